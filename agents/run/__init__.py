@@ -1,0 +1,1 @@
+"""The host side of training: config, loop, checkpoints and tracking."""

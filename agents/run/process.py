@@ -1,0 +1,33 @@
+"""What each of our commands sets up for its process."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+
+from factoriax.errors import InputError
+
+
+class RunError(RuntimeError):
+    """A run that cannot go on, for a reason that its message gives."""
+
+
+@contextlib.contextmanager
+def short_errors() -> Iterator[None]:
+    """Ends the process with the bare message of an error that a user can act on."""
+    try:
+        yield
+    except (InputError, RunError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+
+
+def use_compile_cache() -> None:
+    """Keeps compiled programs in the user's cache folder, unless JAX has been given another."""
+    if jax.config.jax_compilation_cache_dir is None:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(home / "factoriax" / "jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

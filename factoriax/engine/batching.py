@@ -1,0 +1,54 @@
+"""Skipping work that no episode of a batch needs.
+
+Under `vmap`, a `cond` or a loop on a per-episode flag runs for every episode on every step.
+Asking whether *any* episode needs the work keeps the branch real.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+T = TypeVar("T")
+
+
+@jax.custom_batching.custom_vmap
+def anywhere(flags: Array) -> Array:
+    """Whether any flag is set, in this episode or in another one of any enclosing `vmap`."""
+    return jnp.any(flags)
+
+
+@anywhere.def_vmap
+def _anywhere_in_batch(_size: int, _batched: list[bool], flags: Array) -> tuple[Array, bool]:
+    return anywhere(flags), False
+
+
+def when(needed: Array, work: Callable[[T], T], value: T) -> T:
+    """`work(value)` if needed. A loop of at most one turn leaves skipped arrays uncopied."""
+    return lax.while_loop(
+        lambda carry: carry[0], lambda carry: (jnp.bool_(False), work(carry[1])), (needed, value)
+    )[1]
+
+
+def for_flagged(flags: Array, work: Callable[[Array, T], T], value: T) -> T:
+    """Runs `work(indices, value)` over the set flags in small groups, at a cost that follows
+    their number. The last group is padded with `len(flags)`, so scatter with `mode="drop"`.
+    """
+    size = len(flags)
+    group = max(1, size // 32)
+    total = flags.sum()
+
+    def visit(value: T) -> T:
+        ranks = jnp.cumsum(flags)
+
+        def one_group(carry: tuple[Array, T]) -> tuple[Array, T]:
+            seen, value = carry
+            indices = jnp.searchsorted(ranks, seen + 1 + jnp.arange(group), method="scan_unrolled")
+            return seen + group, work(indices, value)
+
+        start = (jnp.int32(0), value)
+        return lax.while_loop(lambda carry: anywhere(carry[0] < total), one_group, start)[1]
+
+    return when(anywhere(flags), visit, value)

@@ -1,0 +1,1 @@
+"""The machines' phases of a tick, one module for each."""

@@ -1,0 +1,33 @@
+"""Labs consume science packs."""
+
+import functools
+import operator
+
+import jax.numpy as jnp
+
+from factoriax.engine.batching import when
+from factoriax.engine.constants import SCIENCE_PACKS, Machine
+from factoriax.engine.machines.passes import has_work
+from factoriax.engine.slots import Slot
+from factoriax.engine.state import EnvState
+
+
+def run_labs(state: EnvState) -> EnvState:
+    needed = has_work(state, (Machine.SCIENCE_LAB,), lambda t: t.in0.filled | t.in1.filled)
+    return when(needed, _consume, state.replace(science_consumed_step=jnp.zeros(3, jnp.int32)))
+
+
+def _consume(state: EnvState) -> EnvState:
+    tiles = state.tiles
+
+    def packs_in(slot: Slot) -> Slot:
+        is_pack = functools.reduce(operator.or_, (slot.has(pack, 1) for pack in SCIENCE_PACKS))
+        return slot.where(tiles.holds(Machine.SCIENCE_LAB) & is_pack)
+
+    first, second = packs_in(tiles.in0), packs_in(tiles.in1)
+    consumed = jnp.stack([first.total(pack) + second.total(pack) for pack in SCIENCE_PACKS])
+    return state.replace(
+        tiles=tiles.replace(in0=tiles.in0.minus(first), in1=tiles.in1.minus(second)),
+        science_consumed_step=consumed,
+        science_consumed=state.science_consumed + consumed,
+    )

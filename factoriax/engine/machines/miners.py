@@ -1,0 +1,41 @@
+"""Miners dig, then push."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.engine.batching import when
+from factoriax.engine.constants import MINER_FILL_LEVEL, NUM_ITEMS, ORES, Machine
+from factoriax.engine.machines.passes import has_work, in_four_passes, neighbour, send
+from factoriax.engine.params import EnvParams
+from factoriax.engine.slots import Slot, u16
+from factoriax.engine.state import EnvState
+from factoriax.engine.tiles import Tiles
+
+
+def run_miners(state: EnvState, params: EnvParams) -> EnvState:
+    needed = has_work(state, (Machine.MINER,), lambda tiles: tiles.is_ore | tiles.buffer.filled)
+    state = when(needed, lambda state: _dig(state, params), state)
+    return state.replace(tiles=in_four_passes(needed, _push, state.tiles))
+
+
+def _dig(state: EnvState, params: EnvParams) -> EnvState:
+    tiles = state.tiles
+    rate = u16(jnp.minimum(params.miner_mining_rate, MINER_FILL_LEVEL))
+    reached = Slot.of(tiles.ore_item, jnp.minimum(tiles.ore, rate))
+    dug = tiles.buffer.accepts(reached, MINER_FILL_LEVEL)
+    dug = dug.where(tiles.holds(Machine.MINER) & tiles.is_ore)
+    totals = {ore: dug.total(ore) for ore in ORES}
+    mined = sum(jnp.where(np.arange(NUM_ITEMS) == ore, total, 0) for ore, total in totals.items())
+    return state.replace(
+        tiles=tiles.dug(dug.count).replace(buffer=tiles.buffer.plus(dug)),
+        items_mined=state.items_mined + mined,
+        dug_by_miners=state.dug_by_miners + sum(totals.values()),
+    )
+
+
+def _push(tiles: Tiles, towards: Array) -> Tiles:
+    """Each miner that faces this way hands its neighbour as much as fits."""
+    offered = tiles.buffer.where(tiles.holds(Machine.MINER) & tiles.faces(towards))
+    taken = tiles.buffer.accepts(send(tiles, offered, towards), tiles.capacity)
+    return tiles.replace(buffer=tiles.buffer.minus(neighbour(tiles, taken, towards)).plus(taken))

@@ -1,0 +1,65 @@
+"""The settings of a game."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from flax import struct
+from jax.typing import ArrayLike
+
+from factoriax.engine.books import BOOKS
+from factoriax.engine.constants import MAX_ORE, Action
+from factoriax.engine.recipes import Recipe, RecipeBook, member, whole_number
+
+_INT32_MAX = 2**31 - 1
+
+
+class EnvParams(struct.PyTreeNode):
+    """Numbers are traced, so changing one costs no compile. The last three fields are static."""
+
+    max_timesteps: ArrayLike
+    max_machines: ArrayLike
+    keep_surplus: ArrayLike
+    player_mining_yield: ArrayLike
+    miner_mining_rate: ArrayLike
+    # Shaped rewards must know the agent's discount, and whether it looks past the time limit.
+    discount: ArrayLike
+    bootstrap_time_limit: ArrayLike
+    recipes: RecipeBook = struct.field(pytree_node=False)
+    blocked_actions: frozenset[Action] = struct.field(pytree_node=False)
+    show_clock: bool = struct.field(pytree_node=False)
+
+    @classmethod
+    def create(
+        cls,
+        recipes: str | Iterable[Recipe] = "base",
+        max_timesteps: int = 1000,
+        max_machines: int = 30,
+        keep_surplus: bool = False,
+        *,
+        player_mining_yield: int = 1,
+        miner_mining_rate: int = 3,
+        discount: float = 0.99,
+        bootstrap_time_limit: bool = False,
+        blocked_actions: Iterable[Action | str] = (),
+        show_clock: bool = True,
+    ) -> "EnvParams":
+        def checked(name: str, value: int, lowest: int, highest: int) -> np.int32:
+            return np.int32(whole_number(value, name, lowest, highest))
+
+        return cls(
+            max_timesteps=checked("max_timesteps", max_timesteps, 1, _INT32_MAX),
+            max_machines=checked("max_machines", max_machines, 0, _INT32_MAX),
+            keep_surplus=np.bool_(keep_surplus),
+            player_mining_yield=checked("player_mining_yield", player_mining_yield, 0, MAX_ORE),
+            miner_mining_rate=checked("miner_mining_rate", miner_mining_rate, 0, MAX_ORE),
+            discount=np.float32(discount),
+            bootstrap_time_limit=np.bool_(bootstrap_time_limit),
+            recipes=BOOKS[recipes] if isinstance(recipes, str) else RecipeBook(recipes),
+            blocked_actions=frozenset(member(Action, a, "action") for a in blocked_actions),
+            show_clock=show_clock,
+        )
+
+    @property
+    def open_actions(self) -> np.ndarray:
+        """`bool[87]`: the actions that the level does not block."""
+        return np.array([a == Action.NOOP or a not in self.blocked_actions for a in Action])

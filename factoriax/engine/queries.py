@@ -1,0 +1,51 @@
+"""Questions about the whole map, for conditions, scores and rewards."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from factoriax.engine.batching import anywhere
+from factoriax.engine.slots import u16
+from factoriax.engine.state import EnvState
+from factoriax.engine.tiles import Tiles
+
+TileValue = Callable[[Tiles], Array]
+
+
+def _over(state: EnvState, kind: int, value: TileValue, reduce: Callable[[Array], Array]) -> Array:
+    """Reduces a value over the machines of one kind. Reads no map if the batch has none."""
+
+    def reduced(tiles: Tiles) -> Array:
+        return reduce(jnp.where(tiles.machine == u16(kind), u16(value(tiles)), 0)).astype(jnp.int32)
+
+    present = anywhere(state.machine_counts[kind] > 0)
+    return lax.cond(present, reduced, lambda _: jnp.int32(0), state.tiles)
+
+
+def sum_over(state: EnvState, kind: int, value: TileValue) -> Array:
+    return _over(state, kind, value, lambda values: values.sum(dtype=jnp.int32))
+
+
+def bits_over(state: EnvState, kind: int, value: TileValue) -> Array:
+    """The bitwise or of a 16-bit value over the machines of one kind."""
+    return _over(state, kind, value, lambda values: lax.reduce_or(values, (0,)))
+
+
+def any_machine(state: EnvState, kind: int, test: TileValue) -> Array:
+    return bits_over(state, kind, test) > 0
+
+
+def items_in(state: EnvState, kind: int) -> Array:
+    """The items in the buffers of one kind of machine."""
+    return sum_over(state, kind, lambda tiles: tiles.buffer.count)
+
+
+def distance_to(state: EnvState, targets: Array) -> Array:
+    """The Manhattan distance from the selected player to the nearest target tile, or H + W."""
+    height, width = state.tiles.height, state.tiles.width
+    rows, columns = np.divmod(np.arange(height * width, dtype=np.int16), np.int16(width))
+    x, y = state.position.astype(jnp.int16)
+    distance = jnp.abs(columns - x) + jnp.abs(rows - y)
+    return jnp.where(targets, distance, height + width).min().astype(jnp.int32)

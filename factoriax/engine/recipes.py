@@ -1,0 +1,134 @@
+"""Recipes and recipe books, checked when they are made."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from enum import IntEnum
+from numbers import Integral
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from factoriax.engine.constants import (
+    CRAFTERS,
+    MAX_SLOT_COUNT,
+    MAX_TICKS,
+    NUM_ITEMS,
+    ItemType,
+    Machine,
+)
+from factoriax.errors import InputError, UnknownNameError
+
+E = TypeVar("E", bound=IntEnum)
+
+
+def member(enum: type[E], value: object, kind: str) -> E:
+    """The member of an enum with this number, or this name in either case."""
+    for candidate in enum:
+        if value == candidate or str(value).upper() == candidate.name:
+            return candidate
+    raise UnknownNameError.among(kind, value, [candidate.name.lower() for candidate in enum])
+
+
+def whole_number(value: object, what: str, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{what} must be a whole number, not {value!r}.")
+    if not lowest <= int(value) <= highest:
+        raise InputError(f"{what} must be from {lowest:,} to {highest:,}, not {int(value):,}.")
+    return int(value)
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class Recipe:
+    """`count` of `output` from one or two inputs, by hand at once or in `ticks` in a machine.
+
+    Items and machines may be given by name: `Recipe("pallet", {"iron_ore": 5}, ticks=4)`.
+    """
+
+    output: ItemType
+    inputs: tuple[tuple[ItemType, int], ...]
+    ticks: int
+    machine: Machine
+    count: int
+
+    def __init__(
+        self,
+        output: ItemType | str,
+        inputs: Mapping[ItemType, int] | Mapping[str, int] | Iterable[tuple[ItemType, int]],
+        ticks: int = 1,
+        machine: Machine | str = Machine.ASSEMBLER,
+        count: int = 1,
+    ) -> None:
+        product = member(ItemType, output, "item")
+        name = f"The recipe for {product.name}"
+        needs = tuple(
+            (
+                member(ItemType, item, "item"),
+                whole_number(n, f"{name}: an input", 1, MAX_SLOT_COUNT),
+            )
+            for item, n in (inputs.items() if isinstance(inputs, Mapping) else inputs)
+        )
+        items = [product, *(item for item, _ in needs)]
+        maker = member(Machine, machine, "machine")
+        if len(needs) not in (1, 2):
+            raise InputError(f"{name} needs one or two inputs, not {len(needs)}.")
+        if len(set(items)) < len(items):
+            raise InputError(f"{name} names an item twice.")
+        if ItemType.EMPTY in items:
+            raise InputError(f"{name} names EMPTY, which is not an item.")
+        if maker not in CRAFTERS:
+            raise InputError(f"{name} must run in an ASSEMBLER or a FURNACE, not {maker.name}.")
+        vars(self).update(
+            output=product,
+            inputs=needs,
+            ticks=whole_number(ticks, f"{name}: ticks", 1, MAX_TICKS),
+            machine=maker,
+            count=whole_number(count, f"{name}: count", 1, MAX_SLOT_COUNT),
+        )
+
+
+class RecipeTable(NamedTuple):
+    """A book as arrays indexed by output item. An item with no recipe has zeros."""
+
+    input_items: np.ndarray  # [34, 2]
+    input_counts: np.ndarray  # [34, 2]
+    count: np.ndarray
+    ticks: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class RecipeBook:
+    """Recipes of which at most one makes each item, and at most one matches a machine's inputs."""
+
+    recipes: tuple[Recipe, ...]
+
+    def __init__(self, recipes: Iterable[Recipe]) -> None:
+        vars(self).update(recipes=tuple(recipes))
+        for index, recipe in enumerate(self.recipes):
+            for other in self.recipes[:index]:
+                if other.output == recipe.output:
+                    raise InputError(f"Two recipes make {recipe.output.name}.")
+                same_items = dict(other.inputs).keys() == dict(recipe.inputs).keys()
+                if same_items and other.machine == recipe.machine:
+                    raise InputError(
+                        f"The recipes for {other.output.name} and {recipe.output.name} are "
+                        f"ambiguous: both take the same items in the {recipe.machine.name}."
+                    )
+
+    def __iter__(self) -> Iterator[Recipe]:
+        return iter(self.recipes)
+
+    def __len__(self) -> int:
+        return len(self.recipes)
+
+    def get(self, item: int) -> Recipe | None:
+        """The recipe that makes this item, if there is one."""
+        return next((recipe for recipe in self.recipes if recipe.output == item), None)
+
+    @functools.cached_property
+    def table(self) -> RecipeTable:
+        pairs, singles = np.zeros((2, NUM_ITEMS, 2), np.int32), np.zeros((2, NUM_ITEMS), np.int32)
+        for recipe in self.recipes:
+            pairs[:, recipe.output, : len(recipe.inputs)] = np.transpose(recipe.inputs)
+            singles[:, recipe.output] = recipe.count, recipe.ticks
+        return RecipeTable(pairs[0], pairs[1], singles[0], singles[1])

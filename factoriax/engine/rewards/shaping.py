@@ -1,0 +1,32 @@
+"""Shaping by the difference of a potential, which leaves the best policy unchanged."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax.engine.achievements import Condition
+from factoriax.engine.params import EnvParams
+from factoriax.engine.rewards.blocks import Reward
+from factoriax.engine.state import EnvState
+
+Potential = Callable[[EnvState, EnvParams], Array]
+
+
+def potential_difference(potential: Potential, ends: Condition | None = None) -> Reward:
+    """`params.discount * potential(new) - potential(previous)`.
+
+    The potential counts as 0 once the episode is over: where `ends` holds, and at the time limit
+    unless the agent looks past it (`params.bootstrap_time_limit`). The discounted sum over an
+    episode is then the same whatever the agent does.
+    """
+
+    def shaping(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
+        out_of_time = new_state.timestep >= params.max_timesteps
+        over = out_of_time & jnp.logical_not(params.bootstrap_time_limit)
+        if ends is not None:
+            over |= ends(new_state)
+        after = jnp.where(over, 0, params.discount * potential(new_state, params))
+        return (after - potential(prev_state, params)).astype(jnp.float32)
+
+    return shaping

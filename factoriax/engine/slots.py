@@ -1,0 +1,70 @@
+"""A count of one item, packed so that moving items rewrites a single array."""
+
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+_COUNT_BITS = 10
+_COUNT_MASK = (1 << _COUNT_BITS) - 1
+
+
+def u16(value: ArrayLike) -> Array:
+    """Planes stay `uint16`: a wider operand would halve the lanes of every vector operation."""
+    return jnp.asarray(value).astype(jnp.uint16)
+
+
+class Slot(struct.PyTreeNode):
+    """One slot, or a plane of them: 6 bits of item over 10 bits of count."""
+
+    bits: Array
+
+    @classmethod
+    def pack(cls, item: ArrayLike, count: ArrayLike) -> "Slot":
+        """Keeps the item at count 0, as `out` does while a recipe runs."""
+        return cls(u16(item) << _COUNT_BITS | u16(count))
+
+    @classmethod
+    def of(cls, item: ArrayLike, count: ArrayLike) -> "Slot":
+        return cls.pack(item, count).where(u16(count) > 0)
+
+    @property
+    def item(self) -> Array:
+        return self.bits >> _COUNT_BITS
+
+    @property
+    def count(self) -> Array:
+        return self.bits & _COUNT_MASK
+
+    @property
+    def filled(self) -> Array:
+        return self.count > 0
+
+    def has(self, item: int, count: int) -> Array:
+        """Whether the slot holds at least this many of the item."""
+        return self.bits - u16(int(item) << _COUNT_BITS | count) <= _COUNT_MASK - count
+
+    def total(self, item: int | None = None) -> Array:
+        """The count over the whole plane, of one item or of all."""
+        counted = self if item is None else self.where(self.item == int(item))
+        return counted.count.sum(dtype=jnp.int32)
+
+    def where(self, condition: ArrayLike, otherwise: "Slot | None" = None) -> "Slot":
+        """This slot where the condition holds, and `otherwise` (empty by default) elsewhere."""
+        return Slot(jnp.where(condition, self.bits, 0 if otherwise is None else otherwise.bits))
+
+    def at_most(self, count: ArrayLike) -> "Slot":
+        return Slot.of(self.item, jnp.minimum(self.count, u16(count)))
+
+    def accepts(self, offer: "Slot", capacity: ArrayLike) -> "Slot":
+        """The part of the offer that this slot has room for."""
+        room = jnp.maximum(u16(capacity), self.count) - self.count
+        return offer.at_most(room).where(~self.filled | (self.item == offer.item))
+
+    def plus(self, load: "Slot") -> "Slot":
+        """This slot with a load that it accepted."""
+        return Slot(jnp.where(self.filled, self.bits + load.count, self.bits | load.bits))
+
+    def minus(self, load: "Slot") -> "Slot":
+        """This slot without a part of its contents. Taking the last item clears its name."""
+        return Slot(self.bits - load.count).where(~load.filled | (load.count < self.count))

@@ -1,0 +1,153 @@
+"""The map: what stands on each tile and what it holds."""
+
+import functools
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.engine.constants import FED_MACHINES, ORE_OF_BLOCK, SLOT_CAPACITY, BlockType, Machine
+from factoriax.engine.slots import Slot, u16
+
+SLOT_NAMES = ("buffer", "in0", "in1", "out")
+
+
+def label_of(block: ArrayLike, machine: ArrayLike = 0, direction: ArrayLike = 0) -> Array:
+    return u16(block) | u16(machine) << 4 | u16(direction) << 8
+
+
+def lookup(table: Mapping[Any, int], keys: Array) -> Array:
+    """`table[key]`, or 0. Selects run on whole vectors, where a gather goes tile by tile."""
+    result = jnp.zeros_like(keys)
+    for key, value in table.items():
+        result = jnp.where(keys == int(key), int(value), result)
+    return result
+
+
+class Tiles(struct.PyTreeNode):
+    """Flat `uint16` planes, row after row; or, from `at`, some of their tiles."""
+
+    label: Array  # block, machine and direction: all that a glance shows, in one read
+    ore: Array
+    countdown: Array
+    buffer: Slot
+    in0: Slot
+    in1: Slot
+    out: Slot
+    height: int = struct.field(pytree_node=False)
+    width: int = struct.field(pytree_node=False)
+
+    @property
+    def block(self) -> Array:
+        return self.label & 15
+
+    @property
+    def machine(self) -> Array:
+        return self.label >> 4 & 15
+
+    @property
+    def direction(self) -> Array:
+        return self.label >> 8
+
+    @property
+    def ore_item(self) -> Array:
+        """The item that mining the block yields, or 0."""
+        return lookup(ORE_OF_BLOCK, self.block)
+
+    @property
+    def is_ore(self) -> Array:
+        return self.block >= int(BlockType.IRON)
+
+    @property
+    def is_land(self) -> Array:
+        return (self.block != int(BlockType.WATER)) & (self.block != int(BlockType.OUT_OF_BOUNDS))
+
+    @property
+    def is_walkable(self) -> Array:
+        return self.is_land & self.holds(Machine.NONE, Machine.CONVEYOR_BELT)
+
+    @property
+    def capacity(self) -> Array:
+        return lookup(SLOT_CAPACITY, self.machine)
+
+    @property
+    def outlet(self) -> Slot:
+        """The slot that a player or an arm takes from."""
+        return self.out.where(self.out.filled, self.buffer)
+
+    @property
+    def slots(self) -> tuple[Slot, Slot, Slot, Slot]:
+        return self.buffer, self.in0, self.in1, self.out
+
+    def holds(self, *kinds: Machine) -> Array:
+        return functools.reduce(operator.or_, (self.machine == int(kind) for kind in kinds))
+
+    def faces(self, direction: ArrayLike) -> Array:
+        return self.direction == u16(direction)
+
+    def dug(self, amount: Array) -> "Tiles":
+        """With this much less ore. The take that empties a tile turns it to dirt."""
+        emptied = (amount > 0) & (amount == self.ore)
+        dirt = label_of(BlockType.DIRT, self.machine, self.direction)
+        return self.replace(ore=self.ore - amount, label=jnp.where(emptied, dirt, self.label))
+
+    def without(self, load: Slot) -> "Tiles":
+        """With a load taken from the outlet."""
+        return self.replace(
+            out=self.out.minus(load.where(self.out.filled)),
+            buffer=self.buffer.minus(load.where(~self.out.filled)),
+        )
+
+    def receive(self, offer: Slot) -> tuple[Slot, Slot, Slot]:
+        """What `buffer`, `in0` and `in1` accept of one item handed to the machine."""
+        fed, capacity = self.holds(*FED_MACHINES), self.capacity
+        first = self.in0.accepts(offer, capacity).where(fed)
+        second = self.in1.accepts(offer, capacity).where(fed & ~first.filled)
+        return self.buffer.accepts(offer, capacity).where(~fed), first, second
+
+    def accepts(self, offer: Slot) -> Slot:
+        """The item handed to the machine, where some slot has room for it."""
+        buffer, first, second = self.receive(offer)
+        return Slot(buffer.bits | first.bits | second.bits)
+
+    def plus(self, loads: tuple[Slot, Slot, Slot]) -> "Tiles":
+        """With the loads that `receive` gave."""
+        buffer, first, second = loads
+        return self.replace(
+            buffer=self.buffer.plus(buffer), in0=self.in0.plus(first), in1=self.in1.plus(second)
+        )
+
+    def locate(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """The index of a position (0 off the map), and whether it is on the map."""
+        on_map = (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+        return jnp.where(on_map, y * self.width + x, 0), on_map
+
+    def at(self, x: Array, y: Array) -> "Tiles":
+        """The tiles at these positions. Off the map they are OUT_OF_BOUNDS and empty."""
+        index, on_map = self.locate(x, y)
+
+        def read(plane: Array) -> Array:
+            found = plane.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            return jnp.where(on_map, found, 0)
+
+        found: Tiles = jax.tree.map(read, self)
+        return found.replace(label=jnp.where(on_map, found.label, int(BlockType.OUT_OF_BOUNDS)))
+
+    def put(self, x: Array, y: Array, tile: "Tiles") -> "Tiles":
+        """With one tile replaced. Off the map nothing changes."""
+        index, on_map = self.locate(x, y)
+        index = jnp.where(on_map, index, self.height * self.width)
+
+        def write(plane: Array, value: Array) -> Array:
+            return plane.at[index].set(value, mode="drop", wrap_negative_indices=False)
+
+        return jax.tree.map(write, self, tile)
+
+    def grid(self, plane: Array) -> Array:
+        """A plane as `int32[H, W]`."""
+        return plane.astype(jnp.int32).reshape(*plane.shape[:-1], self.height, self.width)

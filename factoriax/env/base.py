@@ -1,0 +1,100 @@
+"""What every environment provides, ours or adapted, and the stepping built on it."""
+
+import abc
+import functools
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.engine.batching import anywhere, when
+from factoriax.env.spaces import Box, Discrete
+
+State = TypeVar("State")
+Params = TypeVar("Params")
+Info = dict[str, Any]
+
+compiled_method = functools.partial(jax.jit, static_argnums=0)
+
+
+class Outcome(NamedTuple):
+    """One step before any reset. `info` has at least `score`, `success` and `achievements`."""
+
+    reward: Array
+    terminated: Array
+    truncated: Array
+    info: Info
+
+
+class Environment(abc.ABC, Generic[State, Params]):
+    """Subclasses give `start`, `advance` and `observe`; `VectorEnv` and PPO need no more."""
+
+    num_actions: int
+    default_params: Params
+    achievement_ids: tuple[str, ...] = ()
+
+    @abc.abstractmethod
+    def start(self, key: Array, params: Params) -> State:
+        """The first state of an episode."""
+
+    @abc.abstractmethod
+    def advance(
+        self, key: Array, state: State, action: ArrayLike, params: Params
+    ) -> tuple[State, Outcome]:
+        """One step, with no observation and no reset."""
+
+    @abc.abstractmethod
+    def observe(self, state: State, params: Params) -> Array:
+        """What the agent sees."""
+
+    def action_mask(self, state: State, params: Params) -> Array:
+        return jnp.ones(self.num_actions, bool)
+
+    def stagger(self, state: State, share: Array, params: Params) -> State:
+        """A start state with this share of its time used up, where the environment can do that."""
+        return state
+
+    def action_space(self, params: Params | None = None) -> Discrete:
+        return Discrete(self.num_actions)
+
+    def observation_space(self, params: Params | None = None) -> Box:
+        obs, _ = jax.eval_shape(self.reset, jax.random.key(0), params)
+        return Box(-jnp.inf, jnp.inf, obs.shape, obs.dtype)
+
+    def _or_default(self, params: Params | None) -> Params:
+        return self.default_params if params is None else params
+
+    @compiled_method
+    def reset(self, key: Array, params: Params | None = None) -> tuple[Array, State]:
+        params = self._or_default(params)
+        state = self.start(key, params)
+        return self.observe(state, params), state
+
+    @compiled_method
+    def step_env(
+        self, key: Array, state: State, action: ArrayLike, params: Params | None = None
+    ) -> tuple[Array, State, Array, Array, Info]:
+        """A step that never resets and never reports the time limit."""
+        params = self._or_default(params)
+        state, outcome = self.advance(key, state, action, params)
+        return self.observe(state, params), state, outcome.reward, outcome.terminated, outcome.info
+
+    @compiled_method
+    def step(
+        self, key: Array, state: State, action: ArrayLike, params: Params | None = None
+    ) -> tuple[Array, State, Array, Array, Array, Info]:
+        """A step that resets a finished episode; `info` still describes the one that ended."""
+        params = self._or_default(params)
+        step_key, reset_key = jax.random.split(key)
+        state, (reward, terminated, truncated, info) = self.advance(step_key, state, action, params)
+        final = self.observe(state, params)
+        done = terminated | truncated
+
+        def restart(current: tuple[Array, State]) -> tuple[Array, State]:
+            fresh = self.reset(reset_key, params)
+            return jax.tree.map(functools.partial(jnp.where, done), fresh, current)
+
+        obs, state = when(anywhere(done), restart, (final, state))
+        return obs, state, reward, terminated, truncated, {**info, "final_observation": final}

@@ -1,0 +1,137 @@
+"""One episode of a level, with its achievements, reward and observation."""
+
+import functools
+import inspect
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.engine import achievements, player
+from factoriax.engine.constants import MACHINES, MAX_ACHIEVEMENTS, MAX_MAP_SIDE, NUM_ACTIONS
+from factoriax.engine.observations import BUILT_IN, OBSERVATIONS, Observation
+from factoriax.engine.params import EnvParams
+from factoriax.engine.recipes import whole_number
+from factoriax.engine.rewards import Reward, WeightedSum
+from factoriax.engine.rewards.bounds import reward_bounds
+from factoriax.engine.rules import tick
+from factoriax.engine.state import EnvState
+from factoriax.env.base import Environment, Info, Outcome, compiled_method
+from factoriax.env.spaces import Box
+from factoriax.levels import Level, find_level
+
+MAX_PLAYERS = 64
+
+
+class FactoriaxEnv(Environment[EnvState, EnvParams]):
+    """A level with any of its parts replaced. Whatever is left out is the level's own.
+
+    `num_players` keeps the level's first players, and starts any more beside the first: on the
+    same tile, with empty hands. `state.selected_player` says who acts and who observes.
+    """
+
+    num_actions = NUM_ACTIONS
+
+    def __init__(
+        self,
+        level: Level | str = "fill_pallet",
+        achievement_fn: Callable[[EnvState], Array] | None = None,
+        reward_fn: Reward | str | None = None,
+        obs: Observation | str | None = None,
+        obs_radius: int | None = None,
+        num_players: int | None = None,
+    ) -> None:
+        self.level = level = find_level(level)
+        self.default_params = level.params
+        self.reward_fn = level.reward_fn(reward_fn)
+        obs = level.observation if obs is None else obs
+        self.obs_fn = OBSERVATIONS[obs] if isinstance(obs, str) else obs
+        radius = level.radius if obs_radius is None else obs_radius
+        self.obs_radius = whole_number(radius, "The observation's radius", 0, MAX_MAP_SIDE)
+        if num_players is not None:
+            whole_number(num_players, "num_players", 1, MAX_PLAYERS)
+        self._num_players = num_players
+        self._achievement_fn = achievement_fn
+        if achievement_fn is None and level.achievements:
+            self._achievement_fn = achievements.achievement_fn(level.achievements)
+            self.achievement_ids = tuple(achievement.id for achievement in level.achievements)
+
+    def start(self, key: Array, params: EnvParams) -> EnvState:
+        state = self.level.generate(key)
+        if self._num_players is None:
+            return state
+        index = jnp.arange(self._num_players)
+        listed = index < len(state.player_positions)
+        source = jnp.where(listed, index, 0)
+        return state.replace(
+            player_positions=state.player_positions[source],
+            player_directions=state.player_directions[source],
+            player_inventory=state.player_inventory[source] * listed[:, None],
+        )
+
+    def advance(
+        self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams
+    ) -> tuple[EnvState, Outcome]:
+        new = self._latch(tick(state, action, params))
+        info: Info = {
+            "score": self.level.score_of(new),
+            "success": new.goal_reached,
+            "achievements": new.achievements_unlocked,
+        }
+        if isinstance(self.reward_fn, WeightedSum):
+            info["reward_terms"] = self.reward_fn.by_term(state, new, params)
+            reward = sum(info["reward_terms"].values())
+        else:
+            reward = self.reward_fn(state, new, params)
+        terminated = jnp.asarray(self.level.ends(new) if self.level.ends else False, bool)
+        truncated = (new.timestep >= params.max_timesteps) & ~terminated
+        return new, Outcome(jnp.asarray(reward, jnp.float32), terminated, truncated, info)
+
+    def _latch(self, state: EnvState) -> EnvState:
+        if self._achievement_fn is not None:
+            holding = jnp.asarray(self._achievement_fn(state), bool)
+            padded = jnp.pad(holding, (0, MAX_ACHIEVEMENTS - len(holding)))
+            state = state.replace(achievements_unlocked=state.achievements_unlocked | padded)
+        met = jnp.asarray(self.level.goal(state), bool)
+        return state.replace(goal_reached=state.goal_reached | met)
+
+    def observe(self, state: EnvState, params: EnvParams) -> Array:
+        view = self.obs_fn
+        if "radius" in inspect.signature(view).parameters:
+            view = functools.partial(view, radius=self.obs_radius)
+        obs = view(state, params, state.selected_player)
+        if not self.level.mission_length or obs.ndim > 1:
+            return obs
+        mission = state.mission[: self.level.mission_length, None] == jnp.array(MACHINES)
+        return jnp.concatenate([obs, mission.ravel().astype(obs.dtype)])
+
+    @compiled_method
+    def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
+        """`bool[87]`: NOOP, the moves and turns, and each action that would do something."""
+        is_mission = self.level.mission_length is not None
+        return player.action_mask(state, self._or_default(params), offer_done=is_mission)
+
+    def stagger(self, state: EnvState, share: Array, params: EnvParams) -> EnvState:
+        return state.replace(timestep=(share * params.max_timesteps).astype(jnp.int32))
+
+    def observation_space(self, params: EnvParams | None = None) -> Box:
+        space = super().observation_space(params)
+        if space.dtype == jnp.uint8:
+            return Box(0, 255, space.shape, space.dtype)
+        return Box(0.0, 1.0, space.shape, space.dtype) if self.obs_fn in BUILT_IN else space
+
+    def reward_space(self, params: EnvParams | None = None) -> Box:
+        """The bounds of one step's reward, infinite where none is known."""
+        return Box(*reward_bounds(self.reward_fn))
+
+
+def make(
+    level: Level | str,
+    reward: Reward | str | None = None,
+    observation: Observation | str | None = None,
+    radius: int | None = None,
+) -> tuple[FactoriaxEnv, EnvParams]:
+    """An environment and its settings. Whatever is left out is the level's own."""
+    env = FactoriaxEnv(level, reward_fn=reward, obs=observation, obs_radius=radius)
+    return env, env.default_params

@@ -1,0 +1,69 @@
+"""Drawing layouts under jit: pieces put down one after another on free tiles."""
+
+from collections.abc import Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.engine.constants import NUM_ITEMS, BlockType, Direction, ItemType
+from factoriax.engine.snapshots import from_arrays
+from factoriax.engine.state import EnvState
+
+
+class Layout:
+    """A dirt map to put pieces on, inside a level's `generate`. Areas are `bool[H, W]`."""
+
+    def __init__(self, key: Array, width: int, height: int, draws: int = 16) -> None:
+        self.y, self.x = np.indices((height, width))
+        self.free: Array = jnp.ones((height, width), bool)
+        self.planes: dict[str, Array] = {"block": jnp.full((height, width), int(BlockType.DIRT))}
+        # One call of the random generator costs as much as all the rest of a small layout.
+        self._draws = iter(jax.random.uniform(key, (draws,)))
+
+    def integer(self, below: ArrayLike) -> Array:
+        """A uniform whole number from 0 to `below - 1`."""
+        return jnp.minimum((next(self._draws) * below).astype(jnp.int32), jnp.asarray(below) - 1)
+
+    def choose(self, allowed: ArrayLike) -> tuple[Array, Array]:
+        """The `(x, y)` of one of the allowed tiles, drawn uniformly."""
+        ranks = jnp.cumsum(jnp.ravel(allowed), dtype=jnp.int32)
+        y, x = jnp.divmod(jnp.sum(ranks <= self.integer(ranks[-1])), self.x.shape[1])
+        return x, y
+
+    def area(self, x: ArrayLike, y: ArrayLike, size: int = 1) -> Array:
+        """The square with this top-left corner."""
+        dx, dy = self.x - jnp.asarray(x), self.y - jnp.asarray(y)
+        return (dx >= 0) & (dx < size) & (dy >= 0) & (dy < size)
+
+    def spot(self, size: int = 1, within: ArrayLike = True) -> Array:
+        """A free square inside an area, drawn uniformly."""
+        height, width = self.x.shape
+        free = jnp.pad(self.free & within, (0, size - 1))
+        parts = [free[y : y + height, x : x + width] for y, x in np.ndindex(size, size)]
+        return self.area(*self.choose(jnp.stack(parts).all(axis=0)), size)
+
+    def put(self, area: ArrayLike, **values: ArrayLike) -> None:
+        """Sets planes, named as in `to_arrays`, over an area, which is then no longer free."""
+        self.free &= jnp.logical_not(area)
+        for name, value in values.items():
+            self.planes[name] = jnp.where(area, value, self.planes.get(name, 0))
+
+    def state(
+        self,
+        position: tuple[ArrayLike, ArrayLike],
+        carried: Mapping[ItemType, int] | None = None,
+        **arrays: ArrayLike,
+    ) -> EnvState:
+        """The start state, with one player who faces down. `arrays` go to `from_arrays`."""
+        inventory = np.zeros((1, NUM_ITEMS), np.int32)
+        for item, count in (carried or {}).items():
+            inventory[0, item] = count
+        player: dict[str, ArrayLike] = {
+            "player_position": jnp.array([position]),
+            "player_direction": np.array([Direction.DOWN]),
+            "inventory": inventory,
+        }
+        return from_arrays({**self.planes, **player, **arrays})

@@ -1,0 +1,83 @@
+"""What a level is."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax.engine.achievements import Achievement, Condition, achievement_weights, validate
+from factoriax.engine.params import EnvParams
+from factoriax.engine.rewards import (
+    REWARDS,
+    Reward,
+    WeightedSum,
+    achievement_reward,
+    on_goal_reached,
+    potential_difference,
+)
+from factoriax.engine.rewards.shaping import Potential
+from factoriax.engine.state import EnvState
+from factoriax.errors import UnknownNameError
+
+# The rewards whose meaning depends on the level.
+LEVEL_REWARDS = {
+    "dense": "The level's classic dense reward, flaws and all; shaped if it has none.",
+    "sparse": "The level's sparse reward; for a published scenario, the published one.",
+    "shaped": "The level's task plus the difference of a potential: no loop or idling pays.",
+    "achievements": "The weight of each of the level's achievements, once.",
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Level:
+    """A way to draw layouts, and what counts as doing well in them."""
+
+    name: str
+    generate: Callable[[Array], EnvState]  # from a key; must trace under jit and vmap
+    params: EnvParams
+    goal: Condition  # success is that it held at some step
+    summary: str = ""
+    score: Callable[[EnvState], Array] | None = None  # read at the end; success by default
+    achievements: tuple[Achievement, ...] = ()
+    ends: Condition | None = None  # terminates the episode before the time limit
+    dense: Reward | str | None = None
+    sparse: Reward | str = on_goal_reached
+    task: Reward | str = on_goal_reached  # what `shaped` adds its shaping to
+    potential: Potential | None = None  # 0 or more, so that idling never pays
+    reward: str = "dense"
+    observation: str = "superficial_local"
+    radius: int = 7
+    mission_length: int | None = None  # on a mission level, how many targets the agent is shown
+
+    def __post_init__(self) -> None:
+        if self.achievements:
+            validate(self.achievements)
+
+    def reward_fn(self, reward: Reward | str | None = None) -> Reward:
+        """What a reward's name means on this level. A function stands for itself."""
+        reward = self.reward if reward is None else reward
+        match reward:
+            case "dense":
+                return self.reward_fn(self.dense or "shaped")
+            case "sparse":
+                return self.reward_fn(self.sparse)
+            case "shaped":
+                terms = {"task": (1.0, self.reward_fn(self.task))}
+                if self.potential is not None:
+                    terms["shaping"] = (1.0, potential_difference(self.potential, self.ends))
+                return WeightedSum(terms)
+            case "achievements":
+                weights = achievement_weights(self.achievements)
+                return functools.partial(achievement_reward, weights=weights)
+            case str():
+                for name in (reward, reward.removesuffix("_reward")):
+                    if name in REWARDS:
+                        return REWARDS[name]
+                raise UnknownNameError.among("reward", reward, [*LEVEL_REWARDS, *REWARDS])
+        return reward
+
+    def score_of(self, state: EnvState) -> Array:
+        score = state.goal_reached if self.score is None else self.score(state)
+        return jnp.asarray(score, jnp.float32)

@@ -1,0 +1,48 @@
+"""The maps of the published scenarios."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax.engine.constants import MINEABLE_BLOCKS, BlockType, Direction, Machine
+from factoriax.engine.state import EnvState
+from factoriax.levels.layouts import Layout
+
+
+def scattered_iron(key: Array) -> EnvState:
+    """8x8, with ten iron tiles of 3 anywhere but the start."""
+    layout = Layout(key, 8, 8)
+    layout.put(layout.area(4, 4))
+    for _ in range(10):
+        layout.put(layout.spot(), block=BlockType.IRON, ore=3)
+    return layout.state((4, 4))
+
+
+def _six_patches(key: Array) -> Layout:
+    layout = Layout(key, 16, 16)
+    within = layout.area(1, 1, 14) & jnp.logical_not(layout.area(6, 6, 4))
+    for block in MINEABLE_BLOCKS:
+        layout.put(layout.spot(2, within), block=block, ore=3000)
+    return layout
+
+
+def six_patches(key: Array) -> EnvState:
+    """16x16, with a 2x2 patch of each ore, off the outermost ring and clear of the middle."""
+    return _six_patches(key).state((8, 8))
+
+
+def six_patches_with_lab(key: Array) -> EnvState:
+    layout = _six_patches(key)
+    layout.put(layout.area(8, 9), machine=Machine.SCIENCE_LAB, direction=Direction.DOWN)
+    return layout.state((8, 8))
+
+
+def rocket_site(key: Array) -> EnvState:
+    """A fixed 32x32: a seam of coal, five patches, a furnace and an assembler."""
+    layout = Layout(key, 32, 32)
+    layout.put(layout.x == 0, block=BlockType.COAL, ore=28_000)
+    patches = [block for block in MINEABLE_BLOCKS if block != BlockType.COAL]
+    for index, block in enumerate(patches):
+        layout.put(layout.area(3, 9 + 3 * index, 2), block=block, ore=6300)
+    layout.put(layout.area(15, 16), machine=Machine.FURNACE, direction=Direction.DOWN)
+    layout.put(layout.area(17, 16), machine=Machine.ASSEMBLER, direction=Direction.DOWN)
+    return layout.state((16, 16))
