@@ -17,6 +17,9 @@ from factoriax.engine.constants import (
 )
 from factoriax.engine.handling import holds_inputs
 from factoriax.engine.params import EnvParams
+from factoriax.engine.picture import pixels
+from factoriax.engine.picture import rgb as rgb
+from factoriax.engine.queries import window
 from factoriax.engine.slots import Slot
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import Tiles
@@ -91,14 +94,6 @@ def _observe(
     return jnp.concatenate(_channels(tiles, profile) + _scalars(state, params, player, profile))
 
 
-def window(state: EnvState, player: Array | int, radius: int) -> Tiles:
-    """The square of tiles centred on a player, as flat planes."""
-    side = 2 * radius + 1
-    rows, columns = np.divmod(np.arange(side * side), side)
-    x, y = state.of_player(state.player_positions, player) - radius
-    return state.tiles.at(x + columns, y + rows).replace(height=side, width=side)
-
-
 def global_x_ray(state: EnvState, params: EnvParams, player_idx: Array | int) -> Array:
     """The whole map, with the ore left and the contents of every machine."""
     return _observe(state, params, player_idx, "x_ray", None)
@@ -144,3 +139,4 @@ OBSERVATIONS: Registry[Observation] = Registry(
 )
 # The flat observations above: each one's profile and view.
 BUILT_IN = {function: tuple(name.rsplit("_", 1)) for name, function in OBSERVATIONS.items()}
+OBSERVATIONS["pixels"] = pixels

@@ -49,3 +49,11 @@ def distance_to(state: EnvState, targets: Array) -> Array:
     x, y = state.position.astype(jnp.int16)
     distance = jnp.abs(columns - x) + jnp.abs(rows - y)
     return jnp.where(targets, distance, height + width).min().astype(jnp.int32)
+
+
+def window(state: EnvState, player: Array | int, radius: int) -> Tiles:
+    """The square of tiles centred on a player, as flat planes."""
+    side = 2 * radius + 1
+    rows, columns = np.divmod(np.arange(side * side), side)
+    x, y = state.of_player(state.player_positions, player) - radius
+    return state.tiles.at(x + columns, y + rows).replace(height=side, width=side)
