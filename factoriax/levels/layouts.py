@@ -45,6 +45,15 @@ class Layout:
         parts = [free[y : y + height, x : x + width] for y, x in np.ndindex(size, size)]
         return self.area(*self.choose(jnp.stack(parts).all(axis=0)), size)
 
+    def spot_apart(self) -> Array:
+        """A free tile that touches no machine, even at a corner. Such machines wall nothing in."""
+        if "machine" not in self.planes:
+            return self.spot()
+        height, width = self.x.shape
+        built = jnp.pad(self.planes["machine"] > 0, 1)
+        near = [built[y : y + height, x : x + width] for y, x in np.ndindex(3, 3)]
+        return self.spot(within=~jnp.stack(near).any(axis=0))
+
     def put(self, area: ArrayLike, **values: ArrayLike) -> None:
         """Sets planes, named as in `to_arrays`, over an area, which is then no longer free."""
         self.free &= jnp.logical_not(area)

@@ -33,6 +33,13 @@ from factoriax.engine.rewards.classic import (
     sparse_mining_reward,
     sparse_pallet_crafting_reward,
 )
+from factoriax.engine.rewards.missions import (
+    on_memory_success,
+    on_ordered_pickups_success,
+    on_put_near_success,
+    on_target_done,
+    on_target_fetched,
+)
 from factoriax.engine.rewards.shaping import potential_difference
 from factoriax.registry import Registry
 
@@ -59,6 +66,11 @@ __all__ = [
     "mining_reward",
     "on_goal_reached",
     "on_machine_pickup",
+    "on_memory_success",
+    "on_ordered_pickups_success",
+    "on_put_near_success",
+    "on_target_done",
+    "on_target_fetched",
     "pallet_filling_reward",
     "player_inventory_reward",
     "potential_difference",
@@ -95,6 +107,11 @@ REWARDS: Registry[Reward] = Registry(
         "wall_hit_cost": wall_hit_cost,
         "on_goal_reached": on_goal_reached,
         "on_machine_pickup": on_machine_pickup,
+        "on_target_done": on_target_done,
+        "on_target_fetched": on_target_fetched,
+        "on_put_near_success": on_put_near_success,
+        "on_ordered_pickups_success": on_ordered_pickups_success,
+        "on_memory_success": on_memory_success,
         "science": science_reward,
     },
 )

@@ -6,9 +6,17 @@ import math
 
 import numpy as np
 
-from factoriax.engine.rewards import blocks, classic
+from factoriax.engine.rewards import blocks, classic, missions
 
-_ZERO_OR_ONE = (blocks.on_goal_reached, blocks.on_machine_pickup)
+_ZERO_OR_ONE = (
+    blocks.on_goal_reached,
+    blocks.on_machine_pickup,
+    missions.on_memory_success,
+    missions.on_ordered_pickups_success,
+    missions.on_put_near_success,
+    missions.on_target_done,
+    missions.on_target_fetched,
+)
 _NEVER_NEGATIVE = (
     blocks.science_reward,
     classic.sparse_mining_reward,

@@ -11,10 +11,18 @@ from factoriax.engine.achievements import (
     has_machines,
     total_ore_mined,
 )
-from factoriax.engine.constants import Machine, action_family
+from factoriax.engine.constants import ItemType, Machine, action_family
 from factoriax.engine.params import EnvParams
 from factoriax.engine.state import EnvState
 from factoriax.levels.level import Level
+from factoriax.levels.potentials import (
+    closeness,
+    recipe_potential,
+    share_done,
+    total_work,
+    until_goal,
+    work_left,
+)
 from factoriax.levels.scenarios import maps, milestones
 
 
@@ -30,6 +38,22 @@ def _six_producing(state: EnvState) -> Array:
     return milestones.producing_miners(state) >= 6
 
 
+@until_goal
+def _towards_ore(state: EnvState, params: EnvParams) -> Array:
+    return closeness(state, state.tiles.is_ore)
+
+
+@until_goal
+def _towards_six_producing(state: EnvState, params: EnvParams) -> Array:
+    """A miner that is placed but does not produce counts for nothing."""
+    lacking = jnp.maximum(6 - milestones.producing_miners(state), 0)
+    left, for_crafting = work_left(state, params, {ItemType.MINER: lacking})
+    total = total_work(params, {ItemType.MINER: 6}) + 6
+    free_ore = state.tiles.is_ore & state.tiles.holds(Machine.NONE)
+    near = closeness(state, jnp.where(left > 0, for_crafting, free_ore))
+    return share_done(total - left - lacking, total, near)
+
+
 MINING = Level(
     name="mining",
     summary="Mine all 30 iron ore, scattered over ten tiles.",
@@ -40,6 +64,7 @@ MINING = Level(
     achievements=milestones.MINING,
     sparse="sparse_mining",
     task="sparse_mining",
+    potential=_towards_ore,
     reward="sparse",
 )
 
@@ -54,6 +79,7 @@ MINER_BOOTSTRAP = Level(
     achievements=milestones.MINER_BOOTSTRAP,
     sparse="achievements",
     task="achievements",
+    potential=_towards_six_producing,
     reward="sparse",
 )
 
@@ -67,6 +93,7 @@ EASY_ROCKET = Level(
     achievements=milestones.EASY_ROCKET,
     sparse="achievements",
     task="achievements",
+    potential=recipe_potential(placed={Machine.ROCKET: 1}),
     reward="sparse",
     observation="superficial_global",
 )
@@ -81,6 +108,7 @@ SCIENCE_TIERS = Level(
     achievements=milestones.SCIENCE_TIERS,
     sparse="science",
     task="science",
+    potential=recipe_potential(held={ItemType.TIER3_SCIENCE_PACK: 1}),
     reward="sparse",
 )
 
@@ -96,6 +124,7 @@ ROCKET = Level(
     achievements=milestones.ROCKET,
     sparse="achievements",
     task="achievements",
+    potential=recipe_potential(placed={Machine.ROCKET: 1}),
     reward="sparse",
     observation="x_ray_local",
     radius=5,
