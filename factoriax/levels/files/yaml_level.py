@@ -1,0 +1,121 @@
+"""A level in YAML: its settings, recipes, goal and achievements."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from factoriax.engine.achievements import Achievement
+from factoriax.engine.books import BOOKS
+from factoriax.engine.constants import CRAFTERS, MAX_ACHIEVEMENTS, Action, action_family
+from factoriax.engine.params import EnvParams
+from factoriax.engine.recipes import Recipe, RecipeBook
+from factoriax.levels.files.nodes import ITEMS, Node, parse
+from factoriax.levels.files.start import DEFAULT_STEPS
+from factoriax.levels.files.targets import TARGET_KEYS, read_target
+from factoriax.levels.files.yaml_map import read_start
+from factoriax.levels.level import Level
+
+VERSION = 1
+
+_REQUIRED = ("version", "map", "goal")
+_OPTIONAL = (
+    "name",
+    "summary",
+    "legend",
+    "inventory",
+    "recipes",
+    "blocked_actions",
+    "achievements",
+    "steps",
+    "stop_at_goal",
+    "max_machines",
+    "keep_surplus",
+)
+# What each entry of `blocked_actions` stands for.
+_BLOCKABLE = {
+    **{name: action_family(f"{name.upper()}_") for name in ("face", "rotate", "place")},
+    **{name: action_family(f"{name.upper()}_") for name in ("craft", "deposit")},
+    **{action.name.lower(): (action,) for action in Action if action != Action.NOOP},
+}
+
+
+def read(data: bytes, default_name: str) -> Level:
+    root = parse(data)
+    _check_version(root)
+    fields = root.fields(_REQUIRED, _OPTIONAL)
+    start = read_start(fields)
+    goal = read_target(fields["goal"], fields["goal"].fields((), TARGET_KEYS))
+    achievements = _achievements(fields["achievements"]) if "achievements" in fields else ()
+    stops = "stop_at_goal" in fields and fields["stop_at_goal"].flag()
+    return Level(
+        name=fields["name"].text() if "name" in fields else default_name,
+        summary=fields["summary"].text() if "summary" in fields else goal.hint,
+        generate=start.generator(),
+        params=_params(fields, start.tiles),
+        goal=goal.met,
+        score=goal.quantity,
+        achievements=achievements or (Achievement("goal", goal.met, hint=goal.hint),),
+        ends=goal.met if stops else None,
+        potential=goal.potential,
+        radius=start.radius,
+    )
+
+
+def _check_version(root: Node) -> None:
+    """Comes first, since a later version may have keys that this one does not know."""
+    for key, value in root.pairs():
+        if key.text().lower() == "version" and value.integer() != VERSION:
+            raise value.error(f"This release reads version {VERSION}, not {value.text()}.")
+
+
+def _params(fields: Mapping[str, Node], tiles: int) -> EnvParams:
+    blocked = fields["blocked_actions"].entries() if "blocked_actions" in fields else []
+    return EnvParams.create(
+        _book(fields["recipes"]) if "recipes" in fields else "base",
+        max_timesteps=fields["steps"].integer() if "steps" in fields else DEFAULT_STEPS,
+        max_machines=fields["max_machines"].integer(0) if "max_machines" in fields else tiles,
+        keep_surplus=fields["keep_surplus"].flag() if "keep_surplus" in fields else True,
+        blocked_actions={
+            a for node in blocked for a in _BLOCKABLE[node.word("action", _BLOCKABLE)]
+        },
+    )
+
+
+def _book(node: Node) -> RecipeBook:
+    if node.is_text:
+        return BOOKS[node.word("recipe book", BOOKS)]
+    book = RecipeBook([])
+    for entry in node.entries():
+        with entry.here():  # one at a time, so that a clash is reported at the recipe that made it
+            book = RecipeBook([*book, _recipe(entry)])
+    return book
+
+
+def _recipe(node: Node) -> Recipe:
+    fields = node.fields(("output", "inputs"), ("count", "ticks", "machine"))
+    options: dict[str, Any] = {k: fields[k].integer() for k in ("count", "ticks") if k in fields}
+    if "machine" in fields:
+        options["machine"] = fields["machine"].member("crafting machine", CRAFTERS)
+    return Recipe(fields["output"].member("item", ITEMS), fields["inputs"].counts(), **options)
+
+
+def _achievements(node: Node) -> tuple[Achievement, ...]:
+    found: dict[str, Achievement] = {}
+    for entry in node.entries():
+        fields = entry.fields(("id",), (*TARGET_KEYS, "name", "hint", "weight"))
+        identifier = fields["id"].text().lower()
+        if not re.fullmatch(r"[\w-]+", identifier):
+            raise fields["id"].error("An id is a metric's key: use letters, digits, _ and - only.")
+        if identifier in found:
+            raise fields["id"].error(f"Two achievements have the id {identifier}.")
+        if len(found) == MAX_ACHIEVEMENTS:
+            raise entry.error(f"A level has at most {MAX_ACHIEVEMENTS} achievements.")
+        target = read_target(entry, fields)
+        found[identifier] = Achievement(
+            identifier,
+            target.met,
+            name=fields["name"].text() if "name" in fields else "",
+            hint=fields["hint"].text() if "hint" in fields else target.hint,
+            weight=fields["weight"].number() if "weight" in fields else 1.0,
+        )
+    return tuple(found.values())
