@@ -1,0 +1,73 @@
+"""Path-finding on row bitboards: one `uint32` for each row of the map."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from factoriax.engine.constants import STEP, Action, Direction
+from factoriax.engine.state import EnvState
+from factoriax.errors import InputError
+
+MAX_WIDTH = 32
+# Ties go to the first. With the vertical leg first, most walks end facing their target.
+_WAYS = (Direction.UP, Direction.DOWN, Direction.LEFT, Direction.RIGHT)
+
+
+def approach(state: EnvState, targets: Array) -> Array:
+    """The action that brings the nearest target tile closer to being in front, or NOOP.
+
+    Where machines close every path, it picks up the one in the way.
+    """
+    tiles = state.tiles
+    if tiles.width > MAX_WIDTH:
+        raise InputError(f"Scripted players need a map at most {MAX_WIDTH} wide.")
+
+    def rows(plane: Array) -> Array:
+        bits = np.uint32(1) << np.arange(tiles.width, dtype=np.uint32)
+        return jnp.where(plane.reshape(tiles.height, -1), bits, 0).sum(-1, dtype=jnp.uint32)
+
+    x, y = state.position
+    here = jnp.where(np.arange(tiles.height) == y, jnp.uint32(1) << x.astype(jnp.uint32), 0)
+    beside = {way: _shifted(here, way) for way in _WAYS}
+    goals, walkable = rows(targets), rows(tiles.is_walkable)
+    reached = _flood(goals, _spread(here), walkable, rows(tiles.is_land))
+
+    action = jnp.int32(Action.NOOP)
+    for way in reversed(_WAYS):
+        facing = state.of_player(state.player_directions) == way
+        in_the_way = facing & ~_meet(walkable, beside[way])
+        move = jnp.where(in_the_way, int(Action.PICKUP), int(Action[way.name]))
+        move = jnp.where(_meet(goals, beside[way]), int(Action[f"FACE_{way.name}"]), move)
+        action = jnp.where(_meet(reached, beside[way]), move, action)
+    return action
+
+
+def _flood(goals: Array, wanted: Array, walkable: Array, land: Array) -> Array:
+    """The goals, grown until they meet `wanted`: through a machine only where the ground ends."""
+
+    def unfinished(carry: tuple[Array, Array]) -> Array:
+        reached, stalls = carry
+        return ~_meet(reached, wanted) & (stalls < 2)
+
+    def grow(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        reached, stalls = carry
+        grown = reached | _spread(reached) & jnp.where(stalls > 0, land, walkable)
+        return grown, jnp.where(jnp.all(grown == reached), stalls + 1, 0)
+
+    return lax.while_loop(unfinished, grow, (goals, jnp.int32(0)))[0]
+
+
+def _shifted(rows: Array, way: Direction) -> Array:
+    dx, dy = STEP[way].tolist()
+    if dx:
+        return rows << 1 if dx > 0 else rows >> 1
+    return lax.pad(rows, jnp.uint32(0), [(dy, -dy, 0)])
+
+
+def _spread(rows: Array) -> Array:
+    up, down, left, right = (_shifted(rows, way) for way in _WAYS)
+    return up | down | left | right
+
+
+def _meet(rows: Array, others: Array) -> Array:
+    return jnp.any(rows & others != 0)
