@@ -1,0 +1,145 @@
+"""A recording on disk: an `.npz` of plain arrays, with a JSON header among them."""
+
+import dataclasses
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from factoriax.engine import (
+    MAX_ACHIEVEMENTS,
+    BlockType,
+    Direction,
+    EnvParams,
+    Machine,
+    Recipe,
+    from_arrays,
+    to_arrays,
+)
+from factoriax.engine.constants import MAX_MAP_SIDE, NUM_ACTIONS, NUM_ITEMS
+from factoriax.engine.recipes import whole_number
+from factoriax.engine.tiles import SLOT_NAMES
+from factoriax.errors import InputError
+
+VERSION = 1
+MAX_BYTES = 2**28  # unpacked: some 30 million steps
+
+_SERIES = {"actions": np.uint8, "rewards": np.float32, "scores": np.float32}
+_START = "start_"
+# The highest value of each array that indexes a table.
+_HIGHEST: dict[str, int] = {
+    "block": max(BlockType),
+    "machine": max(Machine),
+    "mission": max(Machine),
+    "direction": max(Direction),
+    "player_direction": max(Direction),
+    "last_action": NUM_ACTIONS - 1,
+    **{f"{slot}_item": NUM_ITEMS - 1 for slot in SLOT_NAMES},
+}
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
+
+
+def _settings(params: EnvParams) -> dict[str, Any]:
+    """The arguments of `EnvParams.create`, with the recipes spelt out."""
+    settings = {field.name: getattr(params, field.name) for field in dataclasses.fields(params)}
+    recipes = [
+        {
+            "output": recipe.output.name,
+            "inputs": {item.name: count for item, count in recipe.inputs},
+            "ticks": recipe.ticks,
+            "machine": recipe.machine.name,
+            "count": recipe.count,
+        }
+        for recipe in settings.pop("recipes")
+    ]
+    blocked = sorted(action.name for action in settings.pop("blocked_actions"))
+    numbers = {name: np.asarray(value).item() for name, value in settings.items()}
+    return {**numbers, "recipes": recipes, "blocked_actions": blocked}
+
+
+def write(path: str | PathLike[str], fields: Mapping[str, Any]) -> None:
+    header = {
+        "version": VERSION,
+        "level": fields["level"],
+        "settings": _settings(fields["params"]),
+        "unlock_steps": fields["unlock_steps"],
+        "goal_step": fields["goal_step"],
+    }
+    start = to_arrays(fields["start"])
+    del start["achievements"]  # bits are positions; the header holds them by id
+    arrays: dict[str, Any] = {
+        "header": np.array(json.dumps(header).encode()),
+        **{name: fields[name] for name in _SERIES},
+        **{_START + name: value for name, value in start.items()},
+    }
+    packed = io.BytesIO()  # given a name, NumPy would add `.npz` to it
+    np.savez_compressed(packed, **arrays)
+    Path(path).write_bytes(packed.getvalue())
+
+
+def read(path: str | PathLike[str]) -> dict[str, Any]:
+    """The fields of a `Recording`."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no recording at {path}.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+                raise InputError(f"It unpacks to over {MAX_BYTES >> 20} MiB.")
+        with np.load(path, allow_pickle=False) as arrays:
+            return _fields(arrays)
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    except (*_DAMAGE, AttributeError) as error:
+        raise InputError(f"Cannot read {path}: it is damaged, or is not a recording.") from error
+
+
+def _fields(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    header = json.loads(arrays["header"].item())
+    if header["version"] > VERSION:
+        raise InputError(
+            f"It has format version {header['version']}, and this release reads up to {VERSION}. "
+            "Upgrade factoriax-train."
+        )
+    series = {name: arrays[name].astype(dtype) for name, dtype in _SERIES.items()}
+    length = len(series["actions"])
+    if any(values.shape != (length,) for values in series.values()):
+        raise InputError("Its actions, rewards and scores differ in length.")
+    _check_range("actions", arrays["actions"], NUM_ACTIONS - 1)
+    whole_number(len(header["unlock_steps"]), "The number of achievements", 0, MAX_ACHIEVEMENTS)
+
+    def step(value: object) -> int | None:
+        return None if value is None else whole_number(value, "An unlock step", 0, length)
+
+    settings = header["settings"]
+    recipes = [Recipe(**recipe) for recipe in settings.pop("recipes")]
+    start = {name.removeprefix(_START): arrays[name] for name in arrays if name.startswith(_START)}
+    _check_start(start)
+    return {
+        **series,
+        "level": str(header["level"]),
+        "params": EnvParams.create(recipes, **settings),
+        "unlock_steps": {id_: step(value) for id_, value in header["unlock_steps"].items()},
+        "goal_step": step(header["goal_step"]),
+        "start": jax.device_get(jax.jit(from_arrays)(start)),
+    }
+
+
+def _check_start(start: Mapping[str, np.ndarray]) -> None:
+    height, width = start["block"].shape
+    whole_number(max(height, width), "The map's side", 1, MAX_MAP_SIDE)
+    for name, highest in _HIGHEST.items():
+        _check_range(name, start[name], highest)
+    _check_range("player_position", start["player_position"], np.array([width, height]) - 1)
+    _check_range("selected_player", start["selected_player"], len(start["player_position"]) - 1)
+
+
+def _check_range(name: str, values: np.ndarray, highest: int | np.ndarray) -> None:
+    if ((values < 0) | (values > highest)).any():
+        raise InputError(f"Its {name} array holds a value that is out of range.")

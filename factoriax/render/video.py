@@ -1,0 +1,109 @@
+"""A recording as a GIF or an MP4."""
+
+import importlib.util
+import math
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from factoriax.analysis import Recording
+from factoriax.engine.picture import colours
+from factoriax.engine.recipes import whole_number
+from factoriax.errors import InputError
+from factoriax.render import sheet
+from factoriax.render.hud import Scene, draw_scene, tile_size
+from factoriax.render.replay import scenes
+
+_LAST_FRAME_SECONDS = 2
+_PALETTE_FRAMES = 4
+_CLEAR = 255  # the one entry of the palette that is no colour
+
+
+def check_video_path(path: str | PathLike[str]) -> None:
+    """Raises the `InputError` that `save_video` would, without drawing or compiling anything."""
+    path = Path(path)
+    if path.suffix.lower() not in (".gif", ".mp4"):
+        raise InputError(f"A video's name must end in .gif or .mp4, which {path.name!r} does not.")
+    if path.suffix.lower() == ".mp4" and importlib.util.find_spec("imageio_ffmpeg") is None:
+        raise InputError("MP4 needs an extra: pip install 'factoriax-train[video]'. GIF does not.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+
+
+def save_video(
+    recording: Recording, path: str | PathLike[str], *, fps: int = 12, max_frames: int = 301
+) -> None:
+    """Writes a GIF or an MP4. A longer episode skips steps evenly, and keeps its first and last."""
+    check_video_path(path)
+    whole_number(fps, "fps", 1, 50)
+    whole_number(max_frames, "max_frames", 2, 100_000)
+    stride = max(1, math.ceil(len(recording) / (max_frames - 1)))
+    shown = list(scenes(recording, [*range(0, len(recording), stride), len(recording)]))
+    write = _write_gif if Path(path).suffix.lower() == ".gif" else _write_mp4
+    write(shown, Path(path), fps)
+
+
+def _frames(shown: Iterable[Scene]) -> Iterator[Image.Image]:
+    return (draw_scene(scene, tile_size(scene.state)) for scene in shown)
+
+
+def _palette(shown: list[Scene]) -> Image.Image:
+    """The art's own colours, so that none is missed, then the blends found in a few frames."""
+    flat = [
+        *(sheet.PAPER, sheet.FAINT, sheet.MUTED, sheet.ACCENT),
+        *(colours.INK, colours.WHITE, colours.STEEL, colours.FLAME, colours.PLAYER),
+        *colours.GROUND.values(),
+        *colours.ITEM.values(),
+    ]
+    picks = np.linspace(0, len(shown) - 1, _PALETTE_FRAMES, dtype=int)
+    sample = Image.fromarray(np.vstack([np.asarray(f) for f in _frames(shown[i] for i in picks)]))
+    blends = sample.quantize(_CLEAR - len(flat), Image.Quantize.FASTOCTREE).getpalette() or []
+    found = zip(blends[::3], blends[1::3], blends[2::3], strict=True)
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([part for colour in dict.fromkeys([*flat, *found]) for part in colour])
+    return palette
+
+
+def _changes(shown: list[Scene]) -> Iterator[Image.Image]:
+    """Each frame with what has not changed left clear, which costs next to nothing to store."""
+    palette, before = _palette(shown), np.array(_CLEAR, np.uint8)
+    colour_table = (palette.getpalette() or []) + [0] * 768
+    for image in _frames(shown):
+        now = np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE))
+        change = Image.fromarray(np.where(now == before, np.uint8(_CLEAR), now))
+        change.putpalette(colour_table[:768])
+        before = now
+        yield change
+
+
+def _write_gif(shown: list[Scene], path: Path, fps: int) -> None:
+    frames = _changes(shown)
+    next(frames).save(
+        path,
+        save_all=True,
+        append_images=frames,
+        duration=[1000 // fps] * (len(shown) - 1) + [1000 * _LAST_FRAME_SECONDS],
+        loop=0,
+        transparency=_CLEAR,
+        disposal=1,  # each frame is drawn over the one before
+        optimize=False,  # keeps the one palette
+    )
+
+
+def _write_mp4(shown: list[Scene], path: Path, fps: int) -> None:
+    import imageio_ffmpeg
+
+    size = next(_frames(shown)).size
+    # An absolute path cannot be taken for an option or an address.
+    writer = imageio_ffmpeg.write_frames(
+        str(path.absolute()), size, fps=fps, quality=7, macro_block_size=2
+    )
+    writer.send(None)
+    for image in _frames(shown + shown[-1:] * (fps * _LAST_FRAME_SECONDS - 1)):
+        writer.send(image.tobytes())
+    writer.close()
