@@ -1,0 +1,104 @@
+"""`step` and `VectorEnv` across the ends of episodes, on a level that random play often solves."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+import factoriax
+from factoriax.engine import Action, EnvParams, achievements
+from tests.quick import quick_jit
+
+NUM_ENVS, LIMIT, STEPS = 12, 4, 100
+
+
+def mined(state):
+    return achievements.total_ore_mined(state) >= 1
+
+
+LEVEL = dataclasses.replace(
+    factoriax.LEVELS["mining"],
+    goal=mined,
+    ends=mined,
+    achievements=(
+        achievements.Achievement("mined", mined),
+        achievements.Achievement("first_step", lambda state: state.timestep == 1),
+    ),
+)
+ENV, _ = factoriax.make(LEVEL, observation="superficial_global")
+PARAMS = EnvParams.create(max_timesteps=LIMIT)
+MAP, CLOCK, IRON = slice(0, 64), 3 * 64 + 3, 3 * 64 + 38 + 2  # places in the observation
+
+
+def rollout(reset, step):
+    keys = jax.random.split(jax.random.key(1), STEPS + 1)
+    choices = [Action.UP, Action.LEFT, Action.MINE, Action.MINE]
+    actions = np.random.default_rng(0).choice(choices, (STEPS, NUM_ENVS))
+
+    def one(state, inputs):
+        obs, state, reward, terminated, truncated, info = step(inputs[0], state, inputs[1])
+        flags = {"terminated": terminated, "truncated": truncated}
+        return state, {"obs": obs, "reward": reward, **flags, **info}
+
+    def run(keys):
+        return jax.lax.scan(one, reset(keys[0])[1], (keys[1:], actions))[1]
+
+    return jax.device_get(quick_jit(run)(keys))
+
+
+@pytest.fixture(scope="module")
+def single():
+    def reset(key):
+        return jax.vmap(ENV.reset, (0, None))(jax.random.split(key, NUM_ENVS), PARAMS)
+
+    def step(key, states, actions):
+        keys = jax.random.split(key, NUM_ENVS)
+        return jax.vmap(ENV.step, (0, 0, 0, None))(keys, states, actions, PARAMS)
+
+    return rollout(reset, step)
+
+
+@pytest.fixture(scope="module")
+def steps():
+    envs = factoriax.VectorEnv(ENV, num_envs=NUM_ENVS)
+    return rollout(lambda key: envs.reset(key, PARAMS), lambda *args: envs.step(*args, PARAMS))
+
+
+def test_vector_env_agrees_with_the_single_one_across_resets(steps, single):
+    ended = (steps["terminated"] | steps["truncated"]).sum(axis=1)
+    assert ended.min() == 0 and ended.max() > NUM_ENVS / 2
+    np.testing.assert_equal(steps, single)
+
+
+def test_twenty_episodes_of_each_environment_all_differ(steps):
+    done = steps["terminated"] | steps["truncated"]
+    assert done.sum(axis=0).min() >= 20
+    assert len(np.unique(steps["obs"][done][:, MAP], axis=0)) == done.sum()
+
+
+def test_the_last_observation_is_read_before_the_reset(steps):
+    done = steps["terminated"] | steps["truncated"]
+    obs, final = steps["obs"], steps["final_observation"]
+    np.testing.assert_array_equal(final[~done], obs[~done])
+    np.testing.assert_array_equal(final[..., IRON] > 0, steps["terminated"])
+    assert final[done][:, CLOCK].all()
+    assert not obs[done][:, [CLOCK, IRON]].any()
+
+
+def test_achievements_latch_are_read_before_the_reset_and_start_anew(steps):
+    assert steps["achievements"][..., 1].all()
+    for ending in (
+        steps["achievements"][..., 0],
+        steps["success"],
+        steps["score"],
+        steps["reward"],
+    ):
+        np.testing.assert_array_equal(ending, steps["terminated"])
+
+
+def test_the_time_limit_truncates_unless_the_last_step_succeeds(steps):
+    at_limit = steps["final_observation"][..., CLOCK] == 1
+    assert (at_limit & steps["success"]).any() and steps["truncated"].any()
+    np.testing.assert_array_equal(steps["terminated"], steps["success"])
+    np.testing.assert_array_equal(steps["truncated"], at_limit & ~steps["success"])
