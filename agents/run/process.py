@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import jax
+from tqdm import tqdm
 
 from factoriax.errors import InputError
 
@@ -23,6 +24,8 @@ def short_errors() -> Iterator[None]:
     except (InputError, RunError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(2 if isinstance(error, InputError) else 1) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
 
 
 def use_compile_cache() -> None:
@@ -31,3 +34,9 @@ def use_compile_cache() -> None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "factoriax" / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+def say(message: str) -> None:
+    """A line for the user, above any progress bar, from the first process only."""
+    if jax.process_index() == 0:
+        tqdm.write(message, file=sys.stderr)

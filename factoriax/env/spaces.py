@@ -6,14 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
+from jax.typing import ArrayLike, DTypeLike
 
 
 @dataclasses.dataclass(frozen=True)
 class Discrete:
     n: int
     shape: tuple[int, ...] = ()
-    dtype: np.dtype = np.dtype(np.int32)
+    dtype: DTypeLike = np.int32
 
     def sample(self, key: Array) -> Array:
         return jax.random.randint(key, self.shape, 0, self.n, self.dtype)
@@ -27,7 +27,7 @@ class Box:
     low: float
     high: float
     shape: tuple[int, ...] = ()
-    dtype: np.dtype = np.dtype(np.float32)
+    dtype: DTypeLike = np.float32
 
     def contains(self, value: ArrayLike) -> Array:
         value = jnp.asarray(value)

@@ -1,0 +1,114 @@
+"""Whole episodes from the level's true start, for any way of choosing actions."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax.agents.agent import Agent, Weights
+from factoriax.agents.settings import Tuning
+from factoriax.agents.tally import EpisodeSums, payments, results
+from factoriax.engine.batching import anywhere
+from factoriax.env.base import Environment
+
+# Of the first episode, at most this many actions are kept for a replay.
+MAX_REPLAY_STEPS = 10_000
+
+# (key, batch of states, carry) -> (actions, carry)
+Player = Callable[[Array, Any, Any], tuple[Array, Any]]
+
+
+class Evaluation(NamedTuple):
+    episodes: EpisodeSums
+    first_start: Any
+    first_actions: Array
+    first_length: Array
+
+
+class _Loop(NamedTuple):
+    time: Array
+    batch: Any
+    carry: Any
+    running: Array
+    totals: dict[str, Array]
+    first_actions: Array
+
+
+def network_player(
+    agent: Agent, env: Environment[Any, Any], params: Any, weights: Weights, greedy: bool
+) -> Player:
+    """The network alone, from the observation and the action mask."""
+
+    def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
+        obs = jax.vmap(env.observe, (0, None))(batch, params)
+        mask = jax.vmap(env.action_mask, (0, None))(batch, params)
+        return agent.act(weights, key, obs, mask, carry, greedy)
+
+    return play
+
+
+def state_player(choose: Callable[[Any, Any], Array], params: Any) -> Player:
+    """From a function `(state, params) -> action`, such as a scripted player."""
+    return lambda key, batch, carry: (jax.vmap(choose, (0, None))(batch, params), carry)
+
+
+def random_player(env: Environment[Any, Any], params: Any, masked: bool) -> Player:
+    def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
+        mask = jax.vmap(env.action_mask, (0, None))(batch, params)
+        return jax.random.categorical(key, jnp.where(mask | (not masked), 0.0, -jnp.inf)), carry
+
+    return play
+
+
+def evaluate(
+    env: Environment[Any, Any],
+    params: Any,
+    tuning: Tuning,
+    player: Player,
+    carry: Any,
+    key: Array,
+    episodes: int,
+) -> Evaluation:
+    """Plays each episode once, to its end, so that short episodes count no more than long ones."""
+    start_key, play_key = jax.random.split(key)
+    start = jax.vmap(env.start, (0, None))(jax.random.split(start_key, episodes), params)
+
+    @jax.jit  # so that it is traced once for both uses
+    def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Array, Any, Any]:
+        act_key, env_key = jax.random.split(jax.random.fold_in(play_key, time))
+        actions, carry = player(act_key, batch, carry)
+        advance = jax.vmap(env.advance, (0, 0, 0, None))
+        batch, outcome = advance(jax.random.split(env_key, episodes), batch, actions, params)
+        paid = payments(outcome.reward, outcome.info, tuning)
+        ended = outcome.terminated | outcome.truncated
+        return batch, carry, actions, ended, paid, results(env, outcome.info)
+
+    def go_on(loop: _Loop) -> _Loop:
+        batch, carry, actions, ended, paid, read = step(loop.time, loop.batch, loop.carry)
+
+        def while_running(new: Array, old: Array) -> Array:
+            return jnp.where(loop.running.reshape(-1, *[1] * (new.ndim - 1)), new, old)
+
+        totals = {name: loop.totals[name] + value for name, value in paid.items()} | read
+        return _Loop(
+            loop.time + 1,
+            batch,
+            carry,
+            loop.running & ~ended,
+            jax.tree.map(while_running, totals, loop.totals),
+            loop.first_actions.at[loop.time].set(actions[0], mode="drop"),
+        )
+
+    time = jnp.int32(0)
+    *_, paid, read = jax.eval_shape(step, time, start, carry)
+    running, actions = jnp.ones(episodes, bool), jnp.zeros(MAX_REPLAY_STEPS, jnp.int32)
+    first = _Loop(time, start, carry, running, jax.tree.map(jnp.zeros_like, paid | read), actions)
+    last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, first)
+    return Evaluation(
+        EpisodeSums.over(running, last.totals),
+        jax.tree.map(lambda leaf: leaf[0], start),
+        last.first_actions,
+        last.totals["length"][0].astype(jnp.int32),
+    )

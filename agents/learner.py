@@ -1,0 +1,131 @@
+"""PPO for one member on one device's share of the environments: a pure function of its state."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jax import Array
+
+from factoriax.agents.advantages import RewardScale, estimate_advantages
+from factoriax.agents.agent import Agent, Weights
+from factoriax.agents.bonus import Novelty
+from factoriax.agents.devices import mean_over_devices, own_key, sum_over_devices
+from factoriax.agents.loss import Targets, explained_variance
+from factoriax.agents.optimise import ADAM, optimise
+from factoriax.agents.rollout import Actors, Step, collect, start_actors
+from factoriax.agents.settings import AgentConfig, Tuning
+from factoriax.agents.streams import TRAINING, stream
+from factoriax.agents.tally import Tally
+from factoriax.engine.params import EnvParams
+from factoriax.env.vector import VectorEnv
+
+
+class TrainState(struct.PyTreeNode):
+    """All that training carries on. The first two fields are split between devices."""
+
+    actors: Actors
+    running_return: Array
+    weights: Weights
+    moments: optax.OptState
+    reward_scale: RewardScale
+    novelty: Novelty | None
+    key: Array  # as raw words, which a checkpoint can hold
+    updates: Array  # the host multiplies this into steps, which may pass 2**31
+    diverged: Array
+
+
+def params_for(params: Any, config: AgentConfig, tuning: Tuning) -> Any:
+    """The level's settings, told how this agent discounts, for its shaped rewards."""
+    if not isinstance(params, EnvParams):
+        return params
+    return params.replace(discount=tuning.gamma, bootstrap_time_limit=config.bootstrap_time_limit)
+
+
+def learning_rate(config: AgentConfig, peak: Array, update: Array, budget: Array) -> Array:
+    """Falls in a line to 0 at the end of the budget, which is counted in updates."""
+    return peak * jnp.maximum(budget - update, 0) / budget if config.anneal_lr else peak
+
+
+@dataclasses.dataclass(frozen=True)
+class Learner:
+    agent: Agent
+    envs: VectorEnv[Any, Any]
+    params: Any
+
+    def init(self, seed: Array, tuning: Tuning) -> TrainState:
+        weights_key, actors_key, bonus_key, key = jax.random.split(stream(seed, TRAINING), 4)
+        agent, config = self.agent, self.agent.config
+        params = params_for(self.params, config, tuning)
+        actors = start_actors(agent, self.envs, params, tuning, own_key(actors_key))
+        weights = agent.init(weights_key, actors.obs)
+        return TrainState(
+            actors=actors,
+            running_return=jnp.zeros(self.envs.num_envs),
+            weights=weights,
+            moments=ADAM.init(weights),
+            reward_scale=RewardScale.create(),
+            novelty=Novelty.create(agent, bonus_key, actors.obs) if config.bonus == "rnd" else None,
+            key=jax.random.key_data(key),
+            updates=jnp.int32(0),
+            diverged=jnp.bool_(False),
+        )
+
+    def update(self, state: TrainState, tuning: Tuning, budget: Array) -> tuple[TrainState, Tally]:
+        """One rollout and its epochs. Once a number is not finite, the weights stay as they were."""
+        agent, config = self.agent, self.agent.config
+        key, acting_key, learning_key = jax.random.split(jax.random.wrap_key_data(state.key), 3)
+        params, carry = params_for(self.params, config, tuning), state.actors.carry
+        actors, steps, episodes = collect(
+            agent, self.envs, params, tuning, state.weights, state.actors, own_key(acting_key)
+        )
+        state, reward = self._reward(state.replace(actors=actors), steps, tuning)
+        last_value = agent.value(state.weights, actors.carry, actors.obs)
+        advantage = estimate_advantages(
+            reward,
+            steps.value,
+            steps.ended,
+            steps.final_value,
+            last_value,
+            tuning.gamma,
+            tuning.gae_lambda,
+        )
+        targets = Targets(steps.choice, steps.log_prob, advantage, advantage + steps.value)
+        lr = learning_rate(config, tuning.lr, state.updates, budget)
+        before = state.weights, state.moments
+        samples = steps.percept, steps.ended, targets
+        after, diagnostics = optimise(
+            agent, tuning, lr, before, carry, samples, own_key(learning_key)
+        )
+        diagnostics["explained_variance"] = explained_variance(steps.value, targets.value)
+        diagnostics = mean_over_devices(diagnostics) | {"lr": lr}
+        if config.scale_rewards:
+            diagnostics["reward_scale"] = state.reward_scale.size
+
+        diverged = state.diverged | ~jnp.isfinite(optax.tree.sum((after[0], diagnostics)))
+        weights, moments = optax.tree.where(diverged, before, after)
+        return state.replace(
+            weights=weights,
+            moments=moments,
+            key=jax.random.key_data(key),
+            updates=state.updates + 1,
+            diverged=diverged,
+        ), Tally(sum_over_devices(episodes), jnp.float32(1), diagnostics)
+
+    def _reward(self, state: TrainState, steps: Step, tuning: Tuning) -> tuple[TrainState, Array]:
+        """The rewards that PPO learns from: scaled, and with any bonus."""
+        reward = steps.reward
+        if self.agent.config.scale_rewards:
+            scale, running = state.reward_scale.observe(
+                state.running_return, reward, steps.ended, tuning.gamma
+            )
+            state, reward = (
+                state.replace(reward_scale=scale, running_return=running),
+                reward / scale.size,
+            )
+        if state.novelty is not None:
+            novelty, bonus = state.novelty.reward(self.agent, steps.percept.features, steps.ended)
+            state, reward = state.replace(novelty=novelty), reward + tuning.bonus_weight * bonus
+        return state, reward

@@ -1,0 +1,1 @@
+"""Networks, and the decoding of observations into what they read."""

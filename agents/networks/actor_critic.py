@@ -1,0 +1,56 @@
+"""The one network of PPO. Its carry is empty unless it has memory."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax.agents.networks.decoding import Decoder, Features
+from factoriax.agents.networks.torsos import Torso, dense
+from factoriax.agents.settings import AgentConfig
+
+Carry = tuple[Array, ...]
+
+
+class _Memory(nn.Module):
+    """One step of a GRU, which forgets where an episode has just ended."""
+
+    config: AgentConfig
+
+    @nn.compact
+    def __call__(self, state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+        hidden, ended = inputs
+        state, output = nn.GRUCell(self.config.memory, dtype=self.config.dtype)(state, hidden)
+        return jnp.where(ended[:, None], 0, state).astype(jnp.float32), output
+
+
+class ActorCritic(nn.Module):
+    config: AgentConfig
+    decoder: Decoder | None
+    num_actions: int
+
+    def initial_carry(self, batch: int) -> Carry:
+        towers = (1 + self.config.separate_critic) * bool(self.config.memory)
+        return tuple(jnp.zeros((batch, self.config.memory)) for _ in range(towers))
+
+    @nn.compact
+    def __call__(
+        self, carry: Carry, features: Features, ended: Array
+    ) -> tuple[Carry, Array, Array]:
+        """Logits and values for `[T, B]` steps. `ended` marks the last step of an episode."""
+        config, (steps, batch) = self.config, ended.shape
+        merged = jax.tree.map(lambda leaf: leaf.reshape(steps * batch, *leaf.shape[2:]), features)
+        towers, states = [], []
+        for index in range(1 + config.separate_critic):
+            hidden = Torso(config, self.decoder)(merged)
+            if config.memory:
+                scan = nn.scan(_Memory, variable_broadcast="params", split_rngs={"params": False})
+                state, recalled = scan(config)(
+                    carry[index], (hidden.reshape(steps, batch, -1), ended)
+                )
+                hidden = jnp.concatenate([hidden, recalled.reshape(steps * batch, -1)], axis=-1)
+                states.append(state)
+            towers.append(hidden)
+        logits = dense(self.num_actions, config, 0.01)(towers[0]).reshape(steps, batch, -1)
+        values = dense(1, config, 1.0)(towers[-1]).reshape(steps, batch)
+        return tuple(states), logits.astype(jnp.float32), values.astype(jnp.float32)

@@ -1,0 +1,190 @@
+"""Decoding the flat observation, which squeezes kinds into fractions and an item into 1/1024.
+
+Nothing is read but the observation. Tiles become words of one-hot bits, which stay packed in the
+rollout and are widened in the network.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.agents.networks.vocabulary import Vocabulary
+from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction
+from factoriax.engine.observations import CHANNELS, FRONT_SCALES, NUM_PLAYER_SCALARS
+
+_COUNT_STEPS = (1, 3, 16)
+_ORE_STEPS = (4, 32, 256)
+_DIRECTIONS = tuple(map(int, Direction))
+
+
+class Features(NamedTuple):
+    """What a network reads, with any batch axes in front."""
+
+    scalars: Array
+    tiles: tuple[Array, ...] = ()  # uint32 words of bits, one of each for every tile
+    picture: Array | None = None  # uint8 [H, W, 3]
+
+
+def undecoded(obs: Array) -> Features:
+    """A picture as it is, and any other observation as a flat vector."""
+    if obs.dtype == jnp.uint8 and obs.ndim == 3:
+        return Features(jnp.zeros(0), picture=obs)
+    return Features(obs.ravel().astype(jnp.float32))
+
+
+def _pack(flags: Sequence[Array]) -> Array:
+    return sum((flag.astype(jnp.uint32) << bit for bit, flag in enumerate(flags)), jnp.uint32(0))
+
+
+def _one_hot(value: Array, choices: Sequence[int]) -> Array:
+    return value[..., None] == np.array(choices, np.int32)
+
+
+def _readable(count: Array) -> list[Array]:
+    """A count as "any", the first few exactly, and its order of magnitude."""
+    return [count > 0, jnp.minimum(count, 8) / 8, jnp.log1p(count) / 4]
+
+
+@dataclasses.dataclass(frozen=True)
+class Decoder:
+    """For one of the four flat views, `height` by `width` tiles."""
+
+    vocabulary: Vocabulary
+    profile: str
+    centred: bool
+    height: int
+    width: int
+    detail_radius: int | None  # one-hot tiles this far from the player; all of them if None
+    bearings: bool  # also tell where the nearest tile of each kind is, and how many there are
+
+    @property
+    def reach(self) -> int | None:
+        """The radius of the square that is kept, or None for the view as it is."""
+        if self.centred and self.detail_radius is not None:
+            return min(self.detail_radius, self.width // 2)
+        return self.detail_radius
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The height and width of `Features.tiles`."""
+        return (self.height, self.width) if self.reach is None else (2 * self.reach + 1,) * 2
+
+    @property
+    def word_sizes(self) -> tuple[int, ...]:
+        """How many bits each word of `Features.tiles` uses."""
+        kinds = len(self.vocabulary.blocks) + len(self.vocabulary.machines)
+        surface = kinds + len(_DIRECTIONS) * bool(self.vocabulary.machines) + self.marks_player
+        inside = len(_ORE_STEPS) + 3 * (self._item_bits + len(_COUNT_STEPS))
+        return (surface, inside) if self.profile == "x_ray" else (surface,)
+
+    @property
+    def marks_player(self) -> bool:
+        return not self.centred and self.reach is None
+
+    @property
+    def _item_bits(self) -> int:
+        return len(self.vocabulary.items).bit_length()
+
+    def __call__(self, obs: Array) -> Features:
+        size = self.height * self.width
+        planes = {
+            name: (obs[i * size : (i + 1) * size] * scale + 0.5).astype(jnp.int32)
+            for i, (name, scale) in enumerate(CHANNELS[self.profile].items())
+        }
+        rest = obs[len(planes) * size :]
+        player = np.array([self.width // 2, self.height // 2], np.int32)
+        x, y = player if self.centred else jnp.rint(rest[:2] * np.array([self.width, self.height]))
+        x, y = jnp.int32(x), jnp.int32(y)
+        facing = jnp.rint(rest[2] * len(Direction)).astype(jnp.int32)
+
+        step = jnp.asarray(STEP)[facing]
+        front = self._crop(planes, x + step[:1], y + step[1:])
+        scalars = self._player(rest, facing) + self._kinds(front)
+        if self.bearings:
+            scalars += self._bearings(planes, x, y)
+        if self.reach is not None:
+            rows, columns = np.indices(self.grid).reshape(2, -1) - self.reach
+            planes = self._crop(planes, x + columns, y + rows)
+        flat = jnp.concatenate([part.astype(jnp.float32).ravel() for part in scalars])
+        return Features(flat, self._words(planes, y * self.width + x))
+
+    def _crop(self, planes: dict[str, Array], x: Array, y: Array) -> dict[str, Array]:
+        inside = (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+        index = jnp.where(inside, y * self.width + x, 0)
+        return {
+            name: jnp.where(
+                inside,
+                plane.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False),
+                int(BlockType.OUT_OF_BOUNDS) if name == "block" else 0,
+            )
+            for name, plane in planes.items()
+        }
+
+    def _kinds(self, planes: dict[str, Array]) -> list[Array]:
+        return [planes["block"] == block for block in self.vocabulary.blocks] + [
+            planes["machine"] == machine for machine in self.vocabulary.machines
+        ]
+
+    def _words(self, planes: dict[str, Array], player_index: Array) -> tuple[Array, ...]:
+        surface = self._kinds(planes)
+        if self.vocabulary.machines:
+            surface += [planes["direction"] == direction for direction in _DIRECTIONS]
+        if self.marks_player:
+            surface.append(np.arange(self.height * self.width) == player_index)
+        if self.profile != "x_ray":
+            return (_pack(surface),)
+        codes = np.zeros(NUM_ITEMS, np.int32)
+        codes[list(self.vocabulary.items)] = 1 + np.arange(len(self.vocabulary.items))
+        inside = [planes["ore"] >= step for step in _ORE_STEPS]
+        for slot in range(3):
+            code = jnp.asarray(codes)[planes[f"item{slot}"]]
+            inside += [code >> bit & 1 for bit in range(self._item_bits)]
+            inside += [planes[f"count{slot}"] >= step for step in _COUNT_STEPS]
+        return _pack(surface), _pack(inside)
+
+    def _player(self, rest: Array, facing: Array) -> list[Array]:
+        items = np.array(self.vocabulary.items, np.int32)
+        held = jnp.rint(rest[4 + NUM_ITEMS + items] * STACK_LIMIT[items])
+        parts = [
+            rest[:2],
+            rest[3],
+            _one_hot(facing, _DIRECTIONS),
+            rest[4 + items],
+            *_readable(held),
+        ]
+        end = NUM_PLAYER_SCALARS[self.profile]
+        if self.profile == "x_ray":
+            front = jnp.rint(rest[end - len(FRONT_SCALES) : end] * FRONT_SCALES)
+            parts += [_one_hot(front[1::2], self.vocabulary.items), *_readable(front[2::2])]
+        return [*parts, rest[end:]]  # a mission follows the scalars
+
+    def _bearings(self, planes: dict[str, Array], x: Array, y: Array) -> list[Array]:
+        """For each kind of tile: how many are in view, and the way to the nearest."""
+        block, machine = planes["block"], planes["machine"]
+        # Ore under a machine is told apart from open ore, and a loaded machine from an empty one.
+        kinds = [(block == b) & (machine == 0) for b in self.vocabulary.blocks[1:]]
+        kinds += [machine == kind for kind in self.vocabulary.machines]
+        if self.vocabulary.machines:
+            kinds += [(block == b) & (machine > 0) for b in self.vocabulary.blocks[1:]]
+            if self.profile == "x_ray":
+                kinds.append(planes["count2"] > 0)
+        if not kinds:
+            return []
+        found = (_pack(kinds) >> np.arange(len(kinds), dtype=np.uint32)[:, None] & 1) > 0
+        rows, columns = np.indices((self.height, self.width), np.int32).reshape(2, -1)
+        dx, dy = columns - x, rows - y
+        # Ordered by distance, the least of these numbers also spells out where its tile is.
+        places = (jnp.abs(dx) + jnp.abs(dy)) << 20 | (dy + 512) << 10 | (dx + 512)
+        nearest = jnp.where(found, places, 2**31 - 1).min(axis=1)
+        count = found.sum(axis=1)
+        seen = (count > 0)[:, None]
+        offsets = (jnp.stack([nearest, nearest >> 10], axis=1) & 1023) - 512
+        return [
+            _one_hot(jnp.clip(offsets, -2, 2), range(-2, 3)) & seen[..., None],
+            jnp.where(seen, offsets / 8, 0),
+            *_readable(count),
+        ]

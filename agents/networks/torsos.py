@@ -1,0 +1,88 @@
+"""The layers between features and the heads."""
+
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.agents.networks.decoding import Decoder, Features
+from factoriax.agents.settings import AgentConfig
+from factoriax.engine.picture import PIXEL_CELL
+
+
+def dense(size: int, config: AgentConfig, gain: float = 2**0.5, **options: bool) -> nn.Dense:
+    init = nn.initializers.orthogonal(gain)
+    return nn.Dense(size, dtype=jnp.dtype(config.dtype), kernel_init=init, **options)
+
+
+def _bits(words: Array, size: int, axis: int) -> Array:
+    """The low bits of each word along a new axis, which is -1 or -2."""
+    shifts = np.arange(size, dtype=np.uint32).reshape(size, *[1] * (-axis - 1))
+    return (jnp.expand_dims(words, axis) >> shifts & 1).astype(jnp.int32).astype(jnp.float32)
+
+
+def flat_inputs(features: Features, decoder: Decoder | None) -> list[Array]:
+    """The features as `float32[N, size]` parts."""
+    parts = [features.scalars]
+    if decoder is not None:
+        parts += [_bits(w, n, -2) for w, n in zip(features.tiles, decoder.word_sizes, strict=True)]
+    if features.picture is not None:
+        parts.append(features.picture / 255)
+    return [part.reshape(len(part), -1) for part in parts if part.size]
+
+
+def _cells(picture: Array) -> Array:
+    """A picture cut into its square cells: `[N, rows, columns, pixels of one cell]`."""
+    count, height, width, _ = picture.shape
+    rows, columns = height // PIXEL_CELL, width // PIXEL_CELL
+    cut = picture[:, : rows * PIXEL_CELL, : columns * PIXEL_CELL]
+    cut = cut.reshape(count, rows, PIXEL_CELL, columns, -1).swapaxes(2, 3)
+    return cut.reshape(count, rows, columns, -1) / 128 - 0.75
+
+
+class Torso(nn.Module):
+    """An MLP, behind convolutions if `config.torso` is `cnn`. Takes one batch axis."""
+
+    config: AgentConfig
+    decoder: Decoder | None
+
+    @nn.compact
+    def __call__(self, features: Features) -> Array:
+        config = self.config
+        activate = {"relu": nn.relu, "tanh": nn.tanh}[config.activation]
+        if config.torso == "cnn":
+            parts = self._convolve(features, activate)
+        else:
+            parts = flat_inputs(features, self.decoder)
+        # A product for each part saves joining them; the gain keeps their sum at one layer's scale.
+        gain = (2 / len(parts)) ** 0.5
+        first = [
+            dense(config.hidden[0], config, gain, use_bias=index == 0)(part)
+            for index, part in enumerate(parts)
+        ]
+        hidden = activate(sum(first[1:], first[0]))
+        for size in config.hidden[1:]:
+            hidden = activate(dense(size, config)(hidden))
+        return hidden
+
+    def _convolve(self, features: Features, activate: Callable[[Array], Array]) -> list[Array]:
+        config, decoder = self.config, self.decoder
+        channels, player = config.channels, None
+        if decoder is None:
+            assert features.picture is not None
+            image = activate(dense(channels[0], config)(_cells(features.picture)))
+            channels = channels[1:]
+        else:
+            words = zip(features.tiles, decoder.word_sizes, strict=True)
+            planes = [_bits(w, n, -1).reshape(len(w), *decoder.grid, n) for w, n in words]
+            image = jnp.concatenate(planes, axis=-1)
+            player = planes[0][..., -1:] if decoder.marks_player else None
+        for size in channels:
+            init = nn.initializers.orthogonal(2**0.5)
+            image = activate(nn.Conv(size, (3, 3), dtype=config.dtype, kernel_init=init)(image))
+        parts = [image.reshape(len(image), -1), features.scalars]
+        if player is not None:  # what surrounds the player reads the same wherever that is
+            parts.append((image * player).sum(axis=(1, 2)))
+        return [part for part in parts if part.size]

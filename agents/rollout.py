@@ -1,0 +1,110 @@
+"""Acting in a batch of environments, and what is kept of it for learning."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from factoriax.agents.agent import Agent, Percept, Weights
+from factoriax.agents.networks.actor_critic import Carry
+from factoriax.agents.settings import Tuning
+from factoriax.agents.tally import EpisodeSums, payments, results
+from factoriax.engine.batching import for_flagged
+from factoriax.env.vector import VectorEnv
+
+
+class Actors(struct.PyTreeNode):
+    """Everything that is kept for each environment between rollouts, batch first."""
+
+    batch: Any
+    obs: Array
+    carry: Carry
+    paid: dict[str, Array]  # the sums of `payments` over the unfinished episode
+    whole: Array  # false for a first episode that staggering cut short, which is not reported
+
+
+class Step(NamedTuple):
+    percept: Percept
+    choice: Array
+    log_prob: Array
+    value: Array
+    reward: Array
+    ended: Array
+    final_value: Array  # of the last observation where a time limit is looked past, else 0
+
+
+def start_actors(
+    agent: Agent, envs: VectorEnv[Any, Any], params: Any, tuning: Tuning, key: Array
+) -> Actors:
+    """Fresh episodes. Staggered, they end at different times, so every rollout sees every stage."""
+    reset_key, stagger_key = jax.random.split(key)
+    env, size = envs.env, envs.num_envs
+    batch = jax.vmap(env.start, (0, None))(jax.random.split(reset_key, size), params)
+    whole = jnp.ones(size, bool)
+    if agent.config.stagger:
+        shares = jax.random.uniform(stagger_key, (size,))
+        batch, whole = jax.vmap(env.stagger, (0, 0, None))(batch, shares, params), ~whole
+
+    def first_payments() -> dict[str, Array]:
+        actions = jnp.zeros(size, jnp.int32)
+        _, _, reward, _, _, info = envs.step(jax.random.key(0), batch, actions, params)
+        return payments(reward, info, tuning)
+
+    return Actors(
+        batch=batch,
+        obs=jax.vmap(env.observe, (0, None))(batch, params),
+        carry=agent.network.initial_carry(size),
+        paid=dict.fromkeys(jax.eval_shape(first_payments), jnp.zeros(size)),
+        whole=whole,
+    )
+
+
+def collect(
+    agent: Agent,
+    envs: VectorEnv[Any, Any],
+    params: Any,
+    tuning: Tuning,
+    weights: Weights,
+    actors: Actors,
+    key: Array,
+) -> tuple[Actors, Step, EpisodeSums]:
+    """`rollout_steps` steps as `[T, B]`, and the sums over the episodes that ended in them."""
+
+    def one_step(actors: Actors, keys: Array) -> tuple[Actors, tuple[Step, Array, Any]]:
+        percept = agent.perceive(actors.obs, envs.action_mask(actors.batch, params))
+        carry, choices, value = agent.step(weights, actors.carry, percept)
+        choice, log_prob = choices.sample_and_log_prob(seed=keys[0])
+        obs, batch, reward, terminated, truncated, info = envs.step(
+            keys[1], actors.batch, agent.action(choice), params
+        )
+        ended = terminated | truncated
+        final_value = jnp.zeros_like(value)
+        if agent.config.bootstrap_time_limit:
+            final_value = _final_values(agent, weights, carry, info["final_observation"], truncated)
+        paid_now = payments(reward, info, tuning)
+        paid = jax.tree.map(jnp.add, actors.paid, paid_now)
+        following = Actors(
+            batch=batch,
+            obs=obs,
+            carry=tuple(jnp.where(ended[:, None], 0, state) for state in carry),
+            paid={name: jnp.where(ended, 0, total) for name, total in paid.items()},
+            whole=actors.whole | ended,
+        )
+        step = Step(percept, choice, log_prob, value, paid_now["return"], ended, final_value)
+        return following, (step, ended & actors.whole, paid | results(envs.env, info))
+
+    keys = jax.random.split(key, (agent.config.rollout_steps, 2))
+    actors, (steps, reported, episodes) = jax.lax.scan(one_step, actors, keys)
+    return actors, steps, EpisodeSums.over(reported, episodes)
+
+
+def _final_values(
+    agent: Agent, weights: Weights, carry: Carry, final_obs: Array, truncated: Array
+) -> Array:
+    def fill(indices: Array, values: Array) -> Array:
+        state, obs = jax.tree.map(lambda a: a.at[indices].get(mode="clip"), (carry, final_obs))
+        return values.at[indices].set(agent.value(weights, state, obs), mode="drop")
+
+    return for_flagged(truncated, fill, jnp.zeros(len(truncated)))

@@ -1,0 +1,42 @@
+"""Turning Ctrl-C, SIGTERM and Slurm's warning into a request to save and stop."""
+
+import signal
+import threading
+from types import FrameType
+from typing import Any, NoReturn
+
+_NAMES = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+
+
+class StopRequest:
+    """While this is entered, a signal only sets `signum`. A second Ctrl-C stops at once."""
+
+    def __init__(self) -> None:
+        self.signum = 0
+        self._earlier: dict[int, Any] = {}
+
+    def __enter__(self) -> "StopRequest":
+        if threading.current_thread() is threading.main_thread():
+            for number in (getattr(signal, name) for name in _NAMES if hasattr(signal, name)):
+                self._earlier[number] = signal.signal(number, self._note)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def release(self) -> None:
+        """Lets signals act at once again."""
+        for number, handler in self._earlier.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def _note(self, number: int, _frame: FrameType | None) -> None:
+        if self.signum == number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.signum = number
+
+    def obey(self) -> NoReturn:
+        """Ends the process, through the earlier handler if there was one: submitit's requeues."""
+        handler = self._earlier.get(self.signum)
+        if callable(handler):
+            handler(self.signum, None)
+        raise SystemExit(128 + self.signum)

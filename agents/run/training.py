@@ -1,0 +1,148 @@
+"""One whole run, from a config to its results."""
+
+import contextlib
+import dataclasses
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from factoriax.agents.agent import build_agent
+from factoriax.agents.population import Population
+from factoriax.agents.run import checkpoints, progress
+from factoriax.agents.run.building import build_env, spelled_out
+from factoriax.agents.run.clock import Clock
+from factoriax.agents.run.config import as_overrides, load_config
+from factoriax.agents.run.folder import Row, RunFolder, new_folder
+from factoriax.agents.run.hardware import (
+    agreed,
+    check_memory,
+    choose_devices,
+    is_first_process,
+    to_host,
+)
+from factoriax.agents.run.judging import Judge
+from factoriax.agents.run.loop import Loop
+from factoriax.agents.run.members import members_of, tuning_of
+from factoriax.agents.run.outputs import Outputs
+from factoriax.agents.run.process import say
+from factoriax.agents.run.schema import Config, check_sizes
+from factoriax.agents.run.signals import StopRequest
+from factoriax.env.base import Environment
+from factoriax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """What `summary.json` and `metrics.jsonl` hold. On any process but the first, nothing."""
+
+    run_dir: Path
+    summary: dict[str, Any]
+    metrics: list[Row]
+
+
+def train(config: Mapping[str, Any] | Sequence[str] = ()) -> Results:
+    """Trains as the command does, from its overrides or a mapping of them.
+
+    `train({"level": "mining", "agent.lr": 1e-3})` is `train(["level=mining", "agent.lr=1e-3"])`.
+    """
+    if isinstance(config, Mapping):
+        config = as_overrides(config)
+    return run(load_config(shlex.split(config) if isinstance(config, str) else config))
+
+
+def run(config: Config) -> Results:
+    clock = Clock()
+    members = members_of(config)
+    env, params = build_env(config)
+    config = spelled_out(config, env)
+    if config.agent.kind == "ppo":
+        return _train(config, env, params, clock)
+    judge = Judge(config, env, params, None)
+    with _claimed(config) as folder, _recording(config, folder, judge, None) as outputs:
+        healthy = [False] * len(members)
+        figures = outputs.final_figures((), 0, healthy)
+        outputs.log([_baseline_row(config, one) for one in figures.get("per_seed", [figures])])
+        return Results(folder.path, outputs.finish(figures, 0, healthy, clock), folder.rows())
+
+
+def _baseline_row(config: Config, figures: dict[str, Any]) -> Row:
+    return {
+        "seed": figures.get("seed", config.seed),
+        "env_steps": 0,
+        **{f"episode/{key}": figures[key] for key in ("return", "score", "length")},
+        "episode/success": figures["success_rate"],
+        **{f"achievements/{name}": rate for name, rate in figures["achievements"].items()},
+    }
+
+
+def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock) -> Results:
+    members, devices = members_of(config), choose_devices(config)
+    check_sizes(config, len(devices))
+    if jax.process_count() > 1 and config.run_dir is None:
+        raise InputError("Several processes need a run_dir that all of them can read.")
+    with _claimed(config) as folder, StopRequest() as stop:
+        checkpoint = checkpoints.load_newest(folder.checkpoints)
+        with clock.timing("compile"):
+            vocabulary, weights = progress.starting_point(config, env, params, checkpoint)
+            agent = build_agent(config.agent, env, params, vocabulary)
+            seeds, tuning = [member.seed for member in members], tuning_of(config, members)
+            population = Population(agent, env, params, seeds, tuning, devices)
+            say(check_memory(population))
+            say(f"Compiling for {folder.path}")
+            if checkpoint is None:
+                start = progress.begin(population, weights)
+            else:
+                start = progress.resume(population, checkpoint)
+                clock.add(checkpoint.notes["seconds"])
+                say(f"Resuming from step {checkpoint.env_steps:,}.")
+            population.compile()
+        agreed((0,))  # every process has read the folder before the first one writes to it
+        judge = Judge(config, env, params, agent)
+        with _recording(config, folder, judge, checkpoint and checkpoint.env_steps) as outputs:
+            loop = Loop(population, start, vocabulary, outputs, clock)
+            if loop.run(stop):
+                stop.release()
+                return _conclude(loop, outputs)
+    stop.obey()
+
+
+def _conclude(loop: Loop, outputs: Outputs) -> Results:
+    folder, summary = outputs.folder, {}
+    if is_first_process():
+        diverged = loop.diverged.tolist()
+        weights = to_host(loop.progress.state.weights)
+        figures = outputs.final_figures(weights, loop.env_steps, diverged)
+        summary = outputs.finish(figures, loop.env_steps, diverged, loop.clock)
+    agreed((0,))  # the others wait, since a process that leaves ends them all
+    return Results(folder.path, summary, folder.rows() if summary else [])
+
+
+@contextlib.contextmanager
+def _claimed(config: Config) -> Iterator[RunFolder]:
+    """The run's folder, locked, and holding nothing that these settings would spoil."""
+    folder = RunFolder(config.run_dir or new_folder(config))
+    with folder.locked() if is_first_process() else contextlib.nullcontext():
+        folder.check_fits(config)
+        yield folder
+
+
+@contextlib.contextmanager
+def _recording(
+    config: Config, folder: RunFolder, judge: Judge, resumed_at: int | None
+) -> Iterator[Outputs]:
+    outputs = Outputs(config, folder, judge)
+    if not is_first_process():
+        yield outputs
+        return
+    folder.write_config(dataclasses.replace(config, run_dir=str(folder.path)))
+    folder.rewind(resumed_at)
+    checkpoints.set_aside_newer(folder.checkpoints, resumed_at or 0)
+    failed = True
+    try:
+        yield outputs
+        failed = False
+    finally:
+        outputs.tracker.close(failed)

@@ -1,0 +1,2 @@
+# The MLP, followed by a GRU.
+memory: 64

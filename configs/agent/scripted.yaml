@@ -1,0 +1,2 @@
+# Evaluates the level's scripted player.
+kind: scripted

@@ -1,0 +1,26 @@
+# Every key and its default is in agents/run/schema.py, and explained in docs/training.md.
+# A level tunes the agent; the agent's own file then has the last word.
+defaults:
+  - defaults
+  - _self_
+  - level: fill_pallet
+  - reward: null
+  - observation: null
+  - agent: ppo
+  - sweep: null
+  - override hydra/job_logging: none
+
+# `scaled` is the number on a CPU, and 16 times as much on an accelerator.
+total_steps: ${scaled:2e6}
+agent:
+  num_envs: ${scaled:128}
+
+hydra:
+  # A run makes its own folder, once its settings have been checked.
+  run:
+    dir: .
+  output_subdir: null
+  sweep:
+    dir: ${either:${run_dir},results/runs/sweep-${now:%Y%m%d-%H%M%S}}
+  help:
+    app_name: factoriax-train
