@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from jax import Array
 
-from factoriax.agents.scripted import easy_rocket, scenarios
+from factoriax.agents.scripted import easy_rocket, missions, scenarios, skill_levels
 from factoriax.agents.scripted.plans import Plan, follow
 from factoriax.engine.params import EnvParams
 from factoriax.engine.state import EnvState
@@ -15,6 +15,22 @@ from factoriax.levels import Level
 __all__ = ["scripted_player"]
 
 _PLANS: dict[str, Plan] = {
+    "fill_pallet": skill_levels.fill_pallet,
+    "craft_pallets": skill_levels.craft_pallets,
+    "craft_miners": skill_levels.craft_miners,
+    "deploy_miner": skill_levels.deploy_miner,
+    "place_and_fuel": skill_levels.place_and_fuel,
+    "mining_factory": skill_levels.mining_factory,
+    "withdraw_ore": skill_levels.withdraw_ore,
+    "deposit_into_pallets": skill_levels.deposit_into_pallets,
+    "pickup_machines": skill_levels.pickup_machines,
+    "belt_line": skill_levels.belt_line,
+    "assembler_production": skill_levels.assembler_production,
+    "go_to_machine": missions.go_to_machine,
+    "fetch_machine": missions.fetch_machine,
+    "put_near": missions.put_near,
+    "ordered_pickup": missions.ordered_pickup,
+    "memory_corridor": missions.memory_corridor,
     "mining": scenarios.mining,
     "miner_bootstrap": easy_rocket.miner_bootstrap,
     "easy_rocket": easy_rocket.easy_rocket,

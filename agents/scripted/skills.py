@@ -6,7 +6,7 @@ from jax.typing import ArrayLike
 
 from factoriax.agents.scripted import ground
 from factoriax.agents.scripted.plans import Rule, only_if
-from factoriax.engine.constants import MACHINE_ITEM_OFFSET, Action, ItemType, Machine
+from factoriax.engine.constants import MACHINE_ITEM_OFFSET, Action, Direction, ItemType, Machine
 from factoriax.engine.params import EnvParams
 from factoriax.engine.recipes import Recipe
 from factoriax.engine.slots import u16
@@ -104,6 +104,11 @@ def withdraw(state: EnvState, machines: Array) -> Rule:
 
 def pick_up(machines: Array) -> Rule:
     return Rule(machines.any(), Action.PICKUP, machines)
+
+
+def rotate(machines: Array, direction: Array) -> Rule:
+    action = direction.astype(jnp.int32) + (Action.ROTATE_LEFT - Direction.LEFT)
+    return Rule(machines.any(), action, machines)
 
 
 def fit_for(tiles: Tiles, machine: ArrayLike, items: tuple[ArrayLike, ...]) -> Array:
