@@ -29,7 +29,6 @@ from factoriax.errors import InputError
 
 _CEILING = 0.5  # half of the goal's pay, so that the step that reaches the goal still gains
 _NEAR = 0.9  # in sub-steps: finishing one gains, however far away the next one is
-_FETCH = 0.5  # in sub-steps: taking out what a machine holds
 _MOST_WANTED = 1_000_000
 
 
@@ -127,7 +126,8 @@ def work_left(
 ) -> tuple[Array, Array]:
     """The sub-steps left until the wanted items are held, and the tiles where the next one is.
 
-    Mining an ore, feeding an item and running a recipe are one sub-step each.
+    Mining an ore and feeding an item are one sub-step each. A run of a recipe is two: making
+    the product, and taking it out.
     """
     tiles = state.tiles
     held = state.player_inventory.sum(axis=0).astype(jnp.float32)
@@ -135,7 +135,7 @@ def work_left(
     plan = _plan(jnp, params, wanted, stock)
     blocks = sum(u16(plan.to_mine.get(ore, 0) > 0) << int(b) for b, ore in ORE_OF_BLOCK.items())
     kinds = sum(u16(runs > 0) << int(kind) for kind, runs in plan.to_feed.items())
-    machines = (u16(kinds) >> tiles.machine & 1 > 0) | (tiles.out.item > 0)
+    machines = (u16(kinds) >> tiles.machine & 1 > 0) | (tiles.out.item > 0) | tiles.buffer.filled
     return plan.work, jnp.where(blocks > 0, blocks >> tiles.block & 1 > 0, machines)
 
 
@@ -148,12 +148,13 @@ def _plan(xp: Any, params: EnvParams, wanted: Mapping[ItemType, Any], stock: _St
         fed = xp.minimum(stock.fed[item], need_fed[item])
         lacking = xp.maximum(need[item] - fed - stock.held[item], 0)
         fetched = xp.minimum(lacking, stock.stored[item] + stock.fed[item] - fed)
-        batch = 1 if recipe is None else recipe.count
-        runs = xp.ceil((lacking - fetched) / batch)
-        work += runs + _FETCH * fetched / batch + need_fed[item] - fed
+        work += need_fed[item] - fed
         if recipe is None:
-            to_mine[item] = runs
+            to_mine[item] = lacking - fetched
+            work += to_mine[item] + (fetched > 0)
             continue
+        runs = xp.ceil((lacking - fetched) / recipe.count)
+        work += runs + xp.ceil(lacking / recipe.count)
         craft = Action.__members__.get(f"CRAFT_{item.name}")
         by_hand = craft is not None and craft not in params.blocked_actions
         if not by_hand:
