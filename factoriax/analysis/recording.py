@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -24,7 +25,7 @@ from factoriax.errors import InputError
 T = TypeVar("T")
 
 _CHUNK = 100  # steps played by one call, so that one compile serves episodes of any length
-_MAX_KEPT_BYTES = 2**27
+_MAX_HELD_BYTES = 2**27  # of states, unless more are asked for
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,7 +53,7 @@ class Recording:
             raise InputError("A recording takes one episode's actions: a list of whole numbers.")
         taken = np.where((taken >= 0) & (taken < NUM_ACTIONS), taken, 0).astype(np.uint8)
         start = jax.device_get(start)
-        keep = len(taken) * sum(leaf.nbytes for leaf in jax.tree.leaves(start)) <= _MAX_KEPT_BYTES
+        keep = len(taken) <= _states_that_fit(start)
         played, (rewards, _, _, info) = _play(env, params, start, taken, keep)
         unlocked = np.vstack([start.achievements_unlocked, info["achievements"]])
         recording = cls(
@@ -117,24 +118,26 @@ class Recording:
 
     def measure(self, quantity: Callable[[EnvState, EnvState], T]) -> T:
         """A jittable `quantity(prev_state, new_state)` at each of the `T` actions, stacked."""
-        latch_steps = self._latch_steps()
 
-        def latched(state: EnvState, step: Array | int) -> EnvState:
-            reached = step >= latch_steps
-            return state.replace(achievements_unlocked=reached[1:], goal_reached=reached[0])
+        @jax.jit
+        def over(states: EnvState) -> T:
+            prev, new = (jax.tree.map(itemgetter(part), states) for part in np.s_[:-1, 1:])
+            return jax.vmap(quantity)(prev, new)
 
-        def one_step(state: EnvState, move: tuple[Array, Array]) -> tuple[EnvState, T]:
-            new = latched(tick(state, move[0], self.params), move[1])
-            return new, quantity(state, new)
-
-        moves: Any = (self.actions, np.arange(1, len(self) + 1))
-        return jax.device_get(lax.scan(one_step, latched(self.start, 0), moves)[1])
+        page = _states_that_fit(self.start)
+        firsts = range(0, max(len(self), 1), page)
+        parts = [over(self.states(range(at, min(at + page, len(self)) + 1))) for at in firsts]
+        return jax.tree.map(lambda *values: np.concatenate(values), *parts)
 
     def _latch_steps(self) -> np.ndarray:
         """When the goal's flag is set, then each of the 64 bits. Past the end stands for never."""
         steps = [self.goal_step, *self.unlock_steps.values()]
         steps += [None] * (1 + MAX_ACHIEVEMENTS - len(steps))
         return np.array([len(self) + 1 if step is None else step for step in steps])
+
+
+def _states_that_fit(state: EnvState) -> int:
+    return _MAX_HELD_BYTES // sum(leaf.nbytes for leaf in jax.tree.leaves(state))
 
 
 def _first(flags: np.ndarray) -> int | None:

@@ -4,7 +4,6 @@ import dataclasses
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -43,7 +42,6 @@ _HIGHEST: dict[str, int] = {
     "last_action": NUM_ACTIONS - 1,
     **{f"{slot}_item": NUM_ITEMS - 1 for slot in SLOT_NAMES},
 }
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError)
 
 
 def _settings(params: EnvParams) -> dict[str, Any]:
@@ -75,9 +73,10 @@ def write(path: str | PathLike[str], fields: Mapping[str, Any]) -> None:
     start = to_arrays(fields["start"])
     del start["achievements"]  # bits are positions; the header holds them by id
     arrays: dict[str, Any] = {
-        "header": np.array(json.dumps(header).encode()),
         **{name: fields[name] for name in _SERIES},
         **{_START + name: value for name, value in start.items()},
+        # Last, so that an archive whose list of contents is cut short cannot pass for whole.
+        "header": np.array(json.dumps(header).encode()),
     }
     packed = io.BytesIO()  # given a name, NumPy would add `.npz` to it
     np.savez_compressed(packed, **arrays)
@@ -88,16 +87,22 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
     """The fields of a `Recording`."""
     if not Path(path).is_file():
         raise InputError(f"There is no recording at {path}.")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-                raise InputError(f"It unpacks to over {MAX_BYTES >> 20} MiB.")
-        with np.load(path, allow_pickle=False) as arrays:
-            return _fields(arrays)
-    except InputError as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
-    except (*_DAMAGE, AttributeError) as error:
-        raise InputError(f"Cannot read {path}: it is damaged, or is not a recording.") from error
+    with Path(path).open("rb") as file:
+        try:
+            _check_archive(zipfile.ZipFile(file))
+            file.seek(0)
+            return _fields(np.load(file, allow_pickle=False))
+        except InputError as error:
+            raise InputError(f"Cannot read {path}: {error}") from None
+        except Exception as error:  # zipfile, zlib, NumPy and json each raise several kinds
+            raise InputError(f"Cannot read {path}: it is damaged, or not a recording.") from error
+
+
+def _check_archive(archive: zipfile.ZipFile) -> None:
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+        raise InputError(f"It unpacks to over {MAX_BYTES >> 20} MiB.")
+    if archive.testzip() is not None:
+        raise zipfile.BadZipFile
 
 
 def _fields(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 import importlib.util
 import math
+import os
 from collections.abc import Iterable, Iterator
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ _PALETTE_FRAMES = 4
 _CLEAR = 255  # the one entry of the palette that is no colour
 
 
-def check_video_path(path: str | PathLike[str]) -> None:
+def check_video_path(path: str | os.PathLike[str]) -> None:
     """Raises the `InputError` that `save_video` would, without drawing or compiling anything."""
     path = Path(path)
     if path.suffix.lower() not in (".gif", ".mp4"):
@@ -36,7 +36,7 @@ def check_video_path(path: str | PathLike[str]) -> None:
 
 
 def save_video(
-    recording: Recording, path: str | PathLike[str], *, fps: int = 12, max_frames: int = 301
+    recording: Recording, path: str | os.PathLike[str], *, fps: int = 12, max_frames: int = 301
 ) -> None:
     """Writes a GIF or an MP4. A longer episode skips steps evenly, and keeps its first and last."""
     check_video_path(path)
@@ -98,6 +98,8 @@ def _write_gif(shown: list[Scene], path: Path, fps: int) -> None:
 def _write_mp4(shown: list[Scene], path: Path, fps: int) -> None:
     import imageio_ffmpeg
 
+    # Otherwise it starts ffmpeg by a plain fork, which can deadlock on JAX's threads.
+    os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
     size = next(_frames(shown)).size
     # An absolute path cannot be taken for an option or an address.
     writer = imageio_ffmpeg.write_frames(

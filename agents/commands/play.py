@@ -1,0 +1,58 @@
+"""`factoriax play`: play a level, step through a recording or watch a policy."""
+
+import argparse
+import os
+from pathlib import Path
+
+import factoriax
+from factoriax.analysis import Recording
+from factoriax.engine.recipes import whole_number
+from factoriax.errors import InputError
+from factoriax.render import window
+from factoriax.render.modes import Playing, Replaying, Watching
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("level", nargs="?", metavar="LEVEL", help="a level's name or file")
+    source.add_argument("--replay", type=Path, metavar="FILE", help="step through a recording")
+    source.add_argument("--policy", type=Path, metavar="RUN", help="watch a run's policy")
+    parser.add_argument("--reward", metavar="NAME", help="the reward to show for LEVEL")
+    parser.add_argument("--seed", type=int, default=0, help="draws the layout (default: 0)")
+    parser.add_argument("--record", type=Path, metavar="FILE", help="save the episode here")
+
+
+def _check(args: argparse.Namespace) -> None:
+    whole_number(args.seed, "--seed", 0, 2**31 - 1)
+    if args.reward is not None and args.level is None:
+        raise InputError("--reward goes with a LEVEL: a recording or a run brings its own.")
+    if args.record is None:
+        return
+    if args.replay is not None:
+        raise InputError("--record goes with a LEVEL or --policy, not with --replay.")
+    if args.record.is_dir() or not os.access(args.record.parent, os.W_OK):
+        raise InputError(f"Cannot write {args.record}: name a file in a folder that is writable.")
+
+
+def run(args: argparse.Namespace) -> None:
+    _check(args)
+    if args.replay is not None:
+        recording = Recording.load(args.replay)
+        with window.display():
+            window.show(Replaying(recording, factoriax.LEVELS.get(recording.level)))
+        return
+    mode: Playing | Watching
+    if args.policy is None:
+        env, params = factoriax.make(args.level, reward=args.reward)
+        with window.display():
+            window.show(mode := Playing(env, params, args.seed, args.record))
+    else:
+        from factoriax.agents import load_policy  # loads the trainer, which playing does without
+
+        with window.display():
+            policy = load_policy(args.policy)
+            if not isinstance(policy.env, factoriax.FactoriaxEnv):
+                raise InputError(f"{args.policy} was not trained on a Factoriax level.")
+            window.show(mode := Watching(policy.env, policy.params, args.seed, args.record, policy))
+    for path in mode.saved:
+        print(f"Recorded {path}")

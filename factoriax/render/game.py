@@ -1,0 +1,73 @@
+"""An episode that goes on one action at a time, and can be saved as a recording."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from factoriax.analysis import Recording
+from factoriax.engine import EnvParams, EnvState
+from factoriax.env.single import FactoriaxEnv
+from factoriax.render.hud import Scene
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _start(env: FactoriaxEnv, key: Array, params: EnvParams) -> tuple[EnvState, Array, Array]:
+    state = env.start(key, params)
+    return state, env.action_mask(state, params), env.level.score_of(state)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _step(env: FactoriaxEnv, key: Array, state: EnvState, action: Array, params: EnvParams) -> Any:
+    state, outcome = env.advance(key, state, action, params)
+    return state, env.action_mask(state, params), outcome
+
+
+class Game:
+    def __init__(self, env: FactoriaxEnv, params: EnvParams, seed: int) -> None:
+        self.env, self.params, self.key = env, params, jax.random.key(seed)
+        self.start, self.legal, score = jax.device_get(_start(env, self.key, params))
+        _step(env, self.key, self.start, np.int32(0), params)  # compiles before the first key press
+        self.scene = Scene(
+            env.level.name, params, self.start, dict.fromkeys(env.achievement_ids), score=score
+        )
+        self.over = False
+        self._history: list[tuple[int, float, float]] = []
+        self._goal_step: int | None = None
+
+    def __len__(self) -> int:
+        return len(self._history)
+
+    def step(self, action: int) -> None:
+        if self.over:
+            return
+        before = self.scene
+        after = _step(self.env, self.key, before.state, np.int32(action), self.params)
+        state, self.legal, (reward, terminated, truncated, info) = jax.device_get(after)
+        self.over = bool(terminated | truncated)
+        self._history.append((action, reward, info["score"]))
+        if state.goal_reached and self._goal_step is None:
+            self._goal_step = len(self)
+        unlock_steps = {
+            id_: len(self) if step is None and state.achievements_unlocked[bit] else step
+            for bit, (id_, step) in enumerate(before.unlock_steps.items())
+        }
+        total = before.total_reward + float(reward)
+        self.scene = Scene(
+            before.title, self.params, state, unlock_steps, action, reward, total, info["score"]
+        )
+
+    def recording(self) -> Recording:
+        actions, rewards, scores = np.array(self._history, np.float32).reshape(-1, 3).T
+        return Recording(
+            level=self.env.level.name,
+            params=self.params,
+            start=self.start,
+            actions=actions.astype(np.uint8),
+            rewards=rewards,
+            scores=scores,
+            unlock_steps=self.scene.unlock_steps,
+            goal_step=self._goal_step,
+        )
