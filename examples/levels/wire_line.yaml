@@ -2,6 +2,7 @@
 version: 1
 summary: Place the missing arm, so that wire reaches the pallet.
 steps: 120
+stop_at_goal: true
 
 map: |
   .......

@@ -6,16 +6,26 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.engine import Action, BlockType, Direction, ItemType, Machine, Recipe, to_arrays
+from factoriax.engine import (
+    Action,
+    BlockType,
+    Direction,
+    ItemType,
+    Machine,
+    Recipe,
+    from_arrays,
+    to_arrays,
+)
 from factoriax.errors import InputError
 from factoriax.levels.files import load_level
+from tests.quick import quick_jit
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = (ROOT / "tests/data/level_v1.yaml").read_text()
 
 
 def start_of(level):
-    return jax.device_get(jax.jit(lambda key: to_arrays(level.generate(key)))(jax.random.key(0)))
+    return jax.device_get(quick_jit(lambda key: to_arrays(level.generate(key)))(jax.random.key(0)))
 
 
 @pytest.fixture
@@ -65,7 +75,7 @@ def test_version_1_sample(load):
         ("crew", "crew", "Hold 1 x miner.", 1.0),
         ("study", "study", "Have labs consume 1 x tier2 science pack.", 1.0),
     ]
-    holding = jax.jit(lambda key: [a.condition(level.generate(key)) for a in level.achievements])
+    holding = quick_jit(lambda key: [a.condition(level.generate(key)) for a in level.achievements])
     assert holding(jax.random.key(0)) == [False, True, False, True, True, False]
 
 
@@ -193,7 +203,7 @@ def play(level, actions):
         potential = env.level.potential(new, params)
         return new, {**paid, **info, "terminated": terminated, "potential": potential}
 
-    episode = jax.jit(lambda: jax.lax.scan(step, env.reset(key, params)[1], np.array(actions))[1])
+    episode = quick_jit(lambda: jax.lax.scan(step, env.reset(key, params)[1], np.array(actions))[1])
     return jax.device_get(episode())
 
 
@@ -212,15 +222,23 @@ def test_examples_can_be_solved(path):
     solved = np.argmax(steps["success"])
     assert np.flatnonzero(steps["sparse"]).tolist() == [solved]
     assert steps["achievements"][-1].sum() == len(load_level(path).achievements)
-    assert not steps["terminated"].any()
+    assert steps["score"][solved] > steps["score"][solved - 1]
+    stops = "stop_at_goal" in path.read_text()
+    np.testing.assert_array_equal(steps["terminated"], steps["success"] & stops)
     np.testing.assert_allclose(steps["dense"], sum(steps["reward_terms"].values()), atol=1e-6)
     assert steps["potential"].min() >= 0 and steps["potential"].max() <= 0.5
     assert steps["potential"][solved - 1] > steps["potential"][0]
     assert not steps["potential"][solved:].any()
 
 
-def test_stop_at_goal(load):
+def test_mining_goals_pay_for_facing_the_ore_and_for_the_count(load):
     level = load(SAMPLE)
-    steps = play(level, [Action.RIGHT, Action.UP, Action.MINE, Action.MINE])
-    assert steps["score"].tolist() == [0, 0, 1, 2]
-    assert steps["terminated"].tolist() == [False, False, False, True]
+    start = start_of(level)
+    facing = start | {
+        "player_position": np.array([[2, 1]] * 2),
+        "player_direction": np.array([3, 3]),
+    }
+    digging = facing | {"items_mined": np.eye(34, dtype=int)[ItemType.COAL]}
+    potential = quick_jit(lambda arrays: level.potential(from_arrays(arrays), level.params))
+    values = [float(potential(arrays)) for arrays in (start, facing, digging)]
+    assert 0 < values[0] < values[1] < values[2] <= 0.5

@@ -36,7 +36,7 @@ from factoriax.levels.files.start import (
 )
 from factoriax.levels.goals import words
 from factoriax.levels.level import Level
-from factoriax.levels.scenarios import ROCKET
+from factoriax.levels.open_world import OPEN_WORLD
 
 _REQUIRED = ("map_width", "map_height", "block_map")
 # Key: the plane that it gives, and its least and greatest value.
@@ -59,11 +59,11 @@ _KEYS = (
 
 
 def read(data: bytes, default_name: str) -> Level:
-    """The file names no task, so it gets Rocket's, and the reference's rule on surplus."""
+    """The file names no task, so it gets `open_world`'s, and the reference's rule on surplus."""
     fields = _fields(data)
     start = _start(fields)
     return dataclasses.replace(
-        ROCKET,
+        OPEN_WORLD,
         name=str(fields.get("name") or default_name),
         summary="Launch a rocket, on a map from the reference's editor.",
         generate=start.generator(),

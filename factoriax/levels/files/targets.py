@@ -3,16 +3,19 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 
-import jax.numpy as jnp
 from jax import Array
 
 from factoriax.engine.achievements import count_machines, count_total_items
 from factoriax.engine.constants import MACHINES, ORES, SCIENCE_PACKS, Machine
 from factoriax.engine.params import EnvParams
 from factoriax.engine.queries import sum_over
+from factoriax.engine.rewards.shaping import Potential
 from factoriax.engine.state import EnvState
 from factoriax.levels.files.nodes import ITEMS, Node
 from factoriax.levels.goals import words
+from factoriax.levels.potentials import closeness, recipe_potential, share_done, until_goal
+
+_MOST_WANTED = 1_000_000
 
 
 def _mined(state: EnvState, item: int) -> Array:
@@ -51,9 +54,16 @@ class Target:
     def met(self, state: EnvState) -> Array:
         return self.quantity(state) >= self.count
 
-    def potential(self, state: EnvState, params: EnvParams) -> Array:
-        progress = jnp.minimum(self.quantity(state) / self.count, 1)
-        return jnp.where(state.goal_reached, 0, 0.5 * progress)
+    def potential(self) -> Potential:
+        if self.kind == "holds":
+            return recipe_potential(held={self.thing: self.count})
+        if self.kind == "placed":
+            return recipe_potential(placed={self.thing: self.count})
+        return until_goal(self._progress)
+
+    def _progress(self, state: EnvState, params: EnvParams) -> Array:
+        near = closeness(state, state.tiles.ore_item == self.thing) if self.kind == "mined" else 0
+        return share_done(self.quantity(state), self.count, near)
 
 
 def read_target(node: Node, fields: Mapping[str, Node]) -> Target:
@@ -62,5 +72,5 @@ def read_target(node: Node, fields: Mapping[str, Node]) -> Target:
         raise node.error(f"{node.label} needs exactly one of {', '.join(_KINDS)}.")
     noun, choices, _, hint = _KINDS[kinds[0]]
     thing = fields[kinds[0]].member(noun, choices)
-    count = fields["count"].integer() if "count" in fields else 1
+    count = fields["count"].integer(1, _MOST_WANTED) if "count" in fields else 1
     return Target(kinds[0], int(thing), count, hint.format(f"{count} x {words(thing)}"))

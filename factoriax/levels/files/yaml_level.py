@@ -31,10 +31,10 @@ _OPTIONAL = (
     "max_machines",
     "keep_surplus",
 )
+_FAMILIES = ("face", "rotate", "place", "craft", "deposit")
 # What each entry of `blocked_actions` stands for.
 _BLOCKABLE = {
-    **{name: action_family(f"{name.upper()}_") for name in ("face", "rotate", "place")},
-    **{name: action_family(f"{name.upper()}_") for name in ("craft", "deposit")},
+    **{name: action_family(f"{name.upper()}_") for name in _FAMILIES},
     **{action.name.lower(): (action,) for action in Action if action != Action.NOOP},
 }
 
@@ -56,7 +56,7 @@ def read(data: bytes, default_name: str) -> Level:
         score=goal.quantity,
         achievements=achievements or (Achievement("goal", goal.met, hint=goal.hint),),
         ends=goal.met if stops else None,
-        potential=goal.potential,
+        potential=goal.potential(),
         radius=start.radius,
     )
 

@@ -1,0 +1,48 @@
+"""The examples in the docs, taken from the pages."""
+
+import re
+from pathlib import Path
+
+import jax
+import pytest
+
+import factoriax
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    text = (DOCS / page).read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture(autouse=True)
+def _forget_what_the_examples_register():
+    before = [(r, dict(r)) for r in (factoriax.LEVELS, factoriax.OBSERVATIONS)]
+    yield
+    for registry, entries in before:
+        registry.clear()
+        registry.update(entries)
+
+
+def test_writing_a_level(tmp_path, monkeypatch):
+    page = "writing-a-level.md"
+    monkeypatch.chdir(tmp_path)
+    for name, language in (("wires.yaml", "yaml"), ("corner.json", "json")):
+        (text,) = blocks(page, language)
+        Path(name).write_text(text)
+    names, made = {}, []
+    for code in blocks(page, "python"):
+        exec(code, names)
+        made.append(names["env"].level.name)
+    assert made == ["wires", "corner", "plates"]
+
+    env, params, key = names["env"], names["params"], jax.random.key(0)
+    obs, _, reward, *_ = jax.eval_shape(lambda: env.step(key, env.reset(key)[1], 0, params))
+    assert (obs.shape, reward.shape) == (env.observation_space(params).shape, ())
+
+
+def test_an_observation_of_ones_own():
+    (code,) = blocks("observations.md", "python")
+    exec(code, {})
+    assert "inventory" in factoriax.OBSERVATIONS
