@@ -1,0 +1,211 @@
+"""The figures about one level. Draw and save them under `STYLE`."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+
+from factoriax.analysis.report.estimates import band, shared_steps, values_at
+from factoriax.analysis.report.groups import Group
+
+# Paul Tol's "muted" set, which the colour-blind can tell apart.
+COLOURS = (
+    *("#332288", "#CC6677", "#117733", "#88CCEE", "#882255"),
+    *("#999933", "#44AA99", "#AA4499", "#DDCC77"),
+)
+STYLE = {
+    "text.parse_math": False,  # names with $ stay text
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "figure.constrained_layout.use": True,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+}
+_WIDTH = 11  # inches
+_CURVES = {"episode/score": "Score", "episode/success": "Success", "episode/return": "Return"}
+_FINALS = {"score": "Score", "success_rate": "Success"}
+
+Coloured = Sequence[tuple[Group, str]]
+
+
+class Plot(NamedTuple):
+    title: str
+    caption: str
+    figure: Figure
+
+
+def plots(groups: Sequence[Group]) -> Iterator[Plot]:
+    """Those for which there is data, of as many of the first groups as there are colours."""
+    shown = list(zip(groups, COLOURS, strict=False))
+    if any(member.curves for group, _ in shown for member in group.members):
+        yield _learning_curves(shown)
+    if finished := [(group, colour) for group, colour in shown if group.final]:
+        yield _final_scores(finished)
+    if tracked := [(group, rates) for group, _ in shown if (rates := _achievement_curves(group))]:
+        yield _achievements(tracked)
+    if paid := [(group, colour) for group, colour in shown if _pairs(group)]:
+        yield _reward_against_score(paid)
+
+
+def plain(text: str, width: int) -> str:
+    """Printable, on one line, and at most this long."""
+    text = "".join(character if character.isprintable() else " " for character in text)
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def _name(group: Group, width: int) -> str:
+    return plain(f"{group.number}: {group.label}", width)
+
+
+def _panels(count: int, height: float, extra: float = 0) -> tuple[Figure, list[Axes]]:
+    """Up to three to a row."""
+    rows, columns = math.ceil(count / 3), min(count, 3)
+    figure = Figure(figsize=(_WIDTH if count > 1 else 0.7 * _WIDTH, rows * height + extra))
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def _legend(figure: Figure, shown: Coloured, *more: Line2D) -> None:
+    lines = [Line2D([], [], color=colour, lw=3, label=_name(g, 50)) for g, colour in shown]
+    figure.legend(handles=[*lines, *more], loc="outside lower center", ncols=2)
+
+
+def _steps_axis(axes: Axes) -> None:
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set_xlabel("Environment steps")
+
+
+def _learning_curves(shown: Coloured) -> Plot:
+    figure, panels = _panels(len(_CURVES), 3.2, 0.1 * len(shown))
+    for axes, (key, title) in zip(panels, _CURVES.items(), strict=True):
+        for group, colour in shown:
+            _draw_curves(axes, group, key, colour)
+        axes.set_title(title)
+        axes.grid(alpha=0.25)
+        _steps_axis(axes)
+    panels[1].set_ylim(-0.03, 1.03)
+    panels[1].yaxis.set_major_formatter(PercentFormatter(1))
+    keys = [
+        Line2D([], [], color="grey", ls=":", marker=marker, label=f"one seed, {status}")
+        for status, marker in (("unfinished", ">"), ("diverged", "x"))
+        if any(member.status == status for group, _ in shown for member in group.members)
+    ]
+    _legend(figure, shown, *keys)
+    caption = (
+        "Training episodes: the interquartile mean of the finished seeds, with a 95% bootstrap "
+        "interval. A flat dashed line is a player that does not train."
+    )
+    return Plot("Learning curves", caption, figure)
+
+
+def _draw_curves(axes: Axes, group: Group, key: str, colour: str) -> None:
+    if curves := group.curves(key):
+        steps, value, low, high = band(curves)
+        if steps[-1] == 0:
+            axes.axhline(value[0], color=colour, ls="--", lw=1.2)
+        else:
+            axes.plot(steps, value, color=colour, lw=1.8, marker="o" if len(steps) == 1 else "")
+            axes.fill_between(steps, low, high, color=colour, alpha=0.2, lw=0)
+    for marker, lone in (
+        (">", group.curves(key, "unfinished")),
+        ("x", group.curves(key, "diverged")),
+    ):
+        for curve in lone:
+            axes.plot(*curve, color=colour, ls=":", lw=1.2, marker=marker, markevery=[-1])
+
+
+def _final_scores(shown: Coloured) -> Plot:
+    figure, panels = _panels(len(_FINALS), 0.3 * len(shown), 0.9)
+    for axes, (key, title) in zip(panels, _FINALS.items(), strict=True):
+        for y, (group, colour) in enumerate(shown):
+            if key in group.final:
+                value, low, high = group.final[key]
+                seeds = group.finals(key)
+                axes.plot(
+                    [low, high], [y, y], color=colour, alpha=0.4, lw=11, solid_capstyle="butt"
+                )
+                axes.plot(seeds, [y] * len(seeds), "o", color=colour, ms=3.5)
+                axes.plot(value, y, "|", color="black", ms=15, mew=1.8)
+        axes.set(title=title, ylim=(len(shown) - 0.5, -0.5), yticks=[])
+        axes.grid(axis="x", alpha=0.25)
+    panels[0].set_yticks(range(len(shown)), [_name(group, 45) for group, _ in shown])
+    panels[1].set_xlim(-0.03, 1.03)
+    panels[1].xaxis.set_major_formatter(PercentFormatter(1))
+    caption = (
+        "The evaluation at the end. The stroke is the interquartile mean, the bar its 95% "
+        "bootstrap interval, and each dot a seed."
+    )
+    return Plot("Final results", caption, figure)
+
+
+def _achievement_curves(group: Group) -> dict[str, list[np.ndarray]]:
+    """By id, from the finished members or, with none, from the unfinished ones."""
+    curves = defaultdict(list)
+    for member in group.having("finished") or group.having("unfinished"):
+        for key, curve in member.curves.items():
+            if key.startswith("achievements/"):
+                curves[key.removeprefix("achievements/")].append(curve)
+    return curves
+
+
+def _achievements(tracked: Sequence[tuple[Group, dict[str, list[np.ndarray]]]]) -> Plot:
+    ids = list(dict.fromkeys(name for _, curves in tracked for name in curves))
+    figure, panels = _panels(len(tracked), 0.17 * len(ids) + 1.1)
+    for index, (axes, (group, curves)) in enumerate(zip(panels, tracked, strict=True)):
+        steps = shared_steps([curve for each in curves.values() for curve in each])
+        rates = np.ma.masked_all((len(ids), len(steps)))
+        for name, each in curves.items():
+            rates[ids.index(name)] = values_at(each, steps).mean(axis=1)
+        # A row of metrics covers the steps since the one before.
+        first = max(2 * steps[0] - steps[1], 0) if len(steps) > 1 else 0
+        edges = np.append(first, np.maximum(steps, 1)), np.arange(len(ids) + 1) - 0.5
+        mesh = axes.pcolormesh(*edges, rates, vmin=0, vmax=1, rasterized=True)
+        state = "" if group.having("finished") else " (unfinished)"
+        axes.set(title=_name(group, 36 - len(state)) + state, ylim=(len(ids) - 0.5, -0.5))
+        axes.set_yticks(range(len(ids)), [plain(name, 26) * (index % 3 == 0) for name in ids])
+        _steps_axis(axes)
+        if steps[-1] == 0:
+            axes.set(xticks=[], xlabel="No training")
+    figure.colorbar(mesh, ax=panels, format=PercentFormatter(1), aspect=10 * figure.get_figheight())
+    caption = "The share of training episodes that unlock each achievement, as a mean over seeds."
+    return Plot("Achievements", caption, figure)
+
+
+def _pairs(group: Group) -> list[np.ndarray]:
+    """Each member's `[steps, 2]` returns and scores."""
+    keys = "episode/return", "episode/score"
+    each = [[m.curves[key] for key in keys] for m in group.members if m.curves.keys() >= {*keys}]
+    return [values_at(curves, shared_steps(curves)) for curves in each]
+
+
+def _reward_against_score(shown: Coloured) -> Plot:
+    by_reward: dict[Any, list[tuple[Group, str]]] = defaultdict(list)
+    for group, colour in shown:
+        by_reward[group.settings.get("reward.name", "the reward")].append((group, colour))
+    figure, panels = _panels(len(by_reward), 3.2, 0.1 * len(shown))
+    for axes, (reward, members) in zip(panels, by_reward.items(), strict=True):
+        for group, colour in members:
+            axes.plot(*np.ma.concatenate(_pairs(group)).T, ".", color=colour, alpha=0.35, mew=0)
+            ends = [m.final for m in group.members if m.final.keys() >= {"return", "score"}]
+            points = [end["return"] for end in ends], [end["score"] for end in ends]
+            axes.plot(*points, "D", color=colour, mec="white", ms=7, zorder=3)
+        axes.set(xlabel=plain(f"Return under {reward}", 45), ylabel="Score")
+        axes.sharey(panels[0])
+        axes.grid(alpha=0.25)
+    _legend(figure, shown)
+    caption = (
+        "Dots are moments of training, and diamonds the final evaluations. Where the return "
+        "grows and the score does not, the agent is paid for something other than the task."
+    )
+    return Plot("Reward against score", caption, figure)

@@ -1,0 +1,154 @@
+"""The HTML page. It is built as a tree, so that whatever a user named stays text."""
+
+import base64
+import io
+import math
+import typing
+from collections.abc import Iterable, Mapping, Sequence
+from xml.etree.ElementTree import Element, tostring
+
+from factoriax.analysis.report.estimates import Estimate
+from factoriax.analysis.report.figures import COLOURS, Plot
+from factoriax.analysis.report.groups import Group, differing_keys
+from factoriax.analysis.report.runs import FINAL_KEYS, Status
+
+MAX_REPLAY_BYTES = 40_000_000  # over the whole page
+
+_CSS = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #242630; background: white;
+  max-width: 1100px; margin: 2rem auto; padding: 0 1rem }
+h2 { border-bottom: 2px solid #242630; margin-top: 3rem; overflow-wrap: anywhere }
+h3 { margin: 2rem 0 0 }
+p, figcaption { color: #565c6c; margin: .2rem 0 .6rem }
+img { max-width: 100% }
+summary { cursor: pointer; margin-top: 1.5rem; font-weight: 600 }
+table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
+th, td { text-align: left; vertical-align: top; padding: .3rem 1.2rem .3rem 0;
+  border-bottom: 1px solid #dde0e6 }
+small { display: block; color: #565c6c; white-space: nowrap }
+.table { overflow-x: auto }
+.key { border-left: 8px solid transparent; padding-left: .4rem }
+.unfinished, .diverged, .repeat { background: #fff0c2; border-radius: 4px; padding: 0 .35rem }
+.diverged { background: #ffd9d9 }
+.status { white-space: nowrap; width: fit-content }
+.replays { display: grid; grid-template-columns: repeat(auto-fill, minmax(330px, 1fr)); gap: 1rem }
+figure { margin: 0; overflow-wrap: anywhere }
+"""
+_INTRODUCTION = (
+    "A group is the seeds that share all other settings. Its figures are interquartile means of "
+    "the final evaluation over its finished seeds, with 95% bootstrap intervals. With few seeds, "
+    "such intervals are too narrow."
+)
+
+
+def render(levels: Mapping[str, Sequence[Group]], plots: Mapping[str, Sequence[Plot]]) -> str:
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    head = _tag(
+        "head",
+        _tag("meta", charset="utf-8"),
+        _tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        _tag("meta", **{"http-equiv": "Content-Security-Policy", "content": policy}),
+        _tag("title", "Factoriax report"),
+        _tag("style", _CSS),
+    )
+    body = _tag("body", _tag("h1", "Factoriax report"), _tag("p", _INTRODUCTION))
+    for level, groups in levels.items():
+        body.extend([_tag("h2", level), _results(groups)])
+        if len(groups) > len(COLOURS):
+            body.append(_tag("p", f"The figures show the best {len(COLOURS)} of these groups."))
+        for plot in plots[level]:
+            body.extend([_tag("h3", plot.title), _tag("p", plot.caption), _picture(plot)])
+        body.append(_members(groups))
+    body.extend(_replays([group for groups in levels.values() for group in groups]))
+    return "<!doctype html>\n" + tostring(
+        _tag("html", head, body, lang="en"), "unicode", method="html"
+    )
+
+
+def _tag(tag: str, /, *children: Element | str, **attributes: str) -> Element:
+    """`class_` stands for `class`. Text comes before any other children."""
+    element = Element(tag, {key.rstrip("_"): value for key, value in attributes.items()})
+    element.text = "".join(child for child in children if isinstance(child, str))
+    element.extend(child for child in children if isinstance(child, Element))
+    return element
+
+
+def _table(header: Iterable[str], rows: Iterable[Iterable[Element | str]]) -> Element:
+    lines = [_tag("tr", *(_tag("td", cell) for cell in row)) for row in rows]
+    top = _tag("tr", *(_tag("th", name) for name in header))
+    return _tag("div", _tag("table", top, *lines), class_="table")
+
+
+def _image(data: bytes, kind: str, alt: str) -> Element:
+    return _tag("img", src=f"data:image/{kind};base64,{base64.b64encode(data).decode()}", alt=alt)
+
+
+def _picture(plot: Plot) -> Element:
+    svg = io.BytesIO()
+    plot.figure.savefig(svg, format="svg", dpi=200)
+    return _image(svg.getvalue(), "svg+xml", plot.title)
+
+
+def _number(value: float, key: str) -> str:
+    if key == "success_rate":
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _interval(estimate: Estimate | None, key: str) -> Element | str:
+    if estimate is None:
+        return "none"
+    value, low, high = (_number(part, key) for part in estimate)
+    return _tag("div", value, _tag("small", "" if math.isnan(estimate.low) else f"{low} to {high}"))
+
+
+def _status(status: str, count: object = "") -> Element:
+    return _tag("div", f"{count} {status}".strip(), class_=f"status {status}")
+
+
+def _results(groups: Sequence[Group]) -> Element:
+    keys, rows = differing_keys(groups), []
+    for group, colour in zip(groups, [*COLOURS, *["transparent"] * len(groups)], strict=False):
+        counts = {status: len(group.having(status)) for status in typing.get_args(Status)}
+        rows.append(
+            [
+                _tag("b", str(group.number), class_="key", style=f"border-color: {colour}"),
+                _tag("div", *(_status(status, n) for status, n in counts.items() if n)),
+                *(_interval(group.final.get(key), key) for key in FINAL_KEYS),
+                *(str(group.settings.get(key, "")) for key in keys),
+                _tag("div", *(_tag("div", run) for run in group.runs)),
+            ]
+        )
+    return _table(["Group", "Seeds", *FINAL_KEYS.values(), *keys, "Runs"], rows)
+
+
+def _members(groups: Sequence[Group]) -> Element:
+    rows = [
+        [
+            *(str(group.number), member.run, str(member.seed)),
+            _status(member.status),
+            f"{member.env_steps:,}",
+            *(_number(member.final[key], key) if key in member.final else "" for key in FINAL_KEYS),
+        ]
+        for group in groups
+        for member in group.members
+    ]
+    header = ["Group", "Run", "Seed", "State", "Steps", *FINAL_KEYS.values()]
+    return _tag("details", _tag("summary", "Every seed"), _table(header, rows))
+
+
+def _replays(groups: Sequence[Group]) -> list[Element]:
+    """Each run's, in the order of the groups, as far as they fit."""
+    paths = {m.run: m.folder / "episode.gif" for group in groups for m in group.members}
+    shown, room, left_out = [], MAX_REPLAY_BYTES, 0
+    for run, path in ((run, path) for run, path in paths.items() if path.is_file()):
+        if path.stat().st_size > room:
+            left_out += 1
+            continue
+        room -= len(data := path.read_bytes())
+        shown.append(_tag("figure", _image(data, "gif", "Replay"), _tag("figcaption", run)))
+    note = "The first evaluation episode of each run's best member."
+    if left_out:
+        note += f" To keep the page small, {left_out} more stay in their folders as episode.gif."
+    parts = [_tag("h2", "Replays"), _tag("p", note), _tag("div", *shown, class_="replays")]
+    return parts if shown or left_out else []

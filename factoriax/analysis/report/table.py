@@ -1,0 +1,40 @@
+"""The table of results as CSV: one row for each group."""
+
+import csv
+import io
+import math
+import typing
+from collections.abc import Sequence
+from typing import Any
+
+from factoriax.analysis.report.groups import Group, differing_keys
+from factoriax.analysis.report.runs import FINAL_KEYS, Status
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def as_csv(groups: Sequence[Group]) -> str:
+    keys = differing_keys(groups)
+    rows = [_row(group) | {key: group.settings.get(key) for key in keys} for group in groups]
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(_cell, row) for row in [rows[0], *(row.values() for row in rows)])
+    return text.getvalue()
+
+
+def _row(group: Group) -> dict[str, Any]:
+    row: dict[str, Any] = {"group": group.number, "level": group.level}
+    row |= {"runs": " | ".join(group.runs), "env_steps": max(m.env_steps for m in group.members)}
+    row |= {status: len(group.having(status)) for status in typing.get_args(Status)}
+    for key in FINAL_KEYS:
+        names = key, f"{key}_low", f"{key}_high"
+        row |= zip(names, group.final.get(key, [None] * 3), strict=True)
+    return row
+
+
+def _cell(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, int | float):
+        return "" if math.isnan(value) else value
+    text = "" if value is None else str(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
