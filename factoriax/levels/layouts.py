@@ -1,6 +1,6 @@
 """Drawing layouts under jit: pieces put down one after another on free tiles."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,22 @@ from jax.typing import ArrayLike
 from factoriax.engine.constants import NUM_ITEMS, BlockType, Direction, ItemType
 from factoriax.engine.snapshots import from_arrays
 from factoriax.engine.state import EnvState
+
+Generator = Callable[[Array], EnvState]
+
+
+def starts_with(*items: ItemType) -> Callable[[Generator], Generator]:
+    """Declares all the ores, machines and items that a generator's layouts can hold.
+
+    A batch of them then compiles no rules for machines that cannot be had. The claim stays on the
+    function, so a level that is given another generator loses it.
+    """
+
+    def declare(generate: Generator) -> Generator:
+        vars(generate)["start_items"] = items
+        return generate
+
+    return declare
 
 
 class Layout:
