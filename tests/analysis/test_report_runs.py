@@ -29,6 +29,14 @@ def test_runs_and_members_that_differ_only_by_seed_form_a_group(tmp_path):
     assert [group.number for group in levels["rocket"]] == [3]
 
 
+def test_a_label_has_only_what_tells_its_group_apart(tmp_path):
+    for score, (kind, mask, lr) in enumerate([("random", 0, 3), ("ppo", 1, 1), ("ppo", 1, 2)]):
+        agent = {"kind": kind, "action_mask": mask, "lr": lr}
+        write_run(tmp_path / str(score), {0: score}, {"agent": agent})
+    labels = [group.label for group in groups_in(tmp_path)["mining"]]
+    assert labels == ["agent=ppo, lr=2", "agent=ppo, lr=1", "agent=random"]
+
+
 def test_unfinished_and_repeated_seeds_stay_out_of_the_estimates(tmp_path):
     write_run(tmp_path / "a", {0: 9, 1: 9}, finished=False, rows=3)
     write_run(tmp_path / "b", {0: 4})

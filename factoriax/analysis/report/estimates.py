@@ -43,7 +43,7 @@ def shared_steps(curves: Sequence[np.ndarray]) -> np.ndarray:
 
 def values_at(curves: Sequence[np.ndarray], steps: np.ndarray) -> np.ma.MaskedArray:
     """`[steps, curves]`: interpolated, and masked beyond each curve's ends."""
-    values = [np.interp(steps, *curve, left=np.nan, right=np.nan) for curve in curves]
+    values = [np.interp(steps, x, y, left=np.nan, right=np.nan) for x, y in curves]
     masked: np.ma.MaskedArray = np.ma.masked_invalid(np.transpose(values))
     return masked
 

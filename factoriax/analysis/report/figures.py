@@ -77,7 +77,8 @@ def _panels(count: int, height: float, extra: float = 0) -> tuple[Figure, list[A
 
 def _legend(figure: Figure, shown: Coloured, *more: Line2D) -> None:
     lines = [Line2D([], [], color=colour, lw=3, label=_name(g, 50)) for g, colour in shown]
-    figure.legend(handles=[*lines, *more], loc="outside lower center", ncols=2)
+    columns = 2 if len(figure.axes) > 1 else 1
+    figure.legend(handles=[*lines, *more], loc="outside lower center", ncols=columns)
 
 
 def _steps_axis(axes: Axes) -> None:

@@ -60,8 +60,7 @@ def by_level(members: Iterable[Member]) -> dict[str, list[Group]]:
         keys = differing_keys(groups)
         for group in sorted(groups, key=_score, reverse=True):
             number += 1
-            own = [f"{_short(k)}={group.settings[k]}" for k in keys if k in group.settings]
-            label = ", ".join(own or group.runs)
+            label = _label(group, groups, keys)
             ranked[level].append(dataclasses.replace(group, number=number, label=label))
     return dict(ranked)
 
@@ -71,6 +70,19 @@ def differing_keys(groups: Sequence[Group]) -> list[str]:
     keys = dict.fromkeys(key for group in groups for key in group.settings)
     varied = [key for key in keys if len({repr(g.settings.get(key)) for g in groups}) > 1]
     return sorted(varied, key=lambda key: not key.endswith((".name", ".kind")))
+
+
+def _label(group: Group, alike: Sequence[Group], keys: Sequence[str]) -> str:
+    """Only the settings that it takes to tell the group from the others; or else its runs."""
+    parts = []
+    for key in keys:
+        still_alike = [
+            other for other in alike if other.settings.get(key) == group.settings.get(key)
+        ]
+        if len(still_alike) < len(alike) and key in group.settings:
+            parts.append(f"{_short(key)}={group.settings[key]}")
+        alike = still_alike
+    return ", ".join(parts or group.runs)
 
 
 def _short(key: str) -> str:

@@ -123,7 +123,7 @@ def _results(groups: Sequence[Group]) -> Element:
 
 
 def _members(groups: Sequence[Group]) -> Element:
-    rows = [
+    rows: list[list[Element | str]] = [
         [
             *(str(group.number), member.run, str(member.seed)),
             _status(member.status),

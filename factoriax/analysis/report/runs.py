@@ -26,7 +26,7 @@ _IGNORED_SECTIONS = ("members.", "log.", "checkpoint.", "replay.", "wandb.", "di
 
 Status = Literal["finished", "unfinished", "diverged", "repeat"]
 # From a run's folder, the settings that each member overrides, by seed.
-Planner = Callable[[Path], Mapping[int, Mapping[str, Any]]]
+Planner = Callable[[Path], Mapping[int, dict[str, Any]]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _read_run(folder: Path, name: str, planner: Planner) -> list[Member]:
         planned = range(first, first + config.get("num_seeds", 1))
     rows = _rows(folder / "metrics.jsonl")
 
-    def member(seed: int, own: Mapping[str, Any], status: Status, figures: Any = None) -> Member:
+    def member(seed: int, own: dict[str, Any], status: Status, figures: Any = None) -> Member:
         final = {key: float(figures[key]) for key in FINAL_KEYS if _is_number(figures, key)}
         steps = max(rows[seed], default=0)
         return Member(name, folder, seed, status, shared | own, _curves(rows[seed]), final, steps)
