@@ -61,7 +61,7 @@ class Recording:
             params=jax.device_get(params),
             start=start,
             actions=taken[: len(rewards)],
-            rewards=rewards,
+            rewards=np.asarray(rewards),
             scores=info["score"],
             unlock_steps={id_: _first(unlocked[:, i]) for i, id_ in enumerate(env.achievement_ids)},
             goal_step=_first(np.append(start.goal_reached, info["success"])),

@@ -15,7 +15,7 @@ from factoriax.render.sheet import ACCENT, FAINT, LINE, MARGIN, MUTED, Sheet, te
 
 _MAP_SIDE = 560
 _WIDTH = 300
-_KEYS_HEIGHT = 60
+_KEYS_HEIGHT = 76  # three lines, which the narrowest map needs
 _LETTERS_A_LINE = 42
 _MENU_ROW = 24
 

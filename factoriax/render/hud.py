@@ -66,7 +66,7 @@ def _inventory(sheet: Sheet, state: EnvState) -> None:
     stacks = [(item, count) for item, count in enumerate(held) if item and count]
     sheet.heading("Inventory", "" if stacks else "empty")
     # Smaller cells let all 33 items fit, and leave room for the achievements.
-    columns, icon, size = (4, 22, 13) if len(stacks) <= 16 else (5, 14, 10)
+    columns, icon, size = (4, 20, 12) if len(stacks) <= 16 else (5, 14, 10)
     for row in range(max(2, math.ceil(len(stacks) / columns))):
         for column, (item, count) in enumerate(stacks[row * columns : (row + 1) * columns]):
             x = column * sheet.room // columns

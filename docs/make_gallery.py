@@ -1,0 +1,102 @@
+"""Writes docs/gallery.md and its pictures. Run it as `python docs/make_gallery.py`."""
+
+import math
+from pathlib import Path
+
+import jax
+import numpy as np
+from PIL import Image
+
+import factoriax
+from factoriax.agents.scripted import scripted_player
+from factoriax.analysis import Recording
+from factoriax.engine import EnvState, ItemType
+from factoriax.engine.picture import pixels, rgb
+from factoriax.render import frame
+from factoriax.render.hud import spoken
+from factoriax.render.sheet import MARGIN, Sheet
+
+DOCS = Path(__file__).parent
+KEY = jax.random.key(0)
+PAGE = """# Gallery
+
+`python docs/make_gallery.py` writes this page and its pictures.
+[Looking at results](looking.md) says how to draw your own.
+
+## A frame
+
+The scripted player of `easy_rocket`, three quarters of the way to its goal.
+
+![Machines on the map, beside the HUD](images/factory.png)
+
+## Items and machines
+
+![The icon and name of each item](images/items.png)
+
+## Levels
+
+The start of an episode, from `jax.random.key(0)`.
+
+| Level | Start | Size, steps | Task |
+|---|---|---|---|
+{rows}
+"""
+
+
+def save(picture: np.ndarray, name: str) -> None:
+    Image.fromarray(picture).save(DOCS / "images" / f"{name}.png", optimize=True)
+
+
+def start_of(level: factoriax.Level) -> EnvState:
+    return jax.jit(level.generate)(KEY)
+
+
+def level_row(level: factoriax.Level) -> str:
+    state = start_of(level)
+    width, height = state.tiles.width, state.tiles.height
+    save(rgb(state, min(40, 448 // max(width, height))), level.name)
+    size = f"{width}x{height}, {level.params.max_timesteps:,}"
+    return f"| `{level.name}` | ![](images/{level.name}.png) | {size} | {level.summary} |"
+
+
+def legend(columns: int = 5, width: int = 170, height: int = 42) -> np.ndarray:
+    items = tuple(ItemType)[1:]
+    rows = math.ceil(len(items) / columns)
+    sheet = Sheet(columns * width + 2 * MARGIN, rows * height + MARGIN)
+    for index, item in enumerate(items):
+        column, row = divmod(index, rows)
+        sheet.y = MARGIN - 2 + row * height
+        sheet.icon(item, column * width, 32)
+        sheet.write(spoken(item.name), column * width + 40, dy=8)
+    return np.asarray(sheet.image)
+
+
+def scripted_episode(name: str) -> Recording:
+    """The episode up to its goal."""
+    env, params = factoriax.make(name)
+    player, start = scripted_player(env.level), start_of(env.level)
+
+    def one_step(state: EnvState, _: None) -> tuple[EnvState, tuple[jax.Array, jax.Array]]:
+        action = player(state, params)
+        return env.advance(KEY, state, action, params)[0], (action, state.goal_reached)
+
+    _, (actions, late) = jax.lax.scan(
+        one_step, start, length=np.asarray(params.max_timesteps).item()
+    )
+    return Recording.from_actions(env, params, start, np.asarray(actions)[~np.asarray(late)])
+
+
+def main() -> None:
+    (DOCS / "images").mkdir(exist_ok=True)
+    rows = "\n".join(level_row(level) for level in factoriax.LEVELS.values())
+    (DOCS / "gallery.md").write_text(PAGE.format(rows=rows))
+    save(legend(), "items")
+    factory = scripted_episode("easy_rocket")
+    save(frame(factory, len(factory) * 3 // 4, 40), "factory")
+    level = factoriax.LEVELS["craft_miners"]
+    seen = jax.jit(pixels, static_argnums=3)(start_of(level), level.params, 0, 4)
+    save(np.asarray(seen).repeat(4, axis=0).repeat(4, axis=1), "pixels")
+
+
+if __name__ == "__main__":
+    main()
