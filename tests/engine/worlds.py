@@ -44,7 +44,8 @@ def row(batch, index):
 def _step(batch, actions, params):
     def one(arrays, action):
         new = tick(from_arrays(arrays), action, params)
-        return {name: to_arrays(new)[name] for name in arrays}, _ENV.action_mask(new, params)
+        planes = to_arrays(new)
+        return {name: planes[name] for name in arrays}, _ENV.action_mask(new, params)
 
     return jax.vmap(one)(batch, actions)
 
