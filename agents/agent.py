@@ -29,6 +29,16 @@ class Percept(NamedTuple):
     legal: Array  # over the agent's choices
 
 
+def draw(choices: distrax.Categorical, uniform: Array) -> tuple[Array, Array]:
+    """A choice and its log-probability, from one uniform number instead of one for each choice."""
+    probs = choices.probs
+    size = probs.shape[-1]
+    before = jnp.dot(probs, np.triu(np.ones((size, size), np.float32), 1), precision="highest")
+    # The last possible choice whose share begins at or below the number: never a masked one.
+    choice = jnp.where((before <= uniform[:, None]) & (probs > 0), np.arange(size), 0).max(axis=-1)
+    return choice, choices.log_prob(choice)
+
+
 @dataclasses.dataclass(frozen=True)
 class Agent:
     """Its choices are indices into `actions`: those that the level can ever allow."""
@@ -82,7 +92,8 @@ class Agent:
     ) -> tuple[Array, Carry]:
         """Actions for a batch: the likeliest if greedy, else drawn."""
         carry, choices, _ = self.step(weights, carry, self.perceive(obs, mask))
-        return self.action(choices.mode() if greedy else choices.sample(seed=key)), carry
+        choice = choices.mode() if greedy else draw(choices, jax.random.uniform(key, len(obs)))[0]
+        return self.action(choice), carry
 
     def action(self, choice: Array) -> Array:
         return jnp.array(self.actions)[choice]

@@ -25,6 +25,10 @@ def mean_over_devices(tree: T) -> T:
     return mean
 
 
-def own_key(key: Array) -> Array:
-    """A stream of this device's own."""
-    return jax.random.fold_in(key, jax.lax.axis_index(AXIS))
+def split_between_devices(key: Array, count: int) -> tuple[Array, Array]:
+    """One key that all the devices share, and `count` of this device's own.
+
+    A single split, because each use of the generator adds kernels to compile.
+    """
+    keys = jax.random.split(key, (1 + jax.lax.axis_size(AXIS), count))
+    return keys[0, 0], keys[1 + jax.lax.axis_index(AXIS)]

@@ -43,7 +43,7 @@ def network_player(
 
     def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
         obs = jax.vmap(env.observe, (0, None))(batch, params)
-        mask = jax.vmap(env.action_mask, (0, None))(batch, params)
+        mask = jax.vmap(env.action_mask, (0, None))(batch, env.for_own_states(params))
         return agent.act(weights, key, obs, mask, carry, greedy)
 
     return play
@@ -72,6 +72,7 @@ def evaluate(
     episodes: int,
 ) -> Evaluation:
     """Plays each episode once, to its end, so that short episodes count no more than long ones."""
+    params = env.for_own_states(params)
     start_key, play_key = jax.random.split(key)
     start = jax.vmap(env.start, (0, None))(jax.random.split(start_key, episodes), params)
 

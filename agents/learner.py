@@ -12,7 +12,7 @@ from jax import Array
 from factoriax.agents.advantages import RewardScale, estimate_advantages
 from factoriax.agents.agent import Agent, Weights
 from factoriax.agents.bonus import Novelty
-from factoriax.agents.devices import mean_over_devices, own_key, sum_over_devices
+from factoriax.agents.devices import mean_over_devices, split_between_devices, sum_over_devices
 from factoriax.agents.loss import Targets, explained_variance
 from factoriax.agents.optimise import ADAM, optimise
 from factoriax.agents.rollout import Actors, Step, collect, start_actors
@@ -56,10 +56,11 @@ class Learner:
     params: Any
 
     def init(self, seed: Array, tuning: Tuning) -> TrainState:
-        weights_key, actors_key, bonus_key, key = jax.random.split(stream(seed, TRAINING), 4)
+        shared, own = split_between_devices(stream(seed, TRAINING), 1 + self.envs.num_envs)
+        weights_key, bonus_key, key = jax.random.split(shared, 3)
         agent, config = self.agent, self.agent.config
         params = params_for(self.params, config, tuning)
-        actors = start_actors(agent, self.envs, params, tuning, own_key(actors_key))
+        actors = start_actors(agent, self.envs, params, tuning, own)
         weights = agent.init(weights_key, actors.obs)
         return TrainState(
             actors=actors,
@@ -74,12 +75,14 @@ class Learner:
         )
 
     def update(self, state: TrainState, tuning: Tuning, budget: Array) -> tuple[TrainState, Tally]:
-        """One rollout and its epochs. Once a number is not finite, the weights stay as they were."""
+        """One rollout and its epochs. After a NaN or an infinity, the weights stay as they were."""
         agent, config = self.agent, self.agent.config
-        key, acting_key, learning_key = jax.random.split(jax.random.wrap_key_data(state.key), 3)
+        key, own = split_between_devices(
+            jax.random.wrap_key_data(state.key), 2 + config.rollout_steps
+        )
         params, carry = params_for(self.params, config, tuning), state.actors.carry
         actors, steps, episodes = collect(
-            agent, self.envs, params, tuning, state.weights, state.actors, own_key(acting_key)
+            agent, self.envs, params, tuning, state.weights, state.actors, own[1:]
         )
         state, reward = self._reward(state.replace(actors=actors), steps, tuning)
         last_value = agent.value(state.weights, actors.carry, actors.obs)
@@ -96,9 +99,7 @@ class Learner:
         lr = learning_rate(config, tuning.lr, state.updates, budget)
         before = state.weights, state.moments
         samples = steps.percept, steps.ended, targets
-        after, diagnostics = optimise(
-            agent, tuning, lr, before, carry, samples, own_key(learning_key)
-        )
+        after, diagnostics = optimise(agent, tuning, lr, before, carry, samples, own[0])
         diagnostics["explained_variance"] = explained_variance(steps.value, targets.value)
         diagnostics = mean_over_devices(diagnostics) | {"lr": lr}
         if config.scale_rewards:

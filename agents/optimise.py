@@ -13,6 +13,7 @@ from factoriax.agents.loss import Targets, ppo_loss
 from factoriax.agents.networks.actor_critic import Carry
 from factoriax.agents.settings import Tuning
 
+MAX_SAMPLES = 2**26  # of an update on one device, which leaves `shuffled` six random bits
 ADAM = optax.scale_by_adam(eps=1e-5)
 
 Fit = tuple[Weights, optax.OptState]
@@ -22,7 +23,7 @@ Samples = tuple[Percept, Array, Targets]  # [T, B] percepts, episode ends and ta
 def optimise(
     agent: Agent, tuning: Tuning, lr: Array, fit: Fit, carry: Carry, samples: Samples, key: Array
 ) -> tuple[Fit, dict[str, Array]]:
-    """`carry` is the one that the rollout began with. Diagnostics are means over the minibatches."""
+    """`carry` is the one that the rollout began with. Diagnostics are means over minibatches."""
     config = agent.config
     if not config.memory:  # steps are independent, so each is a sequence of its own
         samples = jax.tree.map(
@@ -46,12 +47,21 @@ def optimise(
         weights = optax.tree.add_scale(weights, -lr, directions)
         return (weights, moments), {**diagnostics, "grad_norm": norm}
 
-    orders = jax.vmap(lambda key: jax.random.permutation(key, sequences))(
-        jax.random.split(key, config.epochs)
+    minibatches = shuffled(key, config.epochs, sequences).reshape(
+        -1, sequences // config.minibatches
     )
-    minibatches = orders.reshape(config.epochs * config.minibatches, -1)
     fit, diagnostics = jax.lax.scan(descend, fit, minibatches)
     return fit, jax.tree.map(jnp.mean, diagnostics)
+
+
+def shuffled(key: Array, count: int, size: int) -> Array:
+    """`count` orders of `range(size)`, from one sort of words: random bits above the index.
+
+    `jax.random.permutation` sorts pairs twice, which took a tenth of an update on a CPU.
+    """
+    index_bits = (size - 1).bit_length()
+    words = jax.random.bits(key, (count, size)) << index_bits | jnp.arange(size, dtype=jnp.uint32)
+    return (jax.lax.sort(words, is_stable=False) & (1 << index_bits) - 1).astype(jnp.int32)
 
 
 def _take(array: Array, chosen: Array, axis: int) -> Any:

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from factoriax.agents.agent import Agent, Percept, Weights
+from factoriax.agents.agent import Agent, Percept, Weights, draw
 from factoriax.agents.networks.actor_critic import Carry
 from factoriax.agents.settings import Tuning
-from factoriax.agents.tally import EpisodeSums, payments, results
+from factoriax.agents.tally import EpisodeSums, payment_names, payments, results
 from factoriax.engine.batching import for_flagged
 from factoriax.env.vector import VectorEnv
 
@@ -36,27 +36,24 @@ class Step(NamedTuple):
 
 
 def start_actors(
-    agent: Agent, envs: VectorEnv[Any, Any], params: Any, tuning: Tuning, key: Array
+    agent: Agent, envs: VectorEnv[Any, Any], params: Any, tuning: Tuning, keys: Array
 ) -> Actors:
-    """Fresh episodes. Staggered, they end at different times, so every rollout sees every stage."""
-    reset_key, stagger_key = jax.random.split(key)
+    """Fresh episodes. Staggered, they end at different times, so every rollout sees every stage.
+
+    Takes one key for the staggering, then one for each environment.
+    """
     env, size = envs.env, envs.num_envs
-    batch = jax.vmap(env.start, (0, None))(jax.random.split(reset_key, size), params)
+    batch = jax.vmap(env.start, (0, None))(keys[1:], params)
     whole = jnp.ones(size, bool)
     if agent.config.stagger:
-        shares = jax.random.uniform(stagger_key, (size,))
+        shares = jax.random.uniform(keys[0], (size,))
         batch, whole = jax.vmap(env.stagger, (0, 0, None))(batch, shares, params), ~whole
-
-    def first_payments() -> dict[str, Array]:
-        actions = jnp.zeros(size, jnp.int32)
-        _, _, reward, _, _, info = envs.step(jax.random.key(0), batch, actions, params)
-        return payments(reward, info, tuning)
 
     return Actors(
         batch=batch,
         obs=jax.vmap(env.observe, (0, None))(batch, params),
         carry=agent.network.initial_carry(size),
-        paid=dict.fromkeys(jax.eval_shape(first_payments), jnp.zeros(size)),
+        paid=dict.fromkeys(payment_names(env), jnp.zeros(size)),
         whole=whole,
     )
 
@@ -68,16 +65,20 @@ def collect(
     tuning: Tuning,
     weights: Weights,
     actors: Actors,
-    key: Array,
+    keys: Array,
 ) -> tuple[Actors, Step, EpisodeSums]:
-    """`rollout_steps` steps as `[T, B]`, and the sums over the episodes that ended in them."""
+    """`rollout_steps` steps as `[T, B]`, and the sums over the episodes that ended in them.
 
-    def one_step(actors: Actors, keys: Array) -> tuple[Actors, tuple[Step, Array, Any]]:
+    Takes one key for the choices, then one for each step of the environments.
+    """
+
+    def one_step(actors: Actors, chance: Any) -> tuple[Actors, tuple[Step, Array, Any]]:
+        key, uniform = chance
         percept = agent.perceive(actors.obs, envs.action_mask(actors.batch, params))
         carry, choices, value = agent.step(weights, actors.carry, percept)
-        choice, log_prob = choices.sample_and_log_prob(seed=keys[0])
+        choice, log_prob = draw(choices, uniform)
         obs, batch, reward, terminated, truncated, info = envs.step(
-            keys[1], actors.batch, agent.action(choice), params
+            key, actors.batch, agent.action(choice), params
         )
         ended = terminated | truncated
         final_value = jnp.zeros_like(value)
@@ -95,8 +96,8 @@ def collect(
         step = Step(percept, choice, log_prob, value, paid_now["return"], ended, final_value)
         return following, (step, ended & actors.whole, paid | results(envs.env, info))
 
-    keys = jax.random.split(key, (agent.config.rollout_steps, 2))
-    actors, (steps, reported, episodes) = jax.lax.scan(one_step, actors, keys)
+    uniforms = jax.random.uniform(keys[0], (agent.config.rollout_steps, envs.num_envs))
+    actors, (steps, reported, episodes) = jax.lax.scan(one_step, actors, (keys[1:], uniforms))
     return actors, steps, EpisodeSums.over(reported, episodes)
 
 

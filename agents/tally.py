@@ -24,6 +24,10 @@ def payments(reward: Array, info: Info, tuning: Tuning) -> dict[str, Array]:
     return {"return": jnp.asarray(total), "length": jnp.ones_like(reward), **terms}
 
 
+def payment_names(env: Environment[Any, Any]) -> list[str]:
+    return ["return", "length", *(TERM_PREFIX + name for name in env.reward_terms)]
+
+
 def results(env: Environment[Any, Any], info: Info) -> dict[str, Array]:
     """What is read on an episode's last step."""
     found = {name: info[name] for name in ("score", "success")}

@@ -62,8 +62,7 @@ def vocabulary_of(env: FactoriaxEnv, params: EnvParams) -> Vocabulary:
     found = {name: set(np.unique(np.asarray(v)).tolist()) - {0} for name, v in sample.items()}
     items = found["item"] | {kind + MACHINE_ITEM_OFFSET for kind in found["machine"]}
     items |= {int(ore) for block, ore in ORE_OF_BLOCK.items() if block in found["block"]}
-    for _ in params.recipes:
-        items |= {int(r.output) for r in params.recipes if items.issuperset(dict(r.inputs))}
+    items = params.recipes.reachable(items)
     return Vocabulary(
         blocks=tuple(sorted({int(BlockType.OUT_OF_BOUNDS)} | found["block"] - {BlockType.DIRT})),
         machines=tuple(int(kind) for kind in MACHINES if kind + MACHINE_ITEM_OFFSET in items),

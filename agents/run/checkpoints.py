@@ -122,7 +122,7 @@ def load_newest(folder: Path) -> Checkpoint | None:
 
 def _load(folder: Path, step: int) -> Checkpoint | None:
     try:
-        with _orbax(folder, read_only=True) as (manager, args):
+        with _orbax(folder, max_to_keep=None) as (manager, args):
             parts = args.Composite(arrays=args.StandardRestore(), notes=args.JsonRestore())
             found = manager.restore(step, args=parts)
         arrays = {key: np.asarray(array) for key, array in found.arrays.items()}

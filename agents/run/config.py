@@ -79,6 +79,11 @@ def explained() -> Iterator[None]:
         yield
     except MissingConfigException as error:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if group.startswith("hydra/"):
+            raise InputError(
+                f"Hydra has no {group} named {name!r}. Optuna needs the optuna extra, and submitit "
+                'the slurm extra: pip install ".[optuna,slurm]".'
+            ) from None
         if error.options:
             raise UnknownNameError.among(group, name, error.options) from None
         raise InputError(str(error).splitlines()[0]) from None

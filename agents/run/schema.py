@@ -8,6 +8,7 @@ import dataclasses
 from dataclasses import field
 from typing import Any, Literal
 
+from factoriax.agents.optimise import MAX_SAMPLES
 from factoriax.agents.settings import AgentConfig
 from factoriax.errors import InputError
 from factoriax.settings import bounded
@@ -141,6 +142,8 @@ def check_sizes(config: Config, devices: int) -> None:
             f"agent.minibatches={agent.minibatches} leaves one sample in a minibatch "
             f"({update}). Use fewer minibatches, or more steps."
         )
+    if samples > MAX_SAMPLES:
+        raise InputError(f"An update ({update}) may have at most {MAX_SAMPLES:,} steps a device.")
     if not 1 <= config.budget <= _MAX_UPDATES:
         raise InputError(
             f"total_steps={config.total_steps} must be from one update ({update} = "

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from factoriax.engine.constants import MAX_ACHIEVEMENTS, ItemType, Machine
@@ -48,8 +49,8 @@ def achievement_fn(achievements: Sequence[Achievement]) -> Callable[[EnvState], 
         for bit, condition in enumerate(conditions):
             holds = jnp.asarray(condition(state), bool).reshape(())
             words[bit // 32] |= holds.astype(jnp.uint32) << bit % 32
-        spread = jnp.stack(words)[:, None] >> jnp.arange(32, dtype=jnp.uint32)
-        return (spread & 1).astype(bool).reshape(MAX_ACHIEVEMENTS)
+        bits = np.arange(MAX_ACHIEVEMENTS, dtype=np.uint32)
+        return (jnp.where(bits < 32, words[0], words[1]) >> bits % 32 & 1) > 0
 
     return holding
 

@@ -26,10 +26,14 @@ def _anywhere_in_batch(_size: int, _batched: list[bool], flags: Array) -> tuple[
 
 
 def when(needed: Array, work: Callable[[T], T], value: T) -> T:
-    """`work(value)` if needed. A loop of at most one turn leaves skipped arrays uncopied."""
-    return lax.while_loop(
-        lambda carry: carry[0], lambda carry: (jnp.bool_(False), work(carry[1])), (needed, value)
-    )[1]
+    """`work(value)` if needed. Unlike a `cond`, a loop of at most one turn copies no array."""
+
+    def once(carry: tuple[Array, T]) -> tuple[Array, T]:
+        # The barrier stops XLA from moving work out of the loop, where it would always run.
+        flag, value = lax.optimization_barrier(carry)
+        return ~flag, work(value)
+
+    return lax.while_loop(lambda carry: carry[0], once, (needed, value))[1]
 
 
 def for_flagged(flags: Array, work: Callable[[Array, T], T], value: T) -> T:
@@ -41,12 +45,12 @@ def for_flagged(flags: Array, work: Callable[[Array, T], T], value: T) -> T:
     total = flags.sum()
 
     def visit(value: T) -> T:
-        ranks = jnp.cumsum(flags)
+        places = jnp.where(flags, jnp.cumsum(flags) - 1, size + group)
+        queue = jnp.full(size + group, size).at[places].set(jnp.arange(size), mode="drop")
 
         def one_group(carry: tuple[Array, T]) -> tuple[Array, T]:
             seen, value = carry
-            indices = jnp.searchsorted(ranks, seen + 1 + jnp.arange(group), method="scan_unrolled")
-            return seen + group, work(indices, value)
+            return seen + group, work(lax.dynamic_slice(queue, [seen], [group]), value)
 
         start = (jnp.int32(0), value)
         return lax.while_loop(lambda carry: anywhere(carry[0] < total), one_group, start)[1]

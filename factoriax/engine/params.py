@@ -7,14 +7,21 @@ from flax import struct
 from jax.typing import ArrayLike
 
 from factoriax.engine.books import BOOKS
-from factoriax.engine.constants import MAX_ORE, Action
+from factoriax.engine.constants import (
+    MACHINE_ITEM_OFFSET,
+    MACHINES,
+    MAX_ORE,
+    Action,
+    ItemType,
+    Machine,
+)
 from factoriax.engine.recipes import Recipe, RecipeBook, member, whole_number
 
 _INT32_MAX = 2**31 - 1
 
 
 class EnvParams(struct.PyTreeNode):
-    """Numbers are traced, so changing one costs no compile. The last three fields are static."""
+    """Numbers are traced, so changing one costs no compile. The last four fields are static."""
 
     max_timesteps: ArrayLike
     max_machines: ArrayLike
@@ -27,6 +34,8 @@ class EnvParams(struct.PyTreeNode):
     recipes: RecipeBook = struct.field(pytree_node=False)
     blocked_actions: frozenset[Action] = struct.field(pytree_node=False)
     show_clock: bool = struct.field(pytree_node=False)
+    # The kinds that the tick compiles rules for. Only `Environment.for_own_states` narrows them.
+    _machines: frozenset[Machine] = struct.field(pytree_node=False, default=frozenset(MACHINES))
 
     @classmethod
     def create(
@@ -58,6 +67,15 @@ class EnvParams(struct.PyTreeNode):
             blocked_actions=frozenset(member(Action, a, "action") for a in blocked_actions),
             show_clock=show_clock,
         )
+
+    def starting_from(self, items: Iterable[ItemType]) -> "EnvParams":
+        """For worlds that start with only these items, counting ores and machines on the map."""
+        reachable = self.recipes.reachable(items)
+        kinds = (kind for kind in MACHINES if kind + MACHINE_ITEM_OFFSET in reachable)
+        return self.replace(_machines=frozenset(kinds))
+
+    def can_hold(self, *kinds: Machine) -> bool:
+        return not self._machines.isdisjoint(kinds)
 
     @property
     def open_actions(self) -> np.ndarray:

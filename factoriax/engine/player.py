@@ -8,6 +8,7 @@ from jax.typing import ArrayLike
 
 from factoriax.engine import handling
 from factoriax.engine.constants import (
+    MACHINES,
     NUM_ACTIONS,
     NUM_ITEMS,
     Action,
@@ -38,6 +39,16 @@ _FAMILIES = (
 )
 
 
+def _families(params: EnvParams) -> list[tuple[str, int]]:
+    """Those that can ever do something here. The others are not compiled."""
+    return [
+        (family, first)
+        for family, first in _FAMILIES
+        if params.open_actions[list(action_family(family))].any()
+        and (family in ("MINE", "CRAFT_") or params.can_hold(*MACHINES))
+    ]
+
+
 def _effect(
     family: str, argument: Array, state: EnvState, front: Tiles, params: EnvParams
 ) -> Effect:
@@ -64,7 +75,8 @@ def action_mask(state: EnvState, params: EnvParams, offer_done: bool = False) ->
     """`bool[87]`: NOOP, the moves and turns, and each action that would do something."""
     front = state.tiles.at(*state.ahead())
     parts = {Action.NOOP: jnp.ones(Action.MINE, bool), Action.REPAIR: jnp.array([offer_done])}
-    for family, first in _FAMILIES:
+    parts |= {m[0]: jnp.zeros(len(m), bool) for m in (action_family(f) for f, _ in _FAMILIES)}
+    for family, first in _families(params):
         members = action_family(family)
         arguments = jnp.arange(first, first + len(members))
         possible = _effect(family, arguments, state, front, params).possible
@@ -112,7 +124,7 @@ def _handle(
 ) -> tuple[Tiles, list[handling.Change]]:
     """The tile in front and the inventory's changes, under whichever family the action is in."""
     result, changes = front, [(jnp.int32(0), jnp.int32(0))] * 5
-    for family, first in _FAMILIES:
+    for family, first in _families(params):
         members = action_family(family)
         chosen = (action >= members[0]) & (action <= members[-1])
         argument = jnp.where(chosen, action - int(members[0]), 0) + int(first)

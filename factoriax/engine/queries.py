@@ -53,7 +53,5 @@ def distance_to(state: EnvState, targets: Array) -> Array:
 
 def window(state: EnvState, player: Array | int, radius: int) -> Tiles:
     """The square of tiles centred on a player, as flat planes."""
-    side = 2 * radius + 1
-    rows, columns = np.divmod(np.arange(side * side), side)
-    x, y = state.of_player(state.player_positions, player) - radius
-    return state.tiles.at(x + columns, y + rows).replace(height=side, width=side)
+    x, y = state.of_player(state.player_positions, player)
+    return state.tiles.around(x, y, radius)

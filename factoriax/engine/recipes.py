@@ -125,6 +125,13 @@ class RecipeBook:
         """The recipe that makes this item, if there is one."""
         return next((recipe for recipe in self.recipes if recipe.output == item), None)
 
+    def reachable(self, items: Iterable[int]) -> set[int]:
+        """These items, and all that can be made from them."""
+        found = set(map(int, items))
+        for _ in self.recipes:
+            found |= {int(r.output) for r in self.recipes if found.issuperset(dict(r.inputs))}
+        return found
+
     @functools.cached_property
     def table(self) -> RecipeTable:
         pairs, singles = np.zeros((2, NUM_ITEMS, 2), np.int32), np.zeros((2, NUM_ITEMS), np.int32)

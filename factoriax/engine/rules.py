@@ -3,9 +3,10 @@
 import jax
 from jax.typing import ArrayLike
 
+from factoriax.engine.constants import CRAFTERS, TRANSPORT, Machine
 from factoriax.engine.machines.arms import run_arms
 from factoriax.engine.machines.belts import run_belts
-from factoriax.engine.machines.crafters import run_crafters
+from factoriax.engine.machines.crafters import pull_from_belts, run_recipes
 from factoriax.engine.machines.labs import run_labs
 from factoriax.engine.machines.miners import run_miners
 from factoriax.engine.params import EnvParams
@@ -17,9 +18,16 @@ from factoriax.engine.state import EnvState
 def tick(state: EnvState, action: ArrayLike, params: EnvParams) -> EnvState:
     """The rules alone: no achievements, reward or observation."""
     state = act(state, action, params)
-    state = run_miners(state, params)
-    state = run_crafters(state, params)
-    state = run_belts(state)
-    state = run_arms(state)
-    state = run_labs(state)
+    if params.can_hold(Machine.MINER):
+        state = run_miners(state, params)
+    if params.can_hold(*CRAFTERS):
+        if params.can_hold(Machine.CONVEYOR_BELT):
+            state = pull_from_belts(state)
+        state = run_recipes(state, params)
+    if params.can_hold(*TRANSPORT):
+        state = run_belts(state)
+    if params.can_hold(Machine.ARM):
+        state = run_arms(state)
+    if params.can_hold(Machine.SCIENCE_LAB):
+        state = run_labs(state)
     return state.replace(timestep=state.timestep + 1)

@@ -7,6 +7,7 @@ from jax.typing import ArrayLike
 
 _COUNT_BITS = 10
 _COUNT_MASK = (1 << _COUNT_BITS) - 1
+_ITEM_MASK = 0xFFFF - _COUNT_MASK
 
 
 def u16(value: ArrayLike) -> Array:
@@ -53,18 +54,24 @@ class Slot(struct.PyTreeNode):
         """This slot where the condition holds, and `otherwise` (empty by default) elsewhere."""
         return Slot(jnp.where(condition, self.bits, 0 if otherwise is None else otherwise.bits))
 
+    def either(self, other: "Slot") -> "Slot":
+        """Of two loads, at most one of them filled, that one."""
+        return Slot(self.bits | other.bits)
+
     def at_most(self, count: ArrayLike) -> "Slot":
-        return Slot.of(self.item, jnp.minimum(self.count, u16(count)))
+        part = jnp.minimum(self.count, u16(count))
+        return Slot(self.bits & _ITEM_MASK | part).where(part > 0)
 
     def accepts(self, offer: "Slot", capacity: ArrayLike) -> "Slot":
         """The part of the offer that this slot has room for."""
-        room = jnp.maximum(u16(capacity), self.count) - self.count
-        return offer.at_most(room).where(~self.filled | (self.item == offer.item))
+        # For another item this comes out above any capacity, so one subtraction tests both.
+        used = jnp.where(self.bits == 0, 0, self.bits - (offer.bits & _ITEM_MASK))
+        return offer.at_most(jnp.maximum(u16(capacity), used) - used)
 
     def plus(self, load: "Slot") -> "Slot":
         """This slot with a load that it accepted."""
-        return Slot(jnp.where(self.filled, self.bits + load.count, self.bits | load.bits))
+        return Slot((self.bits | load.bits & _ITEM_MASK) + load.count)
 
     def minus(self, load: "Slot") -> "Slot":
         """This slot without a part of its contents. Taking the last item clears its name."""
-        return Slot(self.bits - load.count).where(~load.filled | (load.count < self.count))
+        return Slot(self.bits - load.count).where(self.bits != load.bits)

@@ -7,14 +7,25 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
-from factoriax.engine.constants import FED_MACHINES, ORE_OF_BLOCK, SLOT_CAPACITY, BlockType, Machine
+from factoriax.engine.constants import (
+    FED_MACHINES,
+    MAX_SLOT_COUNT,
+    ORE_OF_BLOCK,
+    SLOT_CAPACITY,
+    BlockType,
+    Machine,
+)
 from factoriax.engine.slots import Slot, u16
 
 SLOT_NAMES = ("buffer", "in0", "in1", "out")
+# XLA's CPU compiler copies a concatenation this long as a block. A shorter one, or a pad, it fuses
+# into its neighbours, which then lose their vector instructions and recompute earlier passes.
+_UNFUSED_LENGTH = 128
 
 
 def label_of(block: ArrayLike, machine: ArrayLike = 0, direction: ArrayLike = 0) -> Array:
@@ -27,6 +38,12 @@ def lookup(table: Mapping[Any, int], keys: Array) -> Array:
     for key, value in table.items():
         result = jnp.where(keys == int(key), int(value), result)
     return result
+
+
+def framed(plane: Array, margin: int) -> tuple[Array, int]:
+    """The plane between two runs of zeros at least this long, and their length."""
+    zeros = jnp.zeros(max(margin, (_UNFUSED_LENGTH - len(plane) + 1) // 2), plane.dtype)
+    return lax.optimization_barrier(jnp.concatenate([zeros, plane, zeros])), len(zeros)
 
 
 class Tiles(struct.PyTreeNode):
@@ -103,17 +120,21 @@ class Tiles(struct.PyTreeNode):
             buffer=self.buffer.minus(load.where(~self.out.filled)),
         )
 
+    def fed(self, offer: Slot) -> tuple[Slot, Slot]:
+        """What `in0` and `in1` accept of one item that is fed to the machine."""
+        first = self.in0.accepts(offer, MAX_SLOT_COUNT)
+        return first, self.in1.accepts(offer, MAX_SLOT_COUNT).where(~first.filled)
+
     def receive(self, offer: Slot) -> tuple[Slot, Slot, Slot]:
-        """What `buffer`, `in0` and `in1` accept of one item handed to the machine."""
-        fed, capacity = self.holds(*FED_MACHINES), self.capacity
-        first = self.in0.accepts(offer, capacity).where(fed)
-        second = self.in1.accepts(offer, capacity).where(fed & ~first.filled)
-        return self.buffer.accepts(offer, capacity).where(~fed), first, second
+        """What `buffer`, `in0` and `in1` accept of one item handed to any machine."""
+        is_fed = self.holds(*FED_MACHINES)
+        stored = self.buffer.accepts(offer.where(~is_fed), self.capacity)
+        return stored, *self.fed(offer.where(is_fed))
 
     def accepts(self, offer: Slot) -> Slot:
         """The item handed to the machine, where some slot has room for it."""
-        buffer, first, second = self.receive(offer)
-        return Slot(buffer.bits | first.bits | second.bits)
+        stored, first, second = self.receive(offer)
+        return stored.either(first).either(second)
 
     def plus(self, loads: tuple[Slot, Slot, Slot]) -> "Tiles":
         """With the loads that `receive` gave."""
@@ -122,9 +143,12 @@ class Tiles(struct.PyTreeNode):
             buffer=self.buffer.plus(buffer), in0=self.in0.plus(first), in1=self.in1.plus(second)
         )
 
+    def contains(self, x: Array, y: Array) -> Array:
+        return (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+
     def locate(self, x: Array, y: Array) -> tuple[Array, Array]:
         """The index of a position (0 off the map), and whether it is on the map."""
-        on_map = (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
+        on_map = self.contains(x, y)
         return jnp.where(on_map, y * self.width + x, 0), on_map
 
     def at(self, x: Array, y: Array) -> "Tiles":
@@ -137,6 +161,27 @@ class Tiles(struct.PyTreeNode):
 
         found: Tiles = jax.tree.map(read, self)
         return found.replace(label=jnp.where(on_map, found.label, int(BlockType.OUT_OF_BOUNDS)))
+
+    def around(self, x: Array, y: Array, radius: int) -> "Tiles":
+        """The square centred on a tile of the map, copied row by row. Off the map, as `at`."""
+        side = 2 * radius + 1
+        down, across = (np.indices((side, side)).reshape(2, -1) - radius).astype(np.int16)
+        on_map = self.contains(x.astype(jnp.int16) + across, y.astype(jnp.int16) + down)
+        starts = jnp.clip(y + down[::side], 0, self.height - 1) * self.width + x - radius
+
+        def read(plane: Array, outside: int = 0) -> Array:
+            frame, margin = framed(plane, radius)
+
+            def row(start: Array) -> Array:
+                return lax.dynamic_slice(
+                    frame, [margin + start], [side], allow_negative_indices=False
+                )
+
+            return jnp.where(on_map, jax.vmap(row)(starts).ravel(), outside)
+
+        found: Tiles = jax.tree.map(read, self)
+        label = read(self.label, int(BlockType.OUT_OF_BOUNDS))
+        return found.replace(label=label, height=side, width=side)
 
     def put(self, x: Array, y: Array, tile: "Tiles") -> "Tiles":
         """With one tile replaced. Off the map nothing changes."""

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.engine.batching import anywhere, when
+from factoriax.engine.rewards import WeightedSum
 from factoriax.env.spaces import Box, Discrete
 
 State = TypeVar("State")
@@ -19,8 +20,18 @@ Info = dict[str, Any]
 compiled_method = functools.partial(jax.jit, static_argnums=0)
 
 
+def strongly_typed(state: State, like: State | None = None) -> State:
+    """Another library's state with fixed types, those of `like` if given, as loops require."""
+
+    def fix(leaf: Any, model: Any) -> Array:
+        return jnp.asarray(leaf, jnp.asarray(model).dtype)
+
+    fixed: State = jax.tree.map(fix, state, state if like is None else like)
+    return fixed
+
+
 class Outcome(NamedTuple):
-    """One step before any reset. `info` has at least `score`, `success` and `achievements`."""
+    """One step before any reset. `info` has `score`, `success` and any `achievements`."""
 
     reward: Array
     terminated: Array
@@ -34,6 +45,12 @@ class Environment(abc.ABC, Generic[State, Params]):
     num_actions: int
     default_params: Params
     achievement_ids: tuple[str, ...] = ()
+    reward_fn: Any = None
+
+    @property
+    def reward_terms(self) -> tuple[str, ...]:
+        """The keys of `info["reward_terms"]`."""
+        return tuple(self.reward_fn.terms) if isinstance(self.reward_fn, WeightedSum) else ()
 
     @abc.abstractmethod
     def start(self, key: Array, params: Params) -> State:
@@ -51,6 +68,10 @@ class Environment(abc.ABC, Generic[State, Params]):
 
     def action_mask(self, state: State, params: Params) -> Array:
         return jnp.ones(self.num_actions, bool)
+
+    def for_own_states(self, params: Params) -> Params:
+        """Settings that act the same on states that come from `start`, and may compile to less."""
+        return params
 
     def stagger(self, state: State, share: Array, params: Params) -> State:
         """A start state with this share of its time used up, where the environment can do that."""

@@ -112,6 +112,10 @@ class FactoriaxEnv(Environment[EnvState, EnvParams]):
         is_mission = self.level.mission_length is not None
         return player.action_mask(state, self._or_default(params), offer_done=is_mission)
 
+    def for_own_states(self, params: EnvParams) -> EnvParams:
+        items = getattr(self.level.generate, "start_items", None)
+        return params if items is None else params.starting_from(items)
+
     def stagger(self, state: EnvState, share: Array, params: EnvParams) -> EnvState:
         return state.replace(timestep=(share * params.max_timesteps).astype(jnp.int32))
 

@@ -20,6 +20,9 @@ class VectorEnv(Generic[State, Params]):
         self.env = env
         self.num_envs = whole_number(num_envs, "num_envs", 1, 2**31 - 1)
 
+    def _settings(self, params: Params | None) -> Params:
+        return self.env.for_own_states(self.env.default_params if params is None else params)
+
     @compiled_method
     def reset(self, key: Array, params: Params | None = None) -> tuple[Array, State]:
         return jax.vmap(self.env.reset, (0, None))(jax.random.split(key, self.num_envs), params)
@@ -30,7 +33,7 @@ class VectorEnv(Generic[State, Params]):
     ) -> tuple[Array, State, Array, Array, Array, Info]:
         """As `env.step`, for every episode."""
         env = self.env
-        params = env.default_params if params is None else params
+        params = self._settings(params)
 
         def keys_of(index: Array) -> Array:
             # Worked out where it is used, so that a step with no use for chance draws nothing.
@@ -52,4 +55,4 @@ class VectorEnv(Generic[State, Params]):
     @compiled_method
     def action_mask(self, batch: State, params: Params | None = None) -> Array:
         """`bool[num_envs, num_actions]`."""
-        return jax.vmap(self.env.action_mask, (0, None))(batch, params)
+        return jax.vmap(self.env.action_mask, (0, None))(batch, self._settings(params))

@@ -3,17 +3,18 @@
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.constants import CRAFTERS, Direction, Machine
+from factoriax.engine.constants import CRAFTERS, TRANSPORT, Direction, Machine
 from factoriax.engine.machines.passes import has_work, in_four_passes, is_vertical, neighbour, send
 from factoriax.engine.slots import u16
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import Tiles
 
-_TRANSPORT = (Machine.CONVEYOR_BELT, Machine.SPLITTER, Machine.CROSSING)
-
 
 def run_belts(state: EnvState) -> EnvState:
-    needed = has_work(state, _TRANSPORT, lambda t: t.buffer.filled | t.in0.filled | t.in1.filled)
+    def loaded(tiles: Tiles) -> Array:
+        return tiles.holds(*TRANSPORT) & (tiles.buffer.filled | tiles.in0.filled | tiles.in1.filled)
+
+    needed = has_work(state, state.stands(*TRANSPORT, among=2), loaded)
     at_start = state.tiles.buffer
 
     def one_pass(tiles: Tiles, towards: Array) -> Tiles:

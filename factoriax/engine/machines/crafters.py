@@ -3,23 +3,35 @@
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.batching import when
+from factoriax.engine.batching import anywhere, when
 from factoriax.engine.constants import CRAFTERS, Machine
 from factoriax.engine.machines.passes import has_work, in_four_passes, neighbour, opposite, send
 from factoriax.engine.params import EnvParams
-from factoriax.engine.recipes import RecipeBook
+from factoriax.engine.recipes import Recipe, RecipeBook
 from factoriax.engine.slots import Slot
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import Tiles, lookup
 
 
-def run_crafters(state: EnvState, params: EnvParams) -> EnvState:
-    loaded_belts = has_work(state, (Machine.CONVEYOR_BELT,), lambda tiles: tiles.buffer.filled)
-    state = state.replace(tiles=in_four_passes(loaded_belts, _pull, state.tiles))
-    running = has_work(state, CRAFTERS, lambda tiles: tiles.countdown > 0)
-    state = state.replace(tiles=when(running, lambda t: _finish(t, params.recipes), state.tiles))
-    fed = has_work(state, CRAFTERS, lambda tiles: tiles.in0.filled | tiles.in1.filled)
-    return state.replace(tiles=when(fed, lambda tiles: _start(tiles, params), state.tiles))
+def pull_from_belts(state: EnvState) -> EnvState:
+    def loaded_belt(tiles: Tiles) -> Array:
+        return tiles.holds(Machine.CONVEYOR_BELT) & tiles.buffer.filled
+
+    both = state.stands(Machine.CONVEYOR_BELT) & state.stands(*CRAFTERS)
+    return state.replace(
+        tiles=in_four_passes(has_work(state, both, loaded_belt), _pull, state.tiles)
+    )
+
+
+def run_recipes(state: EnvState, params: EnvParams) -> EnvState:
+    def active(tiles: Tiles) -> Array:
+        return (tiles.countdown > 0) | _may_start(tiles, params.recipes)
+
+    def finish_and_start(tiles: Tiles) -> Tiles:
+        return _start(_finish(tiles, params.recipes), params)
+
+    needed = has_work(state, state.stands(*CRAFTERS), active)
+    return state.replace(tiles=when(needed, finish_and_start, state.tiles))
 
 
 def _pull(tiles: Tiles, side: Array) -> Tiles:
@@ -27,9 +39,9 @@ def _pull(tiles: Tiles, side: Array) -> Tiles:
     facing_it = tiles.holds(Machine.CONVEYOR_BELT) & tiles.faces(opposite(side))
     offer = neighbour(tiles, tiles.buffer.at_most(1).where(facing_it), side)
     offer = offer.where(tiles.holds(*CRAFTERS))
-    _, first, second = tiles.receive(offer)
+    first, second = tiles.fed(offer)
     return tiles.replace(
-        buffer=tiles.buffer.minus(send(tiles, tiles.accepts(offer), side)),
+        buffer=tiles.buffer.minus(send(tiles, first.either(second), side)),
         in0=tiles.in0.plus(first),
         in1=tiles.in1.plus(second),
     )
@@ -42,28 +54,47 @@ def _finish(tiles: Tiles, book: RecipeBook) -> Tiles:
     return tiles.replace(out=made.where(due, tiles.out), countdown=tiles.countdown - running)
 
 
+def _may_start(tiles: Tiles, book: RecipeBook) -> Array:
+    """Idle, with as many input slots filled as some recipe needs."""
+    both, either = tiles.in0.filled & tiles.in1.filled, tiles.in0.filled | tiles.in1.filled
+    fed = either if any(len(recipe.inputs) == 1 for recipe in book) else both
+    return fed & (tiles.countdown == 0) & ~tiles.out.filled
+
+
+def _sorted_inputs(recipe: Recipe) -> list[tuple[int, int]]:
+    """Both `(item, count)` inputs by item, where a missing one is an empty slot."""
+    return sorted([(0, 0), *recipe.inputs])[-2:]
+
+
 def _start(tiles: Tiles, params: EnvParams) -> Tiles:
-    idle = (tiles.countdown == 0) & ~tiles.out.filled
     # Sorted by item, the two slots meet each recipe in one order only.
     swapped = tiles.in0.item > tiles.in1.item
     low, high = tiles.in1.where(swapped, tiles.in0), tiles.in0.where(swapped, tiles.in1)
     product = jnp.zeros_like(tiles.label)
-    low_need, high_need = {}, {}
     for recipe in params.recipes:
-        (low_item, low_count), (high_item, high_count) = sorted([(0, 0), *recipe.inputs])[-2:]
-        low_need[recipe.output], high_need[recipe.output] = low_count, high_count
-        matches = low.has(low_item, low_count) & high.has(high_item, high_count)
-        product = jnp.where(tiles.holds(recipe.machine) & matches, int(recipe.output), product)
-    starts = idle & (product > 0)
+        first, second = _sorted_inputs(recipe)
+        matches = tiles.holds(recipe.machine) & low.has(*first) & high.has(*second)
+        product = jnp.where(matches, int(recipe.output), product)
+    product = jnp.where(_may_start(tiles, params.recipes), product, 0)
+    return when(anywhere(product.any()), lambda tiles: _begin(tiles, product, params), tiles)
 
-    def left_over(slot: Slot, is_high: Array) -> Slot:
-        need = jnp.where(is_high, lookup(high_need, product), lookup(low_need, product))
+
+def _begin(tiles: Tiles, product: Array, params: EnvParams) -> Tiles:
+    """Starts the recipe for `product` on each tile where that is not 0."""
+    starts = product > 0
+    low, high = (
+        lookup({recipe.output: _sorted_inputs(recipe)[i][1] for recipe in params.recipes}, product)
+        for i in (0, 1)
+    )
+
+    def left_over(slot: Slot, other: Slot) -> Slot:
+        need = jnp.where(slot.item > other.item, high, low)
         return slot.minus(slot.at_most(need)).where(params.keep_surplus).where(starts, slot)
 
     ticks = lookup({recipe.output: recipe.ticks for recipe in params.recipes}, product)
     return tiles.replace(
-        in0=left_over(tiles.in0, swapped),
-        in1=left_over(tiles.in1, ~swapped),
+        in0=left_over(tiles.in0, tiles.in1),
+        in1=left_over(tiles.in1, tiles.in0),
         out=Slot.pack(product, 0).where(starts, tiles.out),
         countdown=jnp.where(starts, ticks, tiles.countdown),
     )

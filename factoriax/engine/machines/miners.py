@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.engine.batching import when
+from factoriax.engine.batching import anywhere, when
 from factoriax.engine.constants import MINER_FILL_LEVEL, NUM_ITEMS, ORES, Machine
 from factoriax.engine.machines.passes import has_work, in_four_passes, neighbour, send
 from factoriax.engine.params import EnvParams
@@ -14,17 +14,24 @@ from factoriax.engine.tiles import Tiles
 
 
 def run_miners(state: EnvState, params: EnvParams) -> EnvState:
-    needed = has_work(state, (Machine.MINER,), lambda tiles: tiles.is_ore | tiles.buffer.filled)
-    state = when(needed, lambda state: _dig(state, params), state)
-    return state.replace(tiles=in_four_passes(needed, _push, state.tiles))
+    digs = has_work(
+        state, state.stands(Machine.MINER), lambda tiles: _reached(tiles, params).filled
+    )
+    state = when(digs, lambda state: _dig(state, params), state)
+    pushes = anywhere(state.stands(Machine.MINER, among=2))
+    return state.replace(tiles=in_four_passes(pushes, _push, state.tiles))
+
+
+def _reached(tiles: Tiles, params: EnvParams) -> Slot:
+    """What each miner digs in this tick."""
+    rate = u16(jnp.minimum(params.miner_mining_rate, MINER_FILL_LEVEL))
+    under = Slot.pack(tiles.ore_item, jnp.minimum(tiles.ore, rate))
+    dug = tiles.buffer.accepts(under, MINER_FILL_LEVEL)
+    return dug.where(tiles.holds(Machine.MINER) & tiles.is_ore)
 
 
 def _dig(state: EnvState, params: EnvParams) -> EnvState:
-    tiles = state.tiles
-    rate = u16(jnp.minimum(params.miner_mining_rate, MINER_FILL_LEVEL))
-    reached = Slot.of(tiles.ore_item, jnp.minimum(tiles.ore, rate))
-    dug = tiles.buffer.accepts(reached, MINER_FILL_LEVEL)
-    dug = dug.where(tiles.holds(Machine.MINER) & tiles.is_ore)
+    tiles, dug = state.tiles, _reached(state.tiles, params)
     totals = {ore: dug.total(ore) for ore in ORES}
     mined = sum(jnp.where(np.arange(NUM_ITEMS) == ore, total, 0) for ore, total in totals.items())
     return state.replace(

@@ -1,20 +1,17 @@
 """The four passes of a phase, and how a tile reaches its neighbours in one."""
 
+import functools
 from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from factoriax.engine.batching import anywhere
-from factoriax.engine.constants import STEP, Direction, Machine
+from factoriax.engine.batching import anywhere, when
+from factoriax.engine.constants import STEP, Direction
 from factoriax.engine.slots import Slot
 from factoriax.engine.state import EnvState
-from factoriax.engine.tiles import Tiles
-
-# XLA's CPU compiler copies a concatenation this long as a block. A shorter one, or a pad, it fuses
-# into its neighbours, which then lose their vector instructions and recompute earlier passes.
-_UNFUSED_LENGTH = 128
+from factoriax.engine.tiles import Tiles, framed
 
 
 def opposite(direction: Array) -> Array:
@@ -25,14 +22,13 @@ def is_vertical(direction: Array) -> Array:
     return direction >= int(Direction.UP)
 
 
-def neighbour(tiles: Tiles, loads: Slot, side: Array) -> Slot:
-    """For each tile, the load of its neighbour on that side: empty at the edge of the map."""
-    size, width = len(loads.bits), tiles.width
-    margin = jnp.zeros(max(width, (_UNFUSED_LENGTH - size + 1) // 2), jnp.uint16)
-    framed = lax.optimization_barrier(jnp.concatenate([margin, loads.bits, margin]))
-    start = jnp.asarray(len(margin) + STEP @ (1, width))[side]
-    shifted = lax.dynamic_slice(framed, [start], [size], allow_negative_indices=False)
-    columns = np.arange(size) % width + STEP[:, :1]
+def neighbour(tiles: Tiles, loads: Slot, side: Array, distance: int = 1) -> Slot:
+    """For each tile, the load of the tile this far on that side: empty off the map."""
+    size, width, step = len(loads.bits), tiles.width, distance * STEP
+    frame, margin = framed(loads.bits, distance * width)
+    start = jnp.asarray(margin + step @ (1, width))[side]
+    shifted = lax.dynamic_slice(frame, [start], [size], allow_negative_indices=False)
+    columns = np.arange(size) % width + step[:, :1]
     same_row = np.where((columns >= 0) & (columns < width), 0xFFFF, 0).astype(np.uint16)
     return Slot(shifted & jnp.asarray(same_row)[side])
 
@@ -42,21 +38,21 @@ def send(tiles: Tiles, loads: Slot, towards: Array) -> Slot:
     return neighbour(tiles, loads, opposite(towards))
 
 
-def has_work(state: EnvState, kinds: tuple[Machine, ...], busy: Callable[[Tiles], Array]) -> Array:
-    """Whether a phase could change any episode of the batch.
+def has_work(state: EnvState, possible: Array, busy: Callable[[Tiles], Array]) -> Array:
+    """Whether some episode of the batch has the machines for a phase, and a busy tile.
 
-    The counts answer first, so a batch without such machines never reads its map.
+    `possible` comes from the counts, so a batch without those machines never reads its maps.
     """
-    present = anywhere(sum(state.machine_counts[kind] for kind in kinds) > 0)
+    anywhere_possible = anywhere(possible)
     return lax.cond(
-        present,
-        lambda tiles: anywhere(tiles.holds(*kinds) & busy(tiles)),
-        lambda _: jnp.bool_(False),
-        state.tiles,
+        anywhere_possible,
+        lambda: anywhere(possible & busy(state.tiles).any()),
+        lambda: anywhere_possible,
     )
 
 
 def in_four_passes(needed: Array, one_pass: Callable[[Tiles, Array], Tiles], tiles: Tiles) -> Tiles:
     """LEFT, RIGHT, UP, DOWN. Each pass decides from the tiles as the one before left them."""
-    last = jnp.where(needed, int(Direction.DOWN), 0)
-    return lax.fori_loop(int(Direction.LEFT), last + 1, lambda way, t: one_pass(t, way), tiles)
+    first, last = int(Direction.LEFT), int(Direction.DOWN)
+    passes = functools.partial(lax.fori_loop, first, last + 1, lambda way, t: one_pass(t, way))
+    return when(needed, passes, tiles)

@@ -1,19 +1,21 @@
 """The maps of the published scenarios."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.constants import MINEABLE_BLOCKS, BlockType, Direction, Machine
+from factoriax.engine.constants import MINEABLE_BLOCKS, BlockType, Direction, ItemType, Machine
 from factoriax.engine.state import EnvState
-from factoriax.levels.layouts import Layout
+from factoriax.levels.layouts import Layout, starts_with
 
 
+@starts_with(ItemType.IRON_ORE)
 def scattered_iron(key: Array) -> EnvState:
     """8x8, with ten iron tiles of 3 anywhere but the start."""
-    layout = Layout(key, 8, 8)
-    layout.put(layout.area(4, 4))
-    for _ in range(10):
-        layout.put(layout.spot(), block=BlockType.IRON, ore=3)
+    layout = Layout(key, 8, 8, draws=0)
+    chances = jnp.where(layout.area(4, 4), -1, jax.random.uniform(key, (8, 8))).ravel()
+    chosen = jnp.zeros(64, bool).at[jax.lax.top_k(chances, 10)[1]].set(True)
+    layout.put(chosen.reshape(8, 8), block=BlockType.IRON, ore=3)
     return layout.state((4, 4))
 
 

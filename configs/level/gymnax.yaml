@@ -1,0 +1,12 @@
+# @package _global_
+# Any gymnax environment with discrete actions: level=gymnax level.id=Acrobot-v1
+level:
+  name: gymnax
+  id: CartPole-v1
+total_steps: ${scaled:5e5}
+agent:
+  hidden: [64, 64]
+  separate_critic: true
+  stagger: false
+  epochs: 4
+  gae_lambda: 0.95

@@ -1,0 +1,9 @@
+# @package _global_
+# Any NAVIX environment: level=navix level.id=Navix-Empty-8x8-v0
+level:
+  name: navix
+  id: Navix-DoorKey-5x5-v0
+total_steps: ${scaled:5e5}
+agent:
+  stagger: false
+  gae_lambda: 0.95

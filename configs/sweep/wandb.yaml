@@ -1,0 +1,17 @@
+# For W&B, not for Hydra: wandb sweep configs/sweep/wandb.yaml, then wandb agent SWEEP_ID
+method: bayes
+metric:
+  name: eval/score
+  goal: maximize
+parameters:
+  agent.lr:
+    distribution: log_uniform_values
+    min: 0.0001
+    max: 0.01
+  agent.entropy:
+    values: [0.003, 0.01, 0.03]
+command:
+  - factoriax-train
+  - level=fill_pallet
+  - reward=dense
+  - ${args_no_hyphens}
