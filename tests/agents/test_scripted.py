@@ -17,7 +17,7 @@ from factoriax.levels.skills import SKILLS
 
 LAYOUTS = 200
 # Every level costs a compile, so only these are in the default run.
-QUICK = {"deploy_miner", "put_near", "easy_rocket"}
+QUICK = {"deploy_miner", "easy_rocket"}
 
 
 def levels(*names):
