@@ -29,14 +29,13 @@ class Percept(NamedTuple):
     legal: Array  # over the agent's choices
 
 
-def draw(choices: distrax.Categorical, uniform: Array) -> tuple[Array, Array]:
-    """A choice and its log-probability, from one uniform number instead of one for each choice."""
+def draw(choices: distrax.Categorical, uniform: Array) -> Array:
+    """A batch of choices. `sample` would draw a number for every choice, and this takes one."""
     probs = choices.probs
     size = probs.shape[-1]
     before = jnp.dot(probs, np.triu(np.ones((size, size), np.float32), 1), precision="highest")
     # The last possible choice whose share begins at or below the number: never a masked one.
-    choice = jnp.where((before <= uniform[:, None]) & (probs > 0), np.arange(size), 0).max(axis=-1)
-    return choice, choices.log_prob(choice)
+    return jnp.where((before <= uniform[:, None]) & (probs > 0), np.arange(size), 0).max(axis=-1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Agent:
     ) -> tuple[Array, Carry]:
         """Actions for a batch: the likeliest if greedy, else drawn."""
         carry, choices, _ = self.step(weights, carry, self.perceive(obs, mask))
-        choice = choices.mode() if greedy else draw(choices, jax.random.uniform(key, len(obs)))[0]
+        choice = choices.mode() if greedy else draw(choices, jax.random.uniform(key, len(obs)))
         return self.action(choice), carry
 
     def action(self, choice: Array) -> Array:

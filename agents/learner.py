@@ -12,22 +12,28 @@ from jax import Array
 from factoriax.agents.advantages import RewardScale, estimate_advantages
 from factoriax.agents.agent import Agent, Weights
 from factoriax.agents.bonus import Novelty
+from factoriax.agents.curriculum import Bank, Curriculum, Frontier
 from factoriax.agents.devices import mean_over_devices, split_between_devices, sum_over_devices
+from factoriax.agents.imitation import Lesson, Teacher
 from factoriax.agents.loss import Targets, explained_variance
+from factoriax.agents.networks.actor_critic import Carry
 from factoriax.agents.optimise import ADAM, optimise
 from factoriax.agents.rollout import Actors, Step, collect, start_actors
 from factoriax.agents.settings import AgentConfig, Tuning
 from factoriax.agents.streams import TRAINING, stream
 from factoriax.agents.tally import Tally
 from factoriax.engine.params import EnvParams
+from factoriax.env.single import FactoriaxEnv
 from factoriax.env.vector import VectorEnv
 
 
 class TrainState(struct.PyTreeNode):
-    """All that training carries on. The first two fields are split between devices."""
+    """All that training carries on. The first three fields are split between devices."""
 
     actors: Actors
     running_return: Array
+    bank: Bank | None
+    frontier: Frontier | None
     weights: Weights
     moments: optax.OptState
     reward_scale: RewardScale
@@ -54,6 +60,14 @@ class Learner:
     agent: Agent
     envs: VectorEnv[Any, Any]
     params: Any
+    teacher: Teacher | None
+
+    @property
+    def _curriculum(self) -> Curriculum | None:
+        config, env = self.agent.config.curriculum, self.envs.env
+        if config.source == "none" or not isinstance(env, FactoriaxEnv):
+            return None
+        return Curriculum(config, env, self.teacher)
 
     def init(self, seed: Array, tuning: Tuning) -> TrainState:
         shared, own = split_between_devices(stream(seed, TRAINING), 1 + self.envs.num_envs)
@@ -62,7 +76,12 @@ class Learner:
         params = params_for(self.params, config, tuning)
         actors = start_actors(agent, self.envs, params, tuning, own)
         weights = agent.init(weights_key, actors.obs)
+        bank, frontier = (
+            self._curriculum.init(actors.batch, params) if self._curriculum else (None, None)
+        )
         return TrainState(
+            bank=bank,
+            frontier=frontier,
             actors=actors,
             running_return=jnp.zeros(self.envs.num_envs),
             weights=weights,
@@ -76,18 +95,43 @@ class Learner:
 
     def update(self, state: TrainState, tuning: Tuning, budget: Array) -> tuple[TrainState, Tally]:
         """One rollout and its epochs. After a NaN or an infinity, the weights stay as they were."""
-        agent, config = self.agent, self.agent.config
+        config = self.agent.config
         key, own = split_between_devices(
-            jax.random.wrap_key_data(state.key), 2 + config.rollout_steps
+            jax.random.wrap_key_data(state.key), 3 + config.rollout_steps
         )
         params, carry = params_for(self.params, config, tuning), state.actors.carry
+        lesson = None
+        if config.imitation_steps and self.teacher is not None:
+            lesson = Lesson.at(config, self.teacher, state.updates)
         actors, steps, episodes = collect(
-            agent, self.envs, params, tuning, state.weights, state.actors, own[1:]
+            self.agent, self.envs, params, tuning, state.weights, state.actors, own[2:], lesson
         )
         state, reward = self._reward(state.replace(actors=actors), steps, tuning)
-        last_value = agent.value(state.weights, actors.carry, actors.obs)
+        state, diagnostics = self._learn(
+            state, steps._replace(reward=reward), carry, tuning, budget, own[0]
+        )
+        if self._curriculum and state.bank and state.frontier:
+            bank, frontier, actors = self._curriculum.restart(
+                state.bank, state.frontier, actors, steps, params, own[1]
+            )
+            state = state.replace(bank=bank, frontier=frontier, actors=actors)
+            diagnostics["curriculum_back"] = frontier.back.astype(jnp.float32)
+        state = state.replace(key=jax.random.key_data(key), updates=state.updates + 1)
+        return state, Tally(sum_over_devices(episodes), jnp.float32(1), diagnostics)
+
+    def _learn(
+        self,
+        state: TrainState,
+        steps: Step,
+        carry: Carry,
+        tuning: Tuning,
+        budget: Array,
+        key: Array,
+    ) -> tuple[TrainState, dict[str, Array]]:
+        agent, config = self.agent, self.agent.config
+        last_value = agent.value(state.weights, state.actors.carry, state.actors.obs)
         advantage = estimate_advantages(
-            reward,
+            steps.reward,
             steps.value,
             steps.ended,
             steps.final_value,
@@ -95,25 +139,19 @@ class Learner:
             tuning.gamma,
             tuning.gae_lambda,
         )
-        targets = Targets(steps.choice, steps.log_prob, advantage, advantage + steps.value)
+        targets = Targets(
+            steps.choice, steps.log_prob, advantage, advantage + steps.value, steps.label
+        )
         lr = learning_rate(config, tuning.lr, state.updates, budget)
-        before = state.weights, state.moments
-        samples = steps.percept, steps.ended, targets
-        after, diagnostics = optimise(agent, tuning, lr, before, carry, samples, own[0])
+        before, samples = (state.weights, state.moments), (steps.percept, steps.ended, targets)
+        after, diagnostics = optimise(agent, tuning, lr, before, carry, samples, key)
         diagnostics["explained_variance"] = explained_variance(steps.value, targets.value)
         diagnostics = mean_over_devices(diagnostics) | {"lr": lr}
         if config.scale_rewards:
             diagnostics["reward_scale"] = state.reward_scale.size
-
         diverged = state.diverged | ~jnp.isfinite(optax.tree.sum((after[0], diagnostics)))
         weights, moments = optax.tree.where(diverged, before, after)
-        return state.replace(
-            weights=weights,
-            moments=moments,
-            key=jax.random.key_data(key),
-            updates=state.updates + 1,
-            diverged=diverged,
-        ), Tally(sum_over_devices(episodes), jnp.float32(1), diagnostics)
+        return state.replace(weights=weights, moments=moments, diverged=diverged), diagnostics
 
     def _reward(self, state: TrainState, steps: Step, tuning: Tuning) -> tuple[TrainState, Array]:
         """The rewards that PPO learns from: scaled, and with any bonus."""

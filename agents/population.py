@@ -12,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from factoriax.agents.agent import Agent
 from factoriax.agents.devices import AXIS
+from factoriax.agents.imitation import Teacher
 from factoriax.agents.learner import Learner, TrainState
 from factoriax.agents.settings import Tuning
 from factoriax.agents.tally import Tally
@@ -23,7 +24,7 @@ T = TypeVar("T")
 MAX_CHUNK = 16  # updates; a signal waits for the end of a chunk
 _BYTES_PER_STEP = 48  # choice, reward, values and the like
 _SHARED, _SPLIT = PartitionSpec(), PartitionSpec(None, AXIS)
-_STATE_SPECS: Any = TrainState(_SPLIT, _SPLIT, *[_SHARED] * 7)  # type: ignore[arg-type]
+_STATE_SPECS: Any = TrainState(*[_SPLIT] * 3, *[_SHARED] * 8)  # type: ignore[arg-type]
 
 
 def over_members(function: Callable[..., T], *arguments: Any) -> T:
@@ -49,8 +50,11 @@ class Population:
         seeds: Sequence[int],
         tuning: Tuning,
         devices: Sequence[Any],
+        teacher: Teacher | None = None,
     ) -> None:
-        self.learner = Learner(agent, VectorEnv(env, agent.config.num_envs // len(devices)), params)
+        self.learner = Learner(
+            agent, VectorEnv(env, agent.config.num_envs // len(devices)), params, teacher
+        )
         self.seeds, self.tuning = np.array(seeds, np.uint32), tuning
         self.mesh = Mesh(np.array(devices), (AXIS,))
         spread = functools.partial(jax.shard_map, mesh=self.mesh, check_vma=False)
@@ -76,7 +80,7 @@ class Population:
         return shapes
 
     def memory_needed(self) -> tuple[int, int]:
-        """The bytes of a rollout on one device, and an estimate of all that training needs there."""
+        """The bytes of a rollout on one device, and an estimate of all that it needs there."""
         agent, members, devices = self.learner.agent, len(self.seeds), self.mesh.size
         config, obs = agent.config, self.shapes.actors.obs
         one_obs = jax.ShapeDtypeStruct((1, *obs.shape[2:]), obs.dtype)
@@ -89,13 +93,14 @@ class Population:
         learning = at_once * steps // config.minibatches * working
         return rollout, rollout + learning + 2 * _bytes(self.shapes) // devices
 
-    @functools.cached_property
-    def _lowered(self) -> jax.stages.Lowered:
+    def lower(self) -> None:
+        """Traces the update, before `compile` and `empty_tally`."""
+
         def sharded(sharding: NamedSharding, like: Any) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=sharding)
 
         state = self._with_shardings(sharded, self.shapes)
-        return self._advance.lower(state, self.tuning, np.int32(0), np.int32(0))
+        self._lowered = self._advance.lower(state, self.tuning, np.int32(0), np.int32(0))
 
     def compile(self) -> None:
         """Once, before `advance`: the one program serves every chunk, whatever its length."""

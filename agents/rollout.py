@@ -8,6 +8,7 @@ from flax import struct
 from jax import Array
 
 from factoriax.agents.agent import Agent, Percept, Weights, draw
+from factoriax.agents.imitation import NO_LABEL, Lesson
 from factoriax.agents.networks.actor_critic import Carry
 from factoriax.agents.settings import Tuning
 from factoriax.agents.tally import EpisodeSums, payment_names, payments, results
@@ -32,6 +33,8 @@ class Step(NamedTuple):
     value: Array
     reward: Array
     ended: Array
+    solved: Array
+    label: Array | None  # a teacher's choice, with a warm start
     final_value: Array  # of the last observation where a time limit is looked past, else 0
 
 
@@ -66,6 +69,7 @@ def collect(
     weights: Weights,
     actors: Actors,
     keys: Array,
+    lesson: Lesson | None,
 ) -> tuple[Actors, Step, EpisodeSums]:
     """`rollout_steps` steps as `[T, B]`, and the sums over the episodes that ended in them.
 
@@ -73,10 +77,14 @@ def collect(
     """
 
     def one_step(actors: Actors, chance: Any) -> tuple[Actors, tuple[Step, Array, Any]]:
-        key, uniform = chance
+        key, uniforms = chance
         percept = agent.perceive(actors.obs, envs.action_mask(actors.batch, params))
         carry, choices, value = agent.step(weights, actors.carry, percept)
-        choice, log_prob = draw(choices, uniform)
+        choice, label = draw(choices, uniforms[0]), None
+        if lesson is not None:
+            label = lesson.labels(agent, actors.batch, params, percept.legal)
+            taught = (label != NO_LABEL) & (uniforms[1] < lesson.teacher_share)
+            choice = jnp.where(taught, label, choice)
         obs, batch, reward, terminated, truncated, info = envs.step(
             key, actors.batch, agent.action(choice), params
         )
@@ -93,10 +101,22 @@ def collect(
             paid={name: jnp.where(ended, 0, total) for name, total in paid.items()},
             whole=actors.whole | ended,
         )
-        step = Step(percept, choice, log_prob, value, paid_now["return"], ended, final_value)
+        step = Step(
+            percept,
+            choice,
+            choices.log_prob(choice),
+            value,
+            paid_now["return"],
+            ended,
+            info["success"],
+            label,
+            final_value,
+        )
         return following, (step, ended & actors.whole, paid | results(envs.env, info))
 
-    uniforms = jax.random.uniform(keys[0], (agent.config.rollout_steps, envs.num_envs))
+    uniforms = jax.random.uniform(
+        keys[0], (agent.config.rollout_steps, 1 + (lesson is not None), envs.num_envs)
+    )
     actors, (steps, reported, episodes) = jax.lax.scan(one_step, actors, (keys[1:], uniforms))
     return actors, steps, EpisodeSums.over(reported, episodes)
 

@@ -10,6 +10,15 @@ from factoriax.settings import bounded
 
 
 @dataclasses.dataclass(frozen=True)
+class CurriculumConfig:
+    source: Literal["none", "scripted", "own"] = "none"
+    stages: int = bounded(16, 1, 256)
+    true_starts: float = bounded(0.25, 0, 1)
+    threshold: float = bounded(0.5, 0, 1)
+    patience: int | None = bounded(None, 1)
+
+
+@dataclasses.dataclass(frozen=True)
 class AgentConfig:
     kind: Literal["ppo", "scripted", "random"] = "ppo"
     # The network
@@ -37,6 +46,9 @@ class AgentConfig:
     bootstrap_time_limit: bool = True
     stagger: bool = True
     bonus: Literal["none", "rnd"] = "none"
+    # Help with hard levels
+    imitation_steps: int = bounded(0, 0)
+    curriculum: CurriculumConfig = CurriculumConfig()
     # Traced, as `Tuning`
     lr: float = bounded(2e-3, 0)
     gamma: float = bounded(0.99, 0, 1)

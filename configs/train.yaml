@@ -10,10 +10,13 @@ defaults:
   - sweep: null
   - override hydra/job_logging: none
 
-# `scaled` is the number on a CPU, and 16 times as much on an accelerator.
-total_steps: ${scaled:2e6}
+# Left null, these two are `cpu_sizes` on a CPU, and 16 times as much on an accelerator.
+total_steps: null
 agent:
-  num_envs: ${scaled:128}
+  num_envs: null
+cpu_sizes:
+  total_steps: 2e6
+  num_envs: 128
 
 hydra:
   # A run makes its own folder, once its settings have been checked.

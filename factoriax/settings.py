@@ -20,7 +20,7 @@ def bounded(default: Any, lowest: float, highest: float = math.inf) -> Any:
 
 
 def parse(cls: type[T], data: object, prefix: str = "") -> T:
-    """An instance from a mapping. Missing keys take their defaults, and unknown ones are refused."""
+    """An instance from a mapping. Missing keys take their defaults; unknown ones are refused."""
     fields = {field.name: field for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
     hints = typing.get_type_hints(cls)
     values = {}

@@ -10,9 +10,11 @@ import jax
 import numpy as np
 
 from factoriax import LEVELS, FactoriaxEnv, Level
+from factoriax.agents.imitation import Teacher
 from factoriax.agents.run.members import swept_terms
 from factoriax.agents.run.rewards import build_reward, reward_on
 from factoriax.agents.run.schema import Config, LevelConfig, ObservationConfig, RewardConfig
+from factoriax.agents.scripted import scripted_player
 from factoriax.env.base import Environment
 from factoriax.errors import InputError
 from factoriax.levels import find_level
@@ -44,6 +46,20 @@ def build_env(config: Config) -> tuple[Environment[Any, Any], Any]:
         ours, reward_fn=reward_on(ours, config.reward), obs=view.name, obs_radius=view.radius
     )
     return env, env.default_params.replace(discount=np.float32(config.agent.gamma))
+
+
+def teacher_for(config: Config, env: Environment[Any, Any]) -> Teacher | None:
+    """The level's scripted player, if these settings use it."""
+    agent, source = config.agent, config.agent.curriculum.source
+    if source == "own" and not env.achievement_ids:
+        raise InputError(
+            f"A curriculum of own states needs achievements: {config.level.name} has none."
+        )
+    if not (agent.kind == "scripted" or agent.imitation_steps or source == "scripted"):
+        return None
+    if not isinstance(env, FactoriaxEnv):
+        raise InputError(f"level={config.level.name} has no scripted player.")
+    return scripted_player(env.level)
 
 
 def spelled_out(config: Config, env: Environment[Any, Any]) -> Config:

@@ -1,6 +1,7 @@
 """`factoriax-train`, and `python train.py`: Hydra around one run."""
 
 import dataclasses
+import logging
 import math
 import os
 import sys
@@ -45,6 +46,7 @@ def _job(composed: DictConfig) -> float:
 
 
 def main() -> None:
+    logging.getLogger("jax").setLevel(logging.WARNING)  # Hydra shows every logger's notes
     register_choices()
     sys.argv[1:] = map(as_hydra_takes_it, sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed

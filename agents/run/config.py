@@ -27,7 +27,7 @@ from factoriax.levels.scenarios import SCENARIOS
 from factoriax.settings import convert, flatten, parse
 
 CONFIG_MODULE = "factoriax.configs"
-# On an accelerator, `${scaled:...}` makes as many updates of a batch this many times as large.
+# By default an accelerator makes as many updates as a CPU, of a batch this many times as large.
 ACCELERATOR_SCALE = 16
 
 _GROUPS = ("level", "reward", "observation", "agent", "sweep")
@@ -43,11 +43,14 @@ _OPEN_KEYS = (
 _DEFAULTS = dataclasses.asdict(Config())
 
 
-def _scaled(size: float) -> int:
-    return int(size) * (1 if jax.default_backend() == "cpu" else ACCELERATOR_SCALE)
+@dataclasses.dataclass(frozen=True)
+class _CpuSizes:
+    """What `total_steps` and `agent.num_envs` default to on a CPU."""
+
+    total_steps: int
+    num_envs: int
 
 
-OmegaConf.register_new_resolver("scaled", _scaled, replace=True)
 OmegaConf.register_new_resolver("either", lambda first, second: first or second, replace=True)
 
 
@@ -114,6 +117,11 @@ def from_hydra(composed: DictConfig) -> Config:
         # A lone function and its arguments are short for a reward of that one term.
         term = {k: data["reward"].pop(k) for k in [*data["reward"]] if k not in _DEFAULTS["reward"]}
         data["reward"]["terms"][str(term["_target_"]).rpartition(".")[2]] = term
+    sizes = parse(_CpuSizes, data.pop("cpu_sizes"), "cpu_sizes.")
+    scale = 1 if jax.default_backend() == "cpu" else ACCELERATOR_SCALE
+    for section, key in ((data, "total_steps"), (data["agent"], "num_envs")):
+        if section[key] is None:
+            section[key] = scale * getattr(sizes, key)
     return parse(Config, data)
 
 

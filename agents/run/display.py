@@ -12,6 +12,8 @@ from factoriax.agents.run.hardware import is_first_process
 from factoriax.agents.run.judging import Figures
 from factoriax.agents.run.members import Member
 
+_BAR = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}, {rate_noinv_fmt}{postfix}, {remaining} left"
+
 
 def progress_bar(done: int, total: int) -> "tqdm[Any]":
     bar = tqdm(
@@ -21,7 +23,7 @@ def progress_bar(done: int, total: int) -> "tqdm[Any]":
         unit_scale=True,
         dynamic_ncols=True,
         disable=not is_first_process(),
-        bar_format="{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}, {rate_noinv_fmt}{postfix}, {remaining} left",
+        bar_format=_BAR,
     )
     if not bar.disable and not sys.stderr.isatty():
         bar.mininterval = 10  # a log file gets a line now and then

@@ -2,10 +2,12 @@
 
 import statistics
 from collections.abc import Sequence
+from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array
 
 from factoriax import FactoriaxEnv
@@ -19,11 +21,12 @@ from factoriax.agents.evaluation import (
     state_player,
 )
 from factoriax.agents.learner import params_for
+from factoriax.agents.run.building import teacher_for
 from factoriax.agents.run.schema import Config
 from factoriax.agents.settings import Tuning
 from factoriax.agents.streams import stream
+from factoriax.analysis import Recording
 from factoriax.env.base import Environment
-from factoriax.errors import InputError
 
 Figures = dict[str, Any]
 
@@ -33,20 +36,29 @@ def member_of(tree: Any, index: int) -> Any:
 
 
 class Judge:
-    """One compiled evaluation, on one device. `agent` is None for the scripted and random players."""
+    """One compiled evaluation, on one device. `agent` is None for scripted and random play."""
 
     def __init__(
         self, config: Config, env: Environment[Any, Any], params: Any, agent: Agent | None
     ) -> None:
         self.config, self.env, self.params, self.agent = config, env, params, agent
-        self._script = None
-        if config.agent.kind == "scripted":
-            from factoriax.agents.scripted import scripted_player
-
-            if not isinstance(env, FactoriaxEnv):
-                raise InputError(f"level={config.level.name} has no scripted player.")
-            self._script = scripted_player(env.level)
+        self._script = teacher_for(config, env)
         self._evaluate = jax.jit(self._play)
+        self._compiling: Future[object] | None = None
+
+    def compile_on(self, spare: Executor, weights: Weights, tuning: Tuning) -> None:
+        """Compiles the evaluation and the replay on a spare thread. `weights` may be shapes."""
+
+        def compile_both() -> None:
+            lowered = self._evaluate.lower(weights, tuning, 0, 0)
+            lowered.compile()
+            if self.config.replay.enabled and isinstance(self.env, FactoriaxEnv):
+                start = jax.tree.map(
+                    lambda a: np.zeros(a.shape, a.dtype), lowered.out_info.first_start
+                )
+                self._record(start, [])
+
+        self._compiling = spare.submit(compile_both)
 
     def _play(self, weights: Weights, tuning: Tuning, seed: Array, purpose: Array) -> Evaluation:
         config, carry = self.config, ()
@@ -64,6 +76,8 @@ class Judge:
 
     def __call__(self, weights: Weights, tuning: Tuning, seed: int, purpose: int) -> Evaluation:
         """Of one member, on the layouts that this seed's stream for this purpose draws."""
+        if self._compiling is not None:
+            self._compiling.result()
         evaluation: Evaluation = jax.device_get(self._evaluate(weights, tuning, seed, purpose))
         return evaluation
 
@@ -82,15 +96,19 @@ class Judge:
         self, evaluation: Evaluation, video: Path, recording: Path | None = None
     ) -> None:
         """Of the first episode, not a chosen one."""
-        from factoriax.analysis import Recording
         from factoriax.render import save_video
 
-        assert isinstance(self.env, FactoriaxEnv)
         actions = evaluation.first_actions[: evaluation.first_length]
-        episode = Recording.from_actions(self.env, self.params, evaluation.first_start, actions)
+        episode = self._record(evaluation.first_start, actions)
         if recording is not None:
             episode.save(recording)
         save_video(episode, video)
+
+    def _record(self, start: Any, actions: Any) -> Recording:
+        assert isinstance(self.env, FactoriaxEnv)
+        return Recording.from_actions(
+            self.env, self.env.for_own_states(self.params), start, actions
+        )
 
 
 def combined(seeds: Sequence[int], each: Sequence[Figures], list_each: bool) -> Figures:

@@ -70,8 +70,8 @@ def starting_point(
     ), None
 
 
-def begin(population: Population, weights: Weights | None) -> Progress:
-    state = to_host(population.init())
+def begin(population: Population, fresh: TrainState, weights: Weights | None) -> Progress:
+    state = to_host(fresh)
     if weights is not None:
         copies = jax.tree.map(
             lambda w, like: np.broadcast_to(w, like.shape), weights, state.weights

@@ -62,10 +62,8 @@ class Tracker:
             mode = "offline"
         self._open_runs(mode)
         if mode == "offline":
-            paths = [Path(run.dir).parent for run in self._runs.values()]
-            say(
-                f"W&B is offline{reason}. To upload: {shlex.join(['wandb', 'sync', *map(str, paths)])}"
-            )
+            paths = [str(Path(run.dir).parent) for run in self._runs.values()]
+            say(f"W&B is offline{reason}. To upload: wandb sync {shlex.join(paths)}")
 
     def _open_runs(self, mode: Any) -> None:
         import wandb

@@ -4,15 +4,16 @@ import contextlib
 import dataclasses
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import jax
 
-from factoriax.agents.agent import build_agent
+from factoriax.agents.agent import Weights, build_agent
 from factoriax.agents.population import Population
 from factoriax.agents.run import checkpoints, progress
-from factoriax.agents.run.building import build_env, spelled_out
+from factoriax.agents.run.building import build_env, spelled_out, teacher_for
 from factoriax.agents.run.clock import Clock
 from factoriax.agents.run.config import as_overrides, load_config
 from factoriax.agents.run.folder import Row, RunFolder, new_folder
@@ -23,7 +24,7 @@ from factoriax.agents.run.hardware import (
     is_first_process,
     to_host,
 )
-from factoriax.agents.run.judging import Judge
+from factoriax.agents.run.judging import Judge, member_of
 from factoriax.agents.run.loop import Loop
 from factoriax.agents.run.members import members_of, tuning_of
 from factoriax.agents.run.outputs import Outputs
@@ -79,34 +80,54 @@ def _baseline_row(config: Config, figures: dict[str, Any]) -> Row:
 
 
 def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock) -> Results:
-    members, devices = members_of(config), choose_devices(config)
+    devices, teacher = choose_devices(config), teacher_for(config, env)
     check_sizes(config, len(devices))
     if jax.process_count() > 1 and config.run_dir is None:
         raise InputError("Several processes need a run_dir that all of them can read.")
-    with _claimed(config) as folder, StopRequest() as stop:
+    members = members_of(config)
+    seeds, tuning = [member.seed for member in members], tuning_of(config, members)
+    with _claimed(config) as folder, StopRequest() as stop, ThreadPoolExecutor(1) as spare:
         checkpoint = checkpoints.load_newest(folder.checkpoints)
         with clock.timing("compile"):
             vocabulary, weights = progress.starting_point(config, env, params, checkpoint)
             agent = build_agent(config.agent, env, params, vocabulary)
-            seeds, tuning = [member.seed for member in members], tuning_of(config, members)
-            population = Population(agent, env, params, seeds, tuning, devices)
+            population = Population(agent, env, params, seeds, tuning, devices, teacher)
             say(check_memory(population))
             say(f"Compiling for {folder.path}")
-            if checkpoint is None:
-                start = progress.begin(population, weights)
-            else:
-                start = progress.resume(population, checkpoint)
-                clock.add(checkpoint.notes["seconds"])
-                say(f"Resuming from step {checkpoint.env_steps:,}.")
-            population.compile()
+            judge = Judge(config, env, params, agent)
+            start = _compile(population, judge, checkpoint, weights, spare)
+        if checkpoint is not None:
+            clock.add(checkpoint.notes["seconds"])
+            say(f"Resuming from step {checkpoint.env_steps:,}.")
         agreed((0,))  # every process has read the folder before the first one writes to it
-        judge = Judge(config, env, params, agent)
         with _recording(config, folder, judge, checkpoint and checkpoint.env_steps) as outputs:
             loop = Loop(population, start, vocabulary, outputs, clock)
             if loop.run(stop):
                 stop.release()
                 return _conclude(loop, outputs)
     stop.obey()
+
+
+def _compile(
+    population: Population,
+    judge: Judge,
+    checkpoint: checkpoints.Checkpoint | None,
+    weights: Weights | None,
+    spare: Executor,
+) -> progress.Progress:
+    """XLA compiles a program on one core, so the smaller ones go to a second."""
+    fresh = spare.submit(population.init) if checkpoint is None else None
+    population.lower()
+    if is_first_process():
+        one = jax.tree.map(
+            lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), population.shapes.weights
+        )
+        judge.compile_on(spare, one, member_of(population.tuning, 0))
+    population.compile()
+    if checkpoint is not None:
+        return progress.resume(population, checkpoint)
+    assert fresh is not None
+    return progress.begin(population, fresh.result(), weights)
 
 
 def _conclude(loop: Loop, outputs: Outputs) -> Results:

@@ -1,4 +1,5 @@
 # @package _global_
 level:
   name: fill_pallet
-total_steps: ${scaled:6e5}
+cpu_sizes:
+  total_steps: 2e5

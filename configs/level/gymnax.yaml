@@ -3,7 +3,8 @@
 level:
   name: gymnax
   id: CartPole-v1
-total_steps: ${scaled:5e5}
+cpu_sizes:
+  total_steps: 5e5
 agent:
   hidden: [64, 64]
   separate_critic: true

@@ -3,7 +3,8 @@
 level:
   name: navix
   id: Navix-DoorKey-5x5-v0
-total_steps: ${scaled:5e5}
+cpu_sizes:
+  total_steps: 5e5
 agent:
   stagger: false
   gae_lambda: 0.95

@@ -46,7 +46,7 @@ _HIGHEST: dict[str, int] = {
 
 def _settings(params: EnvParams) -> dict[str, Any]:
     """The arguments of `EnvParams.create`, with the recipes spelt out."""
-    settings = {field.name: getattr(params, field.name) for field in dataclasses.fields(params)}
+    settings = {name: value for name, value in vars(params).items() if not name.startswith("_")}
     recipes = [
         {
             "output": recipe.output.name,

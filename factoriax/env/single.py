@@ -3,13 +3,20 @@
 import functools
 import inspect
 from collections.abc import Callable
+from os import PathLike
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.engine import achievements, player
-from factoriax.engine.constants import MACHINES, MAX_ACHIEVEMENTS, MAX_MAP_SIDE, NUM_ACTIONS
+from factoriax.engine.constants import (
+    MACHINES,
+    MAX_ACHIEVEMENTS,
+    MAX_MAP_SIDE,
+    MAX_PLAYERS,
+    NUM_ACTIONS,
+)
 from factoriax.engine.observations import BUILT_IN, OBSERVATIONS, Observation
 from factoriax.engine.params import EnvParams
 from factoriax.engine.recipes import whole_number
@@ -20,8 +27,6 @@ from factoriax.engine.state import EnvState
 from factoriax.env.base import Environment, Info, Outcome, compiled_method
 from factoriax.env.spaces import Box
 from factoriax.levels import Level, find_level
-
-MAX_PLAYERS = 64
 
 
 class FactoriaxEnv(Environment[EnvState, EnvParams]):
@@ -35,7 +40,7 @@ class FactoriaxEnv(Environment[EnvState, EnvParams]):
 
     def __init__(
         self,
-        level: Level | str = "fill_pallet",
+        level: Level | str | PathLike[str] = "fill_pallet",
         achievement_fn: Callable[[EnvState], Array] | None = None,
         reward_fn: Reward | str | None = None,
         obs: Observation | str | None = None,
@@ -131,7 +136,7 @@ class FactoriaxEnv(Environment[EnvState, EnvParams]):
 
 
 def make(
-    level: Level | str,
+    level: Level | str | PathLike[str],
     reward: Reward | str | None = None,
     observation: Observation | str | None = None,
     radius: int | None = None,

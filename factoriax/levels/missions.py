@@ -21,7 +21,7 @@ from factoriax.engine.params import EnvParams
 from factoriax.engine.queries import distance_to
 from factoriax.engine.rewards import missions
 from factoriax.engine.state import EnvState
-from factoriax.levels.layouts import Layout
+from factoriax.levels.layouts import Generator, Layout, starts_with
 from factoriax.levels.level import Level
 from factoriax.levels.potentials import closeness, share_done, until_goal
 
@@ -32,7 +32,7 @@ _CUES = (BlockType.COAL, BlockType.LIMESTONE)
 _CORRIDOR = 7
 
 
-def _room(key: Array, targets: int, carried: Mapping[ItemType, int] | None = None) -> EnvState:
+def _room(key: Array, targets: int, carried: Mapping[ItemType, int] | None) -> EnvState:
     """One machine of each kind, standing apart, and a mission that names some of them."""
     layout = Layout(key, _SIDE, _SIDE)
     for kind in _KINDS:
@@ -43,6 +43,12 @@ def _room(key: Array, targets: int, carried: Mapping[ItemType, int] | None = Non
     return layout.state(layout.choose(layout.free), carried, mission=mission)
 
 
+def _rooms(targets: int, carried: Mapping[ItemType, int] | None = None) -> Generator:
+    declare = starts_with(*(ItemType[kind.name] for kind in _KINDS), *(carried or ()))
+    return declare(functools.partial(_room, targets=targets, carried=carried))
+
+
+@starts_with(ItemType.COAL, ItemType.LIMESTONE)
 def _corridor(key: Array) -> EnvState:
     """The player starts on the cue. Each branch ends in one of the two ores, on either side."""
     layout = Layout(key, _CORRIDOR, 3)
@@ -92,7 +98,7 @@ _REACH_TARGET = Achievement(
 GO_TO_MACHINE = Level(
     name="go_to_machine",
     summary='Say "done" beside the target, among three machines.',
-    generate=functools.partial(_room, targets=1),
+    generate=_rooms(targets=1),
     params=_params(50, blocked=[Action.PICKUP]),
     goal=missions.done_at_target,
     ends=missions.said_done,
@@ -109,7 +115,7 @@ GO_TO_MACHINE = Level(
 FETCH_MACHINE = Level(
     name="fetch_machine",
     summary="Pick up the target, and no other machine.",
-    generate=functools.partial(_room, targets=1),
+    generate=_rooms(targets=1),
     params=_params(50),
     goal=missions.target_fetched,
     ends=lambda state: missions.said_done(state) | (state.picked_up > 0),
@@ -126,7 +132,7 @@ FETCH_MACHINE = Level(
 PUT_NEAR = Level(
     name="put_near",
     summary="Place the carried miner next to the target.",
-    generate=functools.partial(_room, targets=1, carried={ItemType.MINER: 1}),
+    generate=_rooms(targets=1, carried={ItemType.MINER: 1}),
     params=_params(50, blocked=[Action.PICKUP, Action.DEPOSIT_MINER]),
     goal=missions.put_near_target,
     ends=lambda state: missions.said_done(state) | (state.placed > 0),
@@ -147,7 +153,7 @@ PUT_NEAR = Level(
 ORDERED_PICKUP = Level(
     name="ordered_pickup",
     summary="Pick up two of three machines in the given order.",
-    generate=functools.partial(_room, targets=2),
+    generate=_rooms(targets=2),
     params=_params(80),
     goal=missions.fetched_in_order,
     ends=lambda state: (

@@ -66,7 +66,7 @@ class GymnasiumEnv(gymnasium.Env[np.ndarray, int]):
 
 
 class GymnasiumVectorEnv(gymnasium.vector.VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
-    """Resets a finished episode in the same step, and gives its last view in `info["final_obs"]`."""
+    """Resets a finished episode in the same step, with its last view in `info["final_obs"]`."""
 
     metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.SAME_STEP}  # type: ignore[misc]
 

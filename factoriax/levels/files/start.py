@@ -9,6 +9,7 @@ from jax import Array
 from factoriax.engine.constants import (
     CRAFTERS,
     MAX_MAP_SIDE,
+    MAX_PLAYERS,
     NUM_ITEMS,
     SLOT_CAPACITY,
     STACK_LIMIT,
@@ -21,7 +22,6 @@ from factoriax.engine.state import EnvState
 from factoriax.errors import InputError
 from factoriax.levels.goals import words
 
-MAX_PLAYERS = 64
 MAX_COUNT = 2**31 - 1
 DEFAULT_STEPS = 1000
 DEFAULT_RADIUS = 7

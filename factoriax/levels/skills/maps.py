@@ -10,7 +10,7 @@ from jax import Array
 
 from factoriax.engine.constants import MAX_ORE, BlockType, Direction, ItemType, Machine
 from factoriax.engine.state import EnvState
-from factoriax.levels.layouts import Layout
+from factoriax.levels.layouts import Layout, starts_with
 
 LINE_LENGTH = 6  # from the miner to the pallet on `belt_line`
 
@@ -30,35 +30,42 @@ def _start(layout: Layout, carried: Mapping[ItemType, int] | None = None) -> Env
     return layout.state(layout.choose(layout.free), carried)
 
 
+@starts_with(ItemType.IRON_ORE, ItemType.PALLET)
 def fill_pallet(key: Array) -> EnvState:
     layout = _patches(key, 7, 100, BlockType.IRON)
     _add(layout, Machine.PALLET)
     return _start(layout)
 
 
+@starts_with(ItemType.IRON_ORE)
 def craft_pallets(key: Array) -> EnvState:
     return _start(_patches(key, 7, 20, BlockType.IRON), {ItemType.IRON_ORE: 30})
 
 
+@starts_with(ItemType.IRON_ORE, ItemType.COPPER_ORE)
 def craft_miners(key: Array) -> EnvState:
     layout = _patches(key, 9, 20, BlockType.IRON, BlockType.COPPER)
     return _start(layout, {ItemType.IRON_ORE: 10, ItemType.COPPER_ORE: 10})
 
 
+@starts_with(ItemType.COAL, ItemType.MINER)
 def deploy_miner(key: Array) -> EnvState:
     return _start(_patches(key, 7, 50, BlockType.COAL), {ItemType.MINER: 5})
 
 
+@starts_with(ItemType.COAL, ItemType.MINER, ItemType.FURNACE)
 def place_and_fuel(key: Array) -> EnvState:
     layout = _patches(key, 7, 50, BlockType.COAL)
     _add(layout, Machine.FURNACE)
     return _start(layout, {ItemType.MINER: 3})
 
 
+@starts_with(ItemType.IRON_ORE, ItemType.COPPER_ORE, ItemType.COAL)
 def mining_factory(key: Array) -> EnvState:
     return _start(_patches(key, 11, 100, BlockType.IRON, BlockType.COPPER, BlockType.COAL))
 
 
+@starts_with(ItemType.COAL, ItemType.MINER)
 def withdraw_ore(key: Array) -> EnvState:
     layout = Layout(key, 7, 3)
     for count in (10, 20, 30):
@@ -66,6 +73,7 @@ def withdraw_ore(key: Array) -> EnvState:
     return _start(layout)
 
 
+@starts_with(ItemType.IRON_ORE, ItemType.PALLET)
 def deposit_into_pallets(key: Array) -> EnvState:
     layout = Layout(key, 7, 3)
     for _ in range(3):
@@ -73,6 +81,7 @@ def deposit_into_pallets(key: Array) -> EnvState:
     return _start(layout, {ItemType.IRON_ORE: 60})
 
 
+@starts_with(ItemType.PALLET)
 def pickup_machines(key: Array) -> EnvState:
     layout = Layout(key, 9, 3)
     for _ in range(5):
@@ -80,6 +89,7 @@ def pickup_machines(key: Array) -> EnvState:
     return _start(layout)
 
 
+@starts_with(ItemType.IRON_ORE, ItemType.MINER, ItemType.CONVEYOR_BELT, ItemType.PALLET)
 def belt_line(key: Array) -> EnvState:
     """The line runs along a row, from the iron towards the far side of the map.
 
@@ -97,6 +107,7 @@ def belt_line(key: Array) -> EnvState:
     return _start(layout, {ItemType.CONVEYOR_BELT: 1})
 
 
+@starts_with(ItemType.IRON_ORE, ItemType.COPPER_ORE, ItemType.ASSEMBLER)
 def assembler_production(key: Array) -> EnvState:
     layout = Layout(key, 7, 5)
     _add(layout, Machine.ASSEMBLER)
