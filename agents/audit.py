@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,6 +12,7 @@ from factoriax.agents.audit_play import LANES, Player, Situations, Visit, play, 
 from factoriax.agents.audit_search import Loop, confirm, distinct, search
 from factoriax.engine import Action, EnvParams, EnvState
 from factoriax.engine.recipes import whole_number
+from factoriax.env.base import Environment
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
 
@@ -49,7 +50,7 @@ class Audit:
 
 
 def audit(
-    env: FactoriaxEnv,
+    env: Environment[Any, Any],
     params: EnvParams,
     player: Player | None = None,
     *,

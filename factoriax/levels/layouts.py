@@ -52,7 +52,7 @@ class Layout:
     def area(self, x: ArrayLike, y: ArrayLike, size: int = 1) -> Array:
         """The square with this top-left corner."""
         dx, dy = self.x - jnp.asarray(x), self.y - jnp.asarray(y)
-        return (dx >= 0) & (dx < size) & (dy >= 0) & (dy < size)
+        return jnp.asarray((dx >= 0) & (dx < size) & (dy >= 0) & (dy < size))
 
     def spot(self, size: int = 1, within: ArrayLike = True) -> Array:
         """A free square inside an area, drawn uniformly."""

@@ -45,7 +45,7 @@ def open_world(
 
 
 def _tile_counts(width: int, height: int, shares: Mapping[str, float]) -> dict[BlockType, int]:
-    counts = {}
+    counts: dict[BlockType, int] = {}
     for name, share in shares.items():
         if name not in DEFAULT_SHARES:
             raise UnknownNameError.among("share", name, DEFAULT_SHARES)

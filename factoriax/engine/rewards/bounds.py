@@ -35,7 +35,7 @@ def reward_bounds(reward: blocks.Reward) -> tuple[float, float]:
     """The least and the most, infinite where no bound is known."""
     if isinstance(reward, blocks.WeightedSum):
         scaled = [
-            sorted(float(np.float32(weight)) * bound for bound in reward_bounds(term))
+            sorted(float(np.asarray(weight, np.float32)) * bound for bound in reward_bounds(term))
             for weight, term in reward.terms.values()
             if weight != 0
         ]
