@@ -73,15 +73,15 @@ def evaluate(
 ) -> Evaluation:
     """Plays each episode once, to its end, so that short episodes count no more than long ones."""
     params = env.for_own_states(params)
-    start_key, play_key = jax.random.split(key)
-    start = jax.vmap(env.start, (0, None))(jax.random.split(start_key, episodes), params)
+    keys = jax.random.split(key, 1 + episodes)
+    start = jax.vmap(env.start, (0, None))(keys[1:], params)
 
     @jax.jit  # so that it is traced once for both uses
     def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Array, Any, Any]:
-        act_key, env_key = jax.random.split(jax.random.fold_in(play_key, time))
-        actions, carry = player(act_key, batch, carry)
+        step_keys = jax.random.split(jax.random.fold_in(keys[0], time), 1 + episodes)
+        actions, carry = player(step_keys[0], batch, carry)
         advance = jax.vmap(env.advance, (0, 0, 0, None))
-        batch, outcome = advance(jax.random.split(env_key, episodes), batch, actions, params)
+        batch, outcome = advance(step_keys[1:], batch, actions, params)
         paid = payments(outcome.reward, outcome.info, tuning)
         ended = outcome.terminated | outcome.truncated
         return batch, carry, actions, ended, paid, results(env, outcome.info)

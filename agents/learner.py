@@ -17,7 +17,7 @@ from factoriax.agents.devices import mean_over_devices, split_between_devices, s
 from factoriax.agents.imitation import Lesson, Teacher
 from factoriax.agents.loss import Targets, explained_variance
 from factoriax.agents.networks.actor_critic import Carry
-from factoriax.agents.optimise import ADAM, optimise
+from factoriax.agents.optimise import first_moments, optimise
 from factoriax.agents.rollout import Actors, Step, collect, start_actors
 from factoriax.agents.settings import AgentConfig, Tuning
 from factoriax.agents.streams import TRAINING, stream
@@ -85,7 +85,7 @@ class Learner:
             actors=actors,
             running_return=jnp.zeros(self.envs.num_envs),
             weights=weights,
-            moments=ADAM.init(weights),
+            moments=first_moments(weights),
             reward_scale=RewardScale.create(),
             novelty=Novelty.create(agent, bonus_key, actors.obs) if config.bonus == "rnd" else None,
             key=jax.random.key_data(key),
@@ -94,7 +94,7 @@ class Learner:
         )
 
     def update(self, state: TrainState, tuning: Tuning, budget: Array) -> tuple[TrainState, Tally]:
-        """One rollout and its epochs. After a NaN or an infinity, the weights stay as they were."""
+        """One rollout and its epochs."""
         config = self.agent.config
         key, own = split_between_devices(
             jax.random.wrap_key_data(state.key), 3 + config.rollout_steps
@@ -142,15 +142,16 @@ class Learner:
         targets = Targets(
             steps.choice, steps.log_prob, advantage, advantage + steps.value, steps.label
         )
-        lr = learning_rate(config, tuning.lr, state.updates, budget)
+        lr = jnp.where(state.diverged, 0, learning_rate(config, tuning.lr, state.updates, budget))
         before, samples = (state.weights, state.moments), (steps.percept, steps.ended, targets)
-        after, diagnostics = optimise(agent, tuning, lr, before, carry, samples, key)
+        (weights, moments), sound, diagnostics = optimise(
+            agent, tuning, lr, before, carry, samples, key
+        )
         diagnostics["explained_variance"] = explained_variance(steps.value, targets.value)
         diagnostics = mean_over_devices(diagnostics) | {"lr": lr}
         if config.scale_rewards:
             diagnostics["reward_scale"] = state.reward_scale.size
-        diverged = state.diverged | ~jnp.isfinite(optax.tree.sum((after[0], diagnostics)))
-        weights, moments = optax.tree.where(diverged, before, after)
+        diverged = state.diverged | ~sound
         return state.replace(weights=weights, moments=moments, diverged=diverged), diagnostics
 
     def _reward(self, state: TrainState, steps: Step, tuning: Tuning) -> tuple[TrainState, Array]:

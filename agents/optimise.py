@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from factoriax.agents.agent import Agent, Percept, Weights
 from factoriax.agents.devices import mean_over_devices
@@ -13,8 +14,7 @@ from factoriax.agents.loss import Targets, ppo_loss
 from factoriax.agents.networks.actor_critic import Carry
 from factoriax.agents.settings import Tuning
 
-MAX_SAMPLES = 2**26  # of an update on one device, which leaves `shuffled` six random bits
-ADAM = optax.scale_by_adam(eps=1e-5)
+_ADAM = optax.scale_by_adam(eps=1e-5)
 
 Fit = tuple[Weights, optax.OptState]
 Samples = tuple[Percept, Array, Targets]  # [T, B] percepts, episode ends and targets
@@ -22,8 +22,11 @@ Samples = tuple[Percept, Array, Targets]  # [T, B] percepts, episode ends and ta
 
 def optimise(
     agent: Agent, tuning: Tuning, lr: Array, fit: Fit, carry: Carry, samples: Samples, key: Array
-) -> tuple[Fit, dict[str, Array]]:
-    """`carry` is the one that the rollout began with. Diagnostics are means over minibatches."""
+) -> tuple[Fit, Array, dict[str, Array]]:
+    """The new fit, whether it is sound, and the mean diagnostics of the minibatches.
+
+    After a NaN or an infinity, the weights stay as they were. `carry` began the rollout.
+    """
     config = agent.config
     if not config.memory:  # steps are independent, so each is a sequence of its own
         samples = jax.tree.map(
@@ -31,27 +34,34 @@ def optimise(
         )
     sequences = samples[1].shape[1]
 
-    def loss(weights: Weights, chosen: Array) -> tuple[Array, dict[str, Array]]:
+    # As one vector, the weights take a few kernels to update instead of a few for each layer.
+    start_weights, as_weights = ravel_pytree(fit[0])
+
+    def loss(flat: Array, chosen: Array) -> tuple[Array, dict[str, Array]]:
         percepts, ended, targets = jax.tree.map(lambda a: _take(a, chosen, 1), samples)
         start = tuple(_take(state, chosen, 0) for state in carry)
-        _, choices, values = agent.unroll(weights, start, percepts, ended)
+        _, choices, values = agent.unroll(as_weights(flat), start, percepts, ended)
         return ppo_loss(choices, values, targets, tuning)
 
     def descend(fit: Fit, chosen: Array) -> tuple[Fit, dict[str, Array]]:
-        weights, moments = fit
-        gradients, diagnostics = jax.grad(loss, has_aux=True)(weights, chosen)
-        gradients = mean_over_devices(gradients)
-        norm = optax.tree.norm(gradients)
+        gradient, diagnostics = jax.grad(loss, has_aux=True)(fit[0], chosen)
+        gradient = mean_over_devices(gradient)
+        norm = jnp.linalg.norm(gradient)
         shrink = jnp.minimum(1, tuning.max_grad_norm / (norm + 1e-12))
-        directions, moments = ADAM.update(optax.tree.scale(shrink, gradients), moments)
-        weights = optax.tree.add_scale(weights, -lr, directions)
-        return (weights, moments), {**diagnostics, "grad_norm": norm}
+        direction, moments = _ADAM.update(shrink * gradient, fit[1])
+        return (fit[0] - lr * direction, moments), {**diagnostics, "grad_norm": norm}
 
     minibatches = shuffled(key, config.epochs, sequences).reshape(
         -1, sequences // config.minibatches
     )
-    fit, diagnostics = jax.lax.scan(descend, fit, minibatches)
-    return fit, jax.tree.map(jnp.mean, diagnostics)
+    (flat, moments), diagnostics = jax.lax.scan(descend, (start_weights, fit[1]), minibatches)
+    means = dict(zip(diagnostics, jnp.stack(list(diagnostics.values())).mean(axis=1), strict=True))
+    sound = jnp.isfinite(flat @ flat + means["grad_norm"])
+    return (as_weights(jnp.where(sound, flat, start_weights)), moments), sound, means
+
+
+def first_moments(weights: Weights) -> optax.OptState:
+    return _ADAM.init(jnp.zeros(optax.tree.size(weights)))
 
 
 def shuffled(key: Array, count: int, size: int) -> Array:

@@ -16,6 +16,7 @@ from factoriax.agents.imitation import Teacher
 from factoriax.agents.learner import Learner, TrainState
 from factoriax.agents.settings import Tuning
 from factoriax.agents.tally import Tally
+from factoriax.compiling import quick_jit
 from factoriax.env.base import Environment
 from factoriax.env.vector import VectorEnv
 
@@ -59,7 +60,10 @@ class Population:
         self.mesh = Mesh(np.array(devices), (AXIS,))
         spread = functools.partial(jax.shard_map, mesh=self.mesh, check_vma=False)
         start = functools.partial(over_members, self.learner.init)
-        self._init = jax.jit(spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS))
+        solves = agent.config.curriculum.source == "scripted"  # then the start plays whole episodes
+        self._init = (jax.jit if solves else quick_jit)(
+            spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS)
+        )
         self._advance = jax.jit(
             spread(
                 self._advance_all,

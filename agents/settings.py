@@ -8,6 +8,8 @@ from jax import Array
 
 from factoriax.settings import bounded
 
+MAX_SAMPLES = 2**26  # of an update on one device, which leaves `shuffled` six random bits
+
 
 @dataclasses.dataclass(frozen=True)
 class CurriculumConfig:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from factoriax.compiling import quick_jit
 from factoriax.engine.constants import (
     MACHINE_ITEM_OFFSET,
     MACHINES,
@@ -56,7 +57,7 @@ def vocabulary_of(env: FactoriaxEnv, params: EnvParams) -> Vocabulary:
         found = {"block": arrays["block"], "machine": arrays["machine"], "item": items}
         return {name: kinds.astype(jnp.uint8) for name, kinds in found.items()}
 
-    sample = jax.jit(
+    sample = quick_jit(
         lambda: jax.vmap(kinds_at_start)(jax.random.split(jax.random.key(0), _SAMPLED_LAYOUTS))
     )()
     found = {name: set(np.unique(np.asarray(v)).tolist()) - {0} for name, v in sample.items()}

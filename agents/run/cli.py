@@ -1,6 +1,7 @@
 """`factoriax-train`, and `python train.py`: Hydra around one run."""
 
 import dataclasses
+import gc
 import logging
 import math
 import os
@@ -20,12 +21,13 @@ from factoriax.agents.run.config import (
     register_choices,
 )
 from factoriax.agents.run.process import RunError, say, short_errors, use_compile_cache
-from factoriax.agents.run.training import run
 from factoriax.errors import InputError
 
 
 def _job(composed: DictConfig) -> float:
     """Returns the objective, which a sweeper maximises."""
+    from factoriax.agents.run.training import run
+
     use_compile_cache()
     job = HydraConfig.get()
     try:
@@ -47,6 +49,7 @@ def _job(composed: DictConfig) -> float:
 
 def main() -> None:
     logging.getLogger("jax").setLevel(logging.WARNING)  # Hydra shows every logger's notes
+    gc.set_threshold(200_000)  # importing and tracing make many objects, and free few
     register_choices()
     sys.argv[1:] = map(as_hydra_takes_it, sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed

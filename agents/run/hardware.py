@@ -1,27 +1,29 @@
-"""The devices and processes that a run uses, and whether it fits in their memory."""
+"""The devices and processes that a run uses."""
 
 import contextlib
-import math
+import os
 import platform
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
-import psutil
 from jax.experimental import multihost_utils
 
-from factoriax.agents.population import Population
-from factoriax.agents.run.schema import Config, DistributedConfig
+from factoriax.agents.run.schema import MAX_DEVICES, Config, DistributedConfig, size_problem
 from factoriax.errors import InputError
 
 T = TypeVar("T")
 
+_ENVS_PER_CORE = 16  # at least
+
 
 def prepare_devices(cluster: DistributedConfig, devices: int | None) -> None:
     """Joins the other processes and splits the CPU into devices. JAX must not have started."""
-    if devices is not None and devices > 1:
-        with contextlib.suppress(RuntimeError):  # it has started: `choose_devices` will say so
-            jax.config.update("jax_num_cpu_devices", devices)
+    # A device for each core trains twice as fast on two cores as one device with two threads.
+    chosen_by_user = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if devices is not None or not (chosen_by_user or jax.config.jax_num_cpu_devices > 0):
+        with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
+            jax.config.update("jax_num_cpu_devices", min(max(devices or _cores(), 1), MAX_DEVICES))
     if cluster.enabled and not jax.distributed.is_initialized():
         given = (cluster.coordinator, cluster.num_processes, cluster.process_id)
         if None in given and any(value is not None for value in given):
@@ -36,23 +38,32 @@ def prepare_devices(cluster: DistributedConfig, devices: int | None) -> None:
             raise InputError(f"Cannot join the other processes: {error}") from None
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def choose_devices(config: Config) -> list[Any]:
-    """The first `devices` of each process; by default, all of them."""
-    available = jax.local_device_count()
-    if (config.devices or 0) > available:
-        raise InputError(f"devices={config.devices}, but this process has {available}.")
-    return [
-        device
-        for process in range(jax.process_count())
-        for device in jax.local_devices(process)[: config.devices]
-    ]
+    """The first `devices` of each process. By default, every accelerator, or as many of a CPU's
+    cores as the sizes divide between.
+    """
+    available, processes = jax.local_device_count(), jax.process_count()
+    count = config.devices or available
+    if count > available:
+        raise InputError(f"devices={count}, but this process has {available}.")
+    if config.devices is None and jax.default_backend() == "cpu":
+        count = min(count, max(config.agent.num_envs // processes // _ENVS_PER_CORE, 1))
+        while count > 1 and size_problem(config, count * processes):
+            count -= 1
+    if problem := size_problem(config, count * processes):
+        raise InputError(problem)
+    return [d for process in range(processes) for d in jax.local_devices(process)[:count]]
 
 
-def describe_hardware() -> dict[str, Any]:
+def describe_hardware(devices: int) -> dict[str, Any]:
     return {
         "device": jax.local_devices()[0].device_kind,
-        "devices": jax.device_count(),
-        "cores": psutil.cpu_count(),
+        "devices": devices,
+        "cores": _cores(),
         "machine": platform.machine(),
         "python": platform.python_version(),
         "jax": jax.__version__,
@@ -80,23 +91,3 @@ def to_host(tree: T) -> T:
 
     fetched: T = jax.tree.map(fetch, tree)
     return fetched
-
-
-def check_memory(population: Population) -> str:
-    """Says what training needs on one device, or refuses a size that cannot fit there."""
-    rollout, total = population.memory_needed()
-    device = population.mesh.local_devices[0]
-    limit = (device.memory_stats() or {}).get("bytes_limit")
-    limit = limit or psutil.virtual_memory().available / len(population.mesh.local_devices)
-    need = f"{_size(rollout)} for the rollout and about {_size(total)} in all"
-    if total > limit:
-        raise InputError(
-            f"This run needs {need} on each device, and {_size(limit)} is free. Lower "
-            "agent.num_envs, agent.rollout_steps or num_seeds, or raise agent.minibatches."
-        )
-    return f"Memory on each device: {need}."
-
-
-def _size(count: float) -> str:
-    power = min(int(math.log(max(count, 1), 1000)), 4)
-    return f"{count / 1000**power:.1f} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"

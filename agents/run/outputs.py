@@ -53,7 +53,7 @@ class Outputs:
         return combined(seeds, each, list_each=len(self.members) > 1)
 
     def finish(
-        self, figures: Figures, env_steps: int, diverged: Sequence[bool], clock: Clock
+        self, figures: Figures, env_steps: int, diverged: Sequence[bool], clock: Clock, devices: int
     ) -> dict[str, Any]:
         from factoriax.agents.run.curves import save_curves  # matplotlib is slow to import
 
@@ -69,7 +69,7 @@ class Outputs:
                 {**member._asdict(), "diverged": bool(failed)}
                 for member, failed in zip(self.members, diverged, strict=True)
             ],
-            "hardware": describe_hardware(),
+            "hardware": describe_hardware(devices),
         }
         self.folder.write_summary(summary)
         print(evaluation_table(figures, self.members, self.config.objective))

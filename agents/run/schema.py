@@ -8,13 +8,12 @@ import dataclasses
 from dataclasses import field
 from typing import Any, Literal
 
-from factoriax.agents.optimise import MAX_SAMPLES
-from factoriax.agents.settings import AgentConfig
-from factoriax.errors import InputError
+from factoriax.agents.settings import MAX_SAMPLES, AgentConfig
 from factoriax.settings import bounded
 
 MAX_SEED = 2**31 - 1
 MAX_MEMBERS = 1024
+MAX_DEVICES = 256  # of one process
 _MAX_UPDATES = 2**31 - 1
 
 
@@ -96,7 +95,7 @@ class Config:
     run_dir: str | None = None
     init_from: str | None = None
     objective: Literal["score", "return", "success_rate"] = "score"
-    devices: int | None = bounded(None, 1)
+    devices: int | None = bounded(None, 1, MAX_DEVICES)
     level: LevelConfig = field(default_factory=LevelConfig)
     reward: RewardConfig = field(default_factory=RewardConfig)
     observation: ObservationConfig = field(default_factory=ObservationConfig)
@@ -115,14 +114,14 @@ class Config:
         return self.total_steps // self.agent.steps_per_update
 
 
-def check_sizes(config: Config, devices: int) -> None:
-    """Refuses sizes that PPO cannot work with on this many devices."""
+def size_problem(config: Config, devices: int) -> str | None:
+    """Why PPO cannot work with these sizes on this many devices, if it cannot."""
     agent = config.agent
     for name in ("hidden", "channels"):
         if min(getattr(agent, name), default=0) < 1:
-            raise InputError(f"agent.{name} must list one or more sizes above 0, as [128,128].")
+            return f"agent.{name} must list one or more sizes above 0, as [128,128]."
     if agent.num_envs % devices:
-        raise InputError(
+        return (
             f"agent.num_envs={agent.num_envs} does not divide between {devices} devices. "
             f"Use a multiple of {devices}, or set devices to one of: {_divisors(agent.num_envs)}."
         )
@@ -133,22 +132,23 @@ def check_sizes(config: Config, devices: int) -> None:
         parts, what = agent.num_envs // devices, f"agent.num_envs={agent.num_envs}"
     if parts % agent.minibatches:
         shared = f" on each of {devices} devices" if devices > 1 else ""
-        raise InputError(
+        return (
             f"agent.minibatches={agent.minibatches} does not divide {what}{shared}. "
             f"Choose from: {_divisors(parts)}."
         )
     if samples // agent.minibatches < 2:
-        raise InputError(
+        return (
             f"agent.minibatches={agent.minibatches} leaves one sample in a minibatch "
             f"({update}). Use fewer minibatches, or more steps."
         )
     if samples > MAX_SAMPLES:
-        raise InputError(f"An update ({update}) may have at most {MAX_SAMPLES:,} steps a device.")
+        return f"An update ({update}) may have at most {MAX_SAMPLES:,} steps a device."
     if not 1 <= config.budget <= _MAX_UPDATES:
-        raise InputError(
+        return (
             f"total_steps={config.total_steps} must be from one update ({update} = "
             f"{agent.steps_per_update:,} steps) to {_MAX_UPDATES:,} updates."
         )
+    return None
 
 
 def _divisors(number: int) -> str:

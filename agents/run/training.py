@@ -19,7 +19,6 @@ from factoriax.agents.run.config import as_overrides, load_config
 from factoriax.agents.run.folder import Row, RunFolder, new_folder
 from factoriax.agents.run.hardware import (
     agreed,
-    check_memory,
     choose_devices,
     is_first_process,
     to_host,
@@ -27,9 +26,10 @@ from factoriax.agents.run.hardware import (
 from factoriax.agents.run.judging import Judge, member_of
 from factoriax.agents.run.loop import Loop
 from factoriax.agents.run.members import members_of, tuning_of
+from factoriax.agents.run.memory import check_memory
 from factoriax.agents.run.outputs import Outputs
 from factoriax.agents.run.process import say
-from factoriax.agents.run.schema import Config, check_sizes
+from factoriax.agents.run.schema import Config
 from factoriax.agents.run.signals import StopRequest
 from factoriax.env.base import Environment
 from factoriax.errors import InputError
@@ -66,7 +66,7 @@ def run(config: Config) -> Results:
         healthy = [False] * len(members)
         figures = outputs.final_figures((), 0, healthy)
         outputs.log([_baseline_row(config, one) for one in figures.get("per_seed", [figures])])
-        return Results(folder.path, outputs.finish(figures, 0, healthy, clock), folder.rows())
+        return Results(folder.path, outputs.finish(figures, 0, healthy, clock, 1), folder.rows())
 
 
 def _baseline_row(config: Config, figures: dict[str, Any]) -> Row:
@@ -81,7 +81,6 @@ def _baseline_row(config: Config, figures: dict[str, Any]) -> Row:
 
 def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock) -> Results:
     devices, teacher = choose_devices(config), teacher_for(config, env)
-    check_sizes(config, len(devices))
     if jax.process_count() > 1 and config.run_dir is None:
         raise InputError("Several processes need a run_dir that all of them can read.")
     members = members_of(config)
@@ -136,7 +135,9 @@ def _conclude(loop: Loop, outputs: Outputs) -> Results:
         diverged = loop.diverged.tolist()
         weights = to_host(loop.progress.state.weights)
         figures = outputs.final_figures(weights, loop.env_steps, diverged)
-        summary = outputs.finish(figures, loop.env_steps, diverged, loop.clock)
+        summary = outputs.finish(
+            figures, loop.env_steps, diverged, loop.clock, loop.population.mesh.size
+        )
     agreed((0,))  # the others wait, since a process that leaves ends them all
     return Results(folder.path, summary, folder.rows() if summary else [])
 

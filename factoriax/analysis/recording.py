@@ -15,6 +15,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from factoriax.analysis import recording_file
+from factoriax.compiling import quick_jit
 from factoriax.engine import MAX_ACHIEVEMENTS, EnvParams, EnvState, tick
 from factoriax.engine.achievements import Achievement, validate
 from factoriax.engine.constants import NUM_ACTIONS
@@ -159,7 +160,7 @@ def _play(
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:length], *chunks)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(quick_jit, static_argnums=0)
 def _play_chunk(env: FactoriaxEnv, params: EnvParams, start: EnvState, actions: Array) -> Any:
     def one_step(state: EnvState, action: Array) -> tuple[EnvState, tuple[EnvState, Outcome]]:
         state, outcome = env.advance(jax.random.key(0), state, action, params)  # draws nothing

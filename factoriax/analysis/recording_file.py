@@ -1,6 +1,5 @@
 """A recording on disk: an `.npz` of plain arrays, with a JSON header among them."""
 
-import dataclasses
 import io
 import json
 import zipfile

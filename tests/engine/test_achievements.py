@@ -2,10 +2,10 @@ import jax
 import numpy as np
 import pytest
 
+from factoriax.compiling import quick_jit
 from factoriax.engine import ItemType, Machine, from_arrays
 from factoriax.engine import achievements as ach
 from tests.engine.worlds import empty, put
-from tests.quick import quick_jit
 
 
 def numbered(count):

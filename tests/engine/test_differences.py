@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, Direction, ItemType, Machine, from_arrays, rewards
 from tests import traces
 from tests.engine.worlds import after, empty, put, settings
-from tests.quick import quick_jit
 
 
 def test_limestone_dug_by_a_miner_is_counted():

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from factoriax import OBSERVATIONS
+from factoriax.compiling import quick_jit
 from factoriax.engine import BlockType, ItemType, from_arrays, observations
 from factoriax.errors import InputError
 from tests.engine.worlds import HEIGHT, WIDTH, empty, settings
-from tests.quick import quick_jit
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@ import jax
 import numpy as np
 import pytest
 
+from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, ItemType, Machine, from_arrays, to_arrays
 from tests import traces
 from tests.engine.worlds import after, crowded, empty, put
-from tests.quick import quick_jit
 
 WORLD = put(
     crowded(np.random.default_rng(0)), 1, 2, machine=Machine.FURNACE, in1=(1, 2), out=(7, 4)

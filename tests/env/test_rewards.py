@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, EnvParams, ItemType, Machine, from_arrays, rewards
 from factoriax.engine.achievements import holds_item
 from tests.engine.worlds import empty, put
-from tests.quick import quick_jit
 
 WORLD = put(put(empty(), 1, 0, machine=Machine.PALLET), 0, 1, block=BlockType.WATER)
 LEVEL = factoriax.Level(

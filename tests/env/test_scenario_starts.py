@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.compiling import quick_jit
 from factoriax.engine import MINEABLE_BLOCKS, Action, BlockType, Direction, to_arrays
 from tests import traces
-from tests.quick import quick_jit
 
 LAYOUTS = 300
 

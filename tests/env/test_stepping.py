@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.compiling import quick_jit
 from factoriax.engine import Action, EnvParams, achievements
-from tests.quick import quick_jit
 
 NUM_ENVS, LIMIT, STEPS = 12, 4, 100
 

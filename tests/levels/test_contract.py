@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.compiling import quick_jit
 from factoriax.engine import to_arrays
 from factoriax.engine.observations import BUILT_IN, observation_size
 from factoriax.levels.missions import MISSIONS
 from factoriax.levels.skills import SKILLS
-from tests.quick import drawn, quick_jit
+from tests.layouts import drawn
 
 NAMES = list(factoriax.LEVELS)
 QUICK = "fetch_machine"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.compiling import quick_jit
 from factoriax.engine import (
     Action,
     BlockType,
@@ -18,7 +19,6 @@ from factoriax.engine import (
 )
 from factoriax.errors import InputError
 from factoriax.levels.files import load_level
-from tests.quick import quick_jit
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = (ROOT / "tests/data/level_v1.yaml").read_text()

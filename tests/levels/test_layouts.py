@@ -7,7 +7,7 @@ from factoriax.errors import InputError
 from factoriax.levels.missions import MISSIONS
 from factoriax.levels.open_world import open_world
 from factoriax.levels.skills import SKILLS
-from tests.quick import drawn
+from tests.layouts import drawn
 
 
 def beside(area):

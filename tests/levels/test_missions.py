@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, EnvParams, ItemType, Machine, from_arrays, rewards
 from factoriax.engine.player import act
 from factoriax.levels.missions import MISSIONS
-from tests.quick import quick_jit
 
 PARAMS = EnvParams.create()
 

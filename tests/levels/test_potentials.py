@@ -3,11 +3,12 @@ import numpy as np
 import pytest
 
 from factoriax import LEVELS
+from factoriax.compiling import quick_jit
 from factoriax.engine import BlockType, Direction, EnvParams, ItemType, Machine, Recipe, from_arrays
 from factoriax.engine.constants import action_family
 from factoriax.errors import InputError
 from factoriax.levels.potentials import closeness, recipe_potential, total_work
-from tests.quick import drawn, quick_jit
+from tests.layouts import drawn
 
 BOOK = [
     Recipe("wire", {"copper_ore": 1}, count=2),
