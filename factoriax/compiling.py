@@ -1,8 +1,11 @@
-"""Compiling programs that run too briefly for optimising them to pay."""
+"""Two ways to call `jax.jit`."""
 
 import functools
 
 import jax
 
-# Only for a function that is called from Python, not from inside another compiled one.
+compiled_method = functools.partial(jax.jit, static_argnums=0)
+
+# For a program that runs too briefly for optimising it to pay. It must be called from Python,
+# not from inside another compiled function.
 quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})

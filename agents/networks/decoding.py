@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from factoriax.agents.networks.vocabulary import Vocabulary
+from factoriax.compiling import compiled_method
 from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction
 from factoriax.engine.observations import CHANNELS, FRONT_SCALES, NUM_PLAYER_SCALARS
 
@@ -89,6 +90,7 @@ class Decoder:
     def _item_bits(self) -> int:
         return len(self.vocabulary.items).bit_length()
 
+    @compiled_method
     def __call__(self, obs: Array) -> Features:
         size = self.height * self.width
         planes = {

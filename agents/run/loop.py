@@ -2,6 +2,7 @@
 
 import dataclasses
 import shlex
+import threading
 import time
 
 import jax
@@ -43,7 +44,7 @@ class Loop:
     def env_steps(self) -> int:
         return self.progress.updates * self.config.agent.steps_per_update
 
-    def run(self, stop: StopRequest) -> bool:
+    def run(self, stop: StopRequest, under_way: threading.Event) -> bool:
         """Trains to the end of the budget, or saves and returns false on a request to stop."""
         progress, schedule, size = self.progress, self.schedule, self.config.agent.steps_per_update
         with progress_bar(self.env_steps, max(self.env_steps, schedule.budget * size)) as bar:
@@ -54,6 +55,7 @@ class Loop:
                         progress.state, progress.tally, updates, schedule.budget
                     )
                 progress.updates += updates
+                under_way.set()
                 self._check_divergence()
                 if is_first_process():
                     show_score(bar, self._report())

@@ -71,14 +71,13 @@ def starting_point(
 
 
 def begin(population: Population, fresh: TrainState, weights: Weights | None) -> Progress:
-    state = to_host(fresh)
     if weights is not None:
         copies = jax.tree.map(
-            lambda w, like: np.broadcast_to(w, like.shape), weights, state.weights
+            lambda w, like: np.broadcast_to(w, like.shape), weights, fresh.weights
         )
-        state = state.replace(weights=copies)
-    best = Best(state.weights, np.full(len(population.seeds), -np.inf))
-    return Progress(population.place(state), population.empty_tally(), best, 0)
+        fresh = population.place(to_host(fresh).replace(weights=copies))
+    best = Best(to_host(fresh.weights), np.full(len(population.seeds), -np.inf))
+    return Progress(fresh, population.empty_tally(), best, 0)
 
 
 def resume(population: Population, checkpoint: Checkpoint) -> Progress:

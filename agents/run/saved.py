@@ -20,6 +20,7 @@ from factoriax.agents.run.folder import RunFolder
 from factoriax.agents.run.judging import member_of
 from factoriax.agents.run.members import members_of
 from factoriax.agents.run.schema import Config
+from factoriax.compiling import compiled_method
 from factoriax.env.base import Environment
 from factoriax.errors import InputError, UnknownNameError
 
@@ -84,7 +85,7 @@ class Policy:
         """For the start of each episode. It is empty unless the policy has memory."""
         return tuple(state[0] for state in self._agent.network.initial_carry(1))
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @compiled_method
     def __call__(
         self, key: Array, obs: Array, mask: Array, carry: Carry = ()
     ) -> tuple[Array, Carry]:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import shlex
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
@@ -33,6 +34,8 @@ from factoriax.agents.run.schema import Config
 from factoriax.agents.run.signals import StopRequest
 from factoriax.env.base import Environment
 from factoriax.errors import InputError
+
+_WARM_START_SECONDS = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +86,7 @@ def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock
     devices, teacher = choose_devices(config), teacher_for(config, env)
     if jax.process_count() > 1 and config.run_dir is None:
         raise InputError("Several processes need a run_dir that all of them can read.")
-    members = members_of(config)
+    members, under_way = members_of(config), threading.Event()
     seeds, tuning = [member.seed for member in members], tuning_of(config, members)
     with _claimed(config) as folder, StopRequest() as stop, ThreadPoolExecutor(1) as spare:
         checkpoint = checkpoints.load_newest(folder.checkpoints)
@@ -94,14 +97,14 @@ def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock
             say(check_memory(population))
             say(f"Compiling for {folder.path}")
             judge = Judge(config, env, params, agent)
-            start = _compile(population, judge, checkpoint, weights, spare)
+            start = _compile(population, judge, checkpoint, weights, spare, under_way)
         if checkpoint is not None:
             clock.add(checkpoint.notes["seconds"])
             say(f"Resuming from step {checkpoint.env_steps:,}.")
         agreed((0,))  # every process has read the folder before the first one writes to it
         with _recording(config, folder, judge, checkpoint and checkpoint.env_steps) as outputs:
             loop = Loop(population, start, vocabulary, outputs, clock)
-            if loop.run(stop):
+            if loop.run(stop, under_way):
                 stop.release()
                 return _conclude(loop, outputs)
     stop.obey()
@@ -113,15 +116,16 @@ def _compile(
     checkpoint: checkpoints.Checkpoint | None,
     weights: Weights | None,
     spare: Executor,
+    under_way: threading.Event,
 ) -> progress.Progress:
-    """XLA compiles a program on one core, so the smaller ones go to a second."""
-    fresh = spare.submit(population.init) if checkpoint is None else None
+    """A compile leaves Python idle, so the smaller programs are traced meanwhile."""
     population.lower()
+    fresh = spare.submit(population.init) if checkpoint is None else None
     if is_first_process():
-        one = jax.tree.map(
-            lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), population.shapes.weights
-        )
-        judge.compile_on(spare, one, member_of(population.tuning, 0))
+        # With a warm cache the first update is moments away, and should not wait for this.
+        spare.submit(under_way.wait, _WARM_START_SECONDS)
+        weights_of_one = jax.eval_shape(lambda w: member_of(w, 0), population.shapes.weights)
+        judge.compile_on(spare, weights_of_one, member_of(population.tuning, 0))
     population.compile()
     if checkpoint is not None:
         return progress.resume(population, checkpoint)

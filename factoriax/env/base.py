@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.compiling import compiled_method
 from factoriax.engine.batching import anywhere, when
 from factoriax.engine.rewards import WeightedSum
 from factoriax.env.spaces import Box, Discrete
@@ -16,8 +17,6 @@ from factoriax.env.spaces import Box, Discrete
 State = TypeVar("State")
 Params = TypeVar("Params")
 Info = dict[str, Any]
-
-compiled_method = functools.partial(jax.jit, static_argnums=0)
 
 
 def strongly_typed(state: State, like: State | None = None) -> State:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.compiling import compiled_method
 from factoriax.engine import achievements, player
 from factoriax.engine.constants import (
     MACHINES,
@@ -24,7 +25,7 @@ from factoriax.engine.rewards import Reward, WeightedSum
 from factoriax.engine.rewards.bounds import reward_bounds
 from factoriax.engine.rules import tick
 from factoriax.engine.state import EnvState
-from factoriax.env.base import Environment, Info, Outcome, compiled_method
+from factoriax.env.base import Environment, Info, Outcome
 from factoriax.env.spaces import Box
 from factoriax.levels import Level, find_level
 

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from factoriax.compiling import compiled_method
 from factoriax.engine.batching import for_flagged
 from factoriax.engine.recipes import whole_number
-from factoriax.env.base import Environment, Info, Outcome, Params, State, compiled_method
+from factoriax.env.base import Environment, Info, Outcome, Params, State
 
 
 class VectorEnv(Generic[State, Params]):
