@@ -31,4 +31,4 @@ def split_between_devices(key: Array, count: int) -> tuple[Array, Array]:
     A single split, because each use of the generator adds kernels to compile.
     """
     keys = jax.random.split(key, (1 + jax.lax.axis_size(AXIS), count))
-    return keys[0, 0], keys[1 + jax.lax.axis_index(AXIS)]
+    return keys[0, 0], keys[1:][jax.lax.axis_index(AXIS)]

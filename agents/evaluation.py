@@ -62,6 +62,11 @@ def random_player(env: Environment[Any, Any], params: Any, masked: bool) -> Play
     return play
 
 
+def _one_and_many(key: Array, count: int) -> tuple[Array, Array]:
+    keys = jax.random.split(key, 1 + count)
+    return keys[0], keys[1:]
+
+
 def evaluate(
     env: Environment[Any, Any],
     params: Any,
@@ -73,15 +78,15 @@ def evaluate(
 ) -> Evaluation:
     """Plays each episode once, to its end, so that short episodes count no more than long ones."""
     params = env.for_own_states(params)
-    keys = jax.random.split(key, 1 + episodes)
-    start = jax.vmap(env.start, (0, None))(keys[1:], params)
+    play_key, layout_keys = _one_and_many(key, episodes)
+    start = jax.vmap(env.start, (0, None))(layout_keys, params)
 
     @jax.jit  # so that it is traced once for both uses
     def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Array, Any, Any]:
-        step_keys = jax.random.split(jax.random.fold_in(keys[0], time), 1 + episodes)
-        actions, carry = player(step_keys[0], batch, carry)
+        act_key, env_keys = _one_and_many(jax.random.fold_in(play_key, time), episodes)
+        actions, carry = player(act_key, batch, carry)
         advance = jax.vmap(env.advance, (0, 0, 0, None))
-        batch, outcome = advance(step_keys[1:], batch, actions, params)
+        batch, outcome = advance(env_keys, batch, actions, params)
         paid = payments(outcome.reward, outcome.info, tuning)
         ended = outcome.terminated | outcome.truncated
         return batch, carry, actions, ended, paid, results(env, outcome.info)

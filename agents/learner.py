@@ -99,20 +99,21 @@ class Learner:
         key, own = split_between_devices(
             jax.random.wrap_key_data(state.key), 3 + config.rollout_steps
         )
+        learning_key, restart_key, acting_keys = own[0], own[1], own[2:]
         params, carry = params_for(self.params, config, tuning), state.actors.carry
         lesson = None
         if config.imitation_steps and self.teacher is not None:
             lesson = Lesson.at(config, self.teacher, state.updates)
         actors, steps, episodes = collect(
-            self.agent, self.envs, params, tuning, state.weights, state.actors, own[2:], lesson
+            self.agent, self.envs, params, tuning, state.weights, state.actors, acting_keys, lesson
         )
         state, reward = self._reward(state.replace(actors=actors), steps, tuning)
         state, diagnostics = self._learn(
-            state, steps._replace(reward=reward), carry, tuning, budget, own[0]
+            state, steps._replace(reward=reward), carry, tuning, budget, learning_key
         )
         if self._curriculum and state.bank and state.frontier:
             bank, frontier, actors = self._curriculum.restart(
-                state.bank, state.frontier, actors, steps, params, own[1]
+                state.bank, state.frontier, actors, steps, params, restart_key
             )
             state = state.replace(bank=bank, frontier=frontier, actors=actors)
             diagnostics["curriculum_back"] = frontier.back.astype(jnp.float32)

@@ -45,11 +45,11 @@ def start_actors(
 
     Takes one key for the staggering, then one for each environment.
     """
-    env, size = envs.env, envs.num_envs
-    batch = jax.vmap(env.start, (0, None))(keys[1:], params)
+    env, size, stagger_key, layout_keys = envs.env, envs.num_envs, keys[0], keys[1:]
+    batch = jax.vmap(env.start, (0, None))(layout_keys, params)
     whole = jnp.ones(size, bool)
     if agent.config.stagger:
-        shares = jax.random.uniform(keys[0], (size,))
+        shares = jax.random.uniform(stagger_key, (size,))
         batch, whole = jax.vmap(env.stagger, (0, 0, None))(batch, shares, params), ~whole
 
     return Actors(
@@ -114,10 +114,11 @@ def collect(
         )
         return following, (step, ended & actors.whole, paid | results(envs.env, info))
 
+    choice_key, step_keys = keys[0], keys[1:]
     uniforms = jax.random.uniform(
-        keys[0], (agent.config.rollout_steps, 1 + (lesson is not None), envs.num_envs)
+        choice_key, (agent.config.rollout_steps, 1 + (lesson is not None), envs.num_envs)
     )
-    actors, (steps, reported, episodes) = jax.lax.scan(one_step, actors, (keys[1:], uniforms))
+    actors, (steps, reported, episodes) = jax.lax.scan(one_step, actors, (step_keys, uniforms))
     return actors, steps, EpisodeSums.over(reported, episodes)
 
 

@@ -52,5 +52,5 @@ class ActorCritic(nn.Module):
                 states.append(state)
             towers.append(hidden)
         logits = dense(self.num_actions, config, 0.01)(towers[0]).reshape(steps, batch, -1)
-        values = dense(1, config, 1.0)(towers[-1]).reshape(steps, batch)
+        values = dense(1, config, 0.0)(towers[-1]).reshape(steps, batch)
         return tuple(states), logits.astype(jnp.float32), values.astype(jnp.float32)

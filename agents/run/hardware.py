@@ -3,6 +3,8 @@
 import contextlib
 import os
 import platform
+import re
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -59,12 +61,18 @@ def choose_devices(config: Config) -> list[Any]:
     return [d for process in range(processes) for d in jax.local_devices(process)[:count]]
 
 
+def _processor() -> str:
+    about = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", about.read_text()) if about.exists() else None
+    return named[1] if named else platform.processor() or platform.machine()
+
+
 def describe_hardware(devices: int) -> dict[str, Any]:
     return {
         "device": jax.local_devices()[0].device_kind,
         "devices": devices,
         "cores": _cores(),
-        "machine": platform.machine(),
+        "processor": _processor(),
         "python": platform.python_version(),
         "jax": jax.__version__,
     }

@@ -88,13 +88,20 @@ def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock
         raise InputError("Several processes need a run_dir that all of them can read.")
     members, under_way = members_of(config), threading.Event()
     seeds, tuning = [member.seed for member in members], tuning_of(config, members)
-    with _claimed(config) as folder, StopRequest() as stop, ThreadPoolExecutor(1) as spare:
-        checkpoint = checkpoints.load_newest(folder.checkpoints)
+    with contextlib.ExitStack() as stack:
+        # A new folder is made only once nothing can refuse the run any more.
+        folder = stack.enter_context(_claimed(config)) if config.run_dir else None
+        checkpoint = checkpoints.load_newest(folder.checkpoints) if folder else None
         with clock.timing("compile"):
             vocabulary, weights = progress.starting_point(config, env, params, checkpoint)
             agent = build_agent(config.agent, env, params, vocabulary)
             population = Population(agent, env, params, seeds, tuning, devices, teacher)
             say(check_memory(population))
+            folder = folder or stack.enter_context(_claimed(config))
+            stop, spare = (
+                stack.enter_context(StopRequest()),
+                stack.enter_context(ThreadPoolExecutor(1)),
+            )
             say(f"Compiling for {folder.path}")
             judge = Judge(config, env, params, agent)
             start = _compile(population, judge, checkpoint, weights, spare, under_way)

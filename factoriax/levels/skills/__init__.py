@@ -155,6 +155,7 @@ MINING_FACTORY = Level(
     ),
     dense="dense_deploy",
     sparse="miner_throughput",
+    task=progress.digging,
     potential=progress.mining_factory,
     radius=10,
 )

@@ -7,6 +7,7 @@ from jax import Array
 from factoriax.engine.achievements import count_machines, count_total_items, total_machines
 from factoriax.engine.constants import MACHINE_ITEM_OFFSET, Direction, ItemType, Machine
 from factoriax.engine.params import EnvParams
+from factoriax.engine.rewards import on_goal_reached
 from factoriax.engine.state import EnvState
 from factoriax.levels.potentials import closeness, share_done, total_work, until_goal, work_left
 from factoriax.levels.skills.maps import LINE_LENGTH
@@ -128,6 +129,12 @@ def place_and_fuel(state: EnvState, params: EnvParams) -> Array:
     return share_done(deployed + fuel + furnaces.any(), 9, closeness(state, targets))
 
 
+def digging(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
+    """1 for the goal, and 1 spread over its 300 ore: too far off for a potential alone to teach."""
+    before, after = (jnp.minimum(state.dug_by_miners, 300) for state in (prev_state, new_state))
+    return on_goal_reached(prev_state, new_state, params) + (after - before) / 300
+
+
 @until_goal
 def mining_factory(state: EnvState, params: EnvParams) -> Array:
     """One miner is enough: make it, then keep it on ore and emptied."""
@@ -157,13 +164,13 @@ def pickup_machines(state: EnvState, params: EnvParams) -> Array:
 @until_goal
 def belt_line(state: EnvState, params: EnvParams) -> Array:
     """Each piece of the line must be in hand, then in place, then turned the right way."""
-    tiles, (plan, _), (absent, faulty) = state.tiles, _line(state), _faults(state)
+    (plan, _), (absent, faulty) = _line(state), _faults(state)
     mislaid = sum(
         jnp.maximum((absent & (plan == kind)).sum() - state.held[kind + MACHINE_ITEM_OFFSET], 0)
         for kind in (Machine.MINER, Machine.CONVEYOR_BELT, Machine.PALLET)
     )
-    strays = ~tiles.holds(Machine.NONE) & (tiles.machine != plan)
-    near = jnp.where(faulty.any(), closeness(state, jnp.where(mislaid > 0, strays, faulty)), 1)
-    left = mislaid + absent.sum() + faulty.sum() + 0.9 * (1 - near)
+    near = jnp.where(faulty.any(), closeness(state, faulty), 1)
+    # Mislaying a piece costs little, or the agent gives up placing before it finds the gap.
+    left = 0.1 * mislaid + absent.sum() + faulty.sum() + 0.9 * (1 - near)
     # The line starts nearly whole, so the last sub-steps get most of the range.
     return 0.8 * 0.75**left + 0.2 * jnp.minimum(delivered(state), 20) / 20

@@ -1,4 +1,3 @@
-import logging.config
 import shlex
 import sys
 from importlib import resources
@@ -54,7 +53,8 @@ def test_bad_input_gets_a_short_message_and_leaves_nothing(
     arguments, monkeypatch, tmp_path, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(logging.config, "dictConfig", lambda _: None)  # it closes pytest's streams
+    # Setting up the log would close the streams that pytest captures.
+    monkeypatch.setattr("hydra._internal.logging_config.configure_logging", lambda _: None)
     monkeypatch.setattr(sys, "argv", ["train.py", *shlex.split(arguments)])
     with pytest.raises(SystemExit) as stop:
         cli.main()

@@ -1,0 +1,1 @@
+"""`factoriax bench`: what it measures, and how."""

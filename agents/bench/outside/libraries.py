@@ -1,0 +1,98 @@
+"""The benchmark's work on the reference, Craftax-Classic and NAVIX, through their public calls."""
+
+import importlib
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .plain_ppo import plain_ppo
+from .serving import Work, random_play, serve
+
+_ACTIONS = 87
+
+
+def _batched(reset: Any, step: Any, params: Any, batch: int) -> tuple[Any, Any]:
+    """The start of a batch, and its step, from gymnax-style functions of one episode."""
+
+    def step_all(key: Array, state: Any, actions: Array) -> Any:
+        return jax.vmap(step, (0, 0, 0, None))(jax.random.split(key, batch), state, actions, params)
+
+    keys = jax.random.split(jax.random.key(0), batch)
+    return jax.jit(jax.vmap(reset, (0, None)))(keys, params), step_all
+
+
+def _reference(name: str) -> tuple[Any, Any]:
+    if name == "Mining-v1":
+        env, params = importlib.import_module("factoriax.engine.envs.mining").mining()
+        wrappers = importlib.import_module("factoriax.engine.envs.wrappers")
+        return wrappers.AutoResetWrapper(env, resample=True), params
+    env, params = importlib.import_module("factoriax.make").env_from_name(name)
+    return env, params
+
+
+def fresh(level: str, batch: int, chunks: int) -> Work:
+    env, params = _reference(level)
+    start, step = _batched(env.reset_env, env.step_env, params, batch)
+    return random_play(start, lambda *a: step(*a)[:3], _ACTIONS, batch, chunks)
+
+
+def busy(factory: dict[str, Any], batch: int, chunks: int) -> Work:
+    """EasyRocket with Rocket's recipes, and its map replaced by the given planes."""
+    env, params = _reference("EasyRocket-v1")
+    params = params.replace(recipe_table=_reference("Rocket-v1")[1].recipe_table)
+    (obs, wrapped), step = _batched(env.reset_env, env.step_env, params, batch)
+    planes = {name: np.array(plane) for name, plane in factory.items()}
+    y, x = np.nonzero(planes["machine"])
+    entities = np.full(planes["machine"].shape, -1)
+    entities[y, x] = np.arange(len(x))
+    fields = {
+        "map": planes["block"],
+        "block_resources": planes["ore"],
+        "machine_types": planes["machine"],
+        "tile_entity": entities,
+        "ent_x": x,
+        "ent_y": y,
+        "ent_type": planes["machine"][y, x],
+        "ent_direction": planes["direction"][y, x],
+        "ent_buf_type": planes["buffer_item"][y, x],
+        "ent_buf_count": planes["buffer_count"][y, x],
+        "ent_health": np.array(100),
+        "player_positions": planes["player_position"],
+    }
+    state = wrapped.env_state
+    changes = {name: jnp.full_like(getattr(state, name), value) for name, value in fields.items()}
+    start = obs, wrapped.replace(env_state=state.replace(**changes))
+    return random_play(start, lambda *a: step(*a)[:3], _ACTIONS, batch, chunks)
+
+
+def training(level: str, settings: dict[str, Any], updates: int) -> Work:
+    env, params = _reference(level)
+    start, step = _batched(env.reset_env, env.step_env, params, settings["num_envs"])
+    return plain_ppo(start, lambda *a: step(*a)[:4], _ACTIONS, settings, updates)
+
+
+def craftax(batch: int, chunks: int) -> Work:
+    """With its optimistic resets left out in its favour: no episode is reset at all."""
+    make = importlib.import_module("craftax.craftax_env").make_craftax_env_from_name
+    env = make("Craftax-Classic-Symbolic-v1", auto_reset=False)
+    params = env.default_params
+    start, step = _batched(env.reset, env.step, params, batch)
+    return random_play(start, lambda *a: step(*a)[:3], env.action_space(params).n, batch, chunks)
+
+
+def navix(batch: int, chunks: int) -> Work:
+    env = importlib.import_module("navix").make("Navix-DoorKey-8x8-v0")
+
+    def step(_key: Array, state: Any, actions: Array) -> tuple[Array, Any, Array]:
+        state = jax.vmap(env.step)(state, actions)
+        return state.observation, state, state.reward
+
+    first = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), batch))
+    return random_play((first.observation, first), step, len(env.action_set), batch, chunks)
+
+
+if __name__ == "__main__":
+    serve({case.__name__: case for case in (fresh, busy, training, craftax, navix)})

@@ -1,0 +1,58 @@
+"""`factoriax bench`."""
+
+import argparse
+import json
+import os
+import shutil
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from factoriax.agents.bench.showing import lines, save_plot
+from factoriax.agents.bench.suite import PARTS, Suite
+from factoriax.agents.run.hardware import describe_hardware
+from factoriax.engine.recipes import whole_number
+from factoriax.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--reference", metavar="PYTHON", help="an interpreter with factoriax 0.1.0")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    parser.add_argument("--batch", type=int, help="default: 256 on a CPU, else 4096")
+    parser.add_argument("--repeats", type=int, default=3, help="default: 3")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("bench.json"),
+        metavar="FILE",
+        help="the plot goes beside it",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers need the memory
+    if args.reference is not None and shutil.which(args.reference) is None:
+        raise InputError(f"--reference must be a Python interpreter, and {args.reference} is none.")
+    if args.out.suffix != ".json":
+        raise InputError(f"--out must name a .json file, not {args.out}.")
+    usual_batch = 256 if jax.default_backend() == "cpu" else 4096
+    batch = whole_number(usual_batch if args.batch is None else args.batch, "--batch", 1, 2**20)
+    suite = Suite(args.reference, batch, whole_number(args.repeats, "--repeats", 1, 100))
+    results: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "hardware": describe_hardware(jax.device_count()),
+        "versions": {name: metadata.version(name) for name in ("jaxlib", "flax", "optax", "numpy")},
+        "batch": batch,
+        "repeats": suite.repeats,
+    }
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    for part in args.only:
+        results[part] = getattr(suite, part)()
+        print(f"{part}:", *lines(part, results[part]), sep="\n  ", flush=True)
+        args.out.write_text(json.dumps(results, indent=1) + "\n")  # so that a stop loses one part
+    save_plot(results, args.out.with_suffix(".png"))
+    print(f"Saved {args.out} and {args.out.with_suffix('.png')}")

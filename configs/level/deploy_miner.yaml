@@ -1,0 +1,5 @@
+# @package _global_
+level:
+  name: deploy_miner
+cpu_sizes:
+  total_steps: 3e5

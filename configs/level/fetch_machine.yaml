@@ -1,0 +1,7 @@
+# @package _global_
+level:
+  name: fetch_machine
+cpu_sizes:
+  total_steps: 6e5
+agent:
+  gamma: 0.95

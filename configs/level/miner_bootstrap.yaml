@@ -1,0 +1,5 @@
+# @package _global_
+level:
+  name: miner_bootstrap
+cpu_sizes:
+  total_steps: 4e6

@@ -1,0 +1,5 @@
+# @package _global_
+level:
+  name: place_and_fuel
+cpu_sizes:
+  total_steps: 5e5
