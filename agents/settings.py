@@ -26,7 +26,7 @@ class AgentConfig:
     # The network
     torso: Literal["mlp", "cnn"] = "mlp"
     hidden: tuple[int, ...] = (128, 128)
-    channels: tuple[int, ...] = (16, 16)
+    channels: tuple[int, ...] = (16, 8)
     memory: int = bounded(0, 0)
     activation: Literal["relu", "tanh"] = "relu"
     separate_critic: bool = False

@@ -22,7 +22,7 @@ COMMANDS = [
     *(f"level={level.name} reward=shaped" for level in (*SKILLS, *MISSIONS)),
     "level=memory_corridor reward=shaped agent=ppo_gru",
     "level=mining",
-    "level=mining agent=ppo_cnn observation=superficial_global",
+    "level=mining agent=ppo_cnn observation=superficial_global total_steps=3e5",
     "level=craft_pallets reward=shaped agent=ppo_cnn observation=pixels",
     "level=gymnax level.id=CartPole-v1",
     "level=navix level.id=Navix-DoorKey-5x5-v0",

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from factoriax.agents.networks.convolution import convolve
 from factoriax.agents.networks.decoding import Decoder, Features
 from factoriax.agents.settings import AgentConfig
 from factoriax.engine.picture import PIXEL_CELL
@@ -79,9 +80,11 @@ class Torso(nn.Module):
             planes = [_bits(w, n, -1).reshape(len(w), *decoder.grid, n) for w, n in words]
             image = jnp.concatenate(planes, axis=-1)
             player = planes[0][..., -1:] if decoder.marks_player else None
-        for size in channels:
-            init = nn.initializers.orthogonal(2**0.5)
-            image = activate(nn.Conv(size, (3, 3), dtype=config.dtype, kernel_init=init)(image))
+        for index, size in enumerate(channels):
+            shape, dtype = (3, 3, image.shape[-1], size), config.dtype
+            kernel = self.param(f"kernel{index}", nn.initializers.orthogonal(2**0.5), shape)
+            bias = self.param(f"bias{index}", nn.initializers.zeros, (size,))
+            image = activate(convolve(image.astype(dtype), kernel.astype(dtype)) + bias)
         parts = [image.reshape(len(image), -1), features.scalars]
         if player is not None:  # what surrounds the player reads the same wherever that is
             parts.append((image * player).sum(axis=(1, 2)))

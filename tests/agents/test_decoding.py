@@ -3,9 +3,11 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+from jax.test_util import check_grads
 
 import factoriax
 from factoriax.agents.agent import build_agent
+from factoriax.agents.networks.convolution import convolve
 from factoriax.agents.networks.vocabulary import FULL_VOCABULARY, vocabulary_of
 from factoriax.agents.settings import AgentConfig
 from factoriax.compiling import quick_jit
@@ -75,3 +77,9 @@ def test_every_network_takes_every_view(view, torso):
     action, (memory,) = jax.eval_shape(act, jax.random.key(0))
     assert (action.shape, memory.shape) == ((1,), (1, 4))
     assert agent.decoder is None or agent.decoder.marks_player == view.endswith("global")
+
+
+def test_the_convolutions_written_out_gradients_are_right():
+    random = np.random.default_rng(0)
+    image, kernel = (random.normal(size=s).astype("f") for s in ((2, 4, 5, 3), (3, 3, 3, 2)))
+    check_grads(jax.jit(convolve), (image, kernel), order=1, modes=["rev"], eps=0.1)
