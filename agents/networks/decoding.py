@@ -5,6 +5,8 @@ rollout and are widened in the network.
 """
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from jax import Array
 
 from factoriax.agents.networks.vocabulary import Vocabulary
 from factoriax.compiling import compiled_method
-from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction
+from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction, Machine
 from factoriax.engine.observations import CHANNELS, FRONT_SCALES, NUM_PLAYER_SCALARS
 
 _COUNT_STEPS = (1, 3, 16)
@@ -87,6 +89,10 @@ class Decoder:
         return not self.centred and self.reach is None
 
     @property
+    def _has_belts(self) -> bool:
+        return Machine.CONVEYOR_BELT in self.vocabulary.machines
+
+    @property
     def _item_bits(self) -> int:
         return len(self.vocabulary.items).bit_length()
 
@@ -106,6 +112,8 @@ class Decoder:
         step = jnp.asarray(STEP)[facing]
         front = self._crop(planes, x + step[:1], y + step[1:])
         scalars = self._player(rest, facing) + self._kinds(front)
+        if self._has_belts:
+            scalars.append(_one_hot(front["direction"], _DIRECTIONS))
         if self.bearings:
             scalars += self._bearings(planes, x, y)
         if self.reach is not None:
@@ -164,6 +172,18 @@ class Decoder:
             parts += [_one_hot(front[1::2], self.vocabulary.items), *_readable(front[2::2])]
         return [*parts, rest[end:]]  # a mission follows the scalars
 
+    def _loose_ends(self, planes: dict[str, Array]) -> Array:
+        """The free tiles that a belt or a miner points at: where a line goes on."""
+        machine = planes["machine"]
+        pushes = (machine == Machine.CONVEYOR_BELT) | (machine == Machine.MINER)
+        ways = jnp.where(pushes, planes["direction"], 0).reshape(self.height, self.width)
+        around = jnp.pad(ways, 1)
+        pointed_at = [
+            around[1 - dy :, 1 - dx :][: self.height, : self.width] == way
+            for way, (dx, dy) in zip(_DIRECTIONS, STEP[1:], strict=True)
+        ]
+        return functools.reduce(operator.or_, pointed_at).ravel() & (machine == 0)
+
     def _bearings(self, planes: dict[str, Array], x: Array, y: Array) -> list[Array]:
         """For each kind of tile: how many are in view, and the way to the nearest."""
         block, machine = planes["block"], planes["machine"]
@@ -174,6 +194,8 @@ class Decoder:
             kinds += [(block == b) & (machine > 0) for b in self.vocabulary.blocks[1:]]
             if self.profile == "x_ray":
                 kinds.append(planes["count2"] > 0)
+        if self._has_belts:
+            kinds.append(self._loose_ends(planes))
         if not kinds:
             return []
         found = (_pack(kinds) >> np.arange(len(kinds), dtype=np.uint32)[:, None] & 1) > 0

@@ -51,7 +51,12 @@ def main() -> None:
     logging.getLogger("jax").setLevel(logging.WARNING)  # Hydra shows every logger's notes
     gc.set_threshold(200_000)  # importing and tracing make many objects, and free few
     register_choices()
-    sys.argv[1:] = map(as_hydra_takes_it, sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed
     with short_errors(), explained():
-        hydra.main(f"pkg://{CONFIG_MODULE}", "train", version_base="1.3")(_job)()
+        sys.argv[1:] = map(as_hydra_takes_it, sys.argv[1:])
+        try:
+            hydra.main(f"pkg://{CONFIG_MODULE}", "train", version_base="1.3")(_job)()
+        except ValueError as error:
+            if "No trials are completed" in str(error):  # Optuna, asked for its best trial
+                raise RunError("Every trial failed.") from None
+            raise

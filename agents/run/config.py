@@ -30,7 +30,7 @@ CONFIG_MODULE = "factoriax.configs"
 # By default an accelerator makes as many updates as a CPU, of a batch this many times as large.
 ACCELERATOR_SCALE = 16
 
-_GROUPS = ("level", "reward", "observation", "agent", "sweep")
+_GROUPS = ("level", "reward", "observation", "agent")
 # Users choose the keys under these, so they need no leading plus.
 _OPEN_KEYS = (
     "level.shares.",
@@ -40,6 +40,7 @@ _OPEN_KEYS = (
     "reward.achievement_weights.",
     "reward.terms.",
 )
+_PATH_KEYS = ("run_dir", "init_from", "level.path", "wandb.group", "wandb.project")
 _DEFAULTS = dataclasses.asdict(Config())
 
 
@@ -68,10 +69,16 @@ def register_choices() -> None:
 def as_hydra_takes_it(argument: str) -> str:
     """Lets an override name a new key in an open mapping, or use another spelling of a name."""
     key, _, value = argument.partition("=")
+    if key in _GROUPS and value == "null":
+        raise InputError(f"{key} cannot be null. Leave it out for its default.")
     if key == "level" and value in SCENARIOS:
         return f"level={SCENARIOS[value].name}"
     if key == "reward" and value.removesuffix("_reward") in REWARDS:
         return f"reward={value.removesuffix('_reward')}"
+    if key in _PATH_KEYS and re.fullmatch(r"[\d_.eE+-]+", value):  # Hydra would read a number
+        return f"{key}='{value}'"
+    if re.fullmatch(r"reward\.terms\.\w+", key) and re.fullmatch(r"[\d_.eE+,-]+", value):
+        return f"++{key}.weight={value}"  # so that the term keeps its other keys
     return f"++{argument}" if key.startswith(_OPEN_KEYS) else argument
 
 
@@ -127,6 +134,8 @@ def from_hydra(composed: DictConfig) -> Config:
 
 def load_config(overrides: Sequence[str] = ()) -> Config:
     """The config that these command-line overrides give."""
+    if any(override.startswith("sweep=") for override in overrides):
+        raise InputError("sweep= is for the training command. From Python, call train in a loop.")
     register_choices()
     # A caller's own Hydra application keeps its state.
     outer, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None

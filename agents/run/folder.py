@@ -25,8 +25,6 @@ Row = dict[str, Any]
 _FREE_KEYS = (
     "total_steps",
     "run_dir",
-    "init_from",
-    "objective",
     "devices",
     "level.path",
     *(f"{name}." for name in ("log", "eval", "checkpoint", "replay", "wandb", "distributed")),
@@ -86,6 +84,7 @@ class RunFolder:
         if not (self.summary.exists() or any(self.checkpoints.glob("*"))):
             return
         old, new = (flatten(dataclasses.asdict(c)) for c in (stored, config))
+        new["init_from"] = new["init_from"] or old["init_from"]  # a resume need not repeat it
         changes = [
             f"{key} was {old.get(key)} and is now {new.get(key)}"
             for key in old | new

@@ -25,7 +25,7 @@ def prepare_devices(cluster: DistributedConfig, devices: int | None) -> None:
     chosen_by_user = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if devices is not None or not (chosen_by_user or jax.config.jax_num_cpu_devices > 0):
         with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
-            jax.config.update("jax_num_cpu_devices", min(max(devices or _cores(), 1), MAX_DEVICES))
+            jax.config.update("jax_num_cpu_devices", min(max(devices or 0, _cores()), MAX_DEVICES))
     if cluster.enabled and not jax.distributed.is_initialized():
         given = (cluster.coordinator, cluster.num_processes, cluster.process_id)
         if None in given and any(value is not None for value in given):
@@ -48,7 +48,8 @@ def choose_devices(config: Config) -> list[Any]:
     """The first `devices` of each process. By default, every accelerator, or as many of a CPU's
     cores as the sizes divide between.
     """
-    available, processes = jax.local_device_count(), jax.process_count()
+    processes = jax.process_count()
+    available = min(len(jax.local_devices(process)) for process in range(processes))
     count = config.devices or available
     if count > available:
         raise InputError(f"devices={count}, but this process has {available}.")

@@ -42,7 +42,7 @@ class Judge:
         self, config: Config, env: Environment[Any, Any], params: Any, agent: Agent | None
     ) -> None:
         self.config, self.env, self.params, self.agent = config, env, params, agent
-        self._script = teacher_for(config, env)
+        self._script = teacher_for(config, env) if config.agent.kind == "scripted" else None
         self._evaluate = jax.jit(self._play)
         self._compiling: Future[object] | None = None
 

@@ -60,10 +60,12 @@ class Loop:
                 if is_first_process():
                     show_score(bar, self._report())
                 bar.update(updates * size)
-                stop.signum, overdue = agreed((stop.signum, self._checkpoint_overdue()))
-                if stop.signum or overdue or schedule.due("checkpoint", progress.updates):
+                signum, overdue = agreed((stop.signum, self._checkpoint_overdue()))
+                if signum:
+                    stop.signum = stop.signum or signum
+                if signum or overdue or schedule.due("checkpoint", progress.updates):
                     self._save()
-                if stop.signum:
+                if signum and not stop.waived():
                     where = shlex.quote(f"run_dir={self.outputs.folder.path}")
                     say(f"Saved at step {self.env_steps:,}. To go on, run the same with {where}")
                     return False

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factoriax.agents.run.schema import MAX_MEMBERS, Config
+from factoriax.agents.run.schema import MAX_MEMBERS, Config, MembersConfig
 from factoriax.agents.settings import TUNABLE, AgentConfig, Tuning
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.settings import convert, flatten, parse
@@ -30,6 +30,8 @@ def members_of(config: Config) -> list[Member]:
     }
     if both := grid.keys() & ranges.keys():
         raise InputError(f"{min(both)} is in both members.grid and members.sample.")
+    if not ranges and config.members.samples != MembersConfig.samples:
+        raise InputError("members.samples needs ranges to draw from, in members.sample.")
     draws = config.members.samples if ranges else 1
     count = math.prod(map(len, grid.values())) * draws * config.num_seeds
     if count > MAX_MEMBERS:

@@ -63,7 +63,7 @@ def _import(target: str) -> Reward:
     module, _, name = target.rpartition(".")
     try:
         function: Reward = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, ValueError) as error:
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise InputError(f"Cannot import the reward {target!r}: {error}.") from None
     if not callable(function):
         raise InputError(f"The reward {target!r} is not a function.")

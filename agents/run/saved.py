@@ -47,7 +47,8 @@ class SavedRun:
         """Of the member with this seed. By default, of the one that did best in validation."""
         seeds = [member.seed for member in self.members]
         if seed is None:
-            return int(np.argmax(self.checkpoint.arrays["best-objective"]))
+            healthy = np.flatnonzero(~self.checkpoint.arrays["state-diverged"])
+            return int(healthy[np.argmax(self.checkpoint.arrays["best-objective"][healthy])])
         if seed not in seeds:
             raise UnknownNameError.among("member", seed, map(str, seeds))
         return seeds.index(seed)
@@ -68,7 +69,10 @@ class SavedRun:
         obs = jax.ShapeDtypeStruct((1, *space.shape), space.dtype)
         keys = jax.eval_shape(lambda: jax.random.split(jax.random.key(0), len(self.members)))
         like = jax.eval_shape(jax.vmap(agent.init, (0, None)), keys, obs)
-        return agent, self.checkpoint.read("best-weights" if best else "state-weights", like)
+        # Before the first validation, the latest policy is the best that is known.
+        validated = np.isfinite(self.checkpoint.arrays["best-objective"]).any()
+        name = "best-weights" if best and validated else "state-weights"
+        return agent, self.checkpoint.read(name, like)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -32,7 +32,20 @@ class StopRequest:
     def _note(self, number: int, _frame: FrameType | None) -> None:
         if self.signum == number == signal.SIGINT:
             raise KeyboardInterrupt
-        self.signum = number
+        if self.signum in (0, signal.SIGTERM):  # Slurm follows SIGTERM with the signal to requeue
+            self.signum = number
+
+    def waived(self) -> bool:
+        """Passes a SIGTERM to an earlier handler, and drops the request if that one returns.
+
+        submitit's does, to stay alive for the signal that requeues the job.
+        """
+        handler = self._earlier.get(self.signum)
+        if self.signum != signal.SIGTERM or not callable(handler):
+            return False
+        self.signum = 0
+        handler(signal.SIGTERM, None)
+        return True
 
     def obey(self) -> NoReturn:
         """Ends the process, through the earlier handler if there was one: submitit's requeues."""

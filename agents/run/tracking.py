@@ -13,9 +13,17 @@ from factoriax.agents.run.folder import Row, RunFolder
 from factoriax.agents.run.members import Member
 from factoriax.agents.run.process import say
 from factoriax.agents.run.schema import Config
+from factoriax.errors import InputError
 from factoriax.settings import flatten
 
 _PATIENCE_SECONDS = 30
+
+
+def check_sweep(members: Sequence[Member]) -> None:
+    if len(members) > 1 and "WANDB_SWEEP_ID" in os.environ:
+        raise InputError(
+            "A W&B sweep has one run for each job, so it takes one seed and no members."
+        )
 
 
 class Tracker:

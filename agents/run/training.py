@@ -32,6 +32,7 @@ from factoriax.agents.run.outputs import Outputs
 from factoriax.agents.run.process import say
 from factoriax.agents.run.schema import Config
 from factoriax.agents.run.signals import StopRequest
+from factoriax.agents.run.tracking import check_sweep
 from factoriax.env.base import Environment
 from factoriax.errors import InputError
 
@@ -60,10 +61,13 @@ def train(config: Mapping[str, Any] | Sequence[str] = ()) -> Results:
 def run(config: Config) -> Results:
     clock = Clock()
     members = members_of(config)
+    check_sweep(members)
     env, params = build_env(config)
     config = spelled_out(config, env)
     if config.agent.kind == "ppo":
         return _train(config, env, params, clock)
+    if jax.process_count() > 1:
+        raise InputError(f"agent={config.agent.kind} only evaluates, and runs in one process.")
     judge = Judge(config, env, params, None)
     with _claimed(config) as folder, _recording(config, folder, judge, None) as outputs:
         healthy = [False] * len(members)

@@ -44,6 +44,9 @@ BAD = {
     "level=open_world agent=scripted": ["no scripted player"],
     "init_from=nowhere": ["not a run folder"],
     "agent.lr=(": ["Cannot read"],
+    "agent=null": ["agent cannot be null"],
+    "reward._target_=.a.b": ["Cannot import"],
+    "members.samples=4": ["needs ranges"],
     "stray": ["stray"],
 }
 
@@ -102,6 +105,16 @@ def test_text_from_python_stays_text():
     settings = {"level": "mining", "run_dir": folder, "agent": {"hidden": (4, 4), "stagger": False}}
     config = load_config(as_overrides(settings))
     assert (config.run_dir, config.agent.hidden, config.agent.stagger) == (folder, (4, 4), False)
+
+
+@pytest.mark.parametrize("name", ["2024_01_01", "1.10", "1e3"])
+def test_a_folder_named_like_a_number_keeps_its_name(name):
+    assert load_config([f"run_dir={name}"]).run_dir == name
+
+
+def test_setting_a_terms_weight_keeps_the_rest_of_it():
+    terms = load_config(["reward=quick_fill", "reward.terms.mining=0.5"]).reward.terms
+    assert terms["mining"] == {"reward": "sparse_mining", "weight": 0.5}
 
 
 def test_members_cross_a_grid_with_a_sample_and_seeds():

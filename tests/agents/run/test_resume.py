@@ -1,5 +1,6 @@
 import dataclasses
 import errno
+import functools
 import shutil
 import signal
 
@@ -7,6 +8,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 
+from factoriax.agents import load_policy
 from factoriax.agents.run import checkpoints, loop
 from factoriax.agents.run.folder import RunFolder
 from factoriax.agents.run.process import RunError
@@ -38,7 +40,24 @@ def test_slurms_signal_saves_then_reaches_the_earlier_handler(toy, unbroken, tmp
     signal.signal(signal.SIGUSR2, earlier)
     assert saved_by_then == [192]
     assert not (tmp_path / "summary.json").exists()
+    best, latest = (load_policy(tmp_path, best=flag)._weights for flag in (True, False))
+    np.testing.assert_equal(best, latest)  # nothing has been validated yet
     toy(tmp_path, *SETTINGS)
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_sigterm_that_an_earlier_handler_waives_only_saves(toy, unbroken, tmp_path, monkeypatch):
+    saved_at = []
+    steps = functools.partial(checkpoints.steps_in, tmp_path / "checkpoints")
+    earlier = signal.signal(signal.SIGTERM, lambda *_: saved_at.extend(steps()))
+    monkeypatch.setattr(
+        loop, "show_score", lambda *_: saved_at or signal.raise_signal(signal.SIGTERM)
+    )
+    try:
+        toy(tmp_path, *SETTINGS)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+    assert saved_at == [192]
     assert_same_run(tmp_path, unbroken)
 
 
