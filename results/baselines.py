@@ -30,9 +30,12 @@ COMMANDS = [
 _SHOWN = ("success", "score", "steps", "seconds")
 
 
+def folder_of(command: str) -> Path:
+    return HERE / "runs" / "baselines" / re.sub(r"\W+", "-", command)
+
+
 def measure(command: str) -> dict[str, str]:
-    folder = HERE / "runs" / "baselines" / re.sub(r"\W+", "-", command)
-    quiet = ["wandb.mode=disabled", "replay.enabled=false", f"run_dir='{folder}'"]
+    quiet = ["wandb.mode=disabled", "replay.enabled=false", f"run_dir='{folder_of(command)}'"]
     summary = train([*command.split(), *quiet]).summary
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=HERE, text=True)
     return {
@@ -68,7 +71,8 @@ def main(words: list[str]) -> None:
     stored = csv.DictReader(table.read_text().splitlines()) if table.exists() else ()
     rows = {row["command"]: row for row in stored}
     for command in COMMANDS:
-        if not words or any(word in command for word in words):
+        finished = command in rows and (folder_of(command) / "summary.json").exists()
+        if not finished and (not words or any(word in command for word in words)):
             rows[command] = measure(command)
             write([rows[name] for name in COMMANDS if name in rows])
 
