@@ -91,7 +91,7 @@ class Agent:
     ) -> tuple[Array, Carry]:
         """Actions for a batch: the likeliest if greedy, else drawn."""
         carry, choices, _ = self.step(weights, carry, self.perceive(obs, mask))
-        choice = choices.mode() if greedy else draw(choices, jax.random.uniform(key, len(obs)))
+        choice = choices.mode() if greedy else draw(choices, jax.random.uniform(key, (len(obs),)))
         return self.action(choice), carry
 
     def action(self, choice: Array) -> Array:

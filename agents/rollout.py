@@ -76,7 +76,7 @@ def collect(
     Takes one key for the choices, then one for each step of the environments.
     """
 
-    def one_step(actors: Actors, chance: Any) -> tuple[Actors, tuple[Step, Array, Any]]:
+    def one_step(actors: Actors, chance: tuple[Array, Array]) -> tuple[Actors, Any]:
         key, uniforms = chance
         percept = agent.perceive(actors.obs, envs.action_mask(actors.batch, params))
         carry, choices, value = agent.step(weights, actors.carry, percept)

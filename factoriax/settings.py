@@ -62,7 +62,7 @@ def convert(hint: Any, value: Any, key: str) -> Any:
 
 def flatten(data: Mapping[str, Any], prefix: str = "", separator: str = ".") -> dict[str, Any]:
     """Nested mappings as one, with their keys joined."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in data.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}{separator}", separator)

@@ -77,7 +77,7 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
     spread: dict[str, Any] = {"mesh": population.mesh, "check_vma": False}
     rollout = jax.jit(jax.shard_map(roll_out, in_specs=split, out_specs=(split, by_step), **spread))
     replay = jax.jit(jax.shard_map(repeat, in_specs=(split, by_step), out_specs=split, **spread))
-    choices = []
+    choices: list[Array] = []
 
     def whole() -> None:
         state = population.place(start)

@@ -12,14 +12,16 @@ from factoriax.agents.bench.commands import time_commands
 from factoriax.agents.bench.factory import BUSY_STEPS, factory_arrays
 from factoriax.agents.bench.outside.serving import CHUNK
 from factoriax.agents.bench.workers import REFERENCE_CPU_FLAGS, Worker, alternate, worker
+from factoriax.agents.run.config import load_config
 from factoriax.errors import InputError
 from factoriax.levels.scenarios import SCENARIOS
 
 Found = dict[str, Any]
 
 _BUSY_CHUNKS = BUSY_STEPS // CHUNK
-_BATCHES = (1, 16, 256, 2048, 16_384)
-_SIDES = (8, 16, 32, 64, 128)
+_LEAST_CHUNKS = 20  # so that short episodes are timed for long enough
+_BATCHES = (1, 16, 256, 16_384)
+_SIDES = (8, 16, 64, 128)
 _BATCH_ON_ANY_MAP = 64
 
 
@@ -30,17 +32,17 @@ class Suite:
     repeats: int
 
     @contextlib.contextmanager
-    def _sides(self) -> Iterator[Callable[[Found, Callable[[Found], Found]], Found]]:
+    def _sides(self) -> Iterator[Callable[[Found, Found], Found]]:
         """Gives a function that builds work on our side, then the reference's, and times both."""
         flags = REFERENCE_CPU_FLAGS if jax.default_backend() == "cpu" else ""
         with contextlib.ExitStack() as stack:
             ours = stack.enter_context(worker())
             theirs = stack.enter_context(worker(self.reference, flags)) if self.reference else None
 
-            def compare(request: Found, their_request: Callable[[Found], Found]) -> Found:
+            def compare(request: Found, their_request: Found) -> Found:
                 sides = {"ours": (ours, ours.ask(**request))}
                 if theirs is not None:
-                    built = theirs.ask(**their_request(sides["ours"][1]))
+                    built = theirs.ask(**their_request)
                     if "missing" in built:
                         raise InputError(
                             f"{self.reference} lacks the reference: {built['missing']}."
@@ -50,7 +52,7 @@ class Suite:
 
             yield compare
 
-    def _alone(self, side: Worker, **request: Any) -> Found:
+    def _alone(self, side: Worker, /, **request: Any) -> Found:
         built = side.ask(**request)
         return built if "missing" in built else alternate({"it": (side, built)}, self.repeats)["it"]
 
@@ -62,15 +64,11 @@ class Suite:
         with self._sides() as compare:
             for name in ("Mining-v1", "EasyRocket-v1", "Rocket-v1"):
                 request = {"case": "fresh", "level": name, "batch": self.batch}
-                chunks = max(int(SCENARIOS[name].params.max_timesteps) // CHUNK, 20)
-                found[name] = compare(
-                    request | {"chunks": chunks}, lambda _, r=request: r | {"chunks": 1}
-                )  # type: ignore[misc]
+                chunks = max(int(SCENARIOS[name].params.max_timesteps) // CHUNK, _LEAST_CHUNKS)
+                found[name] = compare(request | {"chunks": chunks}, request | {"chunks": 1})
             request = {"case": "busy", "batch": self.batch, "chunks": _BUSY_CHUNKS}
             planes = {name: plane.tolist() for name, plane in factory_arrays(16).items()}
-            found["busy 16x16"] = compare(
-                request | {"side": 16}, lambda _: request | {"factory": planes}
-            )
+            found["busy 16x16"] = compare(request | {"side": 16}, request | {"factory": planes})
         return found
 
     def scaling(self) -> Found:
@@ -83,18 +81,12 @@ class Suite:
             }
 
     def training(self) -> Found:
-        def same_on_the_reference(ours: Found) -> Found:
-            return {
-                "case": "training",
-                "level": "EasyRocket-v1",
-                "settings": ours["settings"],
-                "updates": 1,
-            }
-
-        request = {"case": "training", "warm_up": 8, "updates": 4}
+        overrides = ["level=easy_rocket", "agent=ppo_plain"]
+        settings = dataclasses.asdict(load_config(overrides).agent)
+        request = {"case": "training", "overrides": overrides, "warm_up": 8, "updates": 4}
+        theirs = {"case": "training", "level": "EasyRocket-v1", "settings": settings, "updates": 1}
         with self._sides() as compare:
-            plain = request | {"overrides": ["level=easy_rocket", "agent=ppo_plain"]}
-            found = {"ppo_plain": compare(plain, same_on_the_reference)}
+            found = {"ppo_plain": compare(request, theirs)}
         with worker() as ours:
             usual = request | {"overrides": ["level=easy_rocket"], "warm_up": 64, "updates": 16}
             return found | {"ppo": {"ours": self._alone(ours, **usual)}}

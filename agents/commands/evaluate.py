@@ -68,13 +68,10 @@ def run(args: argparse.Namespace) -> None:
 
     judge, tuning = Judge(config, env, params, agent), tuning_of(config, saved.members)
     seeds = [saved.members[index].seed for index in indices]
+    streams = seeds if args.seed is None else [args.seed] * len(seeds)
     evaluations = [
-        judge(
-            *member_of((weights, tuning), index),
-            seed if args.seed is None else args.seed,
-            EVALUATION,
-        )
-        for index, seed in zip(indices, seeds, strict=True)
+        judge(member_of(weights, index), member_of(tuning, index), seed, EVALUATION)
+        for index, seed in zip(indices, streams, strict=True)
     ]
     each = [judge.figures(evaluation) for evaluation in evaluations]
     figures = combined(seeds, each, list_each=len(saved.members) > 1 and args.member is None)

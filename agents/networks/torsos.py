@@ -13,9 +13,9 @@ from factoriax.agents.settings import AgentConfig
 from factoriax.engine.picture import PIXEL_CELL
 
 
-def dense(size: int, config: AgentConfig, gain: float = 2**0.5, **options: bool) -> nn.Dense:
+def dense(size: int, config: AgentConfig, gain: float = 2**0.5, use_bias: bool = True) -> nn.Dense:
     init = nn.initializers.orthogonal(gain)
-    return nn.Dense(size, dtype=jnp.dtype(config.dtype), kernel_init=init, **options)
+    return nn.Dense(size, dtype=jnp.dtype(config.dtype), kernel_init=init, use_bias=use_bias)
 
 
 def _bits(words: Array, size: int, axis: int) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ _PANELS = ("episode/score", "episode/success", "episode/return", "ppo/entropy", 
 _MAX_LEGEND = 12
 
 
-def _plot(axes: Axes, rows: Sequence[Row], key: str, **style: object) -> None:
+def _plot(axes: Axes, rows: Sequence[Row], key: str, **style: Any) -> None:
     points = [(row["env_steps"], row[key]) for row in rows if row.get(key) is not None]
     if points:
         axes.plot(*zip(*points, strict=True), marker="." if len(points) < 5 else "", **style)

@@ -23,7 +23,7 @@ def prepare_devices(cluster: DistributedConfig, devices: int | None) -> None:
     """Joins the other processes and splits the CPU into devices. JAX must not have started."""
     # A device for each core trains twice as fast on two cores as one device with two threads.
     chosen_by_user = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
-    if devices is not None or not (chosen_by_user or jax.config.jax_num_cpu_devices > 0):
+    if devices is not None or not (chosen_by_user or jax.config.values["jax_num_cpu_devices"] > 0):
         with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
             jax.config.update("jax_num_cpu_devices", min(max(devices or 0, _cores()), MAX_DEVICES))
     if cluster.enabled and not jax.distributed.is_initialized():

@@ -61,7 +61,8 @@ class Judge:
         self._compiling = spare.submit(compile_both)
 
     def _play(self, weights: Weights, tuning: Tuning, seed: Array, purpose: Array) -> Evaluation:
-        config, carry = self.config, ()
+        config = self.config
+        carry: Any = ()
         params = params_for(self.params, config.agent, tuning)
         player: Player
         if self.agent is not None:

@@ -30,7 +30,7 @@ def short_errors() -> Iterator[None]:
 
 def use_compile_cache() -> None:
     """Keeps compiled programs in the user's cache folder, unless JAX has been given another."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "factoriax" / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -25,7 +25,7 @@ def build_reward(config: RewardConfig, default: str, lookup: Lookup) -> Reward:
     """The named reward plus the terms. With neither, the default. `lookup` finds a name."""
     if not config.terms:
         return lookup(config.name or default)
-    specs = ({config.name: {}} if config.name else {}) | config.terms
+    specs: dict[str, Any] = ({config.name: {}} if config.name else {}) | config.terms
     return WeightedSum({name: _term(name, spec, lookup) for name, spec in specs.items()})
 
 

@@ -95,8 +95,9 @@ class Policy:
     ) -> tuple[Array, Carry]:
         if self._agent.config.memory and not carry:
             raise InputError("This policy has memory: pass a carry, from policy.initial_carry().")
-        batched = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], (obs, mask, carry))
-        action, carry = member_of(self._agent.act(self._weights, key, *batched, self._greedy), 0)
+        obs, mask, carry = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], (obs, mask, carry))
+        chosen = self._agent.act(self._weights, key, obs, mask, carry, self._greedy)
+        action, carry = member_of(chosen, 0)
         return action, carry
 
 

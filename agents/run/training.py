@@ -113,7 +113,9 @@ def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock
             clock.add(checkpoint.notes["seconds"])
             say(f"Resuming from step {checkpoint.env_steps:,}.")
         agreed((0,))  # every process has read the folder before the first one writes to it
-        with _recording(config, folder, judge, checkpoint and checkpoint.env_steps) as outputs:
+        with _recording(
+            config, folder, judge, checkpoint.env_steps if checkpoint else None
+        ) as outputs:
             loop = Loop(population, start, vocabulary, outputs, clock)
             if loop.run(stop, under_way):
                 stop.release()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from flax import struct
+from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.engine.books import BOOKS
@@ -23,7 +24,7 @@ _INT32_MAX = 2**31 - 1
 class EnvParams(struct.PyTreeNode):
     """Numbers are traced, so changing one costs no compile. The last four fields are static."""
 
-    max_timesteps: ArrayLike
+    max_timesteps: Array | np.int32
     max_machines: ArrayLike
     keep_surplus: ArrayLike
     player_mining_yield: ArrayLike

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from numbers import Integral
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -87,7 +87,8 @@ class Recipe:
         )
 
 
-class RecipeTable(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class RecipeTable:
     """A book as arrays indexed by output item. An item with no recipe has zeros."""
 
     input_items: np.ndarray  # [34, 2]

@@ -48,7 +48,7 @@ class EnvState(struct.PyTreeNode):
 
     def stands(self, *kinds: Machine, among: int = 1) -> Array:
         """Whether one of these kinds is on the map, among at least this many machines."""
-        present = sum(self.machine_counts[kind] for kind in kinds) > 0
+        present = jnp.asarray(sum(self.machine_counts[kind] for kind in kinds)) > 0
         return present & (self.machine_counts.sum() >= among) if among > 1 else present
 
     @property

@@ -22,7 +22,7 @@ def _spaces(env: FactoriaxEnv) -> tuple[gymnasium.spaces.Box, gymnasium.spaces.D
 
 
 def _draw_key(random: np.random.Generator) -> Array:
-    return jax.random.wrap_key_data(random.integers(2**32, size=2, dtype=np.uint32))
+    return jax.random.key(int(random.integers(2**32)))
 
 
 def _plain(info: dict[str, Any]) -> dict[str, Any]:
@@ -38,7 +38,7 @@ class GymnasiumEnv(gymnasium.Env[np.ndarray, int]):
         if render_mode not in (None, "rgb_array"):
             raise UnknownNameError.among("render_mode", render_mode, ["rgb_array"])
         self._env, self._params = make(level, **options)
-        self.observation_space, self.action_space = _spaces(self._env)  # type: ignore[assignment]
+        self.observation_space, self.action_space = _spaces(self._env)
         self.render_mode = render_mode
 
     def reset(

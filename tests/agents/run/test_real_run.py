@@ -100,7 +100,7 @@ def test_a_run_in_format_1_still_plays_and_resumes(tmp_path, capsys):
     assert load_policy(SAMPLE).env.level.name == "mining"
     folder = shutil.copytree(SAMPLE, tmp_path / "run")
     settings = [*(SAMPLE / "command.txt").read_text().split(), f"run_dir={folder}"]
-    results = train([*settings, "total_steps=150500"])
+    results = train([*settings, "total_steps=152000"])
     assert results.summary["env_steps"] > summary(SAMPLE)["env_steps"]
     assert results.summary["eval"]["score"] > 20
     assert arrays(folder).keys() == arrays(SAMPLE).keys()
