@@ -2,4 +2,6 @@
 level:
   name: deploy_miner
 cpu_sizes:
-  total_steps: 3e5
+  total_steps: 5e5
+agent:
+  gamma: 0.95

@@ -59,7 +59,8 @@ class FromNavix(Environment[Timestep, None]):
         self.num_actions = len(env.action_set)
 
     def start(self, key: Array, params: None) -> Timestep:
-        return strongly_typed(self._env.reset(key))
+        # The state keeps its key, and a checkpoint can hold one only as raw words.
+        return strongly_typed(self._env.reset(jax.random.key_data(key)))
 
     def advance(
         self, key: Array, state: Timestep, action: ArrayLike, params: None
