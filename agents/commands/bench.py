@@ -21,7 +21,9 @@ FORMAT_VERSION = 1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reference", metavar="PYTHON", help="an interpreter with factoriax 0.1.0")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    parser.add_argument(
+        "--only", nargs="+", choices=PARTS, default=PARTS, help="the file's others stay"
+    )
     parser.add_argument("--batch", type=int, help="default: 256 on a CPU, else 4096")
     parser.add_argument("--repeats", type=int, default=3, help="default: 3")
     parser.add_argument(
@@ -31,6 +33,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the plot goes beside it",
     )
+
+
+def _with_earlier_parts(results: dict[str, Any], path: Path) -> dict[str, Any]:
+    try:
+        earlier: dict[str, Any] = json.loads(path.read_bytes())
+        if earlier | results == earlier:
+            return earlier
+    except (ValueError, TypeError):
+        pass
+    raise InputError(f"{path} holds something other than this machine's benchmark: use --out.")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -50,6 +62,8 @@ def run(args: argparse.Namespace) -> None:
         "repeats": suite.repeats,
     }
     args.out.parent.mkdir(parents=True, exist_ok=True)
+    if set(args.only) != set(PARTS) and args.out.exists():
+        results = _with_earlier_parts(results, args.out)
     for part in args.only:
         results[part] = getattr(suite, part)()
         print(f"{part}:", *lines(part, results[part]), sep="\n  ", flush=True)

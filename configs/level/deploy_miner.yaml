@@ -2,6 +2,4 @@
 level:
   name: deploy_miner
 cpu_sizes:
-  total_steps: 5e5
-agent:
-  gamma: 0.95
+  total_steps: 1.5e6

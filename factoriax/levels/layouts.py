@@ -37,7 +37,7 @@ class Layout:
         self.free: Array = jnp.ones((height, width), bool)
         self.planes: dict[str, Array] = {"block": jnp.full((height, width), int(BlockType.DIRT))}
         # One call of the random generator costs as much as all the rest of a small layout.
-        self._draws = iter(jax.random.uniform(key, (draws,)))
+        self._draws = iter(jax.random.uniform(key, (draws,)) if draws else ())
 
     def integer(self, below: ArrayLike) -> Array:
         """A uniform whole number from 0 to `below - 1`."""

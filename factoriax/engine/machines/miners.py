@@ -10,7 +10,7 @@ from factoriax.engine.machines.passes import has_work, in_four_passes, neighbour
 from factoriax.engine.params import EnvParams
 from factoriax.engine.slots import Slot, u16
 from factoriax.engine.state import EnvState
-from factoriax.engine.tiles import Tiles
+from factoriax.engine.tiles import Tiles, framed
 
 
 def run_miners(state: EnvState, params: EnvParams) -> EnvState:
@@ -32,7 +32,8 @@ def _reached(tiles: Tiles, params: EnvParams) -> Slot:
 
 def _dig(state: EnvState, params: EnvParams) -> EnvState:
     tiles, dug = state.tiles, _reached(state.tiles, params)
-    totals = {ore: dug.total(ore) for ore in ORES}
+    stored = Slot(framed(dug.bits, 1)[0])  # or each total would work the digging out again
+    totals = {ore: stored.total(ore) for ore in ORES}
     mined = sum(jnp.where(np.arange(NUM_ITEMS) == ore, total, 0) for ore, total in totals.items())
     return state.replace(
         tiles=tiles.dug(dug.count).replace(buffer=tiles.buffer.plus(dug)),

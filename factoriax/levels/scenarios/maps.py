@@ -20,10 +20,16 @@ def scattered_iron(key: Array) -> EnvState:
 
 
 def _six_patches(key: Array) -> Layout:
-    layout = Layout(key, 16, 16)
+    layout = Layout(key, 16, 16, draws=0)
+
+    def draw_patch(free: Array, key: Array) -> tuple[Array, Array]:
+        patch = Layout(key, 16, 16, draws=1).spot(2, within=free)
+        return free & ~patch, patch
+
     within = layout.area(1, 1, 14) & jnp.logical_not(layout.area(6, 6, 4))
-    for block in MINEABLE_BLOCKS:
-        layout.put(layout.spot(2, within), block=block, ore=3000)
+    _, patches = jax.lax.scan(draw_patch, within, jax.random.split(key, len(MINEABLE_BLOCKS)))
+    for block, patch in zip(MINEABLE_BLOCKS, patches, strict=True):
+        layout.put(patch, block=block, ore=3000)
     return layout
 
 
