@@ -13,7 +13,6 @@ import sys
 from pathlib import Path
 
 from factoriax.agents import train
-from factoriax.agents.run.process import use_compile_cache
 from factoriax.levels.missions import MISSIONS
 from factoriax.levels.skills import SKILLS
 
@@ -66,7 +65,6 @@ def write(rows: list[dict[str, str]]) -> None:
 
 
 def main(words: list[str]) -> None:
-    use_compile_cache()
     table = HERE / "baselines.csv"
     stored = csv.DictReader(table.read_text().splitlines()) if table.exists() else ()
     rows = {row["command"]: row for row in stored}

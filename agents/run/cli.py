@@ -20,7 +20,7 @@ from factoriax.agents.run.config import (
     from_hydra,
     register_choices,
 )
-from factoriax.agents.run.process import RunError, say, short_errors, use_compile_cache
+from factoriax.agents.run.process import RunError, say, short_errors
 from factoriax.errors import InputError
 
 
@@ -28,7 +28,6 @@ def _job(composed: DictConfig) -> float:
     """Returns the objective, which a sweeper maximises."""
     from factoriax.agents.run.training import run
 
-    use_compile_cache()
     job = HydraConfig.get()
     try:
         config = from_hydra(composed)

@@ -29,7 +29,7 @@ from factoriax.agents.run.loop import Loop
 from factoriax.agents.run.members import members_of, tuning_of
 from factoriax.agents.run.memory import check_memory
 from factoriax.agents.run.outputs import Outputs
-from factoriax.agents.run.process import say
+from factoriax.agents.run.process import say, use_compile_cache
 from factoriax.agents.run.schema import Config
 from factoriax.agents.run.signals import StopRequest
 from factoriax.agents.run.tracking import check_sweep
@@ -59,6 +59,7 @@ def train(config: Mapping[str, Any] | Sequence[str] = ()) -> Results:
 
 
 def run(config: Config) -> Results:
+    use_compile_cache()
     clock = Clock()
     members = members_of(config)
     check_sweep(members)

@@ -22,7 +22,7 @@ def _find(module: ModuleType, kind: str, name: str) -> Callable[..., Array]:
     functions = {
         key: value
         for key, value in inspect.getmembers(module, inspect.isfunction)
-        if value.__module__ == module.__name__ and "state" in inspect.signature(value).parameters
+        if value.__module__ == module.__name__ and key not in ("compose", "set_radius")
     }
     if name not in functions:
         raise UnknownNameError.among(f"NAVIX {kind}", name, functions)
