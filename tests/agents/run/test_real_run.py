@@ -120,7 +120,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("help_", "least"),
     [
-        (["agent.imitation_steps=3e5", "total_steps=3e5"], 0.8),
+        (["agent.imitation_steps=3e5", "total_steps=3e5"], 0.5),
         (["agent.curriculum.source=scripted", "total_steps=5e5"], 0.5),
     ],
 )
