@@ -62,8 +62,9 @@ def test_a_sigterm_that_an_earlier_handler_waives_only_saves(toy, unbroken, tmp_
 
 
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(toy, unbroken, copy, capsys):
-    largest = max((copy / "checkpoints/640/arrays").rglob("d/*"), key=lambda p: p.stat().st_size)
-    largest.write_bytes(largest.read_bytes()[:20])
+    # All of them, since Orbax also leaves data files that it never reads again.
+    for data in (copy / "checkpoints/640/arrays").rglob("d/*"):
+        data.write_bytes(data.read_bytes()[:20])
     with (copy / "metrics.jsonl").open("a") as metrics:
         metrics.write('{"seed": 0, "env_st')
     toy(copy, *SETTINGS)
