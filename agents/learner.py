@@ -169,4 +169,6 @@ class Learner:
         if state.novelty is not None:
             novelty, bonus = state.novelty.reward(self.agent, steps.percept.features, steps.ended)
             state, reward = state.replace(novelty=novelty), reward + tuning.bonus_weight * bonus
+        if steps.bonus is not None:
+            reward += tuning.bonus_weight * steps.bonus
         return state, reward

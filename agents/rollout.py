@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from factoriax.agents import records
 from factoriax.agents.agent import Agent, Percept, Weights, draw
 from factoriax.agents.imitation import NO_LABEL, Lesson
 from factoriax.agents.networks.actor_critic import Carry
@@ -24,6 +25,7 @@ class Actors(struct.PyTreeNode):
     carry: Carry
     paid: dict[str, Array]  # the sums of `payments` over the unfinished episode
     whole: Array  # false for a first episode that staggering cut short, which is not reported
+    records: Array | None  # with that bonus
 
 
 class Step(NamedTuple):
@@ -32,6 +34,7 @@ class Step(NamedTuple):
     log_prob: Array
     value: Array
     reward: Array
+    bonus: Array | None  # for records
     ended: Array
     solved: Array
     label: Array | None  # a teacher's choice, with a warm start
@@ -58,6 +61,7 @@ def start_actors(
         carry=agent.network.initial_carry(size),
         paid=dict.fromkeys(payment_names(env), jnp.zeros(size)),
         whole=whole,
+        records=records.stock(batch) if agent.config.bonus == "records" else None,
     )
 
 
@@ -94,12 +98,16 @@ def collect(
             final_value = _final_values(agent, weights, carry, info["final_observation"], truncated)
         paid_now = payments(reward, info, tuning)
         paid = jax.tree.map(jnp.add, actors.paid, paid_now)
+        highest, bonus = None, None
+        if actors.records is not None:
+            highest, bonus = records.beat(actors.records, actors.batch, batch, ended)
         following = Actors(
             batch=batch,
             obs=obs,
             carry=tuple(jnp.where(ended[:, None], 0, state) for state in carry),
             paid={name: jnp.where(ended, 0, total) for name, total in paid.items()},
             whole=actors.whole | ended,
+            records=highest,
         )
         step = Step(
             percept,
@@ -107,6 +115,7 @@ def collect(
             choices.log_prob(choice),
             value,
             paid_now["return"],
+            bonus,
             ended,
             info["success"],
             label,

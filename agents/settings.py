@@ -47,7 +47,7 @@ class AgentConfig:
     scale_rewards: bool = True
     bootstrap_time_limit: bool = True
     stagger: bool = True
-    bonus: Literal["none", "rnd"] = "none"
+    bonus: Literal["none", "rnd", "records"] = "none"
     # Help with hard levels
     imitation_steps: int = bounded(0, 0)
     curriculum: CurriculumConfig = CurriculumConfig()

@@ -5,8 +5,6 @@ rollout and are widened in the network.
 """
 
 import dataclasses
-import functools
-import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from factoriax.agents.networks.bearings import bearings, layers_of
 from factoriax.agents.networks.vocabulary import Vocabulary
 from factoriax.compiling import compiled_method
 from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction, Machine
@@ -89,10 +88,6 @@ class Decoder:
         return not self.centred and self.reach is None
 
     @property
-    def _has_belts(self) -> bool:
-        return Machine.CONVEYOR_BELT in self.vocabulary.machines
-
-    @property
     def _item_bits(self) -> int:
         return len(self.vocabulary.items).bit_length()
 
@@ -112,10 +107,10 @@ class Decoder:
         step = jnp.asarray(STEP)[facing]
         front = self._crop(planes, x + step[:1], y + step[1:])
         scalars = self._player(rest, facing) + self._kinds(front)
-        if self._has_belts:
+        if Machine.CONVEYOR_BELT in self.vocabulary.machines:
             scalars.append(_one_hot(front["direction"], _DIRECTIONS))
         if self.bearings:
-            scalars += self._bearings(planes, x, y)
+            scalars += self._survey(planes, x, y)
         if self.reach is not None:
             rows, columns = np.indices(self.grid).reshape(2, -1) - self.reach
             planes = self._crop(planes, x + columns, y + rows)
@@ -172,43 +167,17 @@ class Decoder:
             parts += [_one_hot(front[1::2], self.vocabulary.items), *_readable(front[2::2])]
         return [*parts, rest[end:]]  # a mission follows the scalars
 
-    def _loose_ends(self, planes: dict[str, Array]) -> Array:
-        """The free tiles that a belt or a miner points at: where a line goes on."""
-        machine = planes["machine"]
-        pushes = (machine == Machine.CONVEYOR_BELT) | (machine == Machine.MINER)
-        ways = jnp.where(pushes, planes["direction"], 0).reshape(self.height, self.width)
-        around = jnp.pad(ways, 1)
-        pointed_at = [
-            around[1 - dy :, 1 - dx :][: self.height, : self.width] == way
-            for way, (dx, dy) in zip(_DIRECTIONS, STEP[1:], strict=True)
-        ]
-        return functools.reduce(operator.or_, pointed_at).ravel() & (machine == 0)
-
-    def _bearings(self, planes: dict[str, Array], x: Array, y: Array) -> list[Array]:
-        """For each kind of tile: how many are in view, and the way to the nearest."""
-        block, machine = planes["block"], planes["machine"]
-        # Ore under a machine is told apart from open ore, and a loaded machine from an empty one.
-        kinds = [(block == b) & (machine == 0) for b in self.vocabulary.blocks[1:]]
-        kinds += [machine == kind for kind in self.vocabulary.machines]
-        if self.vocabulary.machines:
-            kinds += [(block == b) & (machine > 0) for b in self.vocabulary.blocks[1:]]
-            if self.profile == "x_ray":
-                kinds.append(planes["count2"] > 0)
-        if self._has_belts:
-            kinds.append(self._loose_ends(planes))
-        if not kinds:
+    def _survey(self, planes: dict[str, Array], x: Array, y: Array) -> list[Array]:
+        """The bearings of the whole view, and the products that its crafters name."""
+        grids = {name: plane.reshape(self.height, self.width) for name, plane in planes.items()}
+        layers = layers_of(grids, self.vocabulary)
+        if not layers:
             return []
-        found = (_pack(kinds) >> np.arange(len(kinds), dtype=np.uint32)[:, None] & 1) > 0
-        rows, columns = np.indices((self.height, self.width), np.int32).reshape(2, -1)
-        dx, dy = columns - x, rows - y
-        # Ordered by distance, the least of these numbers also spells out where its tile is.
-        places = (jnp.abs(dx) + jnp.abs(dy)) << 20 | (dy + 512) << 10 | (dx + 512)
-        nearest = jnp.where(found, places, 2**31 - 1).min(axis=1)
-        count = found.sum(axis=1)
-        seen = (count > 0)[:, None]
-        offsets = (jnp.stack([nearest, nearest >> 10], axis=1) & 1023) - 512
-        return [
-            _one_hot(jnp.clip(offsets, -2, 2), range(-2, 3)) & seen[..., None],
-            jnp.where(seen, offsets / 8, 0),
-            *_readable(count),
-        ]
+        count, offset = bearings(layers, x, y)
+        near = _one_hot(jnp.clip(offset, -2, 2), range(-2, 3)) & (count > 0)[:, None, None]
+        parts = [near, offset / 8, *_readable(count)]
+        if self.profile == "x_ray" and self.vocabulary.crafters:
+            products = jnp.where(self.vocabulary.is_crafter(planes["machine"]), planes["item2"], 0)
+            named = jnp.zeros(NUM_ITEMS, jnp.int32).at[products].add(1, mode="promise_in_bounds")
+            parts.append(named[np.array(self.vocabulary.items)] > 0)
+        return parts

@@ -9,6 +9,7 @@ from jax import Array
 
 from factoriax.compiling import quick_jit
 from factoriax.engine.constants import (
+    CRAFTERS,
     MACHINE_ITEM_OFFSET,
     MACHINES,
     ORE_OF_BLOCK,
@@ -32,6 +33,13 @@ class Vocabulary:
     machines: tuple[int, ...]
     items: tuple[int, ...]
     actions: tuple[int, ...]
+
+    @property
+    def crafters(self) -> tuple[int, ...]:
+        return tuple(kind for kind in self.machines if kind in CRAFTERS)
+
+    def is_crafter(self, machine: Array) -> Array:
+        return sum((machine == kind for kind in self.crafters), start=jnp.bool_(False))
 
     def covers(self, other: "Vocabulary") -> bool:
         pairs = zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)

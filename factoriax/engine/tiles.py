@@ -46,6 +46,12 @@ def framed(plane: Array, margin: int) -> tuple[Array, int]:
     return lax.optimization_barrier(jnp.concatenate([zeros, plane, zeros])), len(zeros)
 
 
+def stored(plane: Array) -> Array:
+    """The plane, worked out once. XLA would work it out again in each kernel that reads it."""
+    frame, margin = framed(plane, 1)
+    return frame[margin:-margin]
+
+
 class Tiles(struct.PyTreeNode):
     """Flat `uint16` planes, row after row; or, from `at`, some of their tiles."""
 

@@ -10,7 +10,7 @@ from factoriax.engine.params import EnvParams
 from factoriax.engine.recipes import Recipe, RecipeBook
 from factoriax.engine.slots import Slot
 from factoriax.engine.state import EnvState
-from factoriax.engine.tiles import Tiles, lookup
+from factoriax.engine.tiles import Tiles, lookup, stored
 
 
 def pull_from_belts(state: EnvState) -> EnvState:
@@ -75,7 +75,7 @@ def _start(tiles: Tiles, params: EnvParams) -> Tiles:
         first, second = _sorted_inputs(recipe)
         matches = tiles.holds(recipe.machine) & low.has(*first) & high.has(*second)
         product = jnp.where(matches, int(recipe.output), product)
-    product = jnp.where(_may_start(tiles, params.recipes), product, 0)
+    product = stored(jnp.where(_may_start(tiles, params.recipes), product, 0))
     return when(anywhere(product.any()), lambda tiles: _begin(tiles, product, params), tiles)
 
 

@@ -1,0 +1,70 @@
+"""For each kind of tile in a view: how many there are, and where the nearest is."""
+
+import functools
+import operator
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.agents.networks.vocabulary import Vocabulary
+from factoriax.engine.constants import STEP, Direction, Machine
+
+Planes = dict[str, Array]  # the observation's channels as whole numbers, each `[H, W]`
+
+
+class Bearings(NamedTuple):
+    count: Array  # [kinds]
+    offset: Array  # [kinds, 2]: (dx, dy) from the player, by Manhattan distance; 0 if none is seen
+
+
+def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
+    """The kinds of tile, as flags. A tile is of at most one kind in each layer."""
+    block, machine = planes["block"], planes["machine"]
+    # Ore under a machine is told apart from open ore.
+    sides = [machine == 0, machine > 0] if vocabulary.machines else [machine == 0]
+    ground = [(block == kind) & side for side in sides for kind in vocabulary.blocks[1:]]
+    states = []
+    if vocabulary.machines and "count2" in planes:
+        states.append(planes["count2"] > 0)
+        if vocabulary.crafters:
+            idle = vocabulary.is_crafter(machine) & (planes["item2"] == 0)
+            fed = planes["count0"] + planes["count1"] > 0
+            states += [idle & fed, idle & ~fed]
+    if Machine.CONVEYOR_BELT in vocabulary.machines:
+        states.append(_loose_ends(planes))
+    layers = ground, [machine == kind for kind in vocabulary.machines], states
+    return [layer for layer in layers if layer]
+
+
+def _loose_ends(planes: Planes) -> Array:
+    """The free tiles that a belt or a miner points at: where a line goes on."""
+    machine, (height, width) = planes["machine"], planes["machine"].shape
+    pushes = (machine == Machine.CONVEYOR_BELT) | (machine == Machine.MINER)
+    around = jnp.pad(jnp.where(pushes, planes["direction"], 0), 1)
+    pointed_at = [
+        around[1 - dy :, 1 - dx :][:height, :width] == way
+        for way, (dx, dy) in zip(Direction, STEP[1:], strict=True)
+    ]
+    return functools.reduce(operator.or_, pointed_at) & (machine == 0)
+
+
+def bearings(layers: list[list[Array]], x: Array, y: Array) -> Bearings:
+    """Each tile is scattered to its kind, which costs the same for any number of kinds."""
+    rows, columns = np.indices(layers[0][0].shape, np.int32)
+    dx, dy = columns - x, rows - y
+    # Ordered by distance, the least of these numbers also spells out where its tile is.
+    places = (jnp.abs(dx) + jnp.abs(dy)) << 20 | (dy + 512) << 10 | (dx + 512)
+    counts, nearest = [], []
+    for layer in layers:
+        size = len(layer)
+        kinds = jnp.int32(size)  # of no kind, and so dropped
+        for index, flags in enumerate(layer):
+            kinds = jnp.where(flags, index, kinds)
+        how = {"mode": "drop", "wrap_negative_indices": False}
+        counts.append(jnp.zeros(size, jnp.int32).at[kinds].add(1, **how))
+        nearest.append(jnp.full(size, 2**31 - 1).at[kinds].min(places, **how))
+    count, place = jnp.concatenate(counts), jnp.concatenate(nearest)
+    offset = (jnp.stack([place, place >> 10], axis=1) & 1023) - 512
+    return Bearings(count, jnp.where(count[:, None] > 0, offset, 0))
