@@ -117,6 +117,7 @@ def build_agent(
             width,
             config.detail_radius,
             config.bearings,
+            attended=config.attention > 0 and len(config.hidden) > 1,
         )
     elif config.torso == "cnn":
         space = env.observation_space(params)

@@ -17,7 +17,7 @@ def stock(batch: EnvState) -> Array:
 
 
 def beat(records: Array, before: EnvState, after: EnvState, ended: Array) -> tuple[Array, Array]:
-    """The records after a step, and by how much it raised them. A start's own stock earns nothing."""
+    """The records after a step, and by how much it raised them. What it starts with is free."""
     records = jnp.maximum(records, stock(before))
     raised = jnp.maximum(stock(after) - records, 0).sum(axis=1)
     return jnp.where(ended[:, None], 0, records), jnp.where(ended, 0, raised)

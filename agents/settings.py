@@ -36,6 +36,7 @@ class AgentConfig:
     vocabulary: Literal["level", "full"] = "level"
     detail_radius: int | None = bounded(2, 1, 256)
     bearings: bool = True
+    attention: int = bounded(2, 0, 16)
     action_mask: bool = True
     # Sizes
     num_envs: int = bounded(128, 1)

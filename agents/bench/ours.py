@@ -10,7 +10,7 @@ from jax.sharding import PartitionSpec
 from factoriax import FactoriaxEnv, VectorEnv
 from factoriax.agents.agent import build_agent
 from factoriax.agents.bench.factory import busy_level
-from factoriax.agents.bench.outside.serving import Work, random_play, serve
+from factoriax.agents.bench.outside.serving import Batch, Work, random_play, serve
 from factoriax.agents.devices import AXIS
 from factoriax.agents.networks.vocabulary import vocabulary_of
 from factoriax.agents.population import Population
@@ -23,13 +23,11 @@ from factoriax.agents.run.members import members_of, tuning_of
 
 
 def _play(env: FactoriaxEnv, batch: int, chunks: int) -> Work:
-    envs = VectorEnv(env, batch)
+    def build(size: int) -> Batch:
+        envs = VectorEnv(env, size)
+        return envs.reset(jax.random.key(0)), envs.step
 
-    def step(key: Array, state: Any, actions: Array) -> tuple[Array, Any, Array]:
-        obs, state, reward, *_ = envs.step(key, state, actions)
-        return obs, state, reward
-
-    return random_play(envs.reset(jax.random.key(0)), step, env.num_actions, batch, chunks)
+    return random_play(build, env.num_actions, batch, chunks)
 
 
 def fresh(level: str, batch: int, chunks: int) -> Work:

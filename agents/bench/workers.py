@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from factoriax.agents.run.hardware import cores
 from factoriax.agents.run.process import RunError
 
 # The reference's best flags on a CPU: with fusion, XLA recomputes its chained gathers.
@@ -41,7 +42,12 @@ def worker(python: str | None = None, xla_flags: str = "") -> Iterator[Worker]:
     if python is not None:  # -E keeps our package, which has the reference's name, off its path
         interpreter = str(Path(shutil.which(python) or python).absolute())
         command, folder = [interpreter, "-E", "-m", "outside.libraries"], Path(__file__).parent
-    environment = {**os.environ, **_ENVIRONMENT, "XLA_FLAGS": xla_flags}
+    environment = {
+        "JAX_NUM_CPU_DEVICES": str(cores()),
+        **os.environ,
+        **_ENVIRONMENT,
+        "XLA_FLAGS": xla_flags,
+    }
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True

@@ -9,14 +9,14 @@ import numpy as np
 from jax import Array
 
 from factoriax.agents.networks.vocabulary import Vocabulary
-from factoriax.engine.constants import STEP, Direction, Machine
+from factoriax.engine.constants import STEP, BlockType, Direction, Machine
 
 Planes = dict[str, Array]  # the observation's channels as whole numbers, each `[H, W]`
 
 
 class Bearings(NamedTuple):
     count: Array  # [kinds]
-    offset: Array  # [kinds, 2]: (dx, dy) from the player, by Manhattan distance; 0 if none is seen
+    offset: Array  # [2, kinds]: dx and dy from the player; both 0 if there is none to go to
 
 
 def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
@@ -34,8 +34,20 @@ def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
             states += [idle & fed, idle & ~fed]
     if Machine.CONVEYOR_BELT in vocabulary.machines:
         states.append(_loose_ends(planes))
-    layers = ground, [machine == kind for kind in vocabulary.machines], states
+    feeding = []
+    if vocabulary.crafters and "item0" in planes:
+        feeding = [planes["item0"] == item for item in vocabulary.items]
+    if vocabulary.machines:
+        ground.append(_room_to_build(planes))
+    layers = ground, [machine == kind for kind in vocabulary.machines], states, feeding
     return [layer for layer in layers if layer]
+
+
+def _room_to_build(planes: Planes) -> Array:
+    """The dirt that touches no machine, even at a corner."""
+    around, (height, width) = jnp.pad(planes["machine"], 1), planes["machine"].shape
+    machines = (around[y:, x:][:height, :width] for y, x in np.ndindex(3, 3))
+    return (functools.reduce(operator.or_, machines) == 0) & (planes["block"] == BlockType.DIRT)
 
 
 def _loose_ends(planes: Planes) -> Array:
@@ -50,12 +62,15 @@ def _loose_ends(planes: Planes) -> Array:
     return functools.reduce(operator.or_, pointed_at) & (machine == 0)
 
 
-def bearings(layers: list[list[Array]], x: Array, y: Array) -> Bearings:
+def bearings(layers: list[list[Array]], x: Array, y: Array, step: Array) -> Bearings:
     """Each tile is scattered to its kind, which costs the same for any number of kinds."""
     rows, columns = np.indices(layers[0][0].shape, np.int32)
     dx, dy = columns - x, rows - y
     # Ordered by distance, the least of these numbers also spells out where its tile is.
-    places = (jnp.abs(dx) + jnp.abs(dy)) << 20 | (dy + 512) << 10 | (dx + 512)
+    distance = jnp.abs(dx) + jnp.abs(dy)
+    # A player acts on the tile in front, and never on its own.
+    rank = jnp.where((dx == step[0]) & (dy == step[1]), 0, jnp.where(distance == 0, 1023, distance))
+    places = rank << 20 | (dy + 512) << 10 | (dx + 512)
     counts, nearest = [], []
     for layer in layers:
         size = len(layer)
@@ -66,5 +81,12 @@ def bearings(layers: list[list[Array]], x: Array, y: Array) -> Bearings:
         counts.append(jnp.zeros(size, jnp.int32).at[kinds].add(1, **how))
         nearest.append(jnp.full(size, 2**31 - 1).at[kinds].min(places, **how))
     count, place = jnp.concatenate(counts), jnp.concatenate(nearest)
-    offset = (jnp.stack([place, place >> 10], axis=1) & 1023) - 512
-    return Bearings(count, jnp.where(count[:, None] > 0, offset, 0))
+    offset = (jnp.stack([place, place >> 10], axis=0) & 1023) - 512
+    return Bearings(count, jnp.where(count > 0, offset, 0))
+
+
+def ways(offset: Array) -> Array:
+    """`[..., 2, kinds]` offsets as `[..., 12, kinds]` features, exact within two tiles."""
+    seen = (offset != 0).any(axis=-2, keepdims=True)
+    near = [(jnp.clip(offset, -2, 2) == n) & seen for n in range(-2, 3)]
+    return jnp.concatenate([*near, offset / 8], axis=-2, dtype=jnp.float32)

@@ -6,13 +6,14 @@ rollout and are widened in the network.
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.agents.networks.bearings import bearings, layers_of
+from factoriax.agents.networks.bearings import bearings, layers_of, ways
 from factoriax.agents.networks.vocabulary import Vocabulary
 from factoriax.compiling import compiled_method
 from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction, Machine
@@ -20,6 +21,7 @@ from factoriax.engine.observations import CHANNELS, FRONT_SCALES, NUM_PLAYER_SCA
 
 _COUNT_STEPS = (1, 3, 16)
 _ORE_STEPS = (4, 32, 256)
+_RAMP_ENDS = (8, 32, 64, 96, 128, 256, 384)
 _DIRECTIONS = tuple(map(int, Direction))
 
 
@@ -29,6 +31,7 @@ class Features(NamedTuple):
     scalars: Array
     tiles: tuple[Array, ...] = ()  # uint32 words of bits, one of each for every tile
     picture: Array | None = None  # uint8 [H, W, 3]
+    offsets: Array | None = None  # int16 [2, kinds]: the bearings, where they are attended to
 
 
 def undecoded(obs: Array) -> Features:
@@ -51,6 +54,12 @@ def _readable(count: Array) -> list[Array]:
     return [count > 0, jnp.minimum(count, 8) / 8, jnp.log1p(count) / 4]
 
 
+def _amount(count: Array) -> list[Array]:
+    """A count of items. A logarithm alone hardly tells 90 from 100, so ramps cover such counts."""
+    ramps = [jnp.clip((count - low) / (high - low), 0, 1) for low, high in pairwise(_RAMP_ENDS)]
+    return _readable(count) + ramps
+
+
 @dataclasses.dataclass(frozen=True)
 class Decoder:
     """For one of the four flat views, `height` by `width` tiles."""
@@ -62,6 +71,7 @@ class Decoder:
     width: int
     detail_radius: int | None  # one-hot tiles this far from the player; all of them if None
     bearings: bool  # also tell where the nearest tile of each kind is, and how many there are
+    attended: bool  # keep the offsets to those apart from the scalars
 
     @property
     def reach(self) -> int | None:
@@ -109,13 +119,15 @@ class Decoder:
         scalars = self._player(rest, facing) + self._kinds(front)
         if Machine.CONVEYOR_BELT in self.vocabulary.machines:
             scalars.append(_one_hot(front["direction"], _DIRECTIONS))
+        offsets = None
         if self.bearings:
-            scalars += self._survey(planes, x, y)
+            surveyed, offsets = self._survey(planes, x, y, step)
+            scalars += surveyed
         if self.reach is not None:
             rows, columns = np.indices(self.grid).reshape(2, -1) - self.reach
             planes = self._crop(planes, x + columns, y + rows)
         flat = jnp.concatenate([part.astype(jnp.float32).ravel() for part in scalars])
-        return Features(flat, self._words(planes, y * self.width + x))
+        return Features(flat, self._words(planes, y * self.width + x), offsets=offsets)
 
     def _crop(self, planes: dict[str, Array], x: Array, y: Array) -> dict[str, Array]:
         inside = (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
@@ -159,25 +171,28 @@ class Decoder:
             rest[3],
             _one_hot(facing, _DIRECTIONS),
             rest[4 + items],
-            *_readable(held),
+            *_amount(held),
         ]
         end = NUM_PLAYER_SCALARS[self.profile]
         if self.profile == "x_ray":
             front = jnp.rint(rest[end - len(FRONT_SCALES) : end] * FRONT_SCALES)
-            parts += [_one_hot(front[1::2], self.vocabulary.items), *_readable(front[2::2])]
+            parts += [_one_hot(front[1::2], self.vocabulary.items), *_amount(front[2::2])]
         return [*parts, rest[end:]]  # a mission follows the scalars
 
-    def _survey(self, planes: dict[str, Array], x: Array, y: Array) -> list[Array]:
+    def _survey(
+        self, planes: dict[str, Array], x: Array, y: Array, step: Array
+    ) -> tuple[list[Array], Array | None]:
         """The bearings of the whole view, and the products that its crafters name."""
         grids = {name: plane.reshape(self.height, self.width) for name, plane in planes.items()}
         layers = layers_of(grids, self.vocabulary)
         if not layers:
-            return []
-        count, offset = bearings(layers, x, y)
-        near = _one_hot(jnp.clip(offset, -2, 2), range(-2, 3)) & (count > 0)[:, None, None]
-        parts = [near, offset / 8, *_readable(count)]
+            return [], None
+        count, offset = bearings(layers, x, y, step)
+        parts = [*_readable(count), (offset == step[:, None]).all(axis=0)]
+        if not self.attended:
+            parts.append(ways(offset))
         if self.profile == "x_ray" and self.vocabulary.crafters:
             products = jnp.where(self.vocabulary.is_crafter(planes["machine"]), planes["item2"], 0)
             named = jnp.zeros(NUM_ITEMS, jnp.int32).at[products].add(1, mode="promise_in_bounds")
             parts.append(named[np.array(self.vocabulary.items)] > 0)
-        return parts
+        return parts, offset.astype(jnp.int16) if self.attended else None

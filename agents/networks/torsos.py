@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from factoriax.agents.networks.bearings import ways
 from factoriax.agents.networks.convolution import convolve
 from factoriax.agents.networks.decoding import Decoder, Features
 from factoriax.agents.settings import AgentConfig
@@ -64,9 +65,23 @@ class Torso(nn.Module):
             for index, part in enumerate(parts)
         ]
         hidden = activate(sum(first[1:], first[0]))
-        for size in config.hidden[1:]:
-            hidden = activate(dense(size, config)(hidden))
+        for index, size in enumerate(config.hidden[1:], start=2):
+            total = dense(size, config)(hidden)
+            if features.offsets is not None and index == len(config.hidden):
+                total += dense(size, config, use_bias=False)(self._attend(hidden, features.offsets))
+            hidden = activate(total)
         return hidden
+
+    def _attend(self, hidden: Array, offsets: Array) -> Array:
+        """Each head picks a kind of tile, by taste and by distance, and passes on the way to it."""
+        heads, kinds = self.config.attention, offsets.shape[-1]
+        taste = dense(heads * kinds, self.config, 0.1)(hidden).reshape(-1, heads, kinds)
+        # The cost of each tile of distance starts at 0.14. The factor lets it grow in a short run.
+        cost = jnp.exp(3 * self.param("distance_cost", nn.initializers.zeros, (heads, 1)) - 2)
+        distance = jnp.abs(offsets).sum(axis=1, keepdims=True)
+        scores = jnp.where(distance > 0, taste - cost * distance, -1e9)
+        chosen = nn.softmax(scores)[:, :, None] * ways(offsets)[:, None]
+        return chosen.sum(axis=-1).reshape(len(hidden), -1)
 
     def _convolve(self, features: Features, activate: Callable[[Array], Array]) -> list[Array]:
         config, decoder = self.config, self.decoder

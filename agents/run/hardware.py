@@ -25,7 +25,7 @@ def prepare_devices(cluster: DistributedConfig, devices: int | None) -> None:
     chosen_by_user = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if devices is not None or not (chosen_by_user or jax.config.values["jax_num_cpu_devices"] > 0):
         with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
-            jax.config.update("jax_num_cpu_devices", min(max(devices or 0, _cores()), MAX_DEVICES))
+            jax.config.update("jax_num_cpu_devices", min(max(devices or 0, cores()), MAX_DEVICES))
     if cluster.enabled and not jax.distributed.is_initialized():
         given = (cluster.coordinator, cluster.num_processes, cluster.process_id)
         if None in given and any(value is not None for value in given):
@@ -40,7 +40,7 @@ def prepare_devices(cluster: DistributedConfig, devices: int | None) -> None:
             raise InputError(f"Cannot join the other processes: {error}") from None
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -72,7 +72,7 @@ def describe_hardware(devices: int) -> dict[str, Any]:
     return {
         "device": jax.local_devices()[0].device_kind,
         "devices": devices,
-        "cores": _cores(),
+        "cores": cores(),
         "processor": _processor(),
         "python": platform.python_version(),
         "jax": jax.__version__,

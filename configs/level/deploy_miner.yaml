@@ -2,4 +2,4 @@
 level:
   name: deploy_miner
 cpu_sizes:
-  total_steps: 1.5e6
+  total_steps: 8e5

@@ -2,6 +2,6 @@
 level:
   name: fetch_machine
 cpu_sizes:
-  total_steps: 6e5
+  total_steps: 4e5
 agent:
   gamma: 0.95

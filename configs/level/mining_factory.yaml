@@ -2,6 +2,6 @@
 level:
   name: mining_factory
 cpu_sizes:
-  total_steps: 1.5e6
+  total_steps: 8e5
 agent:
   entropy: 0.005

@@ -2,6 +2,6 @@
 level:
   name: put_near
 cpu_sizes:
-  total_steps: 1e6
+  total_steps: 6e5
 agent:
   gamma: 0.95

@@ -57,8 +57,8 @@ def test_local_and_global_views_decode_to_the_same_tiles_and_bearings():
     np.testing.assert_array_equal(
         features[0].tiles[0].reshape(3, 3), [[off_map, 0, 0], [off_map, 0, pallet], [off_map, 0, 0]]
     )
-    offsets = np.asarray(features[0].scalars[-15:-9]).reshape(3, 2) * 8
-    np.testing.assert_array_equal(offsets, [[6, -2], [1, 0], [0, 0]])  # iron, pallet, covered iron
+    iron, covered_iron, room_to_build, to_pallet = features[0].offsets.T.tolist()
+    assert (iron, covered_iron, room_to_build, to_pallet) == ([6, -2], [0, 0], [0, -2], [1, 0])
     assert 3 / 8 in features[0].scalars
 
 

@@ -1,5 +1,6 @@
 """The benchmark's work on the reference, Craftax-Classic and NAVIX, through their public calls."""
 
+import functools
 import importlib
 from typing import Any
 
@@ -9,12 +10,12 @@ import numpy as np
 from jax import Array
 
 from .plain_ppo import plain_ppo
-from .serving import Work, random_play, serve
+from .serving import Batch, Work, random_play, serve
 
 _ACTIONS = 87
 
 
-def _batched(reset: Any, step: Any, params: Any, batch: int) -> tuple[Any, Any]:
+def _batched(reset: Any, step: Any, params: Any, batch: int) -> Batch:
     """The start of a batch, and its step, from gymnax-style functions of one episode."""
 
     def step_all(key: Array, state: Any, actions: Array) -> Any:
@@ -35,15 +36,14 @@ def _reference(name: str) -> tuple[Any, Any]:
 
 def fresh(level: str, batch: int, chunks: int) -> Work:
     env, params = _reference(level)
-    start, step = _batched(env.reset_env, env.step_env, params, batch)
-    return random_play(start, lambda *a: step(*a)[:3], _ACTIONS, batch, chunks)
+    build = functools.partial(_batched, env.reset_env, env.step_env, params)
+    return random_play(build, _ACTIONS, batch, chunks)
 
 
 def busy(factory: dict[str, Any], batch: int, chunks: int) -> Work:
     """EasyRocket with Rocket's recipes, and its map replaced by the given planes."""
     env, params = _reference("EasyRocket-v1")
     params = params.replace(recipe_table=_reference("Rocket-v1")[1].recipe_table)
-    (obs, wrapped), step = _batched(env.reset_env, env.step_env, params, batch)
     planes = {name: np.array(plane) for name, plane in factory.items()}
     y, x = np.nonzero(planes["machine"])
     entities = np.full(planes["machine"].shape, -1)
@@ -62,10 +62,14 @@ def busy(factory: dict[str, Any], batch: int, chunks: int) -> Work:
         "ent_health": np.array(100),
         "player_positions": planes["player_position"],
     }
-    state = wrapped.env_state
-    changes = {name: jnp.full_like(getattr(state, name), value) for name, value in fields.items()}
-    start = obs, wrapped.replace(env_state=state.replace(**changes))
-    return random_play(start, lambda *a: step(*a)[:3], _ACTIONS, batch, chunks)
+
+    def build(size: int) -> Batch:
+        (obs, wrapped), step = _batched(env.reset_env, env.step_env, params, size)
+        state = wrapped.env_state
+        changes = {name: jnp.full_like(getattr(state, name), new) for name, new in fields.items()}
+        return (obs, wrapped.replace(env_state=state.replace(**changes))), step
+
+    return random_play(build, _ACTIONS, batch, chunks)
 
 
 def training(level: str, settings: dict[str, Any], updates: int) -> Work:
@@ -79,8 +83,8 @@ def craftax(batch: int, chunks: int) -> Work:
     make = importlib.import_module("craftax.craftax_env").make_craftax_env_from_name
     env = make("Craftax-Classic-Symbolic-v1", auto_reset=False)
     params = env.default_params
-    start, step = _batched(env.reset, env.step, params, batch)
-    return random_play(start, lambda *a: step(*a)[:3], env.action_space(params).n, batch, chunks)
+    build = functools.partial(_batched, env.reset, env.step, params)
+    return random_play(build, env.action_space(params).n, batch, chunks)
 
 
 def navix(batch: int, chunks: int) -> Work:
@@ -90,8 +94,11 @@ def navix(batch: int, chunks: int) -> Work:
         state = jax.vmap(env.step)(state, actions)
         return state.observation, state, state.reward
 
-    first = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), batch))
-    return random_play((first.observation, first), step, len(env.action_set), batch, chunks)
+    def build(size: int) -> Batch:
+        first = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), size))
+        return (first.observation, first), step
+
+    return random_play(build, len(env.action_set), batch, chunks)
 
 
 if __name__ == "__main__":

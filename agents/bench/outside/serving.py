@@ -1,15 +1,21 @@
 """A worker that builds a piece of work on request, then times it as often as it is asked."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 CHUNK = 100  # steps in one compiled call
+
+# The first `(obs, state)`, and `step(key, state, actions)`, which gives those and then the reward.
+Batch = tuple[tuple[Any, Any], Callable[[Array, Any, Array], tuple[Any, ...]]]
 
 
 class Work(NamedTuple):
@@ -26,39 +32,43 @@ def compiled(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]
     return jax.jit(function).lower(*arguments).compile(), time.perf_counter() - began
 
 
-def random_play(
-    start: tuple[Any, Any],
-    step: Callable[[Array, Any, Array], tuple[Any, Any, Array]],
-    num_actions: int,
-    batch: int,
-    chunks: int,
-) -> Work:
-    """Uniformly random actions from a batch's `(obs, state)`. `step` gives those and the reward.
+def random_play(build: Callable[[int], Batch], num_actions: int, batch: int, chunks: int) -> Work:
+    """Uniformly random actions. A CPU's devices each play a share, which `build` gets the size of.
 
     The observation is carried from step to step and the rewards are summed, so neither is skipped.
     """
+    count = math.gcd(batch, jax.local_device_count()) if jax.default_backend() == "cpu" else 1
+    mesh, split = Mesh(jax.local_devices()[:count], ("core",)), PartitionSpec("core")
+    share, step = build(batch // count)
+    copies = jax.tree.map(lambda leaf: jnp.concatenate([leaf] * count), share)
+    start = jax.device_put(copies, NamedSharding(mesh, split))
 
     def chunk(current: tuple[Any, Any], index: int) -> tuple[Any, Array]:
         def one_step(current: tuple[Any, Any], chance: tuple[Array, Array]) -> tuple[Any, Array]:
-            obs, state, reward = step(chance[0], current[1], chance[1])
+            obs, state, reward, *_ = step(chance[0], current[1], chance[1])
             return (obs, state), reward.sum()
 
-        keys = jax.random.split(jax.random.key(index), CHUNK + 1)
-        actions = jax.random.randint(keys[0], (CHUNK, batch), 0, num_actions)
+        keys = jax.random.split(
+            jax.random.key(index * count + jax.lax.axis_index("core")), CHUNK + 1
+        )
+        actions = jax.random.randint(keys[0], (CHUNK, batch // count), 0, num_actions)
         return jax.lax.scan(one_step, current, (keys[1:], actions))
 
-    program, seconds = compiled(chunk, start, 0)
+    spread = jax.shard_map(
+        chunk, mesh=mesh, in_specs=(split, PartitionSpec()), out_specs=split, check_vma=False
+    )
+    program, seconds = compiled(spread, start, 0)
 
     def play() -> Any:
         current, total = start, 0.0
         for index in range(chunks):
             current, rewards = program(current, index)
-            total += float(rewards.sum())
+            total += float(jax.device_get(rewards).sum())
         return jax.block_until_ready(current), total
 
     (_, state), total = play()
     size = sum(leaf.nbytes for leaf in jax.tree.leaves(state)) // batch
-    facts = {"compile_seconds": seconds, "state_bytes": size, "reward": total}
+    facts = {"compile_seconds": seconds, "state_bytes": size, "reward": total, "devices": count}
     return Work(CHUNK * chunks * batch, {"all": play}, facts)
 
 
