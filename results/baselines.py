@@ -22,7 +22,7 @@ _ALWAYS = ("devices=1", "wandb.mode=disabled", "eval.every_steps=1e12")
 
 
 def folder_of(command: str) -> Path:
-    return HERE / "runs" / "baselines" / re.sub(r"\W+", "-", command)
+    return HERE / "runs" / "baselines" / re.sub(r"\W+", "-", command.replace("agent.", ""))[:200]
 
 
 def make(command: str, free_cores: "queue.Queue[int]") -> bool:

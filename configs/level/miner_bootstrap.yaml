@@ -2,4 +2,4 @@
 level:
   name: miner_bootstrap
 cpu_sizes:
-  total_steps: 4e6
+  total_steps: 1.5e6

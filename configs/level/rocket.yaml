@@ -2,4 +2,7 @@
 level:
   name: rocket
 cpu_sizes:
-  total_steps: 1e7
+  total_steps: 2e6
+agent:
+  epochs: 1
+  detail_radius: 1

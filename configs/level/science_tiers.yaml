@@ -2,4 +2,7 @@
 level:
   name: science_tiers
 cpu_sizes:
-  total_steps: 5e6
+  total_steps: 2e6
+agent:
+  epochs: 1
+  detail_radius: 1
