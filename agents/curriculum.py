@@ -118,7 +118,8 @@ class Curriculum:
         banked = bank.began >= 0
         over = ended | (banked & batch.goal_reached)
         if self.config.patience is not None:
-            over |= idle >= self.config.patience
+            # Cutting a reported episode short would leave only the good ones in the metrics.
+            over |= (idle >= self.config.patience) & ~actors.whole
         frontier = self._judge(frontier, over & banked, won)
 
         size = len(over)

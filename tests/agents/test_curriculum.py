@@ -59,13 +59,15 @@ def test_one_environments_furthest_state_restarts_the_stalled_others():
         bank, frontier, actors = start(curriculum)
         unlocked = actors.batch.achievements_unlocked.at[5, :2].set(True)
         actors = actors.replace(batch=actors.batch.replace(achievements_unlocked=unlocked))
+        actors = actors.replace(whole=jnp.arange(SIZE) >= 56)
         key = jax.random.key(1)
         _, _, after = curriculum.restart(bank, frontier, actors, rollout(False), PARAMS, key)
         same_map = (after.batch.tiles.label == actors.batch.tiles.label[5]).all(axis=1)
         return after.whole, after.batch.achievements_unlocked.sum(axis=1), same_map
 
     reported, reached, same_map = on_one_device(play)
-    assert 16 < reported.sum() < 48
+    assert reported[56:].all()  # however long they stall, or the metrics would leave out failures
+    assert 14 < reported[:56].sum() < 42
     np.testing.assert_array_equal(reached, np.where(reported, 0, 2))
     np.testing.assert_array_equal(same_map, ~reported)
 
