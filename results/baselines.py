@@ -1,4 +1,4 @@
-"""Makes the runs of `catalogue.py` that are not yet finished, then the tables and the figures.
+"""Makes the runs of `catalogue.py` that are not yet finished, then all that is published of them.
 
     python results/baselines.py [WORD...]
 
@@ -8,55 +8,50 @@ kept in `results/runs/baselines/`, so a stopped one resumes; delete a run's fold
 
 import os
 import queue
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from catalogue import COMMANDS
+from catalogue import COMMANDS, HERE, folder_of
+from curves import save_curves
+from ledger import update_ledger
+from showcase import update_showcase
+from tables import write_tables
 
-HERE = Path(__file__).resolve().parent
 # On one device, a run's results do not depend on the machine's number of cores.
-_ALWAYS = ("devices=1", "wandb.mode=disabled", "eval.every_steps=1e12")
-
-
-def folder_of(command: str) -> Path:
-    return HERE / "runs" / "baselines" / re.sub(r"\W+", "-", command.replace("agent.", ""))[:200]
+_ALWAYS = ("devices=1", "wandb.mode=disabled", "eval.every_steps=1e12", "replay.enabled=false")
 
 
 def make(command: str, free_cores: "queue.Queue[int]") -> bool:
     """Runs a command on a core of its own, unless it has finished before."""
-    folder = folder_of(command)
+    folder, root = folder_of(command), HERE.parent
     if (folder / "summary.json").exists():
         return True
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "commit").write_bytes(
-        subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=HERE)
-    )
+    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=root)
+    (folder / "commit").write_bytes(commit)
     core = free_cores.get()
     os.sched_setaffinity(0, {core})  # of this thread, and so of the process that it starts
-    arguments = [
-        *command.split(),
-        *_ALWAYS,
-        "replay.enabled=false",
-        f"run_dir={folder.relative_to(HERE.parent)}",
-    ]
-    done = subprocess.run(
-        [sys.executable, "train.py", *arguments], cwd=HERE.parent, capture_output=True, text=True
-    )
+    train = ["train.py", *command.split(), *_ALWAYS, f"run_dir={folder.relative_to(root)}"]
+    done = subprocess.run([sys.executable, *train], cwd=root, capture_output=True, text=True)
     free_cores.put(core)
-    print(f"{command}: {done.stderr.splitlines()[-1] if done.returncode else 'done'}", flush=True)
+    print(f"{command}: {done.stderr[-300:] if done.returncode else 'done'}", flush=True)
     return done.returncode == 0
 
 
 def main(words: list[str]) -> None:
     chosen = [c for c in COMMANDS if not words or any(word in c for word in words)]
+    if not chosen:
+        sys.exit(f"No command in results/catalogue.py contains {' or '.join(words)}.")
     free_cores: queue.Queue[int] = queue.Queue()
     for core in os.sched_getaffinity(0):
         free_cores.put(core)
     with ThreadPoolExecutor(free_cores.qsize()) as pool:
         made = list(pool.map(lambda command: make(command, free_cores), chosen))
+    ledger = update_ledger()
+    write_tables(ledger)
+    save_curves(ledger)
+    update_showcase()
     sys.exit(not all(made))
 
 

@@ -1,9 +1,12 @@
 """The runs behind `baselines.md`, as arguments of `train.py`."""
 
+import re
+from pathlib import Path
+
 from factoriax.levels.missions import MISSIONS
 from factoriax.levels.skills import SKILLS
 
-REWARDS = ("dense", "sparse", "shaped")
+HERE = Path(__file__).resolve().parent
 PLAYERS = ("random", "scripted")
 _SEEDS = "num_seeds=3"
 _RECORDS = "agent.bonus=records agent.bonus_weight=0.3"
@@ -14,36 +17,41 @@ OPEN_TRACK = (
     "agent.hidden=[128,128,128] agent.num_envs=256 agent.rollout_steps=16 agent.minibatches=16 "
     f"agent.lr=3e-3 agent.value_weight=0 {_SEEDS}"
 )
-PUBLISHED_TRACK = f"level=easy_rocket {_RECORDS} {_SEEDS}"
 
 
-def trained(level: str, reward: str) -> str:
-    return f"level={level} reward={reward} {_SEEDS}"
+def folder_of(command: str) -> Path:
+    return HERE / "runs" / "baselines" / re.sub(r"\W+", "-", command.replace("agent.", ""))[:200]
 
 
-def played(level: str, player: str) -> str:
-    """Under the dense reward, so that a skill level's returns compare with that reward's agent."""
-    return f"level={level} reward=dense agent={player}"
+def _runs(level: str, trained: dict[str, str], played: str = "") -> dict[str, str]:
+    """Commands by label: three seeds of each trained agent, then random and scripted play."""
+    extras = {label: f"{more} {_SEEDS}" for label, more in trained.items()}
+    extras |= {player: f"{played} agent={player}" for player in PLAYERS}
+    return {label: f"level={level} {more.strip()}" for label, more in extras.items()}
 
 
-def _scenario(level: str, runs: dict[str, str]) -> dict[str, str]:
-    ours = {
-        label: f"level={level} {more} {_SEEDS}".replace("  ", " ") for label, more in runs.items()
-    }
-    return ours | {player: f"level={level} agent={player}" for player in PLAYERS}
+def _under(level: str, *rewards: str) -> dict[str, str]:
+    """The players get the dense reward, so that their returns compare with its agent's."""
+    return _runs(level, {reward: f"reward={reward}" for reward in rewards}, "reward=dense")
 
 
-# Each is a table and a panel of curves: its rows' commands, by label.
+SKILL_RUNS = {level.name: _under(level.name, "shaped", "dense", "sparse") for level in SKILLS}
+MISSION_RUNS = {level.name: _under(level.name, "shaped") for level in MISSIONS}
+MISSION_RUNS["memory_corridor"] = _runs(
+    "memory_corridor",
+    {"shaped": "reward=shaped", "shaped, ppo_gru": "reward=shaped agent=ppo_gru"},
+    "reward=dense",
+)
 SCENARIOS = {
     "EasyRocket": {"open track": OPEN_TRACK}
-    | _scenario(
+    | _runs(
         "easy_rocket", {"published reward, records": _RECORDS, "published reward, no bonus": ""}
     ),
-    "MinerBootstrap": _scenario(
+    "MinerBootstrap": _runs(
         "miner_bootstrap",
         {"scripted curriculum": "agent.curriculum.source=scripted", "no curriculum": ""},
     ),
-    "Mining": _scenario(
+    "Mining": _runs(
         "mining",
         {
             "ppo, local": "",
@@ -53,19 +61,23 @@ SCENARIOS = {
             "ppo_plain, global": "agent=ppo_plain observation=superficial_global",
         },
     ),
-    "ScienceTiers": _scenario("science_tiers", {"records": _RECORDS}),
-    "Rocket": _scenario("rocket", {"records": _RECORDS}),
+    "ScienceTiers": _runs("science_tiers", {"records": _RECORDS}),
+    "Rocket": _runs("rocket", {"records": _RECORDS}),
 }
 OTHERS = {
-    "memory_corridor, ppo_gru": f"level=memory_corridor reward=shaped agent=ppo_gru {_SEEDS}",
-    "craft_pallets, from pixels": "level=craft_pallets reward=shaped agent=ppo_cnn observation=pixels",
-    "gymnax's CartPole": "level=gymnax level.id=CartPole-v1",
-    "NAVIX's DoorKey": "level=navix level.id=Navix-DoorKey-5x5-v0",
+    f"`{command}`": command
+    for command in (
+        "level=craft_pallets reward=shaped agent=ppo_cnn observation=pixels",
+        "level=gymnax level.id=CartPole-v1",
+        "level=navix level.id=Navix-DoorKey-5x5-v0",
+    )
 }
-COMMANDS = [
-    *(command for table in SCENARIOS.values() for command in table.values()),
-    *(trained(level.name, reward) for reward in REWARDS for level in SKILLS),
-    *(trained(level.name, "shaped") for level in MISSIONS),
-    *(played(level.name, player) for level in (*SKILLS, *MISSIONS) for player in PLAYERS),
-    *OTHERS.values(),
-]
+_TABLES = *SCENARIOS.values(), *SKILL_RUNS.values(), *MISSION_RUNS.values(), OTHERS
+COMMANDS = [command for table in _TABLES for command in table.values()]
+REPLAYS = {
+    "launch": OPEN_TRACK,
+    "published_reward": SCENARIOS["EasyRocket"]["published reward, records"],
+    "miner_bootstrap": SCENARIOS["MinerBootstrap"]["scripted curriculum"],
+    "pickup_dense": SKILL_RUNS["pickup_machines"]["dense"],
+    "pickup_shaped": SKILL_RUNS["pickup_machines"]["shaped"],
+}

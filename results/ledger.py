@@ -1,0 +1,72 @@
+"""`baselines.csv`: a row for each command and seed. The tables and curves are drawn from it."""
+
+import csv
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from catalogue import COMMANDS, HERE, folder_of
+
+from factoriax.agents.run.folder import RunFolder
+
+Row = dict[str, str]
+Ledger = dict[str, list[Row]]  # by command
+
+CURVE_POINTS = 20
+_FILE = HERE / "baselines.csv"
+
+
+def update_ledger() -> Ledger:
+    """The finished runs replace their rows, and the other rows stay."""
+    stored = defaultdict(list)
+    if _FILE.exists():
+        for row in csv.DictReader(_FILE.read_text().splitlines()):
+            stored[row["command"]].append(row)
+    found = {command: _rows(command, folder_of(command)) or stored[command] for command in COMMANDS}
+    ledger = {command: rows for command, rows in found.items() if rows}
+    rows = [row for rows in ledger.values() for row in rows]
+    with _FILE.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+    return ledger
+
+
+def _rows(command: str, path: Path) -> list[Row]:
+    folder = RunFolder(path)
+    if not folder.summary.exists():
+        return []
+    summary, metrics = json.loads(folder.summary.read_text()), folder.rows()
+    steps = summary["env_steps"]
+    return [
+        {
+            "command": command,
+            "seed": str(seed),
+            "success": f"{figures['success_rate']:.4f}",
+            "score": f"{figures['score']:.2f}",
+            "return": f"{figures['return']:.2f}",
+            "steps": str(steps),
+            "seconds": f"{summary['seconds']['total']:.0f}",
+            "commit": (path / "commit").read_text().strip(),
+            "hardware": "{processor}, {cores} core, JAX {jax}".format(**summary["hardware"]),
+            "missed": " ".join(k for k, rate in figures["achievements"].items() if rate < 0.5),
+            **{
+                f"{key}_curve": _curve([r for r in metrics if r["seed"] == seed], key, steps)
+                for key in ("success", "score")
+            },
+        }
+        for figures in summary["eval"].get("per_seed", [summary["eval"]])
+        for seed in [figures.get("seed", summary["members"][0]["seed"])]
+    ]
+
+
+def _curve(metrics: list[dict[str, Any]], key: str, steps: int) -> str:
+    """The mean of the training episodes that ended in each equal part of the budget."""
+    ended = [row for row in metrics if "episode/count" in row]
+    parts = np.array([(row["env_steps"] - 1) * CURVE_POINTS // steps for row in ended], int)
+    counts = np.array([row["episode/count"] for row in ended])
+    totals = np.bincount(parts, counts * [row[f"episode/{key}"] for row in ended], CURVE_POINTS)
+    means = np.ma.divide(totals, np.bincount(parts, counts, CURVE_POINTS)).filled(np.nan)
+    return " ".join(f"{mean:.3g}" for mean in means) if ended else ""
