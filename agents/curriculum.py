@@ -6,7 +6,6 @@ solution, or the number of achievements in one of the agent's own states.
 """
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +17,7 @@ from factoriax.agents.imitation import Teacher
 from factoriax.agents.rollout import Actors, Step
 from factoriax.agents.settings import CurriculumConfig
 from factoriax.engine import EnvParams, EnvState
-from factoriax.engine.batching import anywhere
+from factoriax.engine.batching import anywhere, choose
 from factoriax.env.single import FactoriaxEnv
 
 _EPISODES_PER_VERDICT = 64
@@ -38,12 +37,6 @@ class Frontier(struct.PyTreeNode):
     back: Array  # how many stages before the furthest an episode may start
     tries: Array
     wins: Array
-
-
-def _choose(flags: Array, new: Any, old: Any) -> Any:
-    return jax.tree.map(
-        lambda a, b: jnp.where(flags.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old
-    )
 
 
 def _store(states: EnvState, stage: Array, batch: EnvState) -> EnvState:
@@ -78,9 +71,8 @@ class Curriculum:
 
         def act(state: EnvState) -> EnvState:
             assert self.teacher is not None
-            return self.env.advance(jax.random.key(0), state, self.teacher(state, params), params)[
-                0
-            ]
+            action = self.teacher(state, params)
+            return self.env.advance(jax.random.key(0), state, action, params)[0]
 
         def unsolved(batch: EnvState) -> Array:
             return ~batch.goal_reached & (batch.timestep < params.max_timesteps)
@@ -131,10 +123,10 @@ class Curriculum:
         row = jax.vmap(jnp.searchsorted)(ranks, jnp.floor(pick * ranks[:, -1]) + 1)
         from_bank = (true_start >= self.config.true_starts) & (ranks[:, -1] > 0)
         fresh = jax.vmap(self.env.start, (0, None))(jax.random.split(layouts, size), params)
-        starts = _choose(from_bank, jax.tree.map(lambda a: a[row, stage], bank.states), fresh)
+        starts = choose(from_bank, jax.tree.map(lambda a: a[row, stage], bank.states), fresh)
         obs = jax.vmap(self.env.observe, (0, None))(starts, params)
         blank = jax.tree.map(jnp.zeros_like, actors)
-        actors = _choose(over, blank.replace(batch=starts, obs=obs, whole=~from_bank), actors)
+        actors = choose(over, blank.replace(batch=starts, obs=obs, whole=~from_bank), actors)
         began = jnp.where(from_bank, stage, -1)
         return (
             bank.replace(

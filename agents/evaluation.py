@@ -10,7 +10,7 @@ from jax import Array
 from factoriax.agents.agent import Agent, Weights
 from factoriax.agents.settings import Tuning
 from factoriax.agents.tally import EpisodeSums, payments, results
-from factoriax.engine.batching import anywhere
+from factoriax.engine.batching import anywhere, choose
 from factoriax.env.base import Environment
 
 # Of the first episode, at most this many actions are kept for a replay.
@@ -93,17 +93,13 @@ def evaluate(
 
     def go_on(loop: _Loop) -> _Loop:
         batch, carry, actions, ended, paid, read = step(loop.time, loop.batch, loop.carry)
-
-        def while_running(new: Array, old: Array) -> Array:
-            return jnp.where(loop.running.reshape(-1, *[1] * (new.ndim - 1)), new, old)
-
         totals = {name: loop.totals[name] + value for name, value in paid.items()} | read
         return _Loop(
             loop.time + 1,
             batch,
             carry,
             loop.running & ~ended,
-            jax.tree.map(while_running, totals, loop.totals),
+            choose(loop.running, totals, loop.totals),
             loop.first_actions.at[loop.time].set(actions[0], mode="drop"),
         )
 

@@ -36,6 +36,7 @@ def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
         states.append(_loose_ends(planes))
     feeding = []
     if vocabulary.crafters and "item0" in planes:
+        # By their first input, so that the machine that is making one thing can be found again.
         feeding = [planes["item0"] == item for item in vocabulary.items]
     if vocabulary.machines:
         ground.append(_room_to_build(planes))
@@ -63,13 +64,16 @@ def _loose_ends(planes: Planes) -> Array:
 
 
 def bearings(layers: list[list[Array]], x: Array, y: Array, step: Array) -> Bearings:
-    """Each tile is scattered to its kind, which costs the same for any number of kinds."""
+    """Each tile is scattered to its kind, which costs little more for many kinds than for few.
+
+    `step` leads from the player, at `(x, y)`, to the tile in front.
+    """
     rows, columns = np.indices(layers[0][0].shape, np.int32)
     dx, dy = columns - x, rows - y
-    # Ordered by distance, the least of these numbers also spells out where its tile is.
     distance = jnp.abs(dx) + jnp.abs(dy)
     # A player acts on the tile in front, and never on its own.
     rank = jnp.where((dx == step[0]) & (dy == step[1]), 0, jnp.where(distance == 0, 1023, distance))
+    # The least of these numbers is the nearest tile, and also spells out where that is.
     places = rank << 20 | (dy + 512) << 10 | (dx + 512)
     counts, nearest = [], []
     for layer in layers:

@@ -48,13 +48,20 @@ def build_env(config: Config) -> tuple[Environment[Any, Any], Any]:
     return env, env.default_params.replace(discount=np.float32(config.agent.gamma))
 
 
-def teacher_for(config: Config, env: Environment[Any, Any]) -> Teacher | None:
-    """The level's scripted player, if these settings use it."""
+def check_help(config: Config, env: Environment[Any, Any]) -> None:
+    """Refuses a curriculum or a bonus that needs what this environment lacks."""
     agent, source = config.agent, config.agent.curriculum.source
     if source == "own" and not env.achievement_ids:
         raise InputError(
             f"A curriculum of own states needs achievements: {config.level.name} has none."
         )
+    if agent.bonus == "records" and not isinstance(env, FactoriaxEnv):
+        raise InputError(f"agent.bonus=records counts items: {config.level.name} has none.")
+
+
+def teacher_for(config: Config, env: Environment[Any, Any]) -> Teacher | None:
+    """The level's scripted player, if these settings use it."""
+    agent, source = config.agent, config.agent.curriculum.source
     if not (agent.kind == "scripted" or agent.imitation_steps or source == "scripted"):
         return None
     if not isinstance(env, FactoriaxEnv):

@@ -38,9 +38,8 @@ def _job(composed: DictConfig) -> float:
             config = dataclasses.replace(config, run_dir=job.runtime.output_dir, wandb=tracking)
         summary = run(config).summary
     except (InputError, RunError) as error:
-        if (
-            job.mode == RunMode.MULTIRUN
-        ):  # Hydra reports only the first failure, and only at the end
+        # Hydra reports only the first failure, and only at the end.
+        if job.mode == RunMode.MULTIRUN:
             say(f"Job {job.job.num} failed: {error}")
         raise
     return float(summary["eval"][config.objective]) if summary else math.nan

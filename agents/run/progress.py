@@ -65,9 +65,8 @@ def starting_point(
         return stored_vocabulary(source.checkpoint), jax.tree.map(lambda w: w[chosen], weights)
     if not isinstance(env, FactoriaxEnv):
         return None, None
-    return FULL_VOCABULARY if config.agent.vocabulary == "full" else vocabulary_of(
-        env, params
-    ), None
+    full = config.agent.vocabulary == "full"
+    return FULL_VOCABULARY if full else vocabulary_of(env, params), None
 
 
 def begin(population: Population, fresh: TrainState, weights: Weights | None) -> Progress:

@@ -14,7 +14,7 @@ import jax
 from factoriax.agents.agent import Weights, build_agent
 from factoriax.agents.population import Population
 from factoriax.agents.run import checkpoints, progress
-from factoriax.agents.run.building import build_env, spelled_out, teacher_for
+from factoriax.agents.run.building import build_env, check_help, spelled_out, teacher_for
 from factoriax.agents.run.clock import Clock
 from factoriax.agents.run.config import as_overrides, load_config
 from factoriax.agents.run.folder import Row, RunFolder, new_folder
@@ -64,6 +64,7 @@ def run(config: Config) -> Results:
     members = members_of(config)
     check_sweep(members)
     env, params = build_env(config)
+    check_help(config, env)
     config = spelled_out(config, env)
     if config.agent.kind == "ppo":
         return _train(config, env, params, clock)
@@ -177,6 +178,8 @@ def _recording(
     if not is_first_process():
         yield outputs
         return
+    if resumed_at is not None:  # a resume need not repeat where the run's policy came from
+        config = dataclasses.replace(config, init_from=folder.read_config().init_from)
     folder.write_config(dataclasses.replace(config, run_dir=str(folder.path)))
     folder.rewind(resumed_at)
     checkpoints.set_aside_newer(folder.checkpoints, resumed_at or 0)

@@ -36,6 +36,14 @@ def when(needed: Array, work: Callable[[T], T], value: T) -> T:
     return lax.while_loop(lambda carry: carry[0], once, (needed, value))[1]
 
 
+def choose(flags: Array, new: T, old: T) -> T:
+    """For each episode of two batches, `new` where its flag is set and `old` elsewhere."""
+    chosen: T = jax.tree.map(
+        lambda a, b: jnp.where(flags.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old
+    )
+    return chosen
+
+
 def for_flagged(flags: Array, work: Callable[[Array, T], T], value: T) -> T:
     """Runs `work(indices, value)` over the set flags in small groups, at a cost that follows
     their number. The last group is padded with `len(flags)`, so scatter with `mode="drop"`.

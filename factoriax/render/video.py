@@ -28,7 +28,7 @@ def check_video_path(path: str | os.PathLike[str]) -> None:
     if path.suffix.lower() not in (".gif", ".mp4"):
         raise InputError(f"A video's name must end in .gif or .mp4, which {path.name!r} does not.")
     if path.suffix.lower() == ".mp4" and importlib.util.find_spec("imageio_ffmpeg") is None:
-        raise InputError("MP4 needs an extra: pip install 'factoriax-train[video]'. GIF does not.")
+        raise InputError('MP4 needs an extra: pip install ".[video]". GIF does not.')
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     if path.is_dir():

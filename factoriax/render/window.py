@@ -23,7 +23,7 @@ _NO_DISPLAY = (
 def display() -> Iterator[None]:
     """Connects to the display, which must be there before any level is compiled for it."""
     if importlib.util.find_spec("pygame") is None:
-        raise InputError("The window needs an extra: pip install 'factoriax-train[play]'.")
+        raise InputError('The window needs an extra: pip install ".[play]".')
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
 

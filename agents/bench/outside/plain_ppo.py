@@ -88,9 +88,8 @@ def plain_ppo(
         data = [a.reshape(size, *a.shape[2:]) for a in (obs, action, old, gain, gain + value)]
         keys = jax.random.split(learning, settings["epochs"])
         orders = jax.vmap(lambda key: jax.random.permutation(key, size))(keys)
-        return jax.lax.scan(descend, fit, orders.reshape(-1, size // settings["minibatches"]))[
-            0
-        ], current
+        minibatches = orders.reshape(-1, size // settings["minibatches"])
+        return jax.lax.scan(descend, fit, minibatches)[0], current
 
     weights = network.init(jax.random.key(0), start[0])
     first = (weights, optimiser.init(weights)), start

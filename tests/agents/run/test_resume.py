@@ -128,5 +128,7 @@ def test_intervals_do_not_change_training(toy, unbroken, tmp_path):
 def test_init_from_starts_with_another_runs_policy(toy, unbroken, tmp_path):
     toy(tmp_path, f"init_from={unbroken}", "agent.lr=0", "seed=3")
     np.testing.assert_equal(arrays(tmp_path, "state-weights"), arrays(unbroken, "state-weights"))
+    toy(tmp_path, "agent.lr=0", "seed=3")
+    assert str(unbroken) in (tmp_path / "config.yaml").read_text()
     with pytest.raises(ValueError, match="does not fit these settings"):
         toy(tmp_path / "wider", f"init_from={unbroken}", "agent.hidden=[9]")
