@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from catalogue import HERE, MISSION_RUNS, PLAYERS, SCENARIOS, SKILL_RUNS
 from ledger import CURVE_POINTS, Ledger
@@ -53,6 +53,6 @@ def _save(name: str, ledger: Ledger, panels: Mapping[str, Mapping[str, str]], ke
 
 def save_curves(ledger: Ledger) -> None:
     (HERE / "curves").mkdir(exist_ok=True)
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.style.context(STYLE):
         _save("scenarios", ledger, SCENARIOS, "score")
         _save("levels", ledger, SKILL_RUNS | MISSION_RUNS, "success")

@@ -32,6 +32,8 @@ def export_policy(run: Path, to: Path) -> None:
     folder, seed = RunFolder(to), saved.members[index].seed
     folder.write_config(dataclasses.replace(saved.config, seed=seed, num_seeds=1, run_dir=None))
     checkpoints.save(folder.checkpoints, dataclasses.replace(whole, arrays=arrays), keep=1)
+    for mark in to.rglob("commit_success.txt"):  # Orbax writes the absolute path into these
+        mark.write_text("Checkpoint commit was successful\n")
 
 
 def save_replay(run: Path, video: Path) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +15,7 @@ Planes = dict[str, Array]  # the observation's channels as whole numbers, each `
 
 
 class Bearings(NamedTuple):
-    count: Array  # [kinds]
+    number: Array  # [kinds]
     offset: Array  # [2, kinds]: dx and dy from the player; both 0 if there is none to go to
 
 
@@ -81,7 +81,7 @@ def bearings(layers: list[list[Array]], x: Array, y: Array, step: Array) -> Bear
         kinds = jnp.int32(size)  # of no kind, and so dropped
         for index, flags in enumerate(layer):
             kinds = jnp.where(flags, index, kinds)
-        how = {"mode": "drop", "wrap_negative_indices": False}
+        how: dict[str, Any] = {"mode": "drop", "wrap_negative_indices": False}
         counts.append(jnp.zeros(size, jnp.int32).at[kinds].add(1, **how))
         nearest.append(jnp.full(size, 2**31 - 1).at[kinds].min(places, **how))
     count, place = jnp.concatenate(counts), jnp.concatenate(nearest)

@@ -16,14 +16,14 @@ def test_bearings_agree_with_a_search_of_every_tile():
         return bearings([[plane == 0, plane == 1], [plane == 2]], x, y, step)
 
     found = jax.device_get(quick_jit(jax.vmap(find))(kinds, xs, ys))
-    assert (found.count == 0).any()
+    assert (found.number == 0).any()
     for case, kind in np.ndindex(50, 3):
         offsets = [(x - xs[case], y - ys[case]) for y, x in np.argwhere(kinds[case] == kind)]
         others = [offset for offset in offsets if offset != (0, 0)]
         nearest = min(
             others, key=lambda o: (o != (1, 0), abs(o[0]) + abs(o[1]), o[::-1]), default=(0, 0)
         )
-        assert found.count[case, kind] == len(offsets)
+        assert found.number[case, kind] == len(offsets)
         assert tuple(found.offset[case, :, kind]) == nearest
 
 

@@ -38,6 +38,7 @@ agent:
   vocabulary: level
   detail_radius: 2
   bearings: true
+  attention: 2
   action_mask: true
   num_envs: 32
   rollout_steps: 32
