@@ -23,7 +23,7 @@ def on_one_device(function, *arguments):
 
 def start(curriculum):
     obs, batch = factoriax.VectorEnv(ENV, SIZE).reset(jax.random.key(0), PARAMS)
-    return *curriculum.init(batch, PARAMS), Actors(batch, obs, (), {}, jnp.ones(SIZE, bool))
+    return *curriculum.init(batch, PARAMS), Actors(batch, obs, (), {}, jnp.ones(SIZE, bool), None)
 
 
 def rollout(ended, solved=False):

@@ -68,6 +68,15 @@ def test_bad_input_gets_a_short_message_and_leaves_nothing(
     assert not list(tmp_path.iterdir())
 
 
+def test_help_that_another_library_cannot_give_is_refused(tmp_path):
+    pytest.importorskip("gymnax")
+    causes = {"agent.bonus=records": "counts items", "agent.curriculum.source=own": "achievements"}
+    for setting, cause in causes.items():
+        with pytest.raises(ValueError, match=cause):
+            train(["level=gymnax", setting, f"run_dir={tmp_path}"])
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_size_that_cannot_fit_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"needs .*B for the rollout.*agent.num_envs"):
         train(["level=rocket", "agent.num_envs=2e6", "total_steps=1e9", f"run_dir={tmp_path}"])

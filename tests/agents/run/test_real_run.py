@@ -106,6 +106,15 @@ def test_a_run_in_format_1_still_plays_and_resumes(tmp_path, capsys):
     assert arrays(folder).keys() == arrays(SAMPLE).keys()
 
 
+def test_the_published_policy_launches_the_rocket(capsys):
+    policy = ROOT / "results" / "policies" / "easy_rocket"
+    assert sum(path.stat().st_size for path in policy.rglob("*")) < 5e6
+    main(["eval", str(policy), "--json", "--episodes", "8"])
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["achievements"]["liftoff"] >= 0.75
+    assert figures["score"] >= 24
+
+
 @pytest.mark.slow
 def test_the_python_examples_run(tmp_path, monkeypatch):
     pytest.importorskip("gymnasium")
