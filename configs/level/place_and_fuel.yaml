@@ -2,4 +2,4 @@
 level:
   name: place_and_fuel
 cpu_sizes:
-  total_steps: 5e5
+  total_steps: 8e5
