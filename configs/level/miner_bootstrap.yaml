@@ -2,4 +2,4 @@
 level:
   name: miner_bootstrap
 cpu_sizes:
-  total_steps: 1.5e6
+  total_steps: 3e6
