@@ -78,9 +78,7 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
     choices: list[Array] = []
 
     def whole() -> None:
-        state = population.place(start)
-        for _ in range(updates):
-            state, _ = population.advance(state, tally, 1, config.budget)
+        population.advance(population.place(start), tally, updates, config.budget)
 
     def rollouts() -> None:
         current = actors

@@ -74,8 +74,8 @@ def busy(factory: dict[str, Any], batch: int, chunks: int) -> Work:
 
 def training(level: str, settings: dict[str, Any], updates: int) -> Work:
     env, params = _reference(level)
-    start, step = _batched(env.reset_env, env.step_env, params, settings["num_envs"])
-    return plain_ppo(start, lambda *a: step(*a)[:4], _ACTIONS, settings, updates)
+    build = functools.partial(_batched, env.reset_env, env.step_env, params)
+    return plain_ppo(build, _ACTIONS, settings, updates)
 
 
 def craftax(batch: int, chunks: int) -> Work:

@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.sharding import NamedSharding
 
-from .serving import Work, compiled
+from .serving import CORE, SPLIT, WHOLE, Batch, Work, compiled, core_key, over_cores
 
 
 class _Towers(nn.Module):
@@ -32,16 +33,14 @@ def _chosen(log_probs: Array, actions: Array) -> Array:
 
 
 def plain_ppo(
-    start: tuple[Array, Any],
-    step: Callable[[Array, Any, Array], tuple[Array, Any, Array, Array]],
-    num_actions: int,
-    settings: dict[str, Any],
-    updates: int,
+    build: Callable[[int], Batch], num_actions: int, settings: dict[str, Any], updates: int
 ) -> Work:
+    """Split over a CPU's devices as our trainer is, so that only the implementations differ."""
+    mesh, (start, step) = over_cores(build, settings["num_envs"])
     network: Any = _Towers(tuple(settings["hidden"]), num_actions)
     clipping = optax.clip_by_global_norm(settings["max_grad_norm"])
     optimiser = optax.chain(clipping, optax.adam(settings["lr"]))
-    size, gamma = settings["num_envs"] * settings["rollout_steps"], settings["gamma"]
+    size, gamma = settings["num_envs"] * settings["rollout_steps"] // mesh.size, settings["gamma"]
 
     def loss(
         weights: Any, obs: Array, action: Array, old: Array, gain: Array, target: Array
@@ -59,7 +58,7 @@ def plain_ppo(
         def act(current: tuple[Array, Any], keys: Array) -> tuple[Any, Any]:
             log_probs, value = network.apply(fit[0], current[0])
             action = jax.random.categorical(keys[0], log_probs)
-            obs, state, reward, done = step(keys[1], current[1], action)
+            obs, state, reward, done, *_ = step(keys[1], current[1], action)
             return (obs, state), (
                 current[0],
                 action,
@@ -75,12 +74,11 @@ def plain_ppo(
             return (gain, value), gain
 
         def descend(fit: Any, chosen: Array) -> tuple[Any, None]:
-            changes, moments = optimiser.update(
-                jax.grad(loss)(fit[0], *(a[chosen] for a in data)), fit[1]
-            )
+            gradient = jax.grad(loss)(fit[0], *(a[chosen] for a in data))
+            changes, moments = optimiser.update(jax.lax.pmean(gradient, CORE), fit[1])
             return (optax.apply_updates(fit[0], changes), moments), None
 
-        acting, learning = jax.random.split(jax.random.key(index))
+        acting, learning = jax.random.split(core_key(index))
         keys = jax.random.split(acting, (settings["rollout_steps"], 2))
         current, (obs, action, old, value, reward, done) = jax.lax.scan(act, current, keys)
         last = network.apply(fit[0], current[0])[1]
@@ -92,8 +90,11 @@ def plain_ppo(
         return jax.lax.scan(descend, fit, minibatches)[0], current
 
     weights = network.init(jax.random.key(0), start[0])
-    first = (weights, optimiser.init(weights)), start
-    program, seconds = compiled(update, *first, 0)
+    first = jax.device_put((weights, optimiser.init(weights)), NamedSharding(mesh, WHOLE)), start
+    spread = jax.shard_map(
+        update, mesh=mesh, in_specs=(WHOLE, SPLIT, WHOLE), out_specs=(WHOLE, SPLIT), check_vma=False
+    )
+    program, seconds = compiled(spread, *first, 0)
 
     def train() -> Any:
         state = first
@@ -101,4 +102,5 @@ def plain_ppo(
             state = program(*state, index)
         return jax.block_until_ready(state)
 
-    return Work(size * updates, {"all": train}, {"compile_seconds": seconds})
+    facts = {"compile_seconds": seconds, "devices": mesh.size}
+    return Work(size * mesh.size * updates, {"all": train}, facts)

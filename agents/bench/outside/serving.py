@@ -13,6 +13,8 @@ from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 CHUNK = 100  # steps in one compiled call
+CORE = "core"
+SPLIT, WHOLE = PartitionSpec(CORE), PartitionSpec()
 
 # The first `(obs, state)`, and `step(key, state, actions)`, which gives those and then the reward.
 Batch = tuple[tuple[Any, Any], Callable[[Array, Any, Array], tuple[Any, ...]]]
@@ -32,30 +34,39 @@ def compiled(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]
     return jax.jit(function).lower(*arguments).compile(), time.perf_counter() - began
 
 
+def over_cores(build: Callable[[int], Batch], batch: int) -> tuple[Mesh, Batch]:
+    """A CPU's devices each play a share of the batch, which `build` gets the size of."""
+    count = math.gcd(batch, jax.local_device_count()) if jax.default_backend() == "cpu" else 1
+    mesh = Mesh(jax.local_devices()[:count], (CORE,))
+    share, step = build(batch // count)
+    copies = jax.tree.map(lambda leaf: jnp.concatenate([leaf] * count), share)
+    return mesh, (jax.device_put(copies, NamedSharding(mesh, SPLIT)), step)
+
+
+def core_key(index: int) -> Array:
+    """Another for each index and device."""
+    return jax.random.key(index * jax.lax.axis_size(CORE) + jax.lax.axis_index(CORE))
+
+
 def random_play(build: Callable[[int], Batch], num_actions: int, batch: int, chunks: int) -> Work:
-    """Uniformly random actions. A CPU's devices each play a share, which `build` gets the size of.
+    """Uniformly random actions.
 
     The observation is carried from step to step and the rewards are summed, so neither is skipped.
     """
-    count = math.gcd(batch, jax.local_device_count()) if jax.default_backend() == "cpu" else 1
-    mesh, split = Mesh(jax.local_devices()[:count], ("core",)), PartitionSpec("core")
-    share, step = build(batch // count)
-    copies = jax.tree.map(lambda leaf: jnp.concatenate([leaf] * count), share)
-    start = jax.device_put(copies, NamedSharding(mesh, split))
+    mesh, (start, step) = over_cores(build, batch)
+    count = mesh.size
 
     def chunk(current: tuple[Any, Any], index: int) -> tuple[Any, Array]:
         def one_step(current: tuple[Any, Any], chance: tuple[Array, Array]) -> tuple[Any, Array]:
             obs, state, reward, *_ = step(chance[0], current[1], chance[1])
             return (obs, state), reward.sum()
 
-        keys = jax.random.split(
-            jax.random.key(index * count + jax.lax.axis_index("core")), CHUNK + 1
-        )
+        keys = jax.random.split(core_key(index), CHUNK + 1)
         actions = jax.random.randint(keys[0], (CHUNK, batch // count), 0, num_actions)
         return jax.lax.scan(one_step, current, (keys[1:], actions))
 
     spread = jax.shard_map(
-        chunk, mesh=mesh, in_specs=(split, PartitionSpec()), out_specs=split, check_vma=False
+        chunk, mesh=mesh, in_specs=(SPLIT, WHOLE), out_specs=SPLIT, check_vma=False
     )
     program, seconds = compiled(spread, start, 0)
 
