@@ -1,12 +1,14 @@
 """The one network of PPO. Its carry is empty unless it has memory."""
 
+from collections.abc import Sequence
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from factoriax.agents.networks.decoding import Decoder, Features
-from factoriax.agents.networks.torsos import Torso, dense
+from factoriax.agents.networks.torsos import Torso, dense, first_layer, flat_inputs
 from factoriax.agents.settings import AgentConfig
 
 Carry = tuple[Array, ...]
@@ -41,8 +43,8 @@ class ActorCritic(nn.Module):
         config, (steps, batch) = self.config, ended.shape
         merged = jax.tree.map(lambda leaf: leaf.reshape(steps * batch, *leaf.shape[2:]), features)
         towers, states = [], []
-        for index in range(1 + config.separate_critic):
-            hidden = Torso(config, self.decoder)(merged)
+        for index, first in enumerate(self._first_layers(merged)):
+            hidden = Torso(config, self.decoder)(merged, first)
             if config.memory:
                 scan = nn.scan(_Memory, variable_broadcast="params", split_rngs={"params": False})
                 state, recalled = scan(config)(
@@ -54,3 +56,11 @@ class ActorCritic(nn.Module):
         logits = dense(self.num_actions, config, 0.01)(towers[0]).reshape(steps, batch, -1)
         values = dense(1, config, 0.0)(towers[-1]).reshape(steps, batch)
         return tuple(states), logits.astype(jnp.float32), values.astype(jnp.float32)
+
+    def _first_layers(self, features: Features) -> Sequence[Array | None]:
+        """For each tower. Two MLPs read the same inputs, so one product serves both, and faster."""
+        config = self.config
+        if not config.separate_critic or config.torso == "cnn":
+            return [None] * (1 + config.separate_critic)
+        both = first_layer(flat_inputs(features, self.decoder), 2 * config.hidden[0], config)
+        return jnp.split(both, 2, axis=-1)

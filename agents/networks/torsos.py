@@ -35,6 +35,13 @@ def flat_inputs(features: Features, decoder: Decoder | None) -> list[Array]:
     return [part.reshape(len(part), -1) for part in parts if part.size]
 
 
+def first_layer(parts: list[Array], size: int, config: AgentConfig) -> Array:
+    """A product for each part saves joining them; the gain keeps their sum at one layer's scale."""
+    gain = (2 / len(parts)) ** 0.5
+    terms = [dense(size, config, gain, use_bias=i == 0)(part) for i, part in enumerate(parts)]
+    return sum(terms[1:], terms[0])
+
+
 def _cells(picture: Array) -> Array:
     """A picture cut into its square cells: `[N, rows, columns, pixels of one cell]`."""
     count, height, width, _ = picture.shape
@@ -51,20 +58,15 @@ class Torso(nn.Module):
     decoder: Decoder | None
 
     @nn.compact
-    def __call__(self, features: Features) -> Array:
+    def __call__(self, features: Features, first: Array | None) -> Array:
+        """`first` is the first layer before its activation, where the caller has worked it out."""
         config = self.config
         activate = {"relu": nn.relu, "tanh": nn.tanh}[config.activation]
         if config.torso == "cnn":
-            parts = self._convolve(features, activate)
-        else:
-            parts = flat_inputs(features, self.decoder)
-        # A product for each part saves joining them; the gain keeps their sum at one layer's scale.
-        gain = (2 / len(parts)) ** 0.5
-        first = [
-            dense(config.hidden[0], config, gain, use_bias=index == 0)(part)
-            for index, part in enumerate(parts)
-        ]
-        hidden = activate(sum(first[1:], first[0]))
+            first = first_layer(self._convolve(features, activate), config.hidden[0], config)
+        elif first is None:
+            first = first_layer(flat_inputs(features, self.decoder), config.hidden[0], config)
+        hidden = activate(first)
         for index, size in enumerate(config.hidden[1:], start=2):
             total = dense(size, config)(hidden)
             if features.offsets is not None and index == len(config.hidden):

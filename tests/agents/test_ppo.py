@@ -129,3 +129,22 @@ def test_metrics_are_shares_of_the_episodes_that_ended():
         "episode/count": 10,
     }
     assert Tally(none, 2, {"entropy": 1.0}).metrics(["a"]) == {"ppo/entropy": 0.5}
+
+
+@pytest.mark.parametrize("separate", [False, True])
+def test_a_separate_critic_shares_no_weight_with_the_policy(separate):
+    config = dataclasses.replace(SMALL, hidden=(4, 4), activation="tanh", separate_critic=separate)
+    agent, obs = build_agent(config, Toy(), None, None), jnp.array([[0.3, 0.7]])
+    shapes = jax.eval_shape(agent.init, jax.random.key(0), obs)
+    chance = np.random.default_rng(0)
+    weights = jax.tree.map(lambda like: chance.normal(size=like.shape), shapes)
+
+    def outputs(weights):
+        _, choices, value = agent.step(weights, (), agent.perceive(obs, jnp.ones((1, 2), bool)))
+        return jnp.stack([choices.probs[0, 0], value[0]])
+
+    slopes = jax.tree.leaves(jax.jit(jax.jacobian(outputs))(weights))
+    policy, value = np.hstack([np.reshape(leaf, (2, -1)) for leaf in slopes]) != 0
+    tower = 2 * 4 + 4 + 4 * 4 + 4
+    assert (policy.sum(), value.sum()) == (tower + 4 * 2 + 2, tower + 4 + 1)
+    assert (policy & value).sum() == (0 if separate else tower)
