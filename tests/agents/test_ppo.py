@@ -68,6 +68,7 @@ def test_learns_with_a_bonus_in_bfloat16_and_never_reuses_a_key():
     assert tally.episodes.sums["score"][0] / tally.episodes.count[0] > 4.7
 
 
+@pytest.mark.slow
 def test_the_accelerators_way_of_mapping_members_agrees(monkeypatch):
     _, looped, _ = trained(Toy(), 10, seeds=2)
     monkeypatch.setattr(population, "over_members", lambda f, *args: jax.vmap(f)(*args))

@@ -96,7 +96,7 @@ def test_solves_every_layout_of_a_small_level(name):
         pytest.param("mining", 100, 30, LAYOUTS, marks=pytest.mark.slow),
         pytest.param("miner_bootstrap", 150, 1, LAYOUTS, marks=pytest.mark.slow),
         pytest.param("science_tiers", 1000, 562, LAYOUTS, marks=pytest.mark.slow),
-        ("rocket", 3000, 140, 1),  # its map is fixed
+        pytest.param("rocket", 3000, 140, 1, marks=pytest.mark.slow),  # its map is fixed
     ],
 )
 def test_earns_every_achievement_of_a_scenario(name, steps, score, layouts):
@@ -107,13 +107,10 @@ def test_earns_every_achievement_of_a_scenario(name, steps, score, layouts):
     assert not games.idle.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "share", "until"),
-    [
-        ("easy_rocket", 0.5, 400),
-        pytest.param("easy_rocket", 0.05, 1400, marks=pytest.mark.slow),
-        pytest.param("miner_bootstrap", 0.7, 150, marks=pytest.mark.slow),
-    ],
+    [("easy_rocket", 0.5, 400), ("easy_rocket", 0.05, 1400), ("miner_bootstrap", 0.7, 150)],
 )
 def test_recovers_from_a_clumsy_learner(name, share, until):
     assert play(name, meddle=clumsy(share, until)).complete.all()
