@@ -6,3 +6,5 @@ cpu_sizes:
 agent:
   epochs: 1
   detail_radius: 1
+eval:
+  episodes: 32 # 256 of its long episodes would take as many steps as the whole budget
