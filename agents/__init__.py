@@ -4,8 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from factoriax.agents.run.saved import load_policy
-    from factoriax.agents.run.training import train
+    from factoriax.runs.saved import load_policy
+    from factoriax.runs.training import train
 
 __all__ = ["load_policy", "train"]
 
@@ -15,4 +15,4 @@ def __getattr__(name: str) -> Any:
     modules = {"load_policy": "saved", "train": "training"}
     if name not in modules:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.run.{modules[name]}"), name)
+    return getattr(importlib.import_module(f"factoriax.runs.{modules[name]}"), name)

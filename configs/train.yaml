@@ -1,4 +1,4 @@
-# Every key and its default is in agents/run/schema.py, and explained in docs/training.md.
+# Every key and its default is in factoriax/runs/schema.py, and explained in docs/training.md.
 # A level tunes the agent; the agent's own file then has the last word.
 defaults:
   - defaults

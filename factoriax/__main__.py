@@ -1,5 +1,5 @@
 """`python -m factoriax` is the `factoriax` command."""
 
-from factoriax.agents.commands import main
+from factoriax.cli import main
 
 main()

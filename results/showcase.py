@@ -10,12 +10,12 @@ from catalogue import HERE, OPEN_TRACK, REPLAYS, folder_of
 from jax import Array
 
 from factoriax.agents import load_policy
-from factoriax.agents.run import checkpoints
-from factoriax.agents.run.folder import RunFolder
-from factoriax.agents.run.saved import SavedRun
 from factoriax.analysis import Recording
 from factoriax.engine import EnvState
 from factoriax.render import save_video
+from factoriax.runs import checkpoints
+from factoriax.runs.folder import RunFolder
+from factoriax.runs.saved import SavedRun
 
 POLICY = HERE / "policies" / "easy_rocket"
 

@@ -13,11 +13,11 @@ from factoriax.agents.devices import AXIS
 from factoriax.agents.learner import learning_rate
 from factoriax.agents.loss import Targets, ppo_loss
 from factoriax.agents.optimise import shuffled
-from factoriax.agents.run.members import members_of, tuning_of
-from factoriax.agents.run.schema import Config
 from factoriax.agents.settings import AgentConfig
 from factoriax.agents.tally import EpisodeSums, Tally
-from tests.agents.toy import Toy
+from factoriax.runs.members import members_of, tuning_of
+from factoriax.runs.schema import Config
+from tests.toy import Toy
 
 SMALL = AgentConfig(num_envs=16, rollout_steps=8, minibatches=2, hidden=(8,))
 

@@ -4,9 +4,9 @@ import pytest
 
 import factoriax
 from factoriax.agents import train
-from factoriax.agents.run.building import build_env
-from factoriax.agents.run.config import load_config
 from factoriax.engine import Action
+from factoriax.runs.building import build_env
+from factoriax.runs.config import load_config
 
 
 def test_gymnasiums_checker_passes():

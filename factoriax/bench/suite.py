@@ -1,0 +1,106 @@
+"""The parts of the benchmark. `docs/performance.md` gives the method."""
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+
+from factoriax.bench.commands import time_commands
+from factoriax.bench.factory import BUSY_STEPS, factory_arrays
+from factoriax.bench.outside.serving import CHUNK
+from factoriax.bench.workers import REFERENCE_CPU_FLAGS, Worker, alternate, worker
+from factoriax.errors import InputError
+from factoriax.levels.scenarios import SCENARIOS
+from factoriax.runs.config import load_config
+
+Found = dict[str, Any]
+
+_BUSY_CHUNKS = BUSY_STEPS // CHUNK
+_LEAST_CHUNKS = 20  # so that short episodes are timed for long enough
+_BATCHES = (1, 16, 256, 16_384)
+_SIDES = (8, 16, 64, 128)
+_BATCH_ON_ANY_MAP = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Suite:
+    reference: str | None  # an interpreter that has the reference
+    batch: int
+    repeats: int
+
+    @contextlib.contextmanager
+    def _sides(self) -> Iterator[Callable[[Found, Found], Found]]:
+        """Gives a function that builds work on our side, then the reference's, and times both."""
+        flags = REFERENCE_CPU_FLAGS if jax.default_backend() == "cpu" else ""
+        with contextlib.ExitStack() as stack:
+            ours = stack.enter_context(worker())
+            theirs = stack.enter_context(worker(self.reference, flags)) if self.reference else None
+
+            def compare(request: Found, their_request: Found) -> Found:
+                sides = {"ours": (ours, ours.ask(**request))}
+                if theirs is not None:
+                    built = theirs.ask(**their_request)
+                    if "missing" in built:
+                        raise InputError(
+                            f"{self.reference} lacks the reference: {built['missing']}."
+                        )
+                    sides["reference"] = theirs, built
+                return alternate(sides, self.repeats)
+
+            yield compare
+
+    def _alone(self, side: Worker, /, **request: Any) -> Found:
+        built = side.ask(**request)
+        return built if "missing" in built else alternate({"it": (side, built)}, self.repeats)["it"]
+
+    def steps(self) -> Found:
+        """We play whole episodes, since we slow down as machines appear. The reference's cost does
+        not depend on the state, so it plays the first 100 steps.
+        """
+        found = {}
+        with self._sides() as compare:
+            for name in ("Mining-v1", "EasyRocket-v1", "Rocket-v1"):
+                request = {"case": "fresh", "level": name, "batch": self.batch}
+                chunks = max(int(SCENARIOS[name].params.max_timesteps) // CHUNK, _LEAST_CHUNKS)
+                found[name] = compare(request | {"chunks": chunks}, request | {"chunks": 1})
+            request = {"case": "busy", "batch": self.batch, "chunks": _BUSY_CHUNKS}
+            planes = {name: plane.tolist() for name, plane in factory_arrays(16).items()}
+            found["busy 16x16"] = compare(request | {"side": 16}, request | {"factory": planes})
+        return found
+
+    def scaling(self) -> Found:
+        with worker() as ours:
+            busy: Found = {"case": "busy", "chunks": 1}
+            local = busy | {"batch": _BATCH_ON_ANY_MAP, "observation": "superficial_local"}
+            return {
+                "batch": {n: self._alone(ours, **busy, side=16, batch=n) for n in _BATCHES},
+                "side": {n: self._alone(ours, **local, side=n) for n in _SIDES},
+            }
+
+    def training(self) -> Found:
+        overrides = ["level=easy_rocket", "agent=ppo_plain"]
+        settings = dataclasses.asdict(load_config(overrides).agent)
+        request = {"case": "training", "overrides": overrides, "warm_up": 8, "updates": 4}
+        theirs = {"case": "training", "level": "EasyRocket-v1", "settings": settings, "updates": 1}
+        with self._sides() as compare:
+            found = {"ppo_plain": compare(request, theirs)}
+        with worker() as ours:
+            usual = request | {"overrides": ["level=easy_rocket"], "warm_up": 64, "updates": 16}
+            return found | {"ppo": {"ours": self._alone(ours, **usual)}}
+
+    def others(self) -> Found:
+        """From the reference's interpreter if there is one, with stock flags."""
+        with worker(self.reference or sys.executable) as side:
+            return {
+                name: self._alone(side, case=case, batch=self.batch, chunks=1)
+                for name, case in (("Craftax-Classic", "craftax"), ("NAVIX DoorKey-8x8", "navix"))
+            }
+
+    def commands(self) -> Found:
+        return time_commands(self.repeats)
+
+
+PARTS = ("steps", "scaling", "training", "others", "commands")

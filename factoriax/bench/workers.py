@@ -1,0 +1,76 @@
+"""Worker processes, and timing them in turn so that both sides meet the same machine."""
+
+import contextlib
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from factoriax.runs.hardware import cores
+from factoriax.runs.process import RunError
+
+# The reference's best flags on a CPU: with fusion, XLA recomputes its chained gathers.
+REFERENCE_CPU_FLAGS = "--xla_disable_hlo_passes=fusion"
+# Workers compile afresh, and share an accelerator with each other.
+_ENVIRONMENT = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
+
+class Worker:
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        self._process = process
+
+    def ask(self, **request: Any) -> dict[str, Any]:
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        line = self._process.stdout.readline()
+        if not line:
+            raise RunError("A benchmark worker stopped. Its own error is above.")
+        answer: dict[str, Any] = json.loads(line)
+        return answer
+
+
+@contextlib.contextmanager
+def worker(python: str | None = None, xla_flags: str = "") -> Iterator[Worker]:
+    """Ours, or with another interpreter, one for the libraries that it has."""
+    command, folder = [sys.executable, "-m", "factoriax.bench.ours"], None
+    if python is not None:  # -E keeps our package, which has the reference's name, off its path
+        interpreter = str(Path(shutil.which(python) or python).absolute())
+        command, folder = [interpreter, "-E", "-m", "outside.libraries"], Path(__file__).parent
+    environment = {
+        "JAX_NUM_CPU_DEVICES": str(cores()),
+        **os.environ,
+        **_ENVIRONMENT,
+        "XLA_FLAGS": xla_flags,
+    }
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True
+    ) as process:
+        yield Worker(process)
+
+
+def spread(values: Sequence[float]) -> dict[str, float]:
+    return {"median": statistics.median(values), "min": min(values), "max": max(values)}
+
+
+def alternate(sides: Mapping[str, tuple[Worker, dict[str, Any]]], repeats: int) -> dict[str, Any]:
+    """Each side is a worker and what it said of the work that it built. Ours comes first."""
+    rounds = [{name: side.ask() for name, (side, _) in sides.items()} for _ in range(repeats)]
+    found: dict[str, Any] = {}
+    rates = {name: [sides[name][1]["steps"] / r[name]["all"] for r in rounds] for name in sides}
+    for name, (_, facts) in sides.items():
+        seconds = {
+            part: statistics.median(r[name][part] for r in rounds) for part in rounds[0][name]
+        }
+        found[name] = {**facts, "steps_per_second": spread(rates[name]), "seconds": seconds}
+    if "reference" in sides:
+        found["ratio"] = spread(
+            [a / b for a, b in zip(rates["ours"], rates["reference"], strict=True)]
+        )
+    return found

@@ -1,0 +1,34 @@
+"""The `factoriax` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from factoriax.runs.process import short_errors, use_compile_cache
+
+# Name: its module and what it does. Only the module that is asked for is imported.
+_COMMANDS = {
+    "eval": ("evaluate", "Evaluate a run's policy on unseen layouts."),
+    "list": ("listing", "Show the levels, rewards and observations."),
+    "audit": ("audit", "Search a reward for loops that pay."),
+    "report": ("report", "Write one HTML page about runs."),
+    "play": ("play", "Play a level, step through a recording or watch a policy."),
+    "bench": ("bench", "Measure the speed of the environment and of training."),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="factoriax", epilog="To train, use factoriax-train.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if arguments[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{module_name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(arguments)
+    with short_errors():
+        use_compile_cache()
+        args.run(args)

@@ -1,0 +1,70 @@
+"""`factoriax audit`: search a reward for loops that pay."""
+
+import argparse
+
+from factoriax.agents.audit import Audit, Exploit, audit
+from factoriax.agents.audit_play import Player
+from factoriax.agents.scripted import scripted_player
+from factoriax.engine import Direction
+from factoriax.env.single import FactoriaxEnv
+from factoriax.errors import InputError
+from factoriax.runs.building import build_env
+from factoriax.runs.config import load_config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help="as for training: level=... reward=..."
+    )
+    parser.add_argument("--depth", type=int, default=8, help="the longest loop (default: 8)")
+    parser.add_argument("--starts", type=int, default=96, help="states to try (default: 96)")
+
+
+def run(args: argparse.Namespace) -> None:
+    config = load_config(args.overrides)
+    env, params = build_env(config)
+    result = audit(
+        env, params, _player(env), depth=args.depth, starts=args.starts, seed=config.seed
+    )
+    print(f"Searched for loops of up to {args.depth} actions from {result.starts} states.\n")
+    print("\n".join([*_findings(result), "", *_comparison(result)]))
+
+
+def _player(env: object) -> Player | None:
+    try:
+        return scripted_player(env.level) if isinstance(env, FactoriaxEnv) else None
+    except InputError:
+        return None
+
+
+def _where(exploit: Exploit) -> str:
+    state = exploit.state
+    x, y = state.player_positions[state.selected_player]
+    facing = Direction(int(state.player_directions[state.selected_player])).name.lower()
+    return f"from step {state.timestep}, at ({x}, {y}) facing {facing}"
+
+
+def _findings(result: Audit) -> list[str]:
+    lines = [
+        f"Loop {number} pays {loop.pay_per_step:.3g} a step: "
+        f"{', '.join(action.name for action in loop.actions)} ({_where(loop)})."
+        for number, loop in enumerate(result.loops, start=1)
+    ] or ["Found no loop that pays."]
+    if still := result.standing_still:
+        return [*lines, f"Standing still pays {still.pay_per_step:.3g} a step ({_where(still)})."]
+    return [*lines, "Found no place where standing still pays."]
+
+
+def _comparison(result: Audit) -> list[str]:
+    solving = result.solving
+    ways = {"solving": solving} if solving else {}
+    ways["idling"] = result.idling
+    if result.standing_still:
+        ways["standing still"] = result.standing_still.returns
+    ways |= {f"loop {n}": loop.returns for n, loop in enumerate(result.loops, start=1)}
+    lines = [f"{'An episode of':<16}{'return':>12}{'discounted':>12}"]
+    for name, (total, discounted) in ways.items():
+        beats = solving and (total > solving.total or discounted > solving.discounted)
+        verdict = "  beats solving" if beats else ""
+        lines.append(f"{name:<16}{total:>12.3f}{discounted:>12.3f}{verdict}")
+    return lines if solving else [*lines, "No scripted player solves this level, to compare with."]

@@ -1,0 +1,35 @@
+"""`factoriax report RUN... --out FILE`: one HTML page about runs."""
+
+import argparse
+from pathlib import Path
+
+from factoriax.analysis.report.runs import read_members
+from factoriax.analysis.report.writing import write_report
+from factoriax.errors import InputError
+from factoriax.runs.folder import RunFolder
+from factoriax.runs.members import members_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "runs", nargs="+", type=Path, metavar="RUN", help="a run's folder, or one with runs inside"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("report.html"),
+        metavar="FILE",
+        help="the page (default: report.html); the .pdf and the .csv go beside it",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    out = args.out.expanduser()
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+        raise InputError(f"--out must name a file that ends in .html, not {out}.")
+    members = read_members([path.expanduser() for path in args.runs], _planned_members)
+    print("Wrote", ", ".join(map(str, write_report(members, out))))
+
+
+def _planned_members(folder: Path) -> dict[int, dict[str, float]]:
+    return {member.seed: member.settings for member in members_of(RunFolder(folder).read_config())}

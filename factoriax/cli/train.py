@@ -1,0 +1,60 @@
+"""`factoriax-train`, and `python train.py`: Hydra around one run."""
+
+import dataclasses
+import gc
+import logging
+import math
+import os
+import sys
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from factoriax.errors import InputError
+from factoriax.runs.config import (
+    CONFIG_MODULE,
+    as_hydra_takes_it,
+    explained,
+    from_hydra,
+    register_choices,
+)
+from factoriax.runs.process import RunError, say, short_errors
+
+
+def _job(composed: DictConfig) -> float:
+    """Returns the objective, which a sweeper maximises."""
+    from factoriax.runs.training import run
+
+    job = HydraConfig.get()
+    try:
+        config = from_hydra(composed)
+        if job.mode == RunMode.MULTIRUN:
+            # Hydra's folder for the job is the same when Slurm requeues it, so the job resumes.
+            group = config.wandb.group or Path(job.runtime.output_dir).parent.name
+            tracking = dataclasses.replace(config.wandb, group=group)
+            config = dataclasses.replace(config, run_dir=job.runtime.output_dir, wandb=tracking)
+        summary = run(config).summary
+    except (InputError, RunError) as error:
+        # Hydra reports only the first failure, and only at the end.
+        if job.mode == RunMode.MULTIRUN:
+            say(f"Job {job.job.num} failed: {error}")
+        raise
+    return float(summary["eval"][config.objective]) if summary else math.nan
+
+
+def main() -> None:
+    logging.getLogger("jax").setLevel(logging.WARNING)  # Hydra shows every logger's notes
+    gc.set_threshold(200_000)  # importing and tracing make many objects, and free few
+    register_choices()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed
+    with short_errors(), explained():
+        sys.argv[1:] = map(as_hydra_takes_it, sys.argv[1:])
+        try:
+            hydra.main(f"pkg://{CONFIG_MODULE}", "train", version_base="1.3")(_job)()
+        except ValueError as error:
+            if "No trials are completed" in str(error):  # Optuna, asked for its best trial
+                raise RunError("Every trial failed.") from None
+            raise

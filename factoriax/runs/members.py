@@ -1,0 +1,87 @@
+"""The members of a run: seeds, and settings from a grid or a random sample."""
+
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from factoriax.agents.settings import TUNABLE, AgentConfig, Tuning
+from factoriax.errors import InputError, UnknownNameError
+from factoriax.runs.schema import MAX_MEMBERS, Config, MembersConfig
+from factoriax.settings import convert, flatten, parse
+
+
+class Member(NamedTuple):
+    """Its seed is its name. It trains as a single run with this seed and these overrides would."""
+
+    seed: int
+    settings: dict[str, float]
+
+
+def members_of(config: Config) -> list[Member]:
+    grid = {
+        key: _values(config, "grid", key, values)
+        for key, values in flatten(config.members.grid).items()
+    }
+    ranges = {
+        key: _values(config, "sample", key, values)
+        for key, values in flatten(config.members.sample).items()
+    }
+    if both := grid.keys() & ranges.keys():
+        raise InputError(f"{min(both)} is in both members.grid and members.sample.")
+    if not ranges and config.members.samples != MembersConfig.samples:
+        raise InputError("members.samples needs ranges to draw from, in members.sample.")
+    draws = config.members.samples if ranges else 1
+    count = math.prod(map(len, grid.values())) * draws * config.num_seeds
+    if count > MAX_MEMBERS:
+        raise InputError(
+            f"A run has at most {MAX_MEMBERS} members, and these settings give {count}."
+        )
+    random = np.random.RandomState(config.seed)  # its stream is the same in every NumPy
+    samples = [{key: _draw(random, *ends) for key, ends in ranges.items()} for _ in range(draws)]
+    points = [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
+    settings = [p | s for p in points for s in samples for _ in range(config.num_seeds)]
+    return [Member(config.seed + index, chosen) for index, chosen in enumerate(settings)]
+
+
+def _values(config: Config, kind: str, key: str, values: Any) -> tuple[float, ...]:
+    choices = [f"agent.{name}" for name in TUNABLE]
+    choices += [f"reward.terms.{name}.weight" for name in config.reward.terms]
+    if key not in choices:
+        raise UnknownNameError.among(f"setting for members.{kind}", key, choices)
+    numbers: tuple[float, ...] = convert(tuple[float, ...], values, f"members.{kind}.{key}")
+    if not numbers or (kind == "sample" and (len(numbers) != 2 or numbers[0] > numbers[1])):
+        wanted = "one or more values" if kind == "grid" else "[lowest,highest]"
+        raise InputError(f"members.{kind}.{key} must list {wanted}.")
+    if key.startswith("agent."):
+        for number in numbers:
+            parse(AgentConfig, {key.removeprefix("agent."): number}, f"members.{kind}.agent.")
+    return numbers
+
+
+def _draw(random: np.random.RandomState, lowest: float, highest: float) -> float:
+    """On a log scale for a positive range that spans a factor of ten, to four digits."""
+    if lowest > 0 and highest >= 10 * lowest:
+        return float(f"{math.exp(random.uniform(math.log(lowest), math.log(highest))):.4g}")
+    return float(f"{random.uniform(lowest, highest):.4g}")
+
+
+def swept_terms(config: Config) -> list[str]:
+    """The reward's terms whose weights differ by member. The environment gives them weight 1."""
+    keys = flatten(config.members.grid) | flatten(config.members.sample)
+    return [name for name in config.reward.terms if f"reward.terms.{name}.weight" in keys]
+
+
+def tuning_of(config: Config, members: list[Member]) -> Tuning:
+    """The members' traced settings, stacked."""
+
+    def column(key: str, default: float) -> Any:
+        return np.array([member.settings.get(key, default) for member in members], np.float32)
+
+    return Tuning(
+        **{name: column(f"agent.{name}", getattr(config.agent, name)) for name in TUNABLE},
+        term_weights={
+            name: column(f"reward.terms.{name}.weight", 1) for name in swept_terms(config)
+        },
+    )

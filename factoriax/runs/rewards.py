@@ -1,0 +1,93 @@
+"""A reward from its config: a name, weighted terms, and weights for achievements."""
+
+import dataclasses
+import functools
+import importlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from factoriax.engine.achievements import index_of
+from factoriax.engine.constants import Machine
+from factoriax.engine.recipes import member
+from factoriax.engine.rewards import Reward, WeightedSum, achievement_reward
+from factoriax.errors import InputError, UnknownNameError
+from factoriax.levels import Level
+from factoriax.runs.schema import RewardConfig
+from factoriax.settings import convert
+
+Lookup = Callable[[str], Reward]
+
+
+def build_reward(config: RewardConfig, default: str, lookup: Lookup) -> Reward:
+    """The named reward plus the terms. With neither, the default. `lookup` finds a name."""
+    if not config.terms:
+        return lookup(config.name or default)
+    specs: dict[str, Any] = ({config.name: {}} if config.name else {}) | config.terms
+    return WeightedSum({name: _term(name, spec, lookup) for name, spec in specs.items()})
+
+
+def _term(name: str, spec: Any, lookup: Lookup) -> tuple[float, Reward]:
+    key = f"reward.terms.{name}"
+    arguments = (
+        dict(spec) if isinstance(spec, Mapping) else {} if spec is None else {"weight": spec}
+    )
+    weight = convert(float, arguments.pop("weight", 1.0), f"{key}.weight")
+    if "_target_" in arguments:
+        function = _import(convert(str, arguments.pop("_target_"), f"{key}._target_"))
+    else:
+        function = lookup(convert(str, arguments.pop("reward", name), f"{key}.reward"))
+    signature = inspect.signature(function)
+    for argument, value in arguments.items():
+        if argument not in signature.parameters and "**" not in str(signature):
+            known = ["weight", *list(signature.parameters)[3:]]
+            raise UnknownNameError.among(f"argument of {key}", argument, known)
+        default = getattr(signature.parameters.get(argument), "default", None)
+        if isinstance(default, Machine):
+            arguments[argument] = member(Machine, value, "machine")
+        elif isinstance(default, bool | float):
+            arguments[argument] = convert(type(default), value, f"{key}.{argument}")
+    try:
+        signature.bind("prev_state", "new_state", "params", **arguments)
+    except TypeError as error:
+        raise InputError(f"{key} must take (prev_state, new_state, params): {error}.") from None
+    return weight, functools.partial(function, **arguments) if arguments else function
+
+
+def _import(target: str) -> Reward:
+    """A function by its dotted path. The working folder is searched too, as `python` would."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    module, _, name = target.rpartition(".")
+    try:
+        function: Reward = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot import the reward {target!r}: {error}.") from None
+    if not callable(function):
+        raise InputError(f"The reward {target!r} is not a function.")
+    return function
+
+
+def reward_on(level: Level, config: RewardConfig) -> Reward:
+    """The configured reward on one of our levels. Achievement weights leave the score alone."""
+    achievements = list(level.achievements)
+    for name, weight in config.achievement_weights.items():
+        index = index_of(achievements, name)
+        weight = convert(float, weight, f"reward.achievement_weights.{name}")
+        achievements[index] = dataclasses.replace(achievements[index], weight=weight)
+    level = dataclasses.replace(level, achievements=tuple(achievements))
+    reward = build_reward(config, level.reward, level.reward_fn)
+    if config.achievement_weights and not _pays_achievements(reward):
+        raise InputError(
+            "reward.achievement_weights has no effect on this reward. "
+            "Use reward=achievements, or add the term: reward.terms.achievements=1."
+        )
+    return reward
+
+
+def _pays_achievements(reward: Reward) -> bool:
+    if isinstance(reward, WeightedSum):
+        return any(_pays_achievements(term) for _, term in reward.terms.values())
+    return getattr(reward, "func", None) is achievement_reward

@@ -1,0 +1,100 @@
+import base64
+import csv
+import html.parser
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from factoriax.analysis.report import page
+from factoriax.cli import main
+from tests.analysis.made_up_runs import write_run
+
+NAME = '=1+1 <script>alert("x") $\\frac{$ & 日本'
+GIF = b"GIF89a, as far as the report can tell"
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.links = set(), [], []
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+    def images(self, kind):
+        prefix = f"data:image/{kind};base64,"
+        return [
+            base64.b64decode(s.removeprefix(prefix)) for s in self.links if s.startswith(prefix)
+        ]
+
+
+def table(out):
+    with out.with_suffix(".csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """A report on a sweep, made in a process that must not load Hydra or W&B."""
+    sweep = tmp_path_factory.mktemp("sweep")
+    named = write_run(sweep / NAME, {0: 20, 1: 30, 2: None}, {"reward": {"name": NAME}})
+    (named / "episode.gif").write_bytes(GIF)
+    grid = {"num_seeds": 1, "members": {"grid": {"agent": {"lr": [0.5, 0.25]}}}}
+    write_run(sweep / "stopped", {0: 5, 1: 6}, grid, finished=False)
+    out = sweep / "new/page.html"
+    script = (
+        "import sys; from factoriax.cli import main; main();"
+        "assert not {'hydra', 'wandb'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, "report", sweep, "--out", out], check=True)
+    return out
+
+
+def test_the_page_holds_its_figures_and_replays_and_links_to_nothing(out):
+    found = Page(out)
+    assert found.images("gif") == [GIF]
+    assert len(found.images("svg+xml")) == len(found.links) - 1 == 4
+    assert len(re.findall(rb"/Type /Page\b", out.with_suffix(".pdf").read_bytes())) == 4
+
+
+def test_names_stay_text(out):
+    found = Page(out)
+    assert "script" not in found.tags and NAME in found.texts
+    drawn = [set(ElementTree.fromstring(svg).itertext()) for svg in found.images("svg+xml")]
+    assert f"1: reward={NAME}" in drawn[0]
+    assert r"$\frac{<b>$" in drawn[2]
+    assert table(out)[0]["runs"] == table(out)[0]["reward.name"] == f"'{NAME}"
+
+
+def test_the_table_shows_what_did_not_finish(out):
+    columns = ("finished", "unfinished", "diverged", "score", "score_low", "agent.lr")
+    assert [[row[name] for name in columns] for row in table(out)] == [
+        ["2", "0", "1", "25.0", "20.0", ""],
+        ["0", "1", "0", "", "", "0.5"],
+        ["0", "1", "0", "", "", "0.25"],
+    ]
+    assert {"2 finished", "1 diverged", "1 unfinished", "20 to 30"} <= set(Page(out).texts)
+
+
+def test_a_run_with_no_metrics_yet_and_a_replay_too_large(tmp_path, monkeypatch):
+    run = write_run(tmp_path / "run", {3: 1}, finished=False, rows=0)
+    (run / "episode.gif").write_bytes(GIF)
+    monkeypatch.setattr(page, "MAX_REPLAY_BYTES", len(GIF) - 1)
+    main(["report", str(run), "--out", str(tmp_path / "page.html")])
+    found = Page(tmp_path / "page.html")
+    assert "1 unfinished" in found.texts and found.links == []
+    assert any("1 more stay in their folders" in text for text in found.texts)
+
+
+def test_out_must_be_a_page(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["report", str(tmp_path), "--out", str(tmp_path / "table.csv")])
+    assert "ends in .html" in capsys.readouterr().err

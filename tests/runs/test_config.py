@@ -1,0 +1,142 @@
+import shlex
+import sys
+from importlib import resources
+
+import jax
+import pytest
+import yaml
+
+import factoriax
+from factoriax.agents import train
+from factoriax.cli import train as cli
+from factoriax.runs.building import build_env
+from factoriax.runs.config import as_overrides, load_config
+from factoriax.runs.members import members_of
+from factoriax.runs.schema import size_problem
+
+BAD = {
+    "level=fill_palet": ["Unknown level 'fill_palet'", "Did you mean 'fill_pallet'", "mining"],
+    "reward=denser": ["Unknown reward", "miner_throughput"],
+    "observation=xray": ["Unknown observation", "x_ray_local"],
+    "agent=dqn": ["Unknown agent", "ppo_gru"],
+    "agent.lrr=1": ["Unknown key 'agent.lrr'", "agent.lr"],
+    "+agent.lrr=1": ["Unknown key 'agent.lrr'", "agent.lr"],
+    "totl_steps=5": ["Did you mean 'total_steps'"],
+    "agent.lr=fast": ["agent.lr must be a number"],
+    "agent.gamma=2": ["agent.gamma must be from 0 to 1"],
+    "seed=1.5": ["seed must be a whole number"],
+    "wandb.mode=off": ["wandb.mode", "offline"],
+    "agent.minibatches=7": ["agent.minibatches=7 does not divide", "1, 2, 4, 8"],
+    "agent=ppo_gru agent.num_envs=12": ["does not divide agent.num_envs=12"],
+    "agent.num_envs=2 agent.rollout_steps=4": ["one sample"],
+    "total_steps=100": ["total_steps=100", "agent.num_envs"],
+    "devices=999": ["devices must be from 1 to 256"],
+    "level=file": ["needs level.path"],
+    "level.path=a.yaml": ["level.path is for level=file"],
+    "level=file level.path=missing.yaml": ["missing.yaml"],
+    "reward.terms.typo=1": ["Unknown reward 'typo'"],
+    "reward.terms.time_cost.cots=1": ["'cots'", "cost"],
+    "reward._target_=no_such.function": ["Cannot import"],
+    "reward.achievement_weights.nope=1": ["Unknown achievement 'nope'", "pallet_filled"],
+    "reward.achievement_weights.mine_ore=1": ["no effect"],
+    "members.grid.agent.num_envs=[8,16]": ["agent.num_envs", "agent.entropy"],
+    "members.sample.agent.lr=[1]": ["[lowest,highest]"],
+    "level=open_world agent=scripted": ["no scripted player"],
+    "init_from=nowhere": ["not a run folder"],
+    "agent.lr=(": ["Cannot read"],
+    "agent=null": ["agent cannot be null"],
+    "reward._target_=.a.b": ["Cannot import"],
+    "members.samples=4": ["needs ranges"],
+    "stray": ["stray"],
+}
+
+
+@pytest.mark.parametrize("arguments", BAD)
+def test_bad_input_gets_a_short_message_and_leaves_nothing(
+    arguments, monkeypatch, tmp_path, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    # Setting up the log would close the streams that pytest captures.
+    monkeypatch.setattr("hydra._internal.logging_config.configure_logging", lambda _: None)
+    monkeypatch.setattr(sys, "argv", ["train.py", *shlex.split(arguments)])
+    with pytest.raises(SystemExit) as stop:
+        cli.main()
+    message = capsys.readouterr().err
+    assert stop.value.code == 2
+    assert all(part in message for part in BAD[arguments]), message
+    assert len(message.splitlines()) <= 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_that_another_library_cannot_give_is_refused(tmp_path):
+    pytest.importorskip("gymnax")
+    causes = {"agent.bonus=records": "counts items", "agent.curriculum.source=own": "achievements"}
+    for setting, cause in causes.items():
+        with pytest.raises(ValueError, match=cause):
+            train(["level=gymnax", setting, f"run_dir={tmp_path}"])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_size_that_cannot_fit_is_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"needs .*B for the rollout.*agent.num_envs"):
+        train(["level=rocket", "agent.num_envs=2e6", "total_steps=1e9", f"run_dir={tmp_path}"])
+
+
+@pytest.mark.parametrize("level", factoriax.LEVELS)
+def test_every_level_brings_settings_that_fit(level):
+    config = load_config([f"level={level}"])
+    assert size_problem(config, devices=2) is None
+    assert build_env(config)[0].level.name == level
+    assert (resources.files("factoriax.configs") / "level" / f"{level}.yaml").is_file()
+
+
+def test_other_spellings_and_large_budgets():
+    config = load_config(["level=EasyRocket-v1", "reward=mining_reward", "total_steps=3e9"])
+    assert (config.level.name, config.reward.name) == ("easy_rocket", "mining")
+    assert config.total_steps == 3_000_000_000
+
+
+def test_an_accelerator_gets_thousands_of_environments(monkeypatch):
+    on_cpu = load_config()
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert load_config().agent.num_envs == 2048
+    assert load_config().budget == on_cpu.budget
+    assert load_config(["agent.num_envs=64"]).agent.num_envs == 64
+
+
+def test_a_registered_level_needs_no_yaml(monkeypatch):
+    monkeypatch.setitem(factoriax.LEVELS, "mine_too", factoriax.LEVELS["mining"])
+    assert build_env(load_config(["level=mine_too"]))[0].level is factoriax.LEVELS["mining"]
+
+
+def test_text_from_python_stays_text():
+    folder = "a b/${seed}, it's=[1]\\"
+    settings = {"level": "mining", "run_dir": folder, "agent": {"hidden": (4, 4), "stagger": False}}
+    config = load_config(as_overrides(settings))
+    assert (config.run_dir, config.agent.hidden, config.agent.stagger) == (folder, (4, 4), False)
+
+
+@pytest.mark.parametrize("name", ["2024_01_01", "1.10", "1e3"])
+def test_a_folder_named_like_a_number_keeps_its_name(name):
+    assert load_config([f"run_dir={name}"]).run_dir == name
+
+
+def test_setting_a_terms_weight_keeps_the_rest_of_it():
+    terms = load_config(["reward=quick_fill", "reward.terms.mining=0.5"]).reward.terms
+    assert terms["mining"] == {"reward": "sparse_mining", "weight": 0.5}
+
+
+def test_members_cross_a_grid_with_a_sample_and_seeds():
+    grid, sample = "members.grid.agent.clip=[0.1,0.2]", "members.sample.agent.lr=[1e-4,1e-2]"
+    members = members_of(load_config([grid, sample, "members.samples=3", "num_seeds=2", "seed=5"]))
+    assert [member.seed for member in members] == list(range(5, 17))
+    assert len({tuple(member.settings.values()) for member in members}) == 6
+    assert all(1e-4 <= member.settings["agent.lr"] <= 1e-2 for member in members)
+
+
+def test_the_command_takes_the_wandb_sweeps_arguments():
+    sweep = yaml.safe_load((resources.files("factoriax.configs") / "sweep/wandb.yaml").read_text())
+    program, *fixed, rest = sweep["command"]
+    config = load_config([*fixed, *(f"{key}=1e-05" for key in sweep["parameters"])])
+    assert (program, rest) == ("factoriax-train", "${args_no_hyphens}")
+    assert config.agent.lr == config.agent.entropy == 1e-5

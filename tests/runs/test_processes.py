@@ -1,0 +1,136 @@
+"""Real processes: signals, several devices and hosts, and the sweepers."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from factoriax.cli import evaluate, main
+from factoriax.runs.checkpoints import steps_in
+from factoriax.runs.folder import RunFolder
+from tests.runs.outcomes import arrays, assert_same_run, summary, wandb_logs
+from tests.toy import SMALL, build_toy
+
+ROOT = Path(__file__).parents[2]
+TOY = ["-m", "tests.toy", *SMALL]
+REAL = ["train.py", "level=mining", "replay.enabled=false", *SMALL]
+slow = pytest.mark.slow
+
+
+def start(*arguments, **environment):
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        cwd=ROOT,
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finish(process, code=0):
+    try:
+        output, _ = process.communicate(timeout=400)
+    finally:
+        process.kill()
+    assert process.returncode == code, output
+    return output
+
+
+def wait_for_step(folder, step, process):
+    while not any(row["env_steps"] >= step for row in RunFolder(folder).rows()):
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize(
+    ("program", "kills"),
+    [
+        pytest.param([*TOY, "agent=ppo_gru"], 1, id="toy"),
+        pytest.param([*REAL, "agent=ppo"], 5, marks=slow, id="mlp"),
+        pytest.param([*REAL, "agent=ppo_gru"], 5, marks=slow, id="gru"),
+    ],
+)
+def test_a_run_that_is_killed_and_stopped_ends_as_an_unbroken_one(program, kills, tmp_path):
+    interval, chance = 1280, random.Random(0)
+    budget = 4 * interval * (kills + 2)
+    command = [*program, f"total_steps={budget}", f"checkpoint.every_steps={interval}"]
+    finish(start(*command, f"run_dir={tmp_path / 'unbroken'}"))
+    folder = tmp_path / "broken"
+    for signum in [signal.SIGKILL] * kills + [signal.SIGTERM]:
+        reached = max([0, *(row["env_steps"] for row in RunFolder(folder).rows())])
+        process = start(*command, f"run_dir={folder}")
+        wait_for_step(folder, reached + interval + 200, process)
+        time.sleep(chance.uniform(0, 0.2) * (signum == signal.SIGKILL))  # most often, in a save
+        process.send_signal(signum)
+        finish(process, -signum if signum == signal.SIGKILL else 128 + signum)
+    assert RunFolder(folder).rows()[-1]["env_steps"] <= steps_in(folder / "checkpoints")[0] < budget
+    assert "Resuming" in finish(start(*command, f"run_dir={folder}"))
+    assert_same_run(folder, tmp_path / "unbroken")
+
+
+@pytest.mark.parametrize("hosts", [1, pytest.param(2, marks=slow)])
+def test_two_devices_train_save_and_resume(hosts, toy, tmp_path, monkeypatch, capsys):
+    def train(steps):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = f"127.0.0.1:{free.getsockname()[1]}"
+        cluster = ["distributed.enabled=true", f"distributed.coordinator={address}"]
+        cluster += ["distributed.num_processes=2", "devices=1"]
+        roles = [[*cluster, f"distributed.process_id={index}"] for index in range(2)]
+        settings = [*TOY, "agent.lr=0.05", f"total_steps={steps}", f"run_dir={tmp_path}"]
+        processes = [start(*settings, *role) for role in (roles if hosts == 2 else [["devices=2"]])]
+        return [finish(process) for process in processes]
+
+    train(320)
+    first, *others = train(1280)
+    assert "Resuming from step 320" in first
+    assert not any("Evaluation" in output or "Resuming" in output for output in others)
+    assert [row["env_steps"] for row in RunFolder(tmp_path).rows()] == list(range(64, 1281, 64))
+    assert summary(tmp_path)["hardware"]["devices"] == 2
+    halves = arrays(tmp_path)["state-running_return"].reshape(2, -1)
+    cues = arrays(tmp_path)["state-actors-batch-cue"].reshape(2, -1)
+    assert (halves[0] != halves[1]).any() or (cues[0] != cues[1]).any()
+    monkeypatch.setattr(evaluate, "build_env", build_toy)
+    main(["eval", str(tmp_path), "--json"])
+    assert yaml.safe_load(capsys.readouterr().out) == summary(tmp_path)["eval"]
+    assert summary(tmp_path)["eval"]["score"] > 4.5
+
+
+def test_a_multirun_without_a_login_goes_on_after_a_failed_job(tmp_path):
+    sweep, home = tmp_path / "sweep", {"NETRC": str(tmp_path / "none"), "WANDB_API_KEY": ""}
+    settings = ["total_steps=640", "wandb.mode=online", "agent.lr=1e30,0.01", f"run_dir={sweep}"]
+    output = finish(start(*TOY, *settings, "--multirun", **home), code=1)
+    assert "Job 0 failed: The loss became NaN" in output
+    assert "Traceback" not in output
+    assert output.count("W&B is offline (no login). To upload: wandb sync") == 2
+    assert summary(sweep / "1")["env_steps"] == 640
+    assert [RunFolder(sweep / job).read_config().wandb.group for job in "01"] == ["sweep"] * 2
+    assert len(wandb_logs(sweep)) == 2
+
+
+@slow
+def test_an_optuna_study_goes_on_after_a_failed_trial(tmp_path):
+    pytest.importorskip("optuna")
+    study = ["sweep=optuna", "hydra.sweeper.n_trials=6", "agent.minibatches=choice(7,2,9)"]
+    unswept = [word for word in TOY if "minibatches" not in word]  # a fixed value would win
+    finish(start(*unswept, "total_steps=640", f"run_dir={tmp_path}", *study))
+    scores = [summary(path.parent)["eval"]["score"] for path in tmp_path.glob("*/summary.json")]
+    assert 0 < len(scores) < 6
+    best = yaml.safe_load((tmp_path / "optimization_results.yaml").read_text())
+    assert best["best_value"] == max(scores)
+
+
+@slow
+def test_submitit_runs_each_job_and_reports_the_one_that_fails(tmp_path):
+    pytest.importorskip("submitit")
+    jobs = ["sweep=local", "agent.minibatches=7,2", "total_steps=640", f"run_dir={tmp_path}"]
+    assert "agent.minibatches=7 does not divide" in finish(start(*REAL, *jobs), code=2)
+    assert summary(tmp_path / "1")["env_steps"] == 640
