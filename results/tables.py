@@ -2,24 +2,25 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 
 from catalogue import HERE, MISSION_RUNS, OTHERS, PLAYERS, SCENARIOS, SKILL_RUNS
 from ledger import Ledger, Row
-
-from factoriax.analysis.report.estimates import estimate
 
 _MISSED_SHOWN = 4
 
 
 def _mean(rows: list[Row], key: str) -> float:
-    return estimate([float(row[key]) for row in rows]).value
+    return fmean(float(row[key]) for row in rows)
 
 
 def _cell(rows: list[Row] | None, key: str) -> str:
+    """The mean of the seeds, and their range."""
     if rows is None:
         return "not run"
     spell = ("{:.0%}" if key == "success" else "{:,.1f}").format
-    value, low, high = map(spell, estimate([float(row[key]) for row in rows]))
+    values = [float(row[key]) for row in rows]
+    value, low, high = map(spell, (fmean(values), min(values), max(values)))
     return value if low == high else f"{value} ({low} to {high})"
 
 
