@@ -24,6 +24,6 @@ hydra:
     dir: .
   output_subdir: null
   sweep:
-    dir: ${either:${run_dir},results/runs/sweep-${now:%Y%m%d-%H%M%S}}
+    dir: ${either:${run_dir},results/runs/sweep-${now:%Y%m%d-%H%M%S}-${token:}}
   help:
     app_name: factoriax-train

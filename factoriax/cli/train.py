@@ -14,6 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from factoriax.errors import InputError
+from factoriax.runs.cluster import failing_together
 from factoriax.runs.config import (
     CONFIG_MODULE,
     as_hydra_takes_it,
@@ -24,11 +25,21 @@ from factoriax.runs.config import (
 from factoriax.runs.process import RunError, say, short_errors
 
 
-def _job(composed: DictConfig) -> float:
+def _share_gpus(launcher: DictConfig, visible: str | None) -> None:
+    """Gives a job the command's GPUs. Without a count, submitit's local launcher hides them."""
+    if launcher._target_.endswith(".LocalLauncher") and launcher.gpus_per_node is None:
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        os.environ.update({} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # its jobs run at once
+
+
+def _job(composed: DictConfig, gpus: str | None) -> float:
     """Returns the objective, which a sweeper maximises."""
     from factoriax.runs.training import run
 
     job = HydraConfig.get()
+    if job.mode == RunMode.MULTIRUN:
+        _share_gpus(job.launcher, gpus)
     try:
         config = from_hydra(composed)
         if job.mode == RunMode.MULTIRUN:
@@ -36,7 +47,8 @@ def _job(composed: DictConfig) -> float:
             group = config.wandb.group or Path(job.runtime.output_dir).parent.name
             tracking = dataclasses.replace(config.wandb, group=group)
             config = dataclasses.replace(config, run_dir=job.runtime.output_dir, wandb=tracking)
-        summary = run(config).summary
+        with failing_together():
+            summary = run(config).summary
     except (InputError, RunError) as error:
         # Hydra reports only the first failure, and only at the end.
         if job.mode == RunMode.MULTIRUN:
@@ -50,10 +62,12 @@ def main() -> None:
     gc.set_threshold(200_000)  # importing and tracing make many objects, and free few
     register_choices()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+    app = hydra.main(f"pkg://{CONFIG_MODULE}", "train", version_base="1.3")
     with short_errors(), explained():
         sys.argv[1:] = map(as_hydra_takes_it, sys.argv[1:])
         try:
-            hydra.main(f"pkg://{CONFIG_MODULE}", "train", version_base="1.3")(_job)()
+            app(lambda composed: _job(composed, gpus))()
         except ValueError as error:
             if "No trials are completed" in str(error):  # Optuna, asked for its best trial
                 raise RunError("Every trial failed.") from None

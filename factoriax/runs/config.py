@@ -4,12 +4,14 @@ import contextlib
 import dataclasses
 import numbers
 import re
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
 import hydra
 import jax
+import numpy as np
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
@@ -53,6 +55,8 @@ class _CpuSizes:
 
 
 OmegaConf.register_new_resolver("either", lambda first, second: first or second, replace=True)
+# Hydra hands the cache to each job of a sweep, so all of them, requeued or not, read one token.
+OmegaConf.register_new_resolver("token", lambda: secrets.token_hex(4), use_cache=True, replace=True)
 
 
 def register_choices() -> None:
@@ -71,6 +75,12 @@ def as_hydra_takes_it(argument: str) -> str:
     key, _, value = argument.partition("=")
     if key in _GROUPS and value == "null":
         raise InputError(f"{key} cannot be null. Leave it out for its default.")
+    # Hydra would merge the files of a list, the last one winning. A mapping may hold lists.
+    if (group := key.lstrip("+")) in _GROUPS and re.match(r"[^{]*\[", value):
+        raise InputError(
+            f"{group} takes one name, not the list {value}. For a run with each, give the "
+            f"training command --multirun {group}=first,second."
+        )
     if key == "level" and value in SCENARIOS:
         return f"level={SCENARIOS[value].name}"
     if key == "reward" and value.removesuffix("_reward") in REWARDS:
@@ -149,12 +159,25 @@ def load_config(overrides: Sequence[str] = ()) -> Config:
 
 def as_overrides(settings: Mapping[str, Any]) -> list[str]:
     """Overrides from a mapping, whose keys may be nested or dotted. Text stays text."""
+    with explained():  # reading a DictConfig resolves its interpolations
+        flat = flatten(settings)
+        if "level" not in flat and "level.name" in flat:  # so that the level brings its settings
+            flat["level"] = flat.pop("level.name")
+        return [
+            f"{key}={value if key in _GROUPS and isinstance(value, str) else _spelled(value)}"
+            for key, value in flat.items()
+        ]
 
-    def spell(value: Any) -> str:
-        if isinstance(value, list | tuple):
-            return f"[{','.join(map(spell, value))}]"
-        if value is None or isinstance(value, numbers.Number):
-            return "null" if value is None else str(value)
-        return QuotedString(str(value).replace("${", r"\${"), Quote.single).with_quotes()
 
-    return [f"{k}={v if k in _GROUPS else spell(v)}" for k, v in flatten(settings).items()]
+def _spelled(value: Any) -> str:
+    if hasattr(value, "__array__"):
+        value = np.asarray(value)
+        value = list(value) if value.ndim else value[()]
+    if value is None or isinstance(value, numbers.Number | np.bool_):
+        return "null" if value is None else str(value)
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_spelled(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return f"[{','.join(map(_spelled, value))}]"
+    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", str(value))  # OmegaConf's escapes
+    return QuotedString(text, Quote.single).with_quotes()

@@ -12,6 +12,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from factoriax.errors import InputError
+from factoriax.runs.cluster import join
 from factoriax.runs.schema import MAX_DEVICES, Config, DistributedConfig, size_problem
 
 T = TypeVar("T")
@@ -27,17 +28,7 @@ def prepare_devices(cluster: DistributedConfig, devices: int | None) -> None:
         with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
             jax.config.update("jax_num_cpu_devices", min(max(devices or 0, cores()), MAX_DEVICES))
     if cluster.enabled and not jax.distributed.is_initialized():
-        given = (cluster.coordinator, cluster.num_processes, cluster.process_id)
-        if None in given and any(value is not None for value in given):
-            raise InputError(
-                "Give all of distributed.coordinator, distributed.num_processes and "
-                "distributed.process_id, or none of them on a cluster that JAX knows."
-            )
-        method = None if cluster.coordinator is None else "deactivate"
-        try:
-            jax.distributed.initialize(*given, cluster_detection_method=method)
-        except (ValueError, RuntimeError) as error:
-            raise InputError(f"Cannot join the other processes: {error}") from None
+        join(cluster)
 
 
 def cores() -> int:
@@ -64,7 +55,7 @@ def choose_devices(config: Config) -> list[Any]:
 
 def _processor() -> str:
     about = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", about.read_text()) if about.exists() else None
+    named = re.search(r"model name\s*: (.*)", about.read_text("utf-8")) if about.exists() else None
     return named[1] if named else platform.processor() or platform.machine()
 
 

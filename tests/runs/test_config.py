@@ -1,14 +1,18 @@
 import shlex
 import sys
 from importlib import resources
+from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 import yaml
+from omegaconf import OmegaConf
 
 import factoriax
 from factoriax.agents import train
 from factoriax.cli import train as cli
+from factoriax.errors import InputError
 from factoriax.runs.building import build_env
 from factoriax.runs.config import as_overrides, load_config
 from factoriax.runs.members import members_of
@@ -45,6 +49,10 @@ BAD = {
     "init_from=nowhere": ["not a run folder"],
     "agent.lr=(": ["Cannot read"],
     "agent=null": ["agent cannot be null"],
+    "level=[mining,fill_pallet]": ["level takes one name", "--multirun"],
+    "+reward=[dense,sparse]": ["reward takes one name"],
+    "observation=[x_ray,pixels]": ["observation takes one name"],
+    "--multirun agent=ppo,[ppo_cnn,ppo_gru]": ["agent takes one name"],
     "reward._target_=.a.b": ["Cannot import"],
     "members.samples=4": ["needs ranges"],
     "stray": ["stray"],
@@ -110,10 +118,59 @@ def test_a_registered_level_needs_no_yaml(monkeypatch):
 
 
 def test_text_from_python_stays_text():
-    folder = "a b/${seed}, it's=[1]\\"
+    folder = "a b/${seed}, it's=[1]\\${seed}\\"
     settings = {"level": "mining", "run_dir": folder, "agent": {"hidden": (4, 4), "stagger": False}}
     config = load_config(as_overrides(settings))
     assert (config.run_dir, config.agent.hidden, config.agent.stagger) == (folder, (4, 4), False)
+
+
+def test_a_callers_omegaconf_settings_give_the_commands_config():
+    app = OmegaConf.create(
+        {
+            "width": 16,
+            "train": {
+                "level": {"name": "mining", "max_timesteps": "${width}"},
+                "run_dir": Path("a b"),
+                "agent": {"hidden": ["${width}", 8]},
+                "members": {"grid": {"agent.lr": [1e-5, 0.1]}},
+                "reward": {"terms": {"mine": {"_target_": "a.b", "at": [[1, 2], {"x": [3]}]}}},
+                "wandb": {"tags": ["1", "a,b"]},
+            },
+        }
+    )
+    command = """level=mining level.max_timesteps=16 "run_dir='a b'" agent.hidden=[16,8]
+        members.grid.agent.lr=[1e-5,0.1] "wandb.tags=['1','a,b']"
+        reward.terms.mine._target_=a.b reward.terms.mine.at=[[1,2],{x:[3]}]"""
+    assert load_config(as_overrides(app.train)) == load_config(shlex.split(command))
+
+
+def test_arrays_and_their_scalars_are_settings():
+    agent = {"hidden": np.array([4, 8]), "channels": range(2, 4), "stagger": np.False_}
+    agent |= {"lr": np.float32(1e-3), "clip": jax.numpy.array(0.3), "epochs": np.int64(3)}
+    config = load_config(as_overrides({"agent": agent, "level": np.str_("mining")}))
+    found = [getattr(config.agent, key) for key in agent]
+    assert found == [(4, 8), (2, 3), False, 1e-3, 0.3, 3]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"level": ["mining", "fill_pallet"]}, "level takes one name"),
+        ({"level": {"name": ["mining", "fill_pallet"]}}, "level takes one name"),
+        ({"agent": ("ppo_cnn", "ppo_gru")}, "agent takes one name"),
+        ({"reward": None}, "reward cannot be null"),
+    ],
+)
+@pytest.mark.parametrize("kind", [dict, OmegaConf.create])
+def test_a_mapping_names_one_choice_of_a_group(settings, cause, kind):
+    with pytest.raises(InputError, match=cause):
+        train(kind(settings))
+
+
+@pytest.mark.parametrize("value", ["???", "${nowhere}", ["${nowhere}"]])
+def test_a_value_that_omegaconf_cannot_resolve_is_named(value):
+    with pytest.raises(InputError, match="hidden|nowhere"):
+        train(OmegaConf.create({"agent": {"hidden": value}}))
 
 
 @pytest.mark.parametrize("name", ["2024_01_01", "1.10", "1e3"])
@@ -135,7 +192,7 @@ def test_members_cross_a_grid_with_a_sample_and_seeds():
 
 
 def test_the_command_takes_the_wandb_sweeps_arguments():
-    sweep = yaml.safe_load((resources.files("factoriax.configs") / "sweep/wandb.yaml").read_text())
+    sweep = yaml.safe_load((resources.files("factoriax.configs") / "sweep/wandb.yaml").read_bytes())
     program, *fixed, rest = sweep["command"]
     config = load_config([*fixed, *(f"{key}=1e-05" for key in sweep["parameters"])])
     assert (program, rest) == ("factoriax-train", "${args_no_hyphens}")

@@ -1,0 +1,77 @@
+"""Where a sweep's jobs run, and what they are given. Training itself is left out."""
+
+import datetime
+import os
+import sys
+import types
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from factoriax.cli import train as cli
+from factoriax.runs import training
+
+
+@pytest.fixture
+def sweep(monkeypatch, tmp_path):
+    """`sweep(*arguments)` runs the command in one fixed second, and gives each job's folder."""
+    folders, second = [], datetime.datetime(2030, 1, 2, 3, 4, 5)
+
+    def run(config):
+        folders.append(Path(config.run_dir))
+        return types.SimpleNamespace(summary={})
+
+    def sweep(*arguments):
+        folders.clear()
+        monkeypatch.setattr(sys, "argv", ["train.py", *arguments])
+        cli.main()
+        return [*folders]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hydra._internal.logging_config.configure_logging", lambda _: None)
+    monkeypatch.setattr("hydra.core.utils.datetime", types.SimpleNamespace(now=lambda: second))
+    monkeypatch.setattr(training, "run", run)
+    with mock.patch.dict(os.environ):
+        yield sweep
+
+
+def test_two_sweeps_in_one_second_have_a_folder_each(sweep):
+    first, second = sweep("--multirun", "seed=0,1"), sweep("--multirun", "seed=0")
+    assert first[0].parent == first[1].parent != second[0].parent
+    assert first[0].parent.name.startswith("sweep-20300102-030405")
+
+
+@pytest.fixture
+def submitted_twice(monkeypatch):
+    """Runs each job that submitit is given twice, from its pickle and with the GPUs hidden."""
+    submitit, cloudpickle = pytest.importorskip("submitit"), pytest.importorskip("cloudpickle")
+
+    def map_array(_executor, launcher, *columns):
+        jobs = []
+        for stored in [
+            cloudpickle.dumps((launcher, row)) for row in zip(*columns, strict=True)
+        ] * 2:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+            call, arguments = cloudpickle.loads(stored)
+            jobs.append(types.SimpleNamespace(results=[call(*arguments)].copy))
+        return jobs
+
+    monkeypatch.setattr(submitit.AutoExecutor, "map_array", map_array)
+    monkeypatch.setattr(submitit, "JobEnvironment", lambda: types.SimpleNamespace(job_id="1"))
+
+
+@pytest.mark.parametrize("gpus", [None, "2,3"])
+def test_a_requeued_job_has_its_folder_and_the_commands_gpus(gpus, sweep, submitted_twice):
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    os.environ.update({"CUDA_VISIBLE_DEVICES": gpus} if gpus else {})
+    first, again = sweep("sweep=local")
+    assert first == again
+    assert [*Path("results", "runs").resolve().iterdir()] == [first.parent]
+    assert os.environ.get("CUDA_VISIBLE_DEVICES") == gpus
+    assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+
+
+def test_a_count_of_gpus_is_left_to_submitit(sweep, submitted_twice):
+    sweep("sweep=local", "hydra.launcher.gpus_per_node=0")
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
