@@ -33,20 +33,22 @@ class Layout:
     """A dirt map to put pieces on, inside a level's `generate`. Areas are `bool[H, W]`."""
 
     def __init__(self, key: Array, width: int, height: int, draws: int = 16) -> None:
-        self.y, self.x = np.indices((height, width))
+        self.y, self.x = np.indices((height, width), np.int32)
         self.free: Array = jnp.ones((height, width), bool)
         self.planes: dict[str, Array] = {"block": jnp.full((height, width), int(BlockType.DIRT))}
         # One call of the random generator costs as much as all the rest of a small layout.
-        self._draws = iter(jax.random.uniform(key, (draws,)) if draws else ())
+        self._draws = iter(jax.random.uniform(key, (draws,), jnp.float32) if draws else ())
 
     def integer(self, below: ArrayLike) -> Array:
         """A uniform whole number from 0 to `below - 1`."""
-        return jnp.minimum((next(self._draws) * below).astype(jnp.int32), jnp.asarray(below) - 1)
+        below = jnp.asarray(below, jnp.int32)
+        return jnp.minimum((next(self._draws) * below).astype(jnp.int32), below - 1)
 
     def choose(self, allowed: ArrayLike) -> tuple[Array, Array]:
         """The `(x, y)` of one of the allowed tiles, drawn uniformly."""
         ranks = jnp.cumsum(jnp.ravel(allowed), dtype=jnp.int32)
-        y, x = jnp.divmod(jnp.sum(ranks <= self.integer(ranks[-1])), self.x.shape[1])
+        index = jnp.sum(ranks <= self.integer(ranks[-1]), dtype=jnp.int32)
+        y, x = jnp.divmod(index, self.x.shape[1])
         return x, y
 
     def area(self, x: ArrayLike, y: ArrayLike, size: int = 1) -> Array:

@@ -65,8 +65,9 @@ def _generate(key: Array, width: int, height: int, counts: Mapping[BlockType, in
     """The start's row and column stay dry and touch every ore, so no lake cuts one off."""
     layout_key, noise_key = jax.random.split(key)
     layout, start = Layout(layout_key, width, height), (width // 2, height // 2)
-    coarse = jax.random.uniform(noise_key, (7, height // _GRAIN + 2, width // _GRAIN + 2))
-    lakes, *veins = jax.image.resize(coarse, (7, height, width), "cubic")
+    with jax.enable_x64(False):  # or 64-bit mode would draw other maps
+        coarse = jax.random.uniform(noise_key, (7, height // _GRAIN + 2, width // _GRAIN + 2))
+        lakes, *veins = jax.image.resize(coarse, (7, height, width), "cubic")
 
     from_road = np.minimum(abs(layout.x - start[0]), abs(layout.y - start[1]))
     layout.put(layout.area(*start))
@@ -75,7 +76,8 @@ def _generate(key: Array, width: int, height: int, counts: Mapping[BlockType, in
         seeds.append(layout.choose(layout.free & (from_road == 0)))
         layout.put(layout.area(*seeds[-1]), block=block, ore=1000)
 
-    water = _highest(lakes - 1 / (1 + from_road), from_road > 0, counts[BlockType.WATER])
+    dryness = (1 / (1 + from_road)).astype(np.float32)
+    water = _highest(lakes - dryness, from_road > 0, counts[BlockType.WATER])
     layout.put(water, block=BlockType.WATER)
     for block, vein, (x, y) in zip(MINEABLE_BLOCKS, veins, seeds, strict=True):
         around_seed = jnp.exp(-((layout.x - x) ** 2 + (layout.y - y) ** 2) / _GRAIN)

@@ -13,7 +13,7 @@ from factoriax.levels.layouts import Layout, starts_with
 def scattered_iron(key: Array) -> EnvState:
     """8x8, with ten iron tiles of 3 anywhere but the start."""
     layout = Layout(key, 8, 8, draws=0)
-    chances = jnp.where(layout.area(4, 4), -1, jax.random.uniform(key, (8, 8))).ravel()
+    chances = jnp.where(layout.area(4, 4), -1, jax.random.uniform(key, (8, 8), jnp.float32)).ravel()
     chosen = jnp.zeros(64, bool).at[jax.lax.top_k(chances, 10)[1]].set(True)
     layout.put(chosen.reshape(8, 8), block=BlockType.IRON, ore=3)
     return layout.state((4, 4))
