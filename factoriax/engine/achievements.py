@@ -1,6 +1,7 @@
 """Achievements: named conditions on the state, which the environment latches."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
@@ -41,25 +42,29 @@ def validate(achievements: Sequence[Achievement]) -> None:
 def achievement_fn(achievements: Sequence[Achievement]) -> Callable[[EnvState], Array]:
     """`state -> bool[64]`: which conditions hold now, padded with false."""
     validate(achievements)
-    conditions = [achievement.condition for achievement in achievements]
+    return functools.partial(_holding, [achievement.condition for achievement in achievements])
 
-    def holding(state: EnvState) -> Array:
-        # Bits gathered in two words and then spread: stacking 64 columns is far slower on a CPU.
-        words = [jnp.uint32(0), jnp.uint32(0)]
-        for bit, condition in enumerate(conditions):
-            holds = jnp.asarray(condition(state), bool).reshape(())
-            words[bit // 32] |= holds.astype(jnp.uint32) << bit % 32
-        bits = np.arange(MAX_ACHIEVEMENTS, dtype=np.uint32)
-        return (jnp.where(bits < 32, words[0], words[1]) >> bits % 32 & 1) > 0
 
-    return holding
+def _holding(conditions: Sequence[Condition], state: EnvState) -> Array:
+    # Bits gathered in two words and then spread: stacking 64 columns is far slower on a CPU.
+    words = [jnp.uint32(0), jnp.uint32(0)]
+    for bit, condition in enumerate(conditions):
+        holds = jnp.asarray(condition(state), bool).reshape(())
+        words[bit // 32] |= holds.astype(jnp.uint32) << bit % 32
+    bits = np.arange(MAX_ACHIEVEMENTS, dtype=np.uint32)
+    return (jnp.where(bits < 32, words[0], words[1]) >> bits % 32 & 1) > 0
 
 
 def achievement_weights(achievements: Sequence[Achievement]) -> Array:
     """`float32[64]`, padded with 0."""
+    return jnp.asarray(host_weights(achievements))
+
+
+def host_weights(achievements: Sequence[Achievement]) -> np.ndarray:
+    """The same from NumPy. Making an environment must not start JAX, or no process could fork."""
     validate(achievements)
     padding = [0.0] * (MAX_ACHIEVEMENTS - len(achievements))
-    return jnp.array([achievement.weight for achievement in achievements] + padding, jnp.float32)
+    return np.array([achievement.weight for achievement in achievements] + padding, np.float32)
 
 
 def index_of(achievements: Sequence[Achievement], achievement_id: str) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.achievements import Achievement, Condition, achievement_weights, validate
+from factoriax.engine.achievements import Achievement, Condition, host_weights, validate
 from factoriax.engine.params import EnvParams
 from factoriax.engine.rewards import (
     REWARDS,
@@ -69,7 +69,7 @@ class Level:
                     terms["shaping"] = (1.0, potential_difference(self.potential, self.ends))
                 return WeightedSum(terms)
             case "achievements":
-                weights = achievement_weights(self.achievements)
+                weights = host_weights(self.achievements)
                 return functools.partial(achievement_reward, weights=weights)
             case str():
                 for name in (reward, reward.removesuffix("_reward")):

@@ -89,9 +89,33 @@ def _along_corridor(state: EnvState, params: EnvParams) -> Array:
     return state.position[0] / (_CORRIDOR - 1)
 
 
+def _beside_target(state: EnvState) -> Array:
+    return distance_to(state, missions.target_tiles(state)) == 1
+
+
+def _at_fork(state: EnvState) -> Array:
+    return state.position[0] == _CORRIDOR - 1
+
+
+def _placed(state: EnvState) -> Array:
+    return state.placed > 0
+
+
+def _done_or_placed(state: EnvState) -> Array:
+    return missions.said_done(state) | _placed(state)
+
+
+def _done_or_picked_up(state: EnvState) -> Array:
+    return missions.said_done(state) | (state.picked_up > 0)
+
+
+def _done_or_past_first_target(state: EnvState) -> Array:
+    return missions.said_done(state) | ((state.picked_up > 0) & ~missions.target_fetched(state))
+
+
 _REACH_TARGET = Achievement(
     "reach_target",
-    lambda state: distance_to(state, missions.target_tiles(state)) == 1,
+    _beside_target,
     hint="Stand beside the machine that the mission names.",
 )
 
@@ -118,7 +142,7 @@ FETCH_MACHINE = Level(
     generate=_rooms(targets=1),
     params=_params(50),
     goal=missions.target_fetched,
-    ends=lambda state: missions.said_done(state) | (state.picked_up > 0),
+    ends=_done_or_picked_up,
     achievements=(
         _REACH_TARGET,
         Achievement("fetch_target", missions.target_fetched, hint="Face it and pick it up."),
@@ -135,9 +159,9 @@ PUT_NEAR = Level(
     generate=_rooms(targets=1, carried={ItemType.MINER: 1}),
     params=_params(50, blocked=[Action.PICKUP, Action.DEPOSIT_MINER]),
     goal=missions.put_near_target,
-    ends=lambda state: missions.said_done(state) | (state.placed > 0),
+    ends=_done_or_placed,
     achievements=(
-        Achievement("place_miner", lambda state: state.placed > 0, hint="Place the miner."),
+        Achievement("place_miner", _placed, hint="Place the miner."),
         Achievement(
             "put_near_target",
             missions.put_near_target,
@@ -156,9 +180,7 @@ ORDERED_PICKUP = Level(
     generate=_rooms(targets=2),
     params=_params(80),
     goal=missions.fetched_in_order,
-    ends=lambda state: (
-        missions.said_done(state) | ((state.picked_up > 0) & ~missions.target_fetched(state))
-    ),
+    ends=_done_or_past_first_target,
     achievements=(
         _REACH_TARGET,
         Achievement("fetch_first", missions.target_fetched, hint="Pick up the first target."),
@@ -180,7 +202,7 @@ MEMORY_CORRIDOR = Level(
     achievements=(
         Achievement(
             "reach_fork",
-            lambda state: state.position[0] == _CORRIDOR - 1,
+            _at_fork,
             hint="Note the ore that you start on, and walk to the fork.",
         ),
         Achievement("match_cue", missions.at_matching_end, hint="Step onto the same ore."),

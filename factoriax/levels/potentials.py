@@ -1,5 +1,7 @@
 """Potentials for `reward=shaped`: the sub-steps done, and closeness to the next one."""
 
+import functools
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -53,11 +55,14 @@ def share_done(done: ArrayLike, total: ArrayLike, near: ArrayLike) -> Array:
 
 def until_goal(progress: Callable[[EnvState, EnvParams], Array]) -> Potential:
     """The potential that is half of a progress from 0 to 1, and 0 once the goal has been met."""
+    if inspect.isfunction(progress) and progress.__name__ not in progress.__globals__:
+        # As a decorator, the result takes the function's name, and pickle finds it by that.
+        return functools.wraps(progress)(lambda state, params: _until_goal(progress, state, params))
+    return functools.partial(_until_goal, progress)
 
-    def potential(state: EnvState, params: EnvParams) -> Array:
-        return jnp.where(state.goal_reached, 0, _CEILING * progress(state, params))
 
-    return potential
+def _until_goal(progress: Potential, state: EnvState, params: EnvParams) -> Array:
+    return jnp.where(state.goal_reached, 0, _CEILING * progress(state, params))
 
 
 def recipe_potential(
@@ -72,22 +77,27 @@ def recipe_potential(
     machines = _counts(Machine, placed, "machine")
     if not items and not machines:
         raise InputError("A recipe potential needs at least one item or machine to aim for.")
+    return until_goal(functools.partial(_recipe_progress, items, machines))
 
-    def progress(state: EnvState, params: EnvParams) -> Array:
-        most = defaultdict(int, items)
-        wanted: dict[ItemType, Any] = defaultdict(int, items)
-        unplaced = jnp.int32(0)
-        for kind, count in machines.items():
-            item = ItemType(kind + MACHINE_ITEM_OFFSET)
-            short = jnp.maximum(count - state.machine_counts[kind], 0)
-            most[item] += count
-            wanted[item] += short
-            unplaced += short
-        left, targets = work_left(state, params, wanted)
-        total = total_work(params, most) + sum(machines.values())
-        return share_done(total - left - unplaced, total, closeness(state, targets))
 
-    return until_goal(progress)
+def _recipe_progress(
+    items: Mapping[ItemType, int],
+    machines: Mapping[Machine, int],
+    state: EnvState,
+    params: EnvParams,
+) -> Array:
+    most = defaultdict(int, items)
+    wanted: dict[ItemType, Any] = defaultdict(int, items)
+    unplaced = jnp.int32(0)
+    for kind, count in machines.items():
+        item = ItemType(kind + MACHINE_ITEM_OFFSET)
+        short = jnp.maximum(count - state.machine_counts[kind], 0)
+        most[item] += count
+        wanted[item] += short
+        unplaced += short
+    left, targets = work_left(state, params, wanted)
+    total = total_work(params, most) + sum(machines.values())
+    return share_done(total - left - unplaced, total, closeness(state, targets))
 
 
 def _counts(enum: Any, counts: Mapping[Any, int] | None, kind: str) -> dict[Any, int]:

@@ -1,6 +1,7 @@
 """Small rewards to build others from, named after their counterparts in NAVIX."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable, Mapping
 
@@ -17,12 +18,18 @@ Reward = Callable[[EnvState, EnvState, EnvParams], Array]
 
 def compose(*rewards: Reward, operator: Callable[[Array], Array] = jnp.sum) -> Reward:
     """The reward that applies `operator` to the stacked values of the others."""
+    return functools.partial(_composed, rewards, operator)
 
-    def composed(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
-        values = [reward(prev_state, new_state, params) for reward in rewards]
-        return jnp.asarray(operator(jnp.array(values, jnp.float32)), jnp.float32)
 
-    return composed
+def _composed(
+    rewards: tuple[Reward, ...],
+    operator: Callable[[Array], Array],
+    prev_state: EnvState,
+    new_state: EnvState,
+    params: EnvParams,
+) -> Array:
+    values = [reward(prev_state, new_state, params) for reward in rewards]
+    return jnp.asarray(operator(jnp.array(values, jnp.float32)), jnp.float32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -43,11 +50,13 @@ class WeightedSum:
 
 def from_transition(fn: Callable[[EnvState, Array, EnvState], ArrayLike]) -> Reward:
     """Adapts a `(prev_state, action, state)` function."""
+    return functools.partial(_adapted, fn)
 
-    def adapted(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
-        return jnp.asarray(fn(prev_state, new_state.last_action, new_state), jnp.float32)
 
-    return adapted
+def _adapted(
+    fn: Callable[..., ArrayLike], prev_state: EnvState, new_state: EnvState, params: EnvParams
+) -> Array:
+    return jnp.asarray(fn(prev_state, new_state.last_action, new_state), jnp.float32)
 
 
 def free(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:

@@ -1,5 +1,6 @@
 """Shaping by the difference of a potential, which leaves the best policy unchanged."""
 
+import functools
 from collections.abc import Callable
 
 import jax.numpy as jnp
@@ -20,13 +21,19 @@ def potential_difference(potential: Potential, ends: Condition | None = None) ->
     unless the agent looks past it (`params.bootstrap_time_limit`). The discounted sum over an
     episode is then the same whatever the agent does.
     """
+    return functools.partial(_shaping, potential, ends)
 
-    def shaping(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
-        out_of_time = new_state.timestep >= params.max_timesteps
-        over = out_of_time & jnp.logical_not(params.bootstrap_time_limit)
-        if ends is not None:
-            over |= ends(new_state)
-        after = jnp.where(over, 0, params.discount * potential(new_state, params))
-        return (after - potential(prev_state, params)).astype(jnp.float32)
 
-    return shaping
+def _shaping(
+    potential: Potential,
+    ends: Condition | None,
+    prev_state: EnvState,
+    new_state: EnvState,
+    params: EnvParams,
+) -> Array:
+    out_of_time = new_state.timestep >= params.max_timesteps
+    over = out_of_time & jnp.logical_not(params.bootstrap_time_limit)
+    if ends is not None:
+        over |= ends(new_state)
+    after = jnp.where(over, 0, params.discount * potential(new_state, params))
+    return (after - potential(prev_state, params)).astype(jnp.float32)

@@ -1,6 +1,7 @@
 """The start state that a file describes, and the limits that both formats keep to."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -63,7 +64,11 @@ class Start:
             "player_direction": np.array([player.facing for player in self.players]),
             "inventory": inventory,
         }
-        return lambda key: from_arrays(arrays)
+        return functools.partial(_fixed, arrays)
+
+
+def _fixed(arrays: Mapping[str, np.ndarray], key: Array) -> EnvState:
+    return from_arrays(arrays)
 
 
 def check_size(width: int, height: int) -> None:

@@ -14,6 +14,7 @@ from factoriax.engine.achievements import (
 from factoriax.engine.constants import ItemType, Machine, action_family
 from factoriax.engine.params import EnvParams
 from factoriax.engine.state import EnvState
+from factoriax.levels.goals import at_least
 from factoriax.levels.level import Level
 from factoriax.levels.potentials import (
     closeness,
@@ -32,6 +33,10 @@ def achievement_score(achievements: tuple[Achievement, ...], state: EnvState) ->
 
 def rocket_placed(state: EnvState) -> Array:
     return has_machines(state, Machine.ROCKET)
+
+
+def _all_packs_consumed(state: EnvState) -> Array:
+    return state.science_consumed.sum()
 
 
 def _six_producing(state: EnvState) -> Array:
@@ -59,7 +64,7 @@ MINING = Level(
     summary="Mine all 30 iron ore, scattered over ten tiles.",
     generate=maps.scattered_iron,
     params=EnvParams.create("base", max_timesteps=100, max_machines=64),
-    goal=lambda state: total_ore_mined(state) >= 30,
+    goal=at_least(total_ore_mined, 30),
     score=total_ore_mined,
     achievements=milestones.MINING,
     sparse="sparse_mining",
@@ -103,8 +108,8 @@ SCIENCE_TIERS = Level(
     summary="Feed a lab; each higher tier of science pack is made in larger batches.",
     generate=maps.six_patches_with_lab,
     params=EnvParams.create("science_tiers", max_timesteps=1000, max_machines=100),
-    goal=lambda state: state.science_consumed[2] > 0,
-    score=lambda state: state.science_consumed.sum(),
+    goal=at_least(functools.partial(milestones.packs_consumed, 3), 1),
+    score=_all_packs_consumed,
     achievements=milestones.SCIENCE_TIERS,
     sparse="science",
     task="science",

@@ -1,5 +1,7 @@
 """The achievements of the published scenarios, in their published order."""
 
+import functools
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -29,21 +31,27 @@ def _kinds_of_ore_worked(state: EnvState) -> Array:
     return lax.population_count(blocks)
 
 
-def _makes(name: str, item: ItemType) -> Achievement:
-    def made(state: EnvState) -> Array:
-        return any_machine(
-            state, Machine.ASSEMBLER, lambda t: t.out.has(item, 1) | t.buffer.has(item, 1)
-        )
+def packs_consumed(tier: int, state: EnvState) -> Array:
+    return state.science_consumed[tier - 1]
 
+
+def _made(item: ItemType, state: EnvState) -> Array:
+    return any_machine(
+        state, Machine.ASSEMBLER, lambda t: t.out.has(item, 1) | t.buffer.has(item, 1)
+    )
+
+
+def _has_assemblers_and_arms(count: int, state: EnvState) -> Array:
+    return has_machines(state, Machine.ASSEMBLER, count) & has_machines(state, Machine.ARM, count)
+
+
+def _makes(name: str, item: ItemType) -> Achievement:
+    made = functools.partial(_made, item)
     return Achievement(name, made, hint=f"Have an assembler make 1 x {words(item)}.")
 
 
 def _assemblers_and_arms(name: str, count: int) -> Achievement:
-    def built(state: EnvState) -> Array:
-        return has_machines(state, Machine.ASSEMBLER, count) & has_machines(
-            state, Machine.ARM, count
-        )
-
+    built = functools.partial(_has_assemblers_and_arms, count)
     return Achievement(name, built, hint=f"Have {count} x assembler and {count} x arm on the map.")
 
 
@@ -53,7 +61,7 @@ def _automated_mining(weight: float) -> Achievement:
 
 def _consuming(tier: int) -> Achievement:
     hint = f"Deposit a tier-{tier} science pack in a lab."
-    return reaching(f"consume_tier{tier}", lambda s: s.science_consumed[tier - 1], 1, hint, 0)
+    return reaching(f"consume_tier{tier}", functools.partial(packs_consumed, tier), 1, hint, 0)
 
 
 MINING = tuple(mining(f"mine_{n}_ore", ItemType.IRON_ORE, n, weight=0) for n in (1, 10, 20, 30))
@@ -133,7 +141,7 @@ ROCKET = (
     placing("place_pallet", Machine.PALLET, weight=5),
     Achievement(
         "pallet_filled",
-        lambda state: any_buffer_nonempty(state, Machine.PALLET),
+        functools.partial(any_buffer_nonempty, machine=Machine.PALLET),
         hint="Put an item in a pallet.",
         weight=5,
     ),

@@ -7,13 +7,12 @@ from factoriax.engine.achievements import (
     Achievement,
     any_assembler_has_output,
     count_total_items,
-    total_machines,
+    holds_item,
 )
 from factoriax.engine.constants import Action, ItemType, Machine, action_family
 from factoriax.engine.params import EnvParams
-from factoriax.engine.queries import sum_over
 from factoriax.engine.recipes import Recipe
-from factoriax.levels.goals import holding, mining, placing, reaching
+from factoriax.levels.goals import at_least, holding, mining, placing, reaching
 from factoriax.levels.level import Level
 from factoriax.levels.potentials import recipe_potential
 from factoriax.levels.skills import maps, progress
@@ -36,11 +35,11 @@ def _producing(name: str, count: int) -> Achievement:
 
 def _dug(count: int) -> Achievement:
     hint = f"Have miners dig {count} ore. A full miner waits until it is emptied."
-    return reaching(f"dig_{count}_ore", lambda state: state.dug_by_miners, count, hint)
+    return reaching(f"dig_{count}_ore", progress.dug, count, hint)
 
 
 def _cleared(name: str, left: int, hint: str) -> Achievement:
-    return Achievement(name, lambda state: total_machines(state) <= left, hint=hint)
+    return Achievement(name, functools.partial(progress.cleared, left), hint=hint)
 
 
 _FIRST_DEPOSIT = reaching("first_deposit", progress.in_pallets, 1, "Face a pallet and deposit.")
@@ -50,7 +49,7 @@ FILL_PALLET = Level(
     summary="Mine iron ore and put 64 items in pallets.",
     generate=maps.fill_pallet,
     params=_params(7 * 7, 300),
-    goal=lambda state: progress.in_pallets(state) >= 64,
+    goal=at_least(progress.in_pallets, 64),
     score=progress.in_pallets,
     achievements=(
         mining("mine_ore", ItemType.IRON_ORE),
@@ -70,7 +69,7 @@ CRAFT_PALLETS = Level(
     summary="Mine iron ore and craft 15 pallets.",
     generate=maps.craft_pallets,
     params=_params(7 * 7, 200),
-    goal=lambda state: count_total_items(state, ItemType.PALLET) >= 15,
+    goal=functools.partial(holds_item, item=ItemType.PALLET, count=15),
     score=functools.partial(count_total_items, item_type=ItemType.PALLET),
     achievements=(
         holding("craft_pallet", ItemType.PALLET),
@@ -88,7 +87,7 @@ CRAFT_MINERS = Level(
     summary="Mine iron and copper ore and craft 9 miners.",
     generate=maps.craft_miners,
     params=_params(9 * 9, 300),
-    goal=lambda state: count_total_items(state, ItemType.MINER) >= 9,
+    goal=functools.partial(holds_item, item=ItemType.MINER, count=9),
     score=functools.partial(count_total_items, item_type=ItemType.MINER),
     achievements=(
         holding("craft_miner", ItemType.MINER),
@@ -107,7 +106,7 @@ DEPLOY_MINER = Level(
     summary="Place 5 miners on ore so that each holds ore.",
     generate=maps.deploy_miner,
     params=_params(7 * 7, 200),
-    goal=lambda state: progress.producing_on_ore(state) >= 5,
+    goal=at_least(progress.producing_on_ore, 5),
     score=progress.producing_on_ore,
     achievements=(
         placing("place_miner", Machine.MINER),
@@ -124,7 +123,7 @@ PLACE_AND_FUEL = Level(
     summary="Place 3 miners on coal and put coal in the furnace.",
     generate=maps.place_and_fuel,
     params=_params(7 * 7, 200),
-    goal=lambda state: progress.placed_and_fuelled(state) >= 4,
+    goal=at_least(progress.placed_and_fuelled, 4),
     score=progress.placed_and_fuelled,
     achievements=(
         reaching("miner_on_coal", progress.miners_on_ore, 1, "Place a miner on coal."),
@@ -144,8 +143,8 @@ MINING_FACTORY = Level(
     summary="From empty hands, craft miners and have them dig 300 ore.",
     generate=maps.mining_factory,
     params=_params(11 * 11, 500),
-    goal=lambda state: state.dug_by_miners >= 300,
-    score=lambda state: state.dug_by_miners,
+    goal=at_least(progress.dug, 300),
+    score=progress.dug,
     achievements=(
         mining("mine_iron", ItemType.IRON_ORE, 5),
         mining("mine_copper", ItemType.COPPER_ORE, 5),
@@ -165,7 +164,7 @@ WITHDRAW_ORE = Level(
     summary="Take all 60 coal out of three miners.",
     generate=maps.withdraw_ore,
     params=_params(7 * 3, 100, blocked=[Action.PICKUP]),
-    goal=lambda state: count_total_items(state, ItemType.COAL) >= 60,
+    goal=functools.partial(holds_item, item=ItemType.COAL, count=60),
     score=functools.partial(count_total_items, item_type=ItemType.COAL),
     achievements=tuple(holding(f"hold_{n}_coal", ItemType.COAL, n) for n in (10, 30, 60)),
     dense="dense_withdraw",
@@ -180,7 +179,7 @@ DEPOSIT_INTO_PALLETS = Level(
     summary="Put all 60 iron ore in pallets.",
     generate=maps.deposit_into_pallets,
     params=_params(7 * 3, 150),
-    goal=lambda state: progress.in_pallets(state) >= 60,
+    goal=at_least(progress.in_pallets, 60),
     score=progress.in_pallets,
     achievements=(_FIRST_DEPOSIT, *(_stored(f"store_{n}_items", n) for n in (20, 40, 60))),
     dense="dense_deposit",
@@ -194,8 +193,8 @@ PICKUP_MACHINES = Level(
     summary="Pick up all five pallets.",
     generate=maps.pickup_machines,
     params=_params(9 * 3, 100),
-    goal=lambda state: total_machines(state) == 0,
-    score=lambda state: 5 - total_machines(state),
+    goal=functools.partial(progress.cleared, 0),
+    score=progress.picked_up,
     achievements=(
         _cleared("first_pickup", 4, "Face a pallet and pick it up."),
         _cleared("three_pickups", 2, "Take three pallets off the map."),
@@ -211,7 +210,7 @@ BELT_LINE = Level(
     summary="Close the gap in a belt line so that 20 ore reach the pallet.",
     generate=maps.belt_line,
     params=_params(9 * 5, 200, blocked=action_family("DEPOSIT_")),
-    goal=lambda state: progress.delivered(state) >= 20,
+    goal=at_least(progress.delivered, 20),
     score=progress.delivered,
     achievements=(
         Achievement("fill_gap", progress.gap_filled, hint="Place the belt in the gap."),
@@ -237,12 +236,12 @@ ASSEMBLER_PRODUCTION = Level(
         blocked=action_family("CRAFT_"),
         book=[Recipe(_PACK, {"iron_ore": 1, "copper_ore": 1}, ticks=4)],
     ),
-    goal=lambda state: count_total_items(state, _PACK) >= 6,
+    goal=functools.partial(holds_item, item=_PACK, count=6),
     score=functools.partial(count_total_items, item_type=_PACK),
     achievements=(
         Achievement(
             "feed_assembler",
-            lambda state: sum_over(state, Machine.ASSEMBLER, lambda tiles: tiles.in0.filled) > 0,
+            progress.assembler_fed,
             hint="Face the assembler and deposit an ore.",
         ),
         Achievement("first_assembly", any_assembler_has_output, hint="Deposit both ores and wait."),

@@ -7,6 +7,7 @@ from jax import Array
 from factoriax.engine.achievements import count_machines, count_total_items, total_machines
 from factoriax.engine.constants import MACHINE_ITEM_OFFSET, Direction, ItemType, Machine
 from factoriax.engine.params import EnvParams
+from factoriax.engine.queries import sum_over
 from factoriax.engine.rewards import on_goal_reached
 from factoriax.engine.state import EnvState
 from factoriax.levels.potentials import closeness, share_done, total_work, until_goal, work_left
@@ -46,6 +47,23 @@ def furnace_fuelled(state: EnvState) -> Array:
 def placed_and_fuelled(state: EnvState) -> Array:
     """Out of 4: three miners and the furnace."""
     return jnp.minimum(miners_on_ore(state), 3) + furnace_fuelled(state)
+
+
+def dug(state: EnvState) -> Array:
+    return state.dug_by_miners
+
+
+def cleared(left: int, state: EnvState) -> Array:
+    return total_machines(state) <= left
+
+
+def picked_up(state: EnvState) -> Array:
+    """Out of the five pallets of `pickup_machines`."""
+    return 5 - total_machines(state)
+
+
+def assembler_fed(state: EnvState) -> Array:
+    return sum_over(state, Machine.ASSEMBLER, lambda tiles: tiles.in0.filled) > 0
 
 
 def _line(state: EnvState) -> tuple[Array, Array]:
@@ -158,7 +176,7 @@ def withdraw_ore(state: EnvState, params: EnvParams) -> Array:
 @until_goal
 def pickup_machines(state: EnvState, params: EnvParams) -> Array:
     machines = ~state.tiles.holds(Machine.NONE)
-    return share_done(5 - total_machines(state), 5, closeness(state, machines))
+    return share_done(picked_up(state), 5, closeness(state, machines))
 
 
 @until_goal
