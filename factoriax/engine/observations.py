@@ -1,6 +1,7 @@
 """What the agent sees: flat `float32`, each channel row by row, then the scalars."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -27,7 +28,7 @@ from factoriax.errors import UnknownNameError
 from factoriax.registry import Registry
 
 # (state, params, player_idx), and for a view around the player also `radius`.
-Observation = Callable[..., Array]
+Observation = Callable[..., Any]  # gives an array, or a dict of arrays
 
 _BLOCK, _MACHINE, _DIRECTION = int(max(BlockType)), int(max(Machine)), int(max(Direction))
 _ITEM, _COUNT = NUM_ITEMS, 1024

@@ -1,6 +1,8 @@
 """The settings of a game."""
 
+import dataclasses
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from flax import struct
@@ -79,6 +81,23 @@ class EnvParams(struct.PyTreeNode):
         return not self._machines.isdisjoint(kinds)
 
     @property
+    def max_steps_in_episode(self) -> Array | np.int32:
+        """The time limit, under gymnax's name."""
+        return self.max_timesteps
+
+    @property
     def open_actions(self) -> np.ndarray:
         """`bool[87]`: the actions that the level does not block."""
         return np.array([a == Action.NOOP or a not in self.blocked_actions for a in Action])
+
+
+def _replace(self: EnvParams, **changes: Any) -> EnvParams:
+    """A copy with these fields changed. The time limit may go by gymnax's name."""
+    if "max_steps_in_episode" in changes:
+        return dataclasses.replace(
+            self, max_timesteps=changes.pop("max_steps_in_episode"), **changes
+        )
+    return dataclasses.replace(self, **changes)
+
+
+EnvParams.replace = _replace  # type: ignore[assignment]  # flax overwrites one in the class body

@@ -12,11 +12,12 @@ from jax.typing import ArrayLike
 from factoriax.compiling import compiled_method
 from factoriax.engine.batching import anywhere, when
 from factoriax.engine.rewards import WeightedSum
-from factoriax.env.spaces import Box, Discrete
+from factoriax.env.spaces import Discrete, space_of
 
 State = TypeVar("State")
 Params = TypeVar("Params")
 Info = dict[str, Any]
+Obs = Any  # an array, or a dict of arrays
 
 
 def strongly_typed(state: State, like: State | None = None) -> State:
@@ -47,6 +48,10 @@ class Environment(abc.ABC, Generic[State, Params]):
     reward_fn: Any = None
 
     @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
     def reward_terms(self) -> tuple[str, ...]:
         """The keys of `info["reward_terms"]`."""
         return tuple(self.reward_fn.terms) if isinstance(self.reward_fn, WeightedSum) else ()
@@ -62,7 +67,7 @@ class Environment(abc.ABC, Generic[State, Params]):
         """One step, with no observation and no reset."""
 
     @abc.abstractmethod
-    def observe(self, state: State, params: Params) -> Array:
+    def observe(self, state: State, params: Params) -> Obs:
         """What the agent sees."""
 
     def action_mask(self, state: State, params: Params) -> Array:
@@ -76,26 +81,37 @@ class Environment(abc.ABC, Generic[State, Params]):
         """A start state with this share of its time used up, where the environment can do that."""
         return state
 
+    def time_limit(self, params: Params) -> int | None:
+        """The most steps that an episode takes, if that is known. `params` must not be traced."""
+        return None
+
     def action_space(self, params: Params | None = None) -> Discrete:
         return Discrete(self.num_actions)
 
-    def observation_space(self, params: Params | None = None) -> Box:
-        obs, _ = jax.eval_shape(self.reset, jax.random.key(0), params)
-        return Box(-jnp.inf, jnp.inf, obs.shape, obs.dtype)
+    def observation_space(self, params: Params | None = None) -> Any:
+        """A `Box`, or a `Dict` of them."""
+        return space_of(self._shapes(params)[0])
+
+    def _shapes(self, params: Params | None) -> tuple[Obs, State]:
+        """Found by tracing alone, so that a process can still fork afterwards."""
+        return jax.eval_shape(self.reset_env, jax.eval_shape(lambda: jax.random.key(0)), params)
 
     def _or_default(self, params: Params | None) -> Params:
         return self.default_params if params is None else params
 
     @compiled_method
-    def reset(self, key: Array, params: Params | None = None) -> tuple[Array, State]:
+    def reset(self, key: Array, params: Params | None = None) -> tuple[Obs, State]:
         params = self._or_default(params)
         state = self.start(key, params)
         return self.observe(state, params), state
 
+    # What our own methods call: gymnax's vector wrapper puts a batched `reset` on the instance.
+    reset_env = reset
+
     @compiled_method
     def step_env(
         self, key: Array, state: State, action: ArrayLike, params: Params | None = None
-    ) -> tuple[Array, State, Array, Array, Info]:
+    ) -> tuple[Obs, State, Array, Array, Info]:
         """A step that never resets and never reports the time limit."""
         params = self._or_default(params)
         state, outcome = self.advance(key, state, action, params)
@@ -104,7 +120,7 @@ class Environment(abc.ABC, Generic[State, Params]):
     @compiled_method
     def step(
         self, key: Array, state: State, action: ArrayLike, params: Params | None = None
-    ) -> tuple[Array, State, Array, Array, Array, Info]:
+    ) -> tuple[Obs, State, Array, Array, Array, Info]:
         """A step that resets a finished episode; `info` still describes the one that ended."""
         params = self._or_default(params)
         step_key, reset_key = jax.random.split(key)
@@ -112,9 +128,10 @@ class Environment(abc.ABC, Generic[State, Params]):
         final = self.observe(state, params)
         done = terminated | truncated
 
-        def restart(current: tuple[Array, State]) -> tuple[Array, State]:
-            fresh = self.reset(reset_key, params)
+        def restart(current: tuple[Obs, State]) -> tuple[Obs, State]:
+            fresh = self.reset_env(reset_key, params)
             return jax.tree.map(functools.partial(jnp.where, done), fresh, current)
 
         obs, state = when(anywhere(done), restart, (final, state))
-        return obs, state, reward, terminated, truncated, {**info, "final_observation": final}
+        ending = {"final_observation": final, "terminated": terminated, "truncated": truncated}
+        return obs, state, reward, terminated, truncated, info | ending

@@ -2,8 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -25,12 +26,14 @@ from factoriax.engine.rewards import Reward, WeightedSum
 from factoriax.engine.rewards.bounds import reward_bounds
 from factoriax.engine.rules import tick
 from factoriax.engine.state import EnvState
-from factoriax.env.base import Environment, Info, Outcome
-from factoriax.env.spaces import Box
+from factoriax.env.base import Environment, Info, Obs, Outcome
+from factoriax.env.equality import EqualByParts
+from factoriax.env.spaces import Box, Dict, space_of
+from factoriax.errors import InputError
 from factoriax.levels import Level, find_level
 
 
-class FactoriaxEnv(Environment[EnvState, EnvParams]):
+class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     """A level with any of its parts replaced. Whatever is left out is the level's own.
 
     `num_players` keeps the level's first players, and starts any more beside the first: on the
@@ -62,6 +65,10 @@ class FactoriaxEnv(Environment[EnvState, EnvParams]):
         if achievement_fn is None and level.achievements:
             self._achievement_fn = achievements.achievement_fn(level.achievements)
             self.achievement_ids = tuple(achievement.id for achievement in level.achievements)
+
+    @property
+    def name(self) -> str:
+        return self.level.name
 
     def start(self, key: Array, params: EnvParams) -> EnvState:
         state = self.level.generate(key)
@@ -102,15 +109,19 @@ class FactoriaxEnv(Environment[EnvState, EnvParams]):
         met = jnp.asarray(self.level.goal(state), bool)
         return state.replace(goal_reached=state.goal_reached | met)
 
-    def observe(self, state: EnvState, params: EnvParams) -> Array:
+    def observe(self, state: EnvState, params: EnvParams) -> Obs:
         view = self.obs_fn
         if "radius" in inspect.signature(view).parameters:
             view = functools.partial(view, radius=self.obs_radius)
         obs = view(state, params, state.selected_player)
-        if not self.level.mission_length or obs.ndim > 1:
+        if not self.level.mission_length:
             return obs
         mission = state.mission[: self.level.mission_length, None] == jnp.array(MACHINES)
-        return jnp.concatenate([obs, mission.ravel().astype(obs.dtype)])
+        if isinstance(obs, Mapping):
+            if "mission" in obs:
+                raise InputError(f'{self.name} adds "mission" to the observation: rename yours.')
+            return {**obs, "mission": mission.ravel().astype(jnp.float32)}
+        return obs if obs.ndim > 1 else jnp.concatenate([obs, mission.ravel().astype(obs.dtype)])
 
     @compiled_method
     def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
@@ -125,11 +136,18 @@ class FactoriaxEnv(Environment[EnvState, EnvParams]):
     def stagger(self, state: EnvState, share: Array, params: EnvParams) -> EnvState:
         return state.replace(timestep=(share * params.max_timesteps).astype(jnp.int32))
 
-    def observation_space(self, params: EnvParams | None = None) -> Box:
-        space = super().observation_space(params)
-        if space.dtype == jnp.uint8:
-            return Box(0, 255, space.shape, space.dtype)
-        return Box(0.0, 1.0, space.shape, space.dtype) if self.obs_fn in BUILT_IN else space
+    def time_limit(self, params: EnvParams) -> int:
+        return int(params.max_timesteps)
+
+    def observation_space(self, params: EnvParams | None = None) -> Any:
+        obs, _ = self._shapes(params)
+        if any(self.obs_fn is view for view in BUILT_IN):  # a user's own may have no hash
+            return Box(0.0, 1.0, obs.shape, obs.dtype)
+        return space_of(obs)
+
+    def state_space(self, params: EnvParams | None = None) -> Box | Dict:
+        """The shape of each of a state's fields, with the range of its type."""
+        return space_of(self._shapes(params)[1])
 
     def reward_space(self, params: EnvParams | None = None) -> Box:
         """The bounds of one step's reward, infinite where none is known."""

@@ -1,6 +1,11 @@
 """The shapes and bounds of actions, observations and rewards."""
 
 import dataclasses
+import importlib
+import math
+import sys
+from collections.abc import Mapping
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -8,9 +13,21 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
+_INT32_MAX = 2**31 - 1
+
+
+class _Space:
+    """gymnax and its users go by a space's class, so in a program with gymnax ours are its too."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if cls.__module__ == __name__ and sys.modules.get("gymnax"):
+            both = importlib.import_module("factoriax.env.adapters.gymnax_spaces")
+            return object.__new__(getattr(both, cls.__name__))
+        return object.__new__(cls)
+
 
 @dataclasses.dataclass(frozen=True)
-class Discrete:
+class Discrete(_Space):
     n: int
     shape: tuple[int, ...] = ()
     dtype: DTypeLike = np.int32
@@ -23,12 +40,62 @@ class Discrete:
 
 
 @dataclasses.dataclass(frozen=True)
-class Box:
+class Box(_Space):
     low: float
     high: float
     shape: tuple[int, ...] = ()
     dtype: DTypeLike = np.float32
 
+    def sample(self, key: Array) -> Array:
+        """Uniform between finite bounds. Otherwise normal, folded back at a bound."""
+        if not jnp.issubdtype(self.dtype, jnp.floating):
+            low, high = max(self.low, -_INT32_MAX), min(self.high + 1, _INT32_MAX)
+            return jax.random.randint(key, self.shape, low, high, jnp.int32).astype(self.dtype)
+        if math.isfinite(self.high - self.low):
+            return jax.random.uniform(key, self.shape, self.dtype, self.low, self.high)
+        noise = jax.random.normal(key, self.shape, self.dtype)
+        if math.isfinite(self.low):
+            return self.low + abs(noise)
+        return self.high - abs(noise) if math.isfinite(self.high) else noise
+
     def contains(self, value: ArrayLike) -> Array:
         value = jnp.asarray(value)
-        return jnp.all((value >= self.low) & (value <= self.high)) & (value.shape == self.shape)
+        within = (value >= float(self.low)) & (value <= float(self.high))
+        return jnp.all(within) & (value.shape == self.shape)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dict(_Space):
+    spaces: Mapping[str, "Box | Dict"]
+
+    @property
+    def num_spaces(self) -> int:
+        return len(self.spaces)
+
+    def sample(self, key: Array) -> dict[str, Any]:
+        keys = jax.random.split(key, self.num_spaces)
+        return {name: self.spaces[name].sample(keys[i]) for i, name in enumerate(self.spaces)}
+
+    def contains(self, value: Any) -> Array:
+        """`value` is a dict, or a state whose fields have these names."""
+        parts = _by_name(value)
+        if parts.keys() != self.spaces.keys():
+            return jnp.bool_(False)
+        return jnp.array([self.spaces[name].contains(part) for name, part in parts.items()]).all()
+
+
+def _by_name(value: Any) -> Mapping[str, Any]:
+    if not dataclasses.is_dataclass(value):
+        return value if isinstance(value, Mapping) else {}
+    fields = [f for f in dataclasses.fields(value) if f.metadata.get("pytree_node", True)]
+    return {field.name: getattr(value, field.name) for field in fields}
+
+
+def space_of(example: Any) -> Box | Dict:
+    """All the values with the shapes and types of this array, dict of arrays, or state."""
+    if parts := _by_name(example):
+        return Dict({name: space_of(part) for name, part in parts.items()})
+    shape, dtype = example.shape, example.dtype
+    if jnp.issubdtype(dtype, jnp.integer):
+        return Box(int(np.iinfo(dtype).min), int(np.iinfo(dtype).max), shape, dtype)
+    return Box(0, 1, shape, dtype) if dtype == np.bool_ else Box(-math.inf, math.inf, shape, dtype)

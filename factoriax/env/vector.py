@@ -9,7 +9,7 @@ from jax import Array
 from factoriax.compiling import compiled_method
 from factoriax.engine.batching import for_flagged
 from factoriax.engine.recipes import whole_number
-from factoriax.env.base import Environment, Info, Outcome, Params, State
+from factoriax.env.base import Environment, Info, Obs, Outcome, Params, State
 
 
 class VectorEnv(Generic[State, Params]):
@@ -21,17 +21,23 @@ class VectorEnv(Generic[State, Params]):
         self.env = env
         self.num_envs = whole_number(num_envs, "num_envs", 1, 2**31 - 1)
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((self.env, self.num_envs))
+
     def _settings(self, params: Params | None) -> Params:
         return self.env.for_own_states(self.env.default_params if params is None else params)
 
     @compiled_method
-    def reset(self, key: Array, params: Params | None = None) -> tuple[Array, State]:
+    def reset(self, key: Array, params: Params | None = None) -> tuple[Obs, State]:
         return jax.vmap(self.env.reset, (0, None))(jax.random.split(key, self.num_envs), params)
 
     @compiled_method
     def step(
         self, key: Array, batch: State, actions: Array, params: Params | None = None
-    ) -> tuple[Array, State, Array, Array, Array, Info]:
+    ) -> tuple[Obs, State, Array, Array, Array, Info]:
         """As `env.step`, for every episode."""
         env = self.env
         params = self._settings(params)
@@ -43,7 +49,7 @@ class VectorEnv(Generic[State, Params]):
         def advance(index: Array, state: State, action: Array) -> tuple[State, Outcome]:
             return env.advance(keys_of(index)[0], state, action, params)
 
-        def restart(indices: Array, current: tuple[Array, State]) -> tuple[Array, State]:
+        def restart(indices: Array, current: tuple[Obs, State]) -> tuple[Obs, State]:
             fresh = jax.vmap(lambda index: env.reset(keys_of(index)[1], params))(indices)
             return jax.tree.map(lambda a, b: a.at[indices].set(b, mode="drop"), current, fresh)
 

@@ -48,5 +48,8 @@ class FromGymnax(Environment[_Episode, Any]):
         read = {"score": new.total, "success": new.total > 0}
         return new, Outcome(reward, terminated, truncated & ~terminated, read)
 
+    def time_limit(self, params: Any) -> int:
+        return int(params.max_steps_in_episode)
+
     def observe(self, state: _Episode, params: Any) -> Array:
         return state.obs

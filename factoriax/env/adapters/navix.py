@@ -1,5 +1,6 @@
 """A NAVIX environment for our PPO, with NAVIX's own rewards and observations."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from types import ModuleType
@@ -33,13 +34,17 @@ def _find(module: ModuleType, kind: str, name: str) -> Callable[..., Array]:
 def find_reward(name: str) -> Callable[..., Array]:
     """A function `(prev_state, action, state)` of `navix.rewards`."""
     reward = _find(navix.rewards, "reward", name)
-    if len(inspect.signature(reward).parameters) == 1:  # `free` takes the state alone
-        return lambda prev_state, action, state: reward(state)
+    if len(inspect.signature(reward).parameters) == 1:  # NAVIX 0.7's `free`
+        return functools.partial(_of_state, reward)
     return reward
 
 
+def _of_state(reward: Callable[..., Array], prev_state: Any, action: Array, state: Any) -> Array:
+    return reward(state)
+
+
 class FromNavix(Environment[Timestep, None]):
-    """The score is the return, and success is reaching the goal."""
+    """The score is the return, and success a step that the task's own reward pays for."""
 
     default_params = None
 
@@ -54,9 +59,16 @@ class FromNavix(Environment[Timestep, None]):
             raise UnknownNameError.among("NAVIX environment", name, navix.registry())
         self._view = observation or "symbolic"
         env = navix.make(name, observation_fn=_find(navix.observations, "observation", self._view))
-        self.reward_fn = reward or env.reward_fn
+        self._arguments = name, reward, observation, max_timesteps
+        self._task, self.reward_fn = env.reward_fn, reward or env.reward_fn
         self._env = env.replace(reward_fn=self.reward_fn, max_steps=max_timesteps or env.max_steps)
         self.num_actions = len(env.action_set)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments  # NAVIX's environments hold lambdas
+
+    def time_limit(self, params: None) -> int:
+        return int(self._env.max_steps)
 
     def start(self, key: Array, params: None) -> Timestep:
         # The state keeps its key, and a checkpoint can hold one only as raw words.
@@ -66,7 +78,7 @@ class FromNavix(Environment[Timestep, None]):
         self, key: Array, state: Timestep, action: ArrayLike, params: None
     ) -> tuple[Timestep, Outcome]:
         new = strongly_typed(self._env.step(state, jnp.asarray(action)), state)
-        success = navix.rewards.on_goal_reached(state.state, action, new.state) > 0
+        success = self._task(state.state, action, new.state) > 0
         info: dict[str, Any] = {"score": new.info["return"], "success": success}
         if self.reward_terms:
             info["reward_terms"] = self.reward_fn.by_term(state.state, action, new.state)
