@@ -1,9 +1,17 @@
-"""Checkpoints: named arrays and a few notes, kept by Orbax under their number of steps."""
+"""Checkpoints: named arrays and a few notes, kept by Orbax under their number of steps.
+
+Orbax only ever sees a copy in a temporary folder. It reads a path as a glob pattern and as part of
+a URL, and its errors do not tell a disk that fails from a file that is damaged.
+"""
 
 import contextlib
 import dataclasses
+import json
 import logging
+import os
+import re
 import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +25,8 @@ from factoriax.runs.process import RunError, say
 
 FORMAT_VERSION = 1
 T = TypeVar("T")
+_UNFINISHED = ".orbax-checkpoint-tmp"
+_MISSING = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,53 +75,96 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
 
 
 @contextlib.contextmanager
-def _orbax(folder: Path, **options: Any) -> Iterator[tuple[Any, Any]]:
+def _orbax(folder: Path) -> Iterator[tuple[Any, Any]]:
     """A manager that this process uses alone, and whose logs give way to our messages."""
-    import orbax.checkpoint as ocp  # slow to import, and not needed before the first update
-
-    process = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(process, {process}, f"process{process}")
-    settings = ocp.CheckpointManagerOptions(
-        create=False, enable_async_checkpointing=False, multiprocessing_options=alone, **options
-    )
+    disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        with ocp.CheckpointManager(folder.resolve(), options=settings) as manager:
+        import orbax.checkpoint as ocp  # slow to import, and not needed before the first update
+
+        process = jax.process_index()
+        alone = ocp.options.MultiprocessingOptions(process, {process}, f"process{process}")
+        settings = ocp.CheckpointManagerOptions(
+            create=False, enable_async_checkpointing=False, multiprocessing_options=alone
+        )
+        with ocp.CheckpointManager(folder, options=settings) as manager:
             yield manager, ocp.args
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled)
 
 
-def save(folder: Path, checkpoint: Checkpoint, keep: int) -> None:
+def _copy(source: Path, target: Path, sync: bool = False) -> None:
+    """Unlike `shutil.copytree`, it raises the system's own error, and takes no permissions."""
+    target.mkdir()
+    for path in source.iterdir():
+        if path.is_dir():
+            _copy(path, target / path.name, sync)
+            continue
+        with (target / path.name).open("wb") as file:
+            file.write(path.read_bytes())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+
+
+def _causes(error: BaseException | None) -> list[BaseException]:
+    return [] if error is None else [error, *_causes(error.__cause__)]
+
+
+def _explain(error: BaseException) -> str:
+    """The first cause in full, without the notes that TensorStore adds for its developers."""
+    first = _causes(error)[-1]
+    text = re.split(r" \[(?:source locations|tensorstore_spec)", str(first))[0]
+    return " ".join(text.split()).rstrip(".") or type(first).__name__
+
+
+def save(folder: Path, checkpoint: Checkpoint, keep: int, read_back: bool = False) -> None:
     """Returns once it is on the disk. Older checkpoints are removed only then."""
     notes = checkpoint.notes | {"version": FORMAT_VERSION, "checksum": _checksum(checkpoint.arrays)}
+    step = checkpoint.env_steps
+    draft, place = folder / f"{step}{_UNFINISHED}", Path(tempfile.gettempdir())
     try:
-        folder.mkdir(exist_ok=True)
-        for unfinished in folder.glob("*.orbax-checkpoint-tmp*"):
-            shutil.rmtree(unfinished)
-        with _orbax(folder, max_to_keep=keep) as (manager, args):
-            parts = args.Composite(
-                arrays=args.StandardSave(checkpoint.arrays), notes=args.JsonSave(notes)
-            )
-            manager.save(checkpoint.env_steps, args=parts, force=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            with _orbax(Path(scratch)) as (manager, args):
+                parts = args.Composite(
+                    arrays=args.StandardSave(checkpoint.arrays), notes=args.JsonSave(notes)
+                )
+                manager.save(step, args=parts, force=True)
+            place = folder
+            folder.mkdir(exist_ok=True)
+            for unfinished in [path for path in folder.iterdir() if _UNFINISHED in path.name]:
+                shutil.rmtree(unfinished)
+            _copy(Path(scratch, str(step)), draft, sync=True)
+        if read_back and _load(draft, step) is None:
+            raise RunError("it does not read back as it was written")
+        replaced = [_retire(folder, step)] if step in steps_in(folder) else []
+        draft.rename(folder / str(step))
+        for old in replaced + [_retire(folder, old) for old in steps_in(folder)[keep:]]:
+            shutil.rmtree(old)
     except Exception as error:  # Orbax and its storage layer raise many types
-        full = "No space left" in str(error) or "quota" in str(error)
-        cause = "the disk is full" if full else str(error).splitlines()[0][:200]
+        cause = _explain(error)
+        cause = "the disk is full" if "No space left" in cause or "quota" in cause else cause
         raise RunError(
-            f"Cannot save a checkpoint in {folder}: {cause}. Earlier checkpoints are untouched."
+            f"Cannot save a checkpoint in {place}: {cause}. Earlier checkpoints are untouched."
         ) from None
+
+
+def _retire(folder: Path, step: int) -> Path:
+    """Renames a checkpoint, so that a kill cannot leave half of it under its number."""
+    return (folder / str(step)).rename(folder / f"{step}{_UNFINISHED}-old")
 
 
 def steps_in(folder: Path) -> list[int]:
     """Newest first."""
-    return sorted((int(p.name) for p in folder.glob("*") if p.name.isdecimal()), reverse=True)
+    names = [path.name for path in folder.iterdir()] if folder.exists() else []
+    return sorted((int(n) for n in names if re.fullmatch("0|[1-9][0-9]*", n)), reverse=True)
 
 
 def load_newest(folder: Path) -> Checkpoint | None:
     """The newest checkpoint that is whole, or None if none was ever saved."""
     steps = steps_in(folder)
     for step in steps:
-        checkpoint = _load(folder, step)
+        checkpoint = _load(folder / str(step), step)
         if checkpoint is not None:
             return checkpoint
         say(f"Warning: the checkpoint {folder / str(step)} is damaged, and is passed over.")
@@ -120,18 +173,32 @@ def load_newest(folder: Path) -> Checkpoint | None:
     return None
 
 
-def _load(folder: Path, step: int) -> Checkpoint | None:
+def _load(path: Path, step: int) -> Checkpoint | None:
+    """None if it is damaged. A failure that says nothing about its contents is an error."""
     try:
-        with _orbax(folder, max_to_keep=None) as (manager, args):
-            parts = args.Composite(arrays=args.StandardRestore(), notes=args.JsonRestore())
-            found = manager.restore(step, args=parts)
+        notes = json.loads((path / "notes" / "metadata").read_bytes())
+        if notes["version"] > FORMAT_VERSION:
+            raise InputError(f"{path} has format {notes['version']}: it needs a newer release.")
+        with tempfile.TemporaryDirectory() as scratch:
+            _copy(path, Path(scratch, str(step)))
+            with _orbax(Path(scratch)) as (manager, args):
+                found = manager.restore(step, args=args.Composite(arrays=args.StandardRestore()))
         arrays = {key: np.asarray(array) for key, array in found.arrays.items()}
-        version, whole = found.notes["version"], found.notes["checksum"] == _checksum(arrays)
-    except Exception:  # damage shows as an error of any type
+        whole = notes["checksum"] == _checksum(arrays) and {"vocabulary", "seconds"} <= notes.keys()
+    except InputError:
+        raise
+    except Exception as error:  # damage shows as an error of any type
+        if any(map(_is_the_systems, _causes(error))):
+            raise RunError(f"Cannot read {path}: {_explain(error)}. Nothing was changed.") from None
         return None
-    if version != FORMAT_VERSION:
-        raise InputError(f"{folder / str(step)} has format {version}: it needs a newer release.")
-    return Checkpoint(step, arrays, found.notes) if whole else None
+    return Checkpoint(step, arrays, notes) if whole else None
+
+
+def _is_the_systems(error: BaseException) -> bool:
+    if isinstance(error, OSError | MemoryError | ImportError):
+        return not isinstance(error, _MISSING)
+    # TensorStore raises ValueError, with the system's error number in the text. 2 is ENOENT.
+    return bool(re.search(r"os_error_code='(?!2')|RESOURCE_EXHAUSTED|UNAVAILABLE", str(error)))
 
 
 def set_aside_newer(folder: Path, env_steps: int) -> None:
