@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 RESAMPLES = 2000
+MAX_RANGE_SEEDS = 3  # up to here, a 95% bootstrap interval is no more than the seeds' range
 _POINTS = 100  # the most steps at which curves are compared
 
 
 class Estimate(NamedTuple):
-    """`low` and `high` bound a 95% interval. They are NaN for a single seed."""
+    """`low` and `high` bound the interval that `interval_name` names. NaN for one seed."""
 
     value: float
     low: float
@@ -25,11 +26,17 @@ def interquartile_mean(values: ArrayLike) -> np.ndarray:
     return np.asarray(ordered[..., count // 4 : count - count // 4].mean(axis=-1))
 
 
+def interval_name(seeds: int) -> str:
+    return "" if seeds < 2 else "range" if seeds <= MAX_RANGE_SEEDS else "95% interval"
+
+
 def estimate(values: ArrayLike) -> Estimate:
     """By the percentile bootstrap. The same values, in any order, give the same interval."""
     ordered = np.sort(values)
     if len(ordered) == 1:
         return Estimate(float(ordered[0]), np.nan, np.nan)
+    if len(ordered) <= MAX_RANGE_SEEDS:
+        return Estimate(float(ordered.mean()), float(ordered[0]), float(ordered[-1]))
     resamples = np.random.default_rng(0).choice(ordered, (RESAMPLES, len(ordered)))
     low, high = np.percentile(interquartile_mean(resamples), [2.5, 97.5])
     return Estimate(float(interquartile_mean(ordered)), float(low), float(high))

@@ -104,8 +104,9 @@ def _learning_curves(shown: Coloured) -> Plot:
     ]
     _legend(figure, shown, *keys)
     caption = (
-        "Training episodes: the interquartile mean of the finished seeds, with a 95% bootstrap "
-        "interval. A flat dashed line is a player that does not train."
+        "Training episodes: the interquartile mean of the finished seeds, with their range "
+        "(two or three seeds) or a 95% bootstrap interval (more). "
+        "A flat dashed line is a player that does not train."
     )
     return Plot("Learning curves", caption, figure)
 
@@ -144,8 +145,8 @@ def _final_scores(shown: Coloured) -> Plot:
     panels[1].set_xlim(-0.03, 1.03)
     panels[1].xaxis.set_major_formatter(PercentFormatter(1))
     caption = (
-        "The evaluation at the end. The stroke is the interquartile mean, the bar its 95% "
-        "bootstrap interval, and each dot a seed."
+        "The evaluation at the end. The stroke is the interquartile mean, the bar the range "
+        "(two or three seeds) or a 95% bootstrap interval (more), and each dot a seed."
     )
     return Plot("Final results", caption, figure)
 

@@ -2,12 +2,11 @@
 
 import base64
 import io
-import math
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element, tostring
 
-from factoriax.analysis.report.estimates import Estimate
+from factoriax.analysis.report.estimates import interval_name
 from factoriax.analysis.report.figures import COLOURS, Plot
 from factoriax.analysis.report.groups import Group, differing_keys
 from factoriax.analysis.report.runs import FINAL_KEYS, Status
@@ -36,8 +35,8 @@ figure { margin: 0; overflow-wrap: anywhere }
 """
 _INTRODUCTION = (
     "A group is the seeds that share all other settings. Its figures are interquartile means of "
-    "the final evaluation over its finished seeds, with 95% bootstrap intervals. With few seeds, "
-    "such intervals are too narrow."
+    "the final evaluation over its finished seeds, with their range for two or three seeds and a "
+    "95% bootstrap interval for more. With few seeds, such an interval is too narrow."
 )
 
 
@@ -95,11 +94,12 @@ def _number(value: float, key: str) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
-def _interval(estimate: Estimate | None, key: str) -> Element | str:
-    if estimate is None:
+def _interval(group: Group, key: str) -> Element | str:
+    if key not in group.final:
         return "none"
-    value, low, high = (_number(part, key) for part in estimate)
-    return _tag("div", value, _tag("small", "" if math.isnan(estimate.low) else f"{low} to {high}"))
+    value, low, high = (_number(part, key) for part in group.final[key])
+    name = interval_name(len(group.finals(key)))
+    return _tag("div", value, *(_tag("small", text) for text in (f"{low} to {high}", name) if name))
 
 
 def _status(status: str, count: object = "") -> Element:
@@ -114,7 +114,7 @@ def _results(groups: Sequence[Group]) -> Element:
             [
                 _tag("b", str(group.number), class_="key", style=f"border-color: {colour}"),
                 _tag("div", *(_status(status, n) for status, n in counts.items() if n)),
-                *(_interval(group.final.get(key), key) for key in FINAL_KEYS),
+                *(_interval(group, key) for key in FINAL_KEYS),
                 *(str(group.settings.get(key, "")) for key in keys),
                 _tag("div", *(_tag("div", run) for run in group.runs)),
             ]
@@ -147,7 +147,7 @@ def _replays(groups: Sequence[Group]) -> list[Element]:
             continue
         room -= len(data := path.read_bytes())
         shown.append(_tag("figure", _image(data, "gif", "Replay"), _tag("figcaption", run)))
-    note = "The first evaluation episode of each run's best member."
+    note = "The first evaluation episode of each run's best member in validation."
     if left_out:
         note += f" To keep the page small, {left_out} more stay in their folders as episode.gif."
     parts = [_tag("h2", "Replays"), _tag("p", note), _tag("div", *shown, class_="replays")]

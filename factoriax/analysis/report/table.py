@@ -7,6 +7,7 @@ import typing
 from collections.abc import Sequence
 from typing import Any
 
+from factoriax.analysis.report.estimates import interval_name
 from factoriax.analysis.report.groups import Group, differing_keys
 from factoriax.analysis.report.runs import FINAL_KEYS, Status
 
@@ -29,7 +30,7 @@ def _row(group: Group) -> dict[str, Any]:
     for key in FINAL_KEYS:
         names = key, f"{key}_low", f"{key}_high"
         row |= zip(names, group.final.get(key, [None] * 3), strict=True)
-    return row
+    return row | {"interval": interval_name(len(group.having("finished")))}
 
 
 def _cell(value: Any) -> Any:
