@@ -23,7 +23,7 @@ from factoriax.env.vector import VectorEnv
 T = TypeVar("T")
 
 MAX_CHUNK = 16  # updates; a signal waits for the end of a chunk
-_BYTES_PER_STEP = 48  # choice, reward, values and the like
+_BYTES_PER_STEP = 16  # at least: choice, reward, value and the like
 _SHARED, _SPLIT = PartitionSpec(), PartitionSpec(None, AXIS)
 _STATE_SPECS: Any = TrainState(*[_SPLIT] * 3, *[_SHARED] * 8)  # type: ignore[arg-type]
 
@@ -61,7 +61,7 @@ class Population:
         spread = functools.partial(jax.shard_map, mesh=self.mesh, check_vma=False)
         start = functools.partial(over_members, self.learner.init)
         solves = agent.config.curriculum.source == "scripted"  # then the start plays whole episodes
-        self._init = (jax.jit if solves else quick_jit)(
+        self._init: Any = (jax.jit if solves else quick_jit)(
             spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS)
         )
         self._advance = jax.jit(
@@ -83,19 +83,23 @@ class Population:
         shapes: TrainState = self._init.eval_shape(self.seeds, self.tuning)
         return shapes
 
-    def memory_needed(self) -> tuple[int, int]:
-        """The bytes of a rollout on one device, and an estimate of all that it needs there."""
-        agent, members, devices = self.learner.agent, len(self.seeds), self.mesh.size
-        config, obs = agent.config, self.shapes.actors.obs
+    def compile_init(self) -> Any:
+        """Ahead of `init` and after `shapes`, so that the program can be asked what it needs."""
+        self._init = self._init.lower(self.seeds, self.tuning).compile()
+        return self._init
+
+    def bytes_per_env(self) -> int:
+        envs = len(self.seeds) * self.learner.agent.config.num_envs
+        return _bytes(self.shapes.actors.batch) // envs
+
+    def least_memory(self) -> int:
+        """The bytes of the state and a rollout on one device. The compiled program needs more."""
+        agent, obs = self.learner.agent, self.shapes.actors.obs
         one_obs = jax.ShapeDtypeStruct((1, *obs.shape[2:]), obs.dtype)
-        features = _bytes(jax.eval_shape(agent.features, one_obs))
-        steps = config.steps_per_update // devices
-        at_once = 1 if jax.default_backend() == "cpu" else members
-        rollout = at_once * steps * (features + len(agent.actions) + _BYTES_PER_STEP)
-        # A feature's byte widens to at most eight floats, and a layer is kept for its gradient.
-        working = 32 * features + 8 * sum(config.hidden) + 48 * config.memory
-        learning = at_once * steps // config.minibatches * working
-        return rollout, rollout + learning + 2 * _bytes(self.shapes) // devices
+        step = _bytes(jax.eval_shape(agent.features, one_obs)) + _BYTES_PER_STEP
+        at_once = 1 if jax.default_backend() == "cpu" else len(self.seeds)
+        rollout = at_once * agent.config.steps_per_update * step
+        return (rollout + _bytes(self.shapes)) // int(self.mesh.size)
 
     def lower(self) -> None:
         """Traces the update, before `compile` and `empty_tally`."""
@@ -108,7 +112,7 @@ class Population:
 
     def compile(self) -> None:
         """Once, before `advance`: the one program serves every chunk, whatever its length."""
-        self._program = self._lowered.compile()
+        self.program = self._lowered.compile()
 
     def empty_tally(self) -> Tally:
         """Sums are kept on the host in float64, one update at a time, so chunks leave no trace."""
@@ -137,7 +141,7 @@ class Population:
         self, state: TrainState, tally: Tally, updates: int, budget: int
     ) -> tuple[TrainState, Tally]:
         """Runs 1 to `MAX_CHUNK` updates, and uses `state` up. `budget` is the run's, in updates."""
-        state, rows = self._program(state, self.tuning, np.int32(updates), np.int32(budget))
+        state, rows = self.program(state, self.tuning, np.int32(updates), np.int32(budget))
 
         def add(total: np.ndarray, rows: Array) -> np.ndarray:
             return sum(np.asarray(rows).swapaxes(0, 1)[:updates], total)

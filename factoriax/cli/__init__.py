@@ -2,14 +2,17 @@
 
 import argparse
 import importlib
+import logging
+import signal
 import sys
 from collections.abc import Sequence
 
+from factoriax.runs.background import abandon
 from factoriax.runs.process import short_errors, use_compile_cache
 
 # Name: its module and what it does. Only the module that is asked for is imported.
 _COMMANDS = {
-    "eval": ("evaluate", "Evaluate a run's policy on unseen layouts."),
+    "eval": ("evaluate", "Evaluate a run's policy."),
     "list": ("listing", "Show the levels, rewards and observations."),
     "audit": ("audit", "Search a reward for loops that pay."),
     "report": ("report", "Write one HTML page about runs."),
@@ -19,6 +22,7 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # it reports on its cache
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="factoriax", epilog="To train, use factoriax-train.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -31,4 +35,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(arguments)
     with short_errors():
         use_compile_cache()
-        args.run(args)
+        try:
+            args.run(args)
+        except KeyboardInterrupt:
+            abandon(128 + signal.SIGINT)
+            raise

@@ -2,9 +2,8 @@
 
 import argparse
 import dataclasses
+import math
 from pathlib import Path
-
-import numpy as np
 
 from factoriax import FactoriaxEnv
 from factoriax.agents.streams import EVALUATION
@@ -13,10 +12,10 @@ from factoriax.errors import InputError
 from factoriax.levels import find_level
 from factoriax.render import check_video_path
 from factoriax.runs.building import build_env
-from factoriax.runs.display import evaluation_table
+from factoriax.runs.display import activity, evaluation_table, nth
 from factoriax.runs.evaluator import Evaluator, combined, member_of
 from factoriax.runs.folder import to_json
-from factoriax.runs.members import tuning_of
+from factoriax.runs.members import ranked, tuning_of
 from factoriax.runs.process import say
 from factoriax.runs.saved import SavedRun
 from factoriax.runs.schema import MAX_SEED, Config, EvalConfig, LevelConfig
@@ -57,28 +56,37 @@ def run(args: argparse.Namespace) -> None:
     env, params = build_env(config)
     if args.video is not None and not isinstance(env, FactoriaxEnv):
         raise InputError(f"There are no videos of level={config.level.name}.")
-    agent, weights, indices = None, (), list(range(len(saved.members)))
+    agent, weights, step = None, (), 0
+    validation = {member.seed: -math.inf for member in saved.members}
     if config.agent.kind == "ppo":
         agent, weights = saved.policies(config, env, params, args.best)
-        indices = np.flatnonzero(~saved.checkpoint.arrays["state-diverged"]).tolist()
+        step, validation = saved.checkpoint.env_steps, saved.validation
         if args.level is not None and not saved.knows(env, params):
             say("Warning: this level has pieces that the policy cannot see or use.")
+    best_steps = saved.best_steps() if args.best and agent is not None else {}
     if args.member is not None:
-        indices = [saved.index(args.member)]
+        validation = {saved.members[saved.index(args.member)].seed: -math.inf}
 
     evaluator, tuning = Evaluator(config, env, params, agent), tuning_of(config, saved.members)
-    seeds = [saved.members[index].seed for index in indices]
-    streams = seeds if args.seed is None else [args.seed] * len(seeds)
-    evaluations = [
-        evaluator(member_of(weights, index), member_of(tuning, index), seed, EVALUATION)
-        for index, seed in zip(indices, streams, strict=True)
-    ]
-    each = [evaluator.figures(evaluation) for evaluation in evaluations]
-    figures = combined(seeds, each, list_each=len(saved.members) > 1 and args.member is None)
-    table = evaluation_table(figures, saved.members, config.objective)
-    print(to_json(figures, indent=2).rstrip() if args.json else table)
+    seeds, evaluations = list(validation), {}
+    for position, seed in enumerate(seeds):
+        own_weights, own_tuning = member_of((weights, tuning), saved.index(seed))
+        with activity(nth("Evaluating", position, len(seeds))):
+            stream = seed if args.seed is None else args.seed
+            evaluations[seed] = evaluator(own_weights, own_tuning, stream, EVALUATION)
+    each = [evaluator.figures(evaluation) for evaluation in evaluations.values()]
+    figures = combined(step, seeds, each, list_each=len(saved.members) > 1 and args.member is None)
+    if best_steps:
+        figures["best_env_steps"] = [best_steps.get(seed) for seed in seeds]
+    if args.json:
+        print(to_json(figures, indent=2).rstrip())
+    else:
+        if agent is not None:
+            print(
+                f"The {'best' if args.best else 'latest'} policy in the checkpoint of step {step:,}"
+            )
+        print(evaluation_table(figures, saved.members, config.objective, validation))
     if args.video is not None:
-        evaluator.save_replay(
-            evaluations[np.argmax([f[config.objective] for f in each])], args.video
-        )
+        best = ranked(validation)[0]
+        evaluator.save_replay(evaluations[best], saved.members[saved.index(best)], args.video)
         say(f"Saved {args.video}")

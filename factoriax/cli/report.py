@@ -3,11 +3,9 @@
 import argparse
 from pathlib import Path
 
-from factoriax.analysis.report.runs import read_members
 from factoriax.analysis.report.writing import write_report
 from factoriax.errors import InputError
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.members import members_of
+from factoriax.runs.reporting import read_members
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +25,5 @@ def run(args: argparse.Namespace) -> None:
     out = args.out.expanduser()
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"--out must name a file that ends in .html, not {out}.")
-    members = read_members([path.expanduser() for path in args.runs], _planned_members)
+    members = read_members([path.expanduser() for path in args.runs])
     print("Wrote", ", ".join(map(str, write_report(members, out))))
-
-
-def _planned_members(folder: Path) -> dict[int, dict[str, float]]:
-    return {member.seed: member.settings for member in members_of(RunFolder(folder).read_config())}

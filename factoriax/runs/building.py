@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import inspect
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,7 @@ from factoriax.errors import InputError
 from factoriax.levels import find_level
 from factoriax.levels.open_world import open_world
 from factoriax.runs.members import swept_terms
+from factoriax.runs.process import say
 from factoriax.runs.rewards import build_reward, reward_on
 from factoriax.runs.schema import Config, LevelConfig, ObservationConfig, RewardConfig
 
@@ -45,7 +47,19 @@ def build_env(config: Config) -> tuple[Environment[Any, Any], Any]:
     env = FactoriaxEnv(
         ours, reward_fn=reward_on(ours, config.reward), obs=view.name, obs_radius=view.radius
     )
-    return env, env.default_params.replace(discount=np.float32(config.agent.gamma))
+    return env, env.default_params.replace(
+        discount=np.float32(config.agent.gamma),
+        bootstrap_time_limit=np.bool_(config.agent.bootstrap_time_limit),
+    )
+
+
+def warn_of_unused_radius(config: Config, env: Environment[Any, Any]) -> None:
+    """The level's own radius passes, since a stored config spells it out for any view."""
+    if not isinstance(env, FactoriaxEnv) or env.obs_radius == env.level.radius:
+        return
+    if "radius" not in inspect.signature(env.obs_fn).parameters:
+        name = config.observation.name or env.level.observation
+        say(f"Warning: observation.radius is ignored, since observation={name} has no radius.")
 
 
 def check_help(config: Config, env: Environment[Any, Any]) -> None:

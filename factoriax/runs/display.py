@@ -1,8 +1,12 @@
 """What a run shows in the terminal."""
 
+import contextlib
+import math
 import statistics
 import sys
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tqdm import tqdm
@@ -10,13 +14,20 @@ from tqdm import tqdm
 from factoriax.runs.evaluator import Figures
 from factoriax.runs.folder import Row
 from factoriax.runs.hardware import is_first_process
-from factoriax.runs.members import Member
+from factoriax.runs.members import Member, ranked
 
-_BAR = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}, {rate_noinv_fmt}{postfix}, {remaining} left"
+_BAR = (
+    "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}, {rate_noinv_fmt}{postfix}, {remaining} left"
+    "{desc}"
+)
+
+
+def _seconds_between_refreshes() -> float:
+    return 0.1 if sys.stderr.isatty() else 10  # a log file gets a line now and then
 
 
 def progress_bar(done: int, total: int) -> "tqdm[Any]":
-    bar = tqdm(
+    return tqdm(
         initial=done,
         total=total,
         unit=" steps",
@@ -24,10 +35,41 @@ def progress_bar(done: int, total: int) -> "tqdm[Any]":
         dynamic_ncols=True,
         disable=not is_first_process(),
         bar_format=_BAR,
+        miniters=1,
+        mininterval=_seconds_between_refreshes(),
     )
-    if not bar.disable and not sys.stderr.isatty():
-        bar.mininterval = 10  # a log file gets a line now and then
-    return bar
+
+
+@contextlib.contextmanager
+def activity(name: str, bar: "tqdm[Any] | None" = None) -> Iterator[None]:
+    """Shows the name and the seconds gone by: at the end of this bar, or on a line of its own."""
+    line = tqdm(bar_format="{desc}", disable=not is_first_process()) if bar is None else bar
+    began, over = time.monotonic(), threading.Event()
+
+    def show() -> None:
+        text = f"{name}: {time.monotonic() - began:.0f} s"
+        line.set_description_str(text if bar is None else f", {text}")
+
+    def tick() -> None:
+        while not over.wait(max(_seconds_between_refreshes(), 1)):
+            show()
+
+    show()
+    (ticker := threading.Thread(target=tick, daemon=True)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        ticker.join()
+        if bar is None:
+            show()
+            line.close()
+        else:
+            bar.set_description_str("", refresh=sys.stderr.isatty())
+
+
+def nth(name: str, position: int, count: int) -> str:
+    return name if count == 1 else f"{name} member {position + 1} of {count}"
 
 
 def show_score(bar: "tqdm[Any]", rows: Sequence[Row]) -> None:
@@ -46,21 +88,26 @@ def _table(lines: Sequence[Sequence[str]]) -> str:
     )
 
 
-def evaluation_table(figures: Figures, members: Sequence[Member], objective: str) -> str:
-    """The mean figures, then the members from best to worst if there are several."""
+def evaluation_table(
+    figures: Figures, members: Sequence[Member], objective: str, validation: dict[int, float]
+) -> str:
+    """The mean figures, then any members: from best to worst in validation, if they had one."""
     lines = [
         ["success", f"{figures['success_rate']:.1%}"],
         ["score", f"{figures['score']:.2f}"],
         ["return", f"{figures['return']:.2f}"],
         *([f"achievements/{k}", f"{rate:.1%}"] for k, rate in figures["achievements"].items()),
     ]
-    text = f"Evaluation on {figures['episodes']} unseen episodes\n{_table(lines)}"
+    text = f"Evaluation on {figures['episodes']} episodes\n{_table(lines)}"
     if "per_seed" not in figures:
         return text
-    settings = dict(members)
-    ranking = [["rank", "seed", *members[0].settings, "success", "score", "return"]]
-    for rank, one in enumerate(sorted(figures["per_seed"], key=lambda f: -f[objective]), start=1):
-        chosen = [f"{value:g}" for value in settings[one["seed"]].values()]
+    settings, each = dict(members), {one["seed"]: one for one in figures["per_seed"]}
+    validated = any(map(math.isfinite, validation.values()))
+    ranking = [["rank", "seed", *members[0].settings, "validation", "success", "score", "return"]]
+    for rank, seed in enumerate(ranked(validation) if validated else each, start=1):
+        one, chosen = each[seed], [f"{value:g}" for value in settings[seed].values()]
+        place, best = (str(rank), f"{validation[seed]:.4g}") if validated else ("-", "-")
         results = [f"{one['success_rate']:.1%}", f"{one['score']:.2f}", f"{one['return']:.2f}"]
-        ranking.append([str(rank), str(one["seed"]), *chosen, *results])
-    return f"{text}\nMembers by {objective}\n{_table(ranking)}"
+        ranking.append([place, str(seed), *chosen, best, *results])
+    title = f"Members by their best {objective} in validation" if validated else "Members"
+    return f"{text}\n{title}\n{_table(ranking)}"

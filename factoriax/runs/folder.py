@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import errno
 import json
 import math
 import os
@@ -15,11 +16,14 @@ import filelock
 import yaml
 
 from factoriax.errors import InputError
+from factoriax.runs import stored
+from factoriax.runs.checkpoints import steps_in
+from factoriax.runs.process import say
 from factoriax.runs.schema import Config
 from factoriax.settings import flatten, parse
 
-FORMAT_VERSION = 1  # of config.yaml, metrics.jsonl and summary.json together
 Row = dict[str, Any]
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 # A resume may change these. The level file is compared by its contents.
 _FREE_KEYS = (
@@ -42,7 +46,7 @@ def new_folder(config: Config) -> Path:
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's refuses the name ~draft
         self.checkpoints = self.path / "checkpoints"
         self.metrics = self.path / "metrics.jsonl"
         self.summary = self.path / "summary.json"
@@ -52,25 +56,35 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Keeps other processes out. The system frees the lock however this process ends."""
         self.path.mkdir(parents=True, exist_ok=True)
+        # The soft lock that filelock would fall back to is a file, which outlives a killed run.
+        lock = filelock.FileLock(self.path / ".lock", fallback_to_soft=False)
         try:
-            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+            lock.acquire(blocking=False)
         except filelock.Timeout:
             raise InputError(f"Another process is training in {self.path}.") from None
-        with held:
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            say(f"Warning: this file system has no locks. Start no second run in {self.path}.")
+        try:
             yield
+        finally:
+            lock.release()
 
     def read_config(self) -> Config:
         """With `level.path` pointing to the folder's own copy of a level file."""
         if not self._config.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no config.yaml.")
-        try:
+        with stored.reading(self._config):
             data = yaml.safe_load(self._config.read_bytes())
-            version = data.pop("format_version")
-        except (yaml.YAMLError, AttributeError, KeyError, TypeError):
-            raise InputError(f"{self._config} is not the config of a run.") from None
-        if version != FORMAT_VERSION:
-            raise InputError(f"{self._config} has format {version}: it needs a newer release.")
-        config = parse(Config, data)
+        if not isinstance(data, dict) or "format_version" not in data:
+            raise InputError(f"{self._config} is not the config of a run.")
+        with stored.reading(self._config):
+            stored.check_version(data.pop("format_version"))
+            stored.check_size(data)
+            if "process_id" not in (data.get("distributed") or {}):  # the last key that is written
+                raise ValueError("it is cut short")
+            config = parse(Config, data)
         if config.level.path is None:
             return config
         level = dataclasses.replace(config.level, path=str(self._level_copy(config.level.path)))
@@ -78,19 +92,20 @@ class RunFolder:
 
     def check_fits(self, config: Config) -> None:
         """Refuses to go on with, or write over, the results of other settings."""
-        if not self._config.exists():
+        steps = steps_in(self.checkpoints)
+        if not (steps or any(p.exists() for p in (self._config, self.summary, self.metrics))):
             return
-        stored = self.read_config()
-        if not (self.summary.exists() or any(self.checkpoints.glob("*"))):
+        earlier, summary = self.read_config(), self.read_summary()
+        if not (summary or steps):
             return
-        old, new = (flatten(dataclasses.asdict(c)) for c in (stored, config))
+        old, new = (flatten(dataclasses.asdict(c)) for c in (earlier, config))
         new["init_from"] = new["init_from"] or old["init_from"]  # a resume need not repeat it
         changes = [
             f"{key} was {old.get(key)} and is now {new.get(key)}"
             for key in old | new
             if old.get(key) != new.get(key) and not key.startswith(_FREE_KEYS)
         ]
-        paths = [Path(c.level.path).expanduser() for c in (stored, config) if c.level.path]
+        paths = [Path(c.level.path).expanduser() for c in (earlier, config) if c.level.path]
         if len({path.read_bytes() for path in paths}) > 1:
             changes.append(f"the level file differs from {paths[0]}")
         if changes:
@@ -98,12 +113,20 @@ class RunFolder:
                 f"{self.path} holds a run with other settings: {'; '.join(changes)}. "
                 "Use those settings to resume, or another run_dir."
             )
+        ended_at = summary["env_steps"] if summary else 0
+        mending = steps and (self.path / "damaged-checkpoints").exists()
+        if ended_at > max(steps, default=0) and not mending:
+            raise InputError(
+                f"{self.path} holds a finished run without its last checkpoint, so training would "
+                "write over its results. Use another run_dir, or delete this one."
+            )
+        self.rows()  # so that damage shows before the compile
 
     def write_config(self, config: Config) -> None:
         if config.level.path is not None:
             source = Path(config.level.path).expanduser()
             _replace(self._level_copy(config.level.path), source.read_bytes())
-        data = {"format_version": FORMAT_VERSION, **dataclasses.asdict(config)}
+        data = {"format_version": stored.FORMAT_VERSION, **dataclasses.asdict(config)}
         _replace(self._config, yaml.safe_dump(data, sort_keys=False).encode())
 
     def _level_copy(self, path: str) -> Path:
@@ -113,16 +136,17 @@ class RunFolder:
         """The metrics, without a last line that a crash left unfinished."""
         if not self.metrics.exists():
             return []
-        try:
-            return [json.loads(line) for line in self.metrics.read_bytes().split(b"\n")[:-1]]
-        except ValueError as error:
-            raise InputError(f"{self.metrics} is damaged: {error}.") from None
+        rows = []
+        for number, line in enumerate(self.metrics.read_bytes().split(b"\n")[:-1], 1):
+            if line.strip():
+                with stored.reading(f"{self.metrics}, line {number},"):
+                    rows.append(stored.checked_row(json.loads(line)))
+        return rows
 
     def rewind(self, env_steps: int | None) -> None:
-        """Drops the rows that training from this step will write again; with None, all of them."""
+        """Drops the rows after this step, which will be written again; with None, all of them."""
         kept = [] if env_steps is None else [r for r in self.rows() if r["env_steps"] <= env_steps]
         _replace(self.metrics, _lines(kept))
-        self.summary.unlink(missing_ok=True)
 
     def append(self, rows: Sequence[Row]) -> None:
         with self.metrics.open("ab") as file:
@@ -130,8 +154,16 @@ class RunFolder:
             file.flush()
             os.fsync(file.fileno())  # a checkpoint must never be ahead of the rows
 
+    def read_summary(self) -> dict[str, Any] | None:
+        """Of the last budget that the run finished, if it has finished one."""
+        if not self.summary.exists():
+            return None
+        with stored.reading(self.summary):
+            return stored.checked_summary(json.loads(self.summary.read_bytes()))
+
     def write_summary(self, summary: dict[str, Any]) -> None:
-        _replace(self.summary, to_json({"format_version": FORMAT_VERSION, **summary}, 2).encode())
+        versioned = {"format_version": stored.FORMAT_VERSION, **summary}
+        _replace(self.summary, to_json(versioned, 2).encode())
 
 
 def to_json(data: Any, indent: int | None = None) -> str:

@@ -1,29 +1,34 @@
 """The host's loop: compiled chunks, with logging, validation and saving between them."""
 
 import dataclasses
+import functools
 import shlex
-import threading
 import time
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
+from tqdm import tqdm
 
 from factoriax.agents.networks.vocabulary import Vocabulary
 from factoriax.agents.population import Population
 from factoriax.agents.streams import VALIDATION
 from factoriax.runs import checkpoints
 from factoriax.runs.clock import Clock
-from factoriax.runs.display import progress_bar, show_score
+from factoriax.runs.config import as_overrides
+from factoriax.runs.display import activity, nth, progress_bar, show_score
 from factoriax.runs.evaluator import member_of
 from factoriax.runs.folder import Row
 from factoriax.runs.hardware import is_first_process, max_over_processes, to_host
+from factoriax.runs.members import ranked
 from factoriax.runs.outputs import Outputs
 from factoriax.runs.process import RunError, say
 from factoriax.runs.progress import Progress
 from factoriax.runs.schedule import Schedule
 from factoriax.runs.signals import StopRequest
 
-_SECONDS_PER_CHECKPOINT = 120  # unless checkpoint.every_steps is set
+_SECONDS_PER_CHECKPOINT = 120  # with checkpoint.every_steps, only to the first one
 
 
 @dataclasses.dataclass
@@ -33,43 +38,76 @@ class TrainingLoop:
     vocabulary: Vocabulary | None
     outputs: Outputs
     clock: Clock
+    await_evaluation: Callable[["tqdm[Any]"], None] | None  # called once, after the first chunk
 
     def __post_init__(self) -> None:
         self.config = self.outputs.config
         self.schedule = Schedule(self.config, self.population.learner.params)
         self.diverged = to_host(self.progress.state.diverged)
-        self._saved_at = time.monotonic()
+        self._saved_at, self._has_saved = time.monotonic(), False
 
     @property
     def env_steps(self) -> int:
         return self.progress.updates * self.config.agent.steps_per_update
 
-    def run(self, stop: StopRequest, under_way: threading.Event) -> bool:
+    @property
+    def validation(self) -> dict[int, float]:
+        """By seed, the best objective in validation of each member that has not diverged."""
+        members, objective = self.outputs.members, self.progress.best.objective
+        return {members[i].seed: float(objective[i]) for i in np.flatnonzero(~self.diverged)}
+
+    def run(self, stop: StopRequest) -> bool:
         """Trains to the end of the budget, or saves and returns false on a request to stop."""
         progress, schedule, size = self.progress, self.schedule, self.config.agent.steps_per_update
+        stop.work_to_save = True
         with progress_bar(self.env_steps, max(self.env_steps, schedule.budget * size)) as bar:
-            while progress.updates < schedule.budget:
+            going_on = not progress.unreported or self._between_chunks(stop, bar)
+            while going_on and progress.updates < schedule.budget:
                 updates = schedule.chunk(progress.updates)
                 with self.clock.timing("train"):
                     progress.state, progress.tally = self.population.advance(
                         progress.state, progress.tally, updates, schedule.budget
                     )
-                progress.updates += updates
-                under_way.set()
-                self._check_divergence()
-                if is_first_process():
-                    show_score(bar, self._report())
+                progress.updates, progress.unreported = progress.updates + updates, True
                 bar.update(updates * size)
-                signum, overdue = max_over_processes((stop.signum, self._checkpoint_overdue()))
-                if signum:
-                    stop.signum = stop.signum or signum
-                if signum or overdue or schedule.due("checkpoint", progress.updates):
-                    self._save()
-                if signum and not stop.waived():
-                    where = shlex.quote(f"run_dir={self.outputs.folder.path}")
-                    say(f"Saved at step {self.env_steps:,}. To go on, run the same with {where}")
-                    return False
-        return True
+                self._check_divergence()
+                going_on = self._between_chunks(stop, bar)
+        return going_on
+
+    def _between_chunks(self, stop: StopRequest, bar: "tqdm[Any]") -> bool:
+        """Saves before it validates, since that may fail, and again with what it has found."""
+        due = functools.partial(self.schedule.due, done=self.progress.updates)
+        if due("validate") or due("replay"):
+            self._await_evaluation(bar)
+            if not self._go_on(stop, save=due("checkpoint") or not self._has_saved):
+                return False
+        if is_first_process():
+            show_score(bar, self._report(bar))
+        self.progress.unreported = False
+        self._await_evaluation(bar)
+        return self._go_on(stop, save=due("checkpoint"))
+
+    def _await_evaluation(self, bar: "tqdm[Any]") -> None:
+        if self.await_evaluation is not None:
+            self.await_evaluation(bar)
+        self.await_evaluation = None
+
+    def _go_on(self, stop: StopRequest, save: bool) -> bool:
+        """Saves if asked to, if it is time, or on a signal. False if the run is to stop."""
+        signum, overdue = max_over_processes((stop.signum, self._checkpoint_overdue()))
+        stop.signum = stop.signum or signum
+        if signum or overdue or save:
+            self._save()
+            if not signum:  # one that came meanwhile need not wait for a validation
+                (signum,) = max_over_processes((stop.signum,))
+                stop.signum = stop.signum or signum
+        if not signum or stop.waived():
+            return True
+        path = str(self.outputs.folder.path)
+        plain = f"run_dir={path}" if shlex.quote(path) == path else None
+        where = plain or shlex.quote(*as_overrides({"run_dir": path}))
+        say(f"Saved at step {self.env_steps:,}. To go on, run the same with {where}")
+        return False
 
     def _check_divergence(self) -> None:
         before, self.diverged = self.diverged, to_host(self.progress.state.diverged)
@@ -81,17 +119,19 @@ class TrainingLoop:
         for seed in self.population.seeds[self.diverged & ~before]:
             say(f"Warning: seed {seed} diverged by step {self.env_steps:,}. The others go on.")
 
-    def _report(self) -> list[Row]:
+    def _report(self, bar: "tqdm[Any]") -> list[Row]:
         """Writes a row for each healthy member if one is due, and any replay."""
         progress, outputs = self.progress, self.outputs
         healthy = [int(index) for index in np.flatnonzero(~self.diverged)]
         if self.schedule.due("replay", progress.updates):
-            evaluation = outputs.evaluate(to_host(progress.state.weights), healthy[0], VALIDATION)
-            outputs.replay(evaluation, healthy[0], self.env_steps, f"replays/{self.env_steps}")
+            best = ranked(self.validation)[0] - self.config.seed
+            with activity("replaying", bar):
+                evaluation = outputs.evaluate(to_host(progress.state.weights), best, VALIDATION)
+                outputs.replay(evaluation, best, self.env_steps, f"replays/{self.env_steps}")
         validates = self.schedule.due("validate", progress.updates)
         if not (validates or self.schedule.due("log", progress.updates)):
             return []
-        validation = self._validate(healthy) if validates else {}
+        validation = self._validate(healthy, bar) if validates else {}
         rows = [
             {
                 "seed": outputs.members[index].seed,
@@ -105,13 +145,13 @@ class TrainingLoop:
         outputs.log(rows)
         return rows
 
-    def _validate(self, healthy: list[int]) -> dict[int, Row]:
+    def _validate(self, healthy: list[int], bar: "tqdm[Any]") -> dict[int, Row]:
         weights, rows = to_host(self.progress.state.weights), {}
         objective = np.full(len(self.diverged), np.nan)
-        for index in healthy:
-            figures = self.outputs.evaluator.figures(
-                self.outputs.evaluate(weights, index, VALIDATION)
-            )
+        for position, index in enumerate(healthy):
+            with activity(nth("validating", position, len(healthy)), bar):
+                evaluation = self.outputs.evaluate(weights, index, VALIDATION)
+            figures = self.outputs.evaluator.figures(evaluation)
             objective[index] = figures[self.config.objective]
             rows[index] = {
                 f"eval/{key}": figures[key] for key in ("return", "score", "success_rate")
@@ -121,7 +161,8 @@ class TrainingLoop:
 
     def _checkpoint_overdue(self) -> bool:
         waited = time.monotonic() - self._saved_at
-        return self.config.checkpoint.every_steps is None and waited > _SECONDS_PER_CHECKPOINT
+        timed = self.config.checkpoint.every_steps is None or not self._has_saved
+        return timed and waited > _SECONDS_PER_CHECKPOINT
 
     def _save(self) -> None:
         progress, state = self.progress, to_host(self.progress.state)
@@ -130,9 +171,9 @@ class TrainingLoop:
             notes = {
                 "vocabulary": self.vocabulary and dataclasses.asdict(self.vocabulary),
                 "seconds": self.clock.seconds(),
+                "unreported": progress.unreported,
             }
             checkpoint = checkpoints.Checkpoint(self.env_steps, arrays, notes)
-            checkpoints.save(
-                self.outputs.folder.checkpoints, checkpoint, self.config.checkpoint.keep
-            )
-        self._saved_at = time.monotonic()
+            folder, keep = self.outputs.folder.checkpoints, self.config.checkpoint.keep
+            checkpoints.save(folder, checkpoint, keep, read_back=not self._has_saved)
+        self._saved_at, self._has_saved = time.monotonic(), True

@@ -1,5 +1,6 @@
 """The members of a run: seeds, and settings from a grid or a random sample."""
 
+import dataclasses
 import itertools
 import math
 from typing import Any, NamedTuple
@@ -71,6 +72,28 @@ def swept_terms(config: Config) -> list[str]:
     """The reward's terms whose weights differ by member. The environment gives them weight 1."""
     keys = flatten(config.members.grid) | flatten(config.members.sample)
     return [name for name in config.reward.terms if f"reward.terms.{name}.weight" in keys]
+
+
+def ranked(objectives: dict[int, float]) -> list[int]:
+    """The seeds from best to worst. Of equals, the earlier one comes first."""
+    return sorted(objectives, key=lambda seed: -objectives[seed])
+
+
+def alone(config: Config, member: Member) -> Config:
+    """The single run that trains as this member does."""
+    own, terms = member.settings, dict(config.reward.terms)
+    for name in swept_terms(config):
+        spec = terms[name] if isinstance(terms[name], dict) else {}
+        terms[name] = spec | {"weight": own[f"reward.terms.{name}.weight"]}
+    tuned: dict[str, Any] = {k: own[f"agent.{k}"] for k in TUNABLE if f"agent.{k}" in own}
+    return dataclasses.replace(
+        config,
+        seed=member.seed,
+        num_seeds=1,
+        members=MembersConfig(),
+        agent=dataclasses.replace(config.agent, **tuned),
+        reward=dataclasses.replace(config.reward, terms=terms),
+    )
 
 
 def tuning_of(config: Config, members: list[Member]) -> Tuning:

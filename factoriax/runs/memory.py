@@ -1,26 +1,42 @@
 """Whether a run fits in the memory of its devices."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import psutil
 
-from factoriax.agents.population import Population
 from factoriax.errors import InputError
 
+_ADVICE = {
+    "Training": "agent.num_envs, agent.rollout_steps or num_seeds, or raise agent.minibatches",
+    "Evaluation": "eval.episodes (--episodes in factoriax eval)",
+}
 
-def check_memory(population: Population) -> str:
-    """Says what training needs on one device, or refuses a size that cannot fit there."""
-    rollout, total = population.memory_needed()
-    device = population.mesh.local_devices[0]
-    limit = (device.memory_stats() or {}).get("bytes_limit")
-    limit = limit or psutil.virtual_memory().available / len(population.mesh.local_devices)
-    need = f"{_size(rollout)} for the rollout and about {_size(total)} in all"
-    if total > limit:
+
+def needed_by(program: Any) -> int:
+    """The bytes that a compiled program takes on each of its devices while it runs."""
+    sizes = program.memory_analysis()
+    held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
+    return int(held + sizes.temp_size_in_bytes)
+
+
+def require_memory(task: str, count: int, devices: Sequence[Any]) -> None:
+    """Refuses a task that needs more bytes on each of these local devices than they have."""
+    free = (devices[0].memory_stats() or {}).get("bytes_limit")
+    free = free or psutil.virtual_memory().available / len(devices)  # a CPU's devices share it
+    if count > free:
         raise InputError(
-            f"This run needs {need} on each device, and {_size(limit)} is free. Lower "
-            "agent.num_envs, agent.rollout_steps or num_seeds, or raise agent.minibatches."
+            f"{task} needs at least {_size(count)} on each device, and {_size(free)} is free. "
+            f"Lower {_ADVICE[task]}."
         )
-    return f"Memory on each device: {need}."
+
+
+def describe_memory(training: int, evaluation: int) -> str:
+    return (
+        f"Memory: this process holds {_size(psutil.Process().memory_info().rss)}. While they run, "
+        f"updates take {_size(training)} on each device, and evaluation {_size(evaluation)}."
+    )
 
 
 def _size(count: float) -> str:

@@ -1,5 +1,8 @@
 """Everything that a run writes besides checkpoints. Only the first process writes."""
 
+import math
+import os
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +11,11 @@ from factoriax.agents.agent import Weights
 from factoriax.agents.evaluation import Evaluation
 from factoriax.agents.streams import EVALUATION
 from factoriax.runs.clock import Clock
-from factoriax.runs.display import evaluation_table
+from factoriax.runs.display import activity, evaluation_table, nth
 from factoriax.runs.evaluator import Evaluator, Figures, combined, member_of
 from factoriax.runs.folder import Row, RunFolder
 from factoriax.runs.hardware import describe_hardware
-from factoriax.runs.members import members_of, tuning_of
+from factoriax.runs.members import members_of, ranked, tuning_of
 from factoriax.runs.schema import Config
 from factoriax.runs.tracking import Tracker
 from factoriax.settings import flatten
@@ -40,44 +43,60 @@ class Outputs:
             path = self.folder.path / name
             path.parent.mkdir(exist_ok=True)
             self.evaluator.save_replay(
-                evaluation, path.with_suffix(".gif"), path.with_suffix(".npz")
+                evaluation, self.members[index], path.with_suffix(".gif"), path.with_suffix(".npz")
             )
             self.tracker.log_replay(self.members[index].seed, env_steps, path.with_suffix(".gif"))
 
-    def final_figures(self, weights: Weights, env_steps: int, diverged: Sequence[bool]) -> Figures:
-        """Evaluates the members that did not diverge, and saves a replay of the best."""
-        healthy = [index for index, failed in enumerate(diverged) if not failed]
-        evaluations = [self.evaluate(weights, index, EVALUATION) for index in healthy]
-        each = [self.evaluator.figures(evaluation) for evaluation in evaluations]
-        seeds = [self.members[index].seed for index in healthy]
-        for seed, figures in zip(seeds, each, strict=True):
-            self.tracker.summarise(seed, flatten(figures, separator="/"))
-        best = max(range(len(each)), key=lambda i: each[i][self.config.objective])
-        self.replay(evaluations[best], healthy[best], env_steps, "episode")
-        return combined(seeds, each, list_each=len(self.members) > 1)
+    def final_figures(
+        self, weights: Weights, env_steps: int, validation: dict[int, float]
+    ) -> Figures:
+        """Evaluates the members that did not diverge, and saves a replay of the best.
+
+        `validation` has their best objectives by seed: minus infinity for one that had none.
+        """
+        indices = {member.seed: index for index, member in enumerate(self.members)}
+        evaluations, each = {}, []
+        for position, seed in enumerate(validation):
+            with activity(nth("Evaluating", position, len(validation))):
+                evaluations[seed] = self.evaluate(weights, indices[seed], EVALUATION)
+            each.append(self.evaluator.figures(evaluations[seed]))
+            self.tracker.summarise(seed, flatten(each[-1], separator="/"))
+        best = ranked(validation)[0]
+        self.replay(evaluations[best], indices[best], env_steps, "episode")
+        return combined(env_steps, list(validation), each, list_each=len(self.members) > 1)
 
     def finish(
-        self, figures: Figures, env_steps: int, diverged: Sequence[bool], clock: Clock, devices: int
+        self,
+        figures: Figures,
+        env_steps: int,
+        validation: dict[int, float],
+        clock: Clock,
+        devices: int,
     ) -> dict[str, Any]:
         from factoriax.runs.curves import save_curves  # matplotlib is slow to import
 
         save_curves(self.folder.rows(), self.folder.path / "curves.png")
         seconds = clock.seconds()
         steps = env_steps * len(self.members)
+        objective = self.config.objective
+        bests = {seed: best for seed, best in validation.items() if math.isfinite(best)}
         summary = {
             "env_steps": env_steps,
+            "total_steps": self.config.total_steps,
             "steps_per_second": steps / seconds["train"] if steps else 0.0,
             "seconds": seconds,
+            "objective": statistics.fmean(bests.values()) if bests else figures[objective],
             "eval": figures,
             "members": [
-                {**member._asdict(), "diverged": bool(failed)}
-                for member, failed in zip(self.members, diverged, strict=True)
+                member._asdict()
+                | {"diverged": member.seed not in validation, "validation": bests.get(member.seed)}
+                for member in self.members
             ],
             "hardware": describe_hardware(devices),
         }
         self.folder.write_summary(summary)
-        print(evaluation_table(figures, self.members, self.config.objective))
-        if failed := [str(m.seed) for m, bad in zip(self.members, diverged, strict=True) if bad]:
+        print(evaluation_table(figures, self.members, objective, validation))
+        if failed := [str(m.seed) for m in self.members if m.seed not in validation]:
             print(f"Diverged, and left out: seed {', '.join(failed)}")
-        print(f"Saved in {self.folder.path}", flush=True)
+        print(f"Saved in {os.fsencode(self.folder.path).decode(errors='replace')}", flush=True)
         return summary

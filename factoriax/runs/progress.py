@@ -45,6 +45,7 @@ class Progress:
     tally: Tally
     best: Best
     updates: int
+    unreported: bool = False  # whether this step's validation, replay and rows are still to come
 
 
 def starting_point(
@@ -83,4 +84,5 @@ def resume(population: Population, checkpoint: Checkpoint) -> Progress:
     state = checkpoint.read("state", population.shapes)
     tally = checkpoint.read("tally", population.empty_tally())
     best = checkpoint.read("best", Best(state.weights, np.zeros(len(population.seeds))))
-    return Progress(population.place(state), tally, best, int(state.updates[0]))
+    unreported = checkpoint.notes.get("unreported", False)
+    return Progress(population.place(state), tally, best, int(state.updates[0]), unreported)

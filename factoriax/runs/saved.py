@@ -21,7 +21,7 @@ from factoriax.runs.building import build_env
 from factoriax.runs.checkpoints import Checkpoint, load_newest
 from factoriax.runs.evaluator import member_of
 from factoriax.runs.folder import RunFolder
-from factoriax.runs.members import members_of
+from factoriax.runs.members import alone, members_of, ranked
 from factoriax.runs.schema import Config
 
 
@@ -43,12 +43,28 @@ class SavedRun:
             raise InputError(f"{self.folder.path} has no checkpoint, and so no policy.")
         return checkpoint
 
+    @property
+    def validation(self) -> dict[int, float]:
+        """By seed, the best objective in validation of each member that did not diverge."""
+        arrays = self.checkpoint.arrays
+        objective, diverged = arrays["best-objective"], arrays["state-diverged"]
+        return {self.members[i].seed: float(objective[i]) for i in np.flatnonzero(~diverged)}
+
+    def best_steps(self) -> dict[int, int]:
+        """By seed, the step at which the checkpoint's best policy was validated."""
+        key, bests = f"eval/{self.config.objective}", self.validation
+        rows = [row for row in self.folder.rows() if row["env_steps"] <= self.checkpoint.env_steps]
+        return {
+            row["seed"]: row["env_steps"]
+            for row in rows
+            if key in row and row[key] == bests.get(row["seed"])
+        }
+
     def index(self, seed: int | None) -> int:
         """Of the member with this seed. By default, of the one that did best in validation."""
         seeds = [member.seed for member in self.members]
         if seed is None:
-            healthy = np.flatnonzero(~self.checkpoint.arrays["state-diverged"])
-            return int(healthy[np.argmax(self.checkpoint.arrays["best-objective"][healthy])])
+            seed = ranked(self.validation)[0]
         if seed not in seeds:
             raise UnknownNameError.among("member", seed, map(str, seeds))
         return seeds.index(seed)
@@ -106,6 +122,7 @@ def load_policy(
 ) -> Policy:
     """A run's latest policy, or its best. `member` is a seed; by default, the best member's."""
     saved = SavedRun(run)
-    env, params = build_env(saved.config)
+    index = saved.index(member)
+    env, params = build_env(alone(saved.config, saved.members[index]))
     agent, weights = saved.policies(saved.config, env, params, best)
-    return Policy(env, params, agent, member_of(weights, saved.index(member)), greedy)
+    return Policy(env, params, agent, member_of(weights, index), greedy)

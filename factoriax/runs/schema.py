@@ -1,7 +1,8 @@
 """A run's settings as frozen dataclasses. `docs/training.md` explains each key.
 
 A stored `config.yaml` that lacks a key gets the default here, so a new key's default must keep
-the behaviour that runs had without it.
+the behaviour that runs had without it. `distributed.process_id` stays the last key: a file without
+it was cut short.
 """
 
 import dataclasses

@@ -5,14 +5,18 @@ import threading
 from types import FrameType
 from typing import Any, NoReturn
 
-_NAMES = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+from factoriax.runs.background import abandon
+
+_NAMES = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGBREAK")  # no system has them all
 
 
 class StopRequest:
-    """While this is entered, a signal only sets `signum`. A second Ctrl-C stops at once."""
+    """While this is entered, a signal only sets `signum`. Ctrl-C stops at once
+    the second time, and the first time too until there is `work_to_save`.
+    """
 
     def __init__(self) -> None:
-        self.signum = 0
+        self.signum, self.work_to_save = 0, False
         self._earlier: dict[int, Any] = {}
 
     def __enter__(self) -> "StopRequest":
@@ -30,7 +34,7 @@ class StopRequest:
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
     def _note(self, number: int, _frame: FrameType | None) -> None:
-        if self.signum == number == signal.SIGINT:
+        if number == signal.SIGINT and (self.signum == number or not self.work_to_save):
             raise KeyboardInterrupt
         if self.signum in (0, signal.SIGTERM):  # Slurm follows SIGTERM with the signal to requeue
             self.signum = number
@@ -49,6 +53,7 @@ class StopRequest:
 
     def obey(self) -> NoReturn:
         """Ends the process, through the earlier handler if there was one: submitit's requeues."""
+        abandon(128 + self.signum)
         handler = self._earlier.get(self.signum)
         if callable(handler):
             handler(self.signum, None)

@@ -2,10 +2,13 @@
 
 import contextlib
 import dataclasses
+import logging
+import math
 import shlex
+import signal
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +19,17 @@ from factoriax.agents.population import Population
 from factoriax.env.base import Environment
 from factoriax.errors import InputError
 from factoriax.runs import checkpoints, progress
-from factoriax.runs.building import build_env, check_help, spelled_out, teacher_for
+from factoriax.runs.background import abandon, in_background, result_of, wait_for
+from factoriax.runs.building import (
+    build_env,
+    check_help,
+    spelled_out,
+    teacher_for,
+    warn_of_unused_radius,
+)
 from factoriax.runs.clock import Clock
 from factoriax.runs.config import as_overrides, load_config
+from factoriax.runs.display import activity
 from factoriax.runs.evaluator import Evaluator, member_of
 from factoriax.runs.folder import Row, RunFolder, new_folder
 from factoriax.runs.hardware import (
@@ -29,14 +40,14 @@ from factoriax.runs.hardware import (
 )
 from factoriax.runs.loop import TrainingLoop
 from factoriax.runs.members import members_of, tuning_of
-from factoriax.runs.memory import check_memory
+from factoriax.runs.memory import describe_memory, needed_by, require_memory
 from factoriax.runs.outputs import Outputs
 from factoriax.runs.process import say, use_compile_cache
 from factoriax.runs.schema import Config
 from factoriax.runs.signals import StopRequest
-from factoriax.runs.tracking import check_sweep
+from factoriax.runs.tracking import Ending, check_sweep
 
-_WARM_START_SECONDS = 2
+_ENDINGS: dict[int, Ending] = {0: "finished", signal.SIGINT: "interrupted"}  # by signal
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +58,11 @@ class Results:
     summary: dict[str, Any]
     metrics: list[Row]
 
+    @property
+    def objective(self) -> float:
+        """What a sweep compares: the best objective in validation, as a mean over the members."""
+        return float(self.summary.get("objective", math.nan))
+
 
 def train(config: Mapping[str, Any] | Sequence[str] = ()) -> Results:
     """Trains as the command does, from its overrides or a mapping of them.
@@ -55,16 +71,33 @@ def train(config: Mapping[str, Any] | Sequence[str] = ()) -> Results:
     """
     if isinstance(config, Mapping):
         config = as_overrides(config)
-    return run(load_config(shlex.split(config) if isinstance(config, str) else config))
+    return run(load_config(_words(config) if isinstance(config, str) else config))
+
+
+def _words(command: str) -> list[str]:
+    """Split as by a shell, except that a backslash is itself, as in a Windows path."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    return list(words)
 
 
 def run(config: Config) -> Results:
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # it reports on its cache
+    try:
+        return _run(config)
+    except KeyboardInterrupt:
+        abandon(128 + signal.SIGINT)
+        raise
+
+
+def _run(config: Config) -> Results:
     use_compile_cache()
     clock = Clock()
     members = members_of(config)
     check_sweep(members)
     env, params = build_env(config)
     check_help(config, env)
+    warn_of_unused_radius(config, env)
     config = spelled_out(config, env)
     if config.agent.kind == "ppo":
         return _train(config, env, params, clock)
@@ -72,10 +105,11 @@ def run(config: Config) -> Results:
         raise InputError(f"agent={config.agent.kind} only evaluates, and runs in one process.")
     evaluator = Evaluator(config, env, params, None)
     with _claimed(config) as folder, _recording(config, folder, evaluator, None) as outputs:
-        healthy = [False] * len(members)
-        figures = outputs.final_figures((), 0, healthy)
+        unvalidated = {member.seed: -math.inf for member in members}
+        figures = outputs.final_figures((), 0, unvalidated)
         outputs.log([_baseline_row(config, one) for one in figures.get("per_seed", [figures])])
-        return Results(folder.path, outputs.finish(figures, 0, healthy, clock, 1), folder.rows())
+        summary = outputs.finish(figures, 0, unvalidated, clock, 1)
+        return Results(folder.path, summary, folder.rows())
 
 
 def _baseline_row(config: Config, figures: dict[str, Any]) -> Row:
@@ -98,28 +132,40 @@ def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock
         # A new folder is made only once nothing can refuse the run any more.
         folder = stack.enter_context(_claimed(config)) if config.run_dir else None
         checkpoint = checkpoints.load_newest(folder.checkpoints) if folder else None
-        with clock.timing("compile"):
-            vocabulary, weights = progress.starting_point(config, env, params, checkpoint)
+        stop = stack.enter_context(StopRequest())
+        with clock.timing("compile"), activity("Compiling"):
+            vocabulary, weights = result_of(
+                in_background(progress.starting_point, config, env, params, checkpoint)
+            )
             agent = build_agent(config.agent, env, params, vocabulary)
             population = Population(agent, env, params, seeds, tuning, devices, teacher)
-            say(check_memory(population))
-            folder = folder or stack.enter_context(_claimed(config))
-            stop, spare = (
-                stack.enter_context(StopRequest()),
-                stack.enter_context(ThreadPoolExecutor(1)),
-            )
-            say(f"Compiling for {folder.path}")
             evaluator = Evaluator(config, env, params, agent)
-            start = _compile(population, evaluator, checkpoint, weights, spare, under_way)
+            start, evaluation = _compile(population, evaluator, checkpoint, weights, under_way)
+        folder = folder or stack.enter_context(_claimed(config))
+        say(f"Training in {folder.path}")
         if checkpoint is not None:
             clock.add(checkpoint.notes["seconds"])
             say(f"Resuming from step {checkpoint.env_steps:,}.")
+        elif folder.metrics.exists():
+            say("Starting over, since the earlier attempt left no checkpoint.")
+
+        def await_evaluation(bar: Any) -> None:
+            """So that one which cannot fit ends the run now, and not after its training."""
+            under_way.set()
+            if evaluation is not None:
+                with activity("compiling the evaluation", bar):
+                    compiled = wait_for(evaluation, give_up=lambda: stop.signum)
+                if compiled:
+                    say(describe_memory(needed_by(population.program), evaluation.result()))
+
         wait_for_processes()  # every process has read the folder before the first one writes to it
-        with _recording(
-            config, folder, evaluator, checkpoint.env_steps if checkpoint else None
-        ) as outputs:
-            loop = TrainingLoop(population, start, vocabulary, outputs, clock)
-            if loop.run(stop, under_way):
+        resumed_at = checkpoint.env_steps if checkpoint else 0
+        reported = resumed_at - start.unreported if checkpoint else None
+        with _recording(config, folder, evaluator, reported, stop) as outputs:
+            if is_first_process():
+                checkpoints.set_aside_newer(folder.checkpoints, resumed_at)
+            loop = TrainingLoop(population, start, vocabulary, outputs, clock, await_evaluation)
+            if loop.run(stop):
                 stop.release()
                 return _conclude(loop, outputs)
     stop.obey()
@@ -130,32 +176,40 @@ def _compile(
     evaluator: Evaluator,
     checkpoint: checkpoints.Checkpoint | None,
     weights: Weights | None,
-    spare: Executor,
     under_way: threading.Event,
-) -> progress.Progress:
-    """A compile leaves Python idle, so the smaller programs are traced meanwhile."""
+) -> tuple[progress.Progress, Future[int] | None]:
+    """A compile leaves Python idle, so the smaller programs are traced meanwhile.
+
+    Evaluation's is still under way on return. Nothing large is made before it is known to fit.
+    """
+    devices, episodes = population.mesh.local_devices, evaluator.config.eval.episodes
+    require_memory("Training", population.least_memory(), devices)
+    require_memory("Evaluation", episodes * population.bytes_per_env(), devices[:1])
     population.lower()
-    fresh = spare.submit(population.init) if checkpoint is None else None
+    update, evaluation = in_background(population.compile), None
+    init = in_background(population.compile_init) if checkpoint is None else None
     if is_first_process():
-        # With a warm cache the first update is moments away, and should not wait for this.
-        spare.submit(under_way.wait, _WARM_START_SECONDS)
         weights_of_one = jax.eval_shape(lambda w: member_of(w, 0), population.shapes.weights)
-        evaluator.compile_on(spare, weights_of_one, member_of(population.tuning, 0))
-    population.compile()
+        tuning = member_of(population.tuning, 0)
+        evaluation = evaluator.compile_ahead(weights_of_one, tuning, under_way)
+    result_of(update)
+    require_memory("Training", needed_by(population.program), devices)
     if checkpoint is not None:
-        return progress.resume(population, checkpoint)
-    assert fresh is not None
-    return progress.begin(population, fresh.result(), weights)
+        return progress.resume(population, checkpoint), evaluation
+    assert init is not None
+    require_memory("Training", needed_by(result_of(init)), devices)
+    return progress.begin(
+        population, result_of(in_background(population.init)), weights
+    ), evaluation
 
 
 def _conclude(loop: TrainingLoop, outputs: Outputs) -> Results:
     folder, summary = outputs.folder, {}
     if is_first_process():
-        diverged = loop.diverged.tolist()
         weights = to_host(loop.progress.state.weights)
-        figures = outputs.final_figures(weights, loop.env_steps, diverged)
+        figures = outputs.final_figures(weights, loop.env_steps, loop.validation)
         summary = outputs.finish(
-            figures, loop.env_steps, diverged, loop.clock, loop.population.mesh.size
+            figures, loop.env_steps, loop.validation, loop.clock, loop.population.mesh.size
         )
     wait_for_processes()  # the others wait, since a process that leaves ends them all
     return Results(folder.path, summary, folder.rows() if summary else [])
@@ -172,8 +226,13 @@ def _claimed(config: Config) -> Iterator[RunFolder]:
 
 @contextlib.contextmanager
 def _recording(
-    config: Config, folder: RunFolder, evaluator: Evaluator, resumed_at: int | None
+    config: Config,
+    folder: RunFolder,
+    evaluator: Evaluator,
+    resumed_at: int | None,
+    stop: StopRequest | None = None,
 ) -> Iterator[Outputs]:
+    """`resumed_at` is the last step whose rows stay."""
     outputs = Outputs(config, folder, evaluator, resumed_at is not None)
     if not is_first_process():
         yield outputs
@@ -182,10 +241,16 @@ def _recording(
         config = dataclasses.replace(config, init_from=folder.read_config().init_from)
     folder.write_config(dataclasses.replace(config, run_dir=str(folder.path)))
     folder.rewind(resumed_at)
-    checkpoints.set_aside_newer(folder.checkpoints, resumed_at or 0)
-    failed = True
+    ending: Ending = "failed"
     try:
         yield outputs
-        failed = False
+        signum = stop.signum if stop else 0
+        ending = _ENDINGS.get(signum, "preempted")
+    except KeyboardInterrupt:
+        ending = "interrupted"
+        raise
+    except SystemExit:  # from a scheduler's own handler of a signal
+        ending = "preempted"
+        raise
     finally:
-        outputs.tracker.close("failed" if failed else "finished")
+        outputs.tracker.close(ending)

@@ -10,6 +10,7 @@ def write_run(folder, scores, settings=None, own=None, finished=True, rows=8):
     """`scores` is each seed's last score, or None where it diverges. `own` is settings by seed."""
     config = {"format_version": 1, "seed": min(scores), "num_seeds": len(scores)}
     config |= {"run_dir": str(folder), "level": {"name": "mining"}, "reward": {"name": "dense"}}
+    config |= {"total_steps": 8192, "distributed": {"process_id": None}}
     folder.mkdir(parents=True)
     (folder / "config.yaml").write_text(yaml.safe_dump(config | (settings or {})))
     lines = []
@@ -34,5 +35,6 @@ def write_run(folder, scores, settings=None, own=None, finished=True, rows=8):
             for seed, score in scores.items()
         ]
         figures = each[0] if len(scores) == 1 else {"per_seed": each}
-        (folder / "summary.json").write_text(json.dumps({"eval": figures, "members": members}))
+        summary = {"format_version": 1, "env_steps": 8192, "eval": figures, "members": members}
+        (folder / "summary.json").write_text(json.dumps(summary))
     return folder

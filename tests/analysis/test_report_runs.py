@@ -1,13 +1,13 @@
 import pytest
 
 from factoriax.analysis.report.groups import by_level, differing_keys
-from factoriax.analysis.report.runs import read_members
 from factoriax.errors import InputError
+from factoriax.runs.reporting import read_members
 from tests.analysis.made_up_runs import write_run
 
 
 def groups_in(*paths):
-    return by_level(read_members(paths, planner=None))
+    return by_level(read_members(paths))
 
 
 def states(group):
@@ -29,12 +29,25 @@ def test_runs_and_members_that_differ_only_by_seed_form_a_group(tmp_path):
     assert [group.number for group in levels["rocket"]] == [3]
 
 
+def test_a_key_that_older_runs_lack_splits_no_group(tmp_path):
+    write_run(tmp_path / "old", {0: 1})
+    write_run(tmp_path / "new", {1: 1}, {"agent": {"stagger": True}})
+    assert len(groups_in(tmp_path)["mining"]) == 1
+
+
+def test_an_extension_that_has_not_ended_counts_as_the_run_that_it_extends(tmp_path):
+    write_run(tmp_path / "done", {0: 1})
+    write_run(tmp_path / "extended", {1: 1}, {"total_steps": 50_000}, rows=20)
+    (group,) = groups_in(tmp_path)["mining"]
+    assert [member.env_steps for member in group.members] == [8000, 8000]
+
+
 def test_a_label_has_only_what_tells_its_group_apart(tmp_path):
     for score, (kind, mask, lr) in enumerate([("random", 0, 3), ("ppo", 1, 1), ("ppo", 1, 2)]):
-        agent = {"kind": kind, "action_mask": mask, "lr": lr}
+        agent = {"kind": kind, "action_mask": bool(mask), "lr": lr}
         write_run(tmp_path / str(score), {0: score}, {"agent": agent})
     labels = [group.label for group in groups_in(tmp_path)["mining"]]
-    assert labels == ["agent=ppo, lr=2", "agent=ppo, lr=1", "agent=random"]
+    assert labels == ["agent=ppo, lr=2.0", "agent=ppo, lr=1.0", "agent=random"]
 
 
 def test_unfinished_and_repeated_seeds_stay_out_of_the_estimates(tmp_path):
@@ -64,6 +77,18 @@ def test_level_files_are_told_apart_by_their_contents(tmp_path):
         ("summary.json", "[]", r"summary\.json is damaged"),
         ("config.yaml", "a: [", r"config\.yaml is damaged"),
         ("config.yaml", "format_version: 2", "needs a newer release"),
+        ("summary.json", '{"format_version": 2}', "needs a newer release"),
+        ("summary.json", '{"format_version": 1, "env_steps": NaN}', "env_steps cannot be nan"),
+        ("metrics.jsonl", "null\n", "line 1, is damaged: it is not a mapping"),
+        ("metrics.jsonl", '{"seed": 0, "env_steps": Infinity}\n', "env_steps cannot be inf"),
+        ("metrics.jsonl", '{"seed": 0, "env_steps": 1, "a/b": 1e308}\n', "a/b cannot be 1e"),
+        ("config.yaml", "format_version: 1\nseed: 0\n", "cut short"),
+        ("config.yaml", "format_version: 1\nreward: &a {terms: *a}", "nested too deeply"),
+        ("config.yaml", 'seed: "\\UFFFFFFFF"', r"config\.yaml is damaged"),
+        *(
+            pytest.param(name, "[" * 2000 + "]" * 2000 + "\n", "nested too deeply", id=name)
+            for name in ("config.yaml", "metrics.jsonl", "summary.json")
+        ),
     ],
 )
 def test_damaged_files_are_named(tmp_path, name, text, message):

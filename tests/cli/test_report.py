@@ -77,11 +77,11 @@ def test_names_stay_text(out):
 def test_the_table_shows_what_did_not_finish(out):
     columns = ("finished", "unfinished", "diverged", "score", "score_low", "agent.lr")
     assert [[row[name] for name in columns] for row in table(out)] == [
-        ["2", "0", "1", "25.0", "20.0", ""],
+        ["2", "0", "1", "25.0", "20.0", "0.002"],
         ["0", "1", "0", "", "", "0.5"],
         ["0", "1", "0", "", "", "0.25"],
     ]
-    assert {"2 finished", "1 diverged", "1 unfinished", "20 to 30"} <= set(Page(out).texts)
+    assert {"2 finished", "1 diverged", "1 unfinished", "20 to 30", "range"} <= set(Page(out).texts)
 
 
 def test_a_run_with_no_metrics_yet_and_a_replay_too_large(tmp_path, monkeypatch):

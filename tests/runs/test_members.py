@@ -7,6 +7,8 @@ import wandb
 
 from factoriax.agents import load_policy
 from factoriax.runs import training
+from factoriax.runs.display import evaluation_table
+from factoriax.runs.members import Member
 from factoriax.runs.process import RunError
 from factoriax.runs.progress import Best
 from tests.runs.outcomes import arrays, wandb_logs
@@ -54,6 +56,22 @@ def test_load_policy_takes_the_best_member(toy, grid):
     assert [policy(key, cue, mask)[0] for cue in np.eye(2)] == [0, 1]
     with pytest.raises(ValueError, match="Choose from: 4, 5, 6"):
         load_policy(grid.run_dir, member=0)
+
+
+def test_the_objective_is_the_best_in_validation(grid):
+    idle, learned = (
+        max(row["eval/score"] for row in grid.metrics if row["seed"] == seed) for seed in (4, 6)
+    )
+    assert [member["validation"] for member in grid.summary["members"]] == [idle, None, learned]
+    assert grid.objective == (idle + learned) / 2
+
+
+def test_the_table_ranks_by_validation_whatever_the_evaluation_says():
+    each = [{"seed": s, "score": 9 - s, "return": 0, "success_rate": 0} for s in (0, 1)]
+    figures = each[0] | {"episodes": 4, "achievements": {}, "per_seed": each}
+    table = evaluation_table(figures, [Member(0, {}), Member(1, {})], "score", {0: 2.0, 1: 3.0})
+    assert [line.split()[1:3] for line in table.splitlines()[-2:]] == [["1", "3"], ["0", "2"]]
+    assert "unseen" not in table
 
 
 def test_the_best_policy_gives_way_only_to_one_as_good():

@@ -27,7 +27,7 @@ SAMPLE = ROOT / "tests" / "data" / "run_v1"
 
 
 def examples(page, language):
-    text = (ROOT / "docs" / page).read_text()
+    text = (ROOT / "docs" / page).read_text("utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 

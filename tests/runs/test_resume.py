@@ -10,9 +10,11 @@ import pytest
 
 from factoriax.agents import load_policy
 from factoriax.runs import checkpoints, loop
+from factoriax.runs.evaluator import Evaluator
 from factoriax.runs.folder import RunFolder
 from factoriax.runs.process import RunError
-from tests.runs.outcomes import arrays, assert_same_run
+from factoriax.runs.tracking import Tracker
+from tests.runs.outcomes import arrays, assert_same_run, summary
 from tests.toy import UPDATE
 
 SETTINGS = ("checkpoint.every_steps=256", "log.every_steps=192", "eval.every_steps=320")
@@ -28,7 +30,17 @@ def copy(unbroken, tmp_path):
     return shutil.copytree(unbroken, tmp_path / "copy")
 
 
-def test_slurms_signal_saves_then_reaches_the_earlier_handler(toy, unbroken, tmp_path, monkeypatch):
+@pytest.fixture
+def endings(monkeypatch):
+    seen = []
+    monkeypatch.setattr(Tracker, "close", lambda _, ending: seen.append(ending))
+    return seen
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGUSR2"), reason="Windows has no SIGUSR2")
+def test_slurms_signal_saves_then_reaches_the_earlier_handler(
+    toy, unbroken, tmp_path, monkeypatch, endings
+):
     saved_by_then = []
     earlier = signal.signal(
         signal.SIGUSR2,
@@ -44,6 +56,55 @@ def test_slurms_signal_saves_then_reaches_the_earlier_handler(toy, unbroken, tmp
     np.testing.assert_equal(best, latest)  # nothing has been validated yet
     toy(tmp_path, *SETTINGS)
     assert_same_run(tmp_path, unbroken)
+    assert endings == ["preempted", "finished"]
+
+
+@pytest.mark.parametrize(("earlier", "saved"), [(0, 320), (1, 640)])
+def test_a_run_that_dies_in_validation_has_saved_and_ends_the_same(
+    toy, unbroken, tmp_path, monkeypatch, endings, earlier, saved
+):
+    play, survived = Evaluator.__call__, []
+
+    def dying(*arguments):
+        if len(survived) == earlier:
+            raise KeyboardInterrupt
+        survived.append(play(*arguments))
+        return survived[-1]
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Evaluator, "__call__", dying)
+        toy(tmp_path, *SETTINGS[1:])
+    assert checkpoints.steps_in(tmp_path / "checkpoints")[0] == saved
+    toy(tmp_path, *SETTINGS[1:])
+    assert_same_run(tmp_path, unbroken)
+    assert endings == ["interrupted", "finished"]
+
+
+@pytest.mark.parametrize("pruned", ["checkpoints", "checkpoints/640"])
+def test_a_finished_run_with_pruned_checkpoints_is_not_overwritten(toy, unbroken, copy, pruned):
+    shutil.rmtree(copy / pruned)
+    with pytest.raises(ValueError, match="finished run without its last checkpoint"):
+        toy(copy)
+    assert (summary(copy), RunFolder(copy).rows()) == (
+        summary(unbroken),
+        RunFolder(unbroken).rows(),
+    )
+
+
+def test_odd_metrics_stop_a_resume_before_it_writes(toy, unbroken, copy):
+    (copy / "metrics.jsonl").write_text("null\n")
+    with pytest.raises(ValueError, match="line 1, is damaged"):
+        toy(copy, "total_steps=704")
+    assert RunFolder(copy).read_config().total_steps == 640
+
+
+def test_without_locks_no_lock_is_left_to_outlive_the_run(tmp_path, monkeypatch, capsys):
+    def missing(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", missing)
+    with RunFolder(tmp_path).locked(), RunFolder(tmp_path).locked():
+        assert "this file system has no locks" in capsys.readouterr().err
 
 
 def test_a_sigterm_that_an_earlier_handler_waives_only_saves(toy, unbroken, tmp_path, monkeypatch):
@@ -108,6 +169,7 @@ def test_a_full_disk_stops_the_run_and_keeps_the_checkpoints(toy, unbroken, copy
     with pytest.raises(RunError, match="the disk is full"):
         toy(copy, "total_steps=704")
     np.testing.assert_equal(arrays(copy), arrays(unbroken))
+    assert summary(copy) == summary(unbroken)
 
 
 def test_steps_schedule_and_names_stay_right_past_three_billion(toy, copy):

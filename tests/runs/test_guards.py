@@ -1,0 +1,125 @@
+"""What a run says, refuses and schedules, short of training."""
+
+import os
+import signal
+import subprocess
+import sys
+import types
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import psutil
+import pytest
+
+import factoriax
+from factoriax.agents import load_policy, train
+from factoriax.analysis import Recording
+from factoriax.runs import training
+from factoriax.runs.building import build_env, spelled_out, warn_of_unused_radius
+from factoriax.runs.config import load_config
+from factoriax.runs.members import alone, members_of
+from factoriax.runs.memory import needed_by
+from factoriax.runs.schedule import Schedule
+from factoriax.runs.signals import StopRequest
+from tests.toy import SMALL
+
+SWEPT = [
+    "level=craft_miners",
+    "reward=shaped",
+    "reward.terms.time_cost=1",
+    "members.grid.agent.gamma=[0.5]",
+    "members.grid.reward.terms.time_cost.weight=[7]",
+]
+
+
+@pytest.mark.parametrize("level", ["fill_pallet", "belt_line", "science_tiers", "rocket"])
+def test_a_run_validates_five_to_fifteen_times(level):
+    config = load_config([f"level={level}"])
+    schedule = Schedule(config, factoriax.LEVELS[level].params)
+    assert 5 <= sum(schedule.due("validate", n + 1) for n in range(config.budget)) <= 15
+
+
+@pytest.mark.parametrize(("row", "validated"), [(1, [2, 4, 6, 8, 10]), (3, [3, 6, 9, 10])])
+def test_the_validations_added_to_a_short_run_split_no_row(row, validated):
+    config = load_config(["level=mining", *SMALL, "total_steps=640", f"log.every_steps={64 * row}"])
+    schedule = Schedule(config, factoriax.LEVELS["mining"].params)
+    assert [n for n in range(1, 11) if schedule.due("validate", n)] == validated
+
+
+def test_a_member_alone_has_its_own_settings():
+    config = load_config(SWEPT)
+    env, params = build_env(alone(config, members_of(config)[0]))
+    assert (params.discount, params.bootstrap_time_limit) == (0.5, True)
+    assert env.reward_fn.terms["time_cost"][0] == 7
+
+
+@pytest.mark.slow
+def test_a_replay_and_a_loaded_policy_pay_what_the_member_was_paid(tmp_path):
+    short = ["level.max_timesteps=20", "total_steps=128", "eval.episodes=1"]
+    results = train([*SWEPT, *SMALL, *short, f"run_dir={tmp_path}"])
+    replay, policy = Recording.load(tmp_path / "episode.npz"), load_policy(tmp_path)
+    again = Recording.from_actions(policy.env, policy.params, replay.start, replay.actions)
+    for episode in (replay, again):
+        assert episode.rewards.sum() == pytest.approx(results.summary["eval"]["return"], abs=1e-4)
+
+
+def test_a_radius_that_is_ignored_is_named_unless_it_is_the_levels(capsys):
+    stored = load_config(["level=mining", "observation=x_ray_global"])
+    stored = spelled_out(stored, build_env(stored)[0])
+    for view, warned in (("x_ray_global", True), ("x_ray_local", False), (None, False)):
+        given = ["level=mining", f"observation={view}", "observation.radius=1"]
+        config = load_config(given) if view else stored
+        warn_of_unused_radius(config, build_env(config)[0])
+        assert ("observation.radius is ignored" in capsys.readouterr().err) == warned
+
+
+def test_a_string_of_overrides_keeps_its_backslashes():
+    words = training._words(r"""run_dir=C:\runs\a#1 "wandb.group=b c" """)
+    assert words == [r"run_dir=C:\runs\a#1", "wandb.group=b c"]
+
+
+def test_a_programs_need_counts_what_it_makes_on_the_way():
+    sort = jax.jit(lambda a: jnp.sort(jnp.outer(a, a).ravel())[7])
+    assert needed_by(sort.lower(np.zeros(1000, np.float32)).compile()) > 4e6
+
+
+@pytest.mark.parametrize(
+    ("size", "task"),
+    [
+        ("agent.num_envs=65536", "Training"),
+        ("eval.episodes=65536", "Evaluation"),  # these two by their shapes
+        ("eval.episodes=16384", "Evaluation"),  # and this one by its program
+    ],
+)
+def test_what_cannot_fit_is_refused(toy, tmp_path, monkeypatch, size, task):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=5e5))
+    with pytest.raises(ValueError, match=f"{task} needs at least"):
+        toy(tmp_path, size, "total_steps=1e6", "devices=1")
+    assert not (tmp_path / "checkpoints").exists()
+
+
+def test_ctrl_c_stops_at_once_until_there_is_work_to_save():
+    with StopRequest() as stop:
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        stop.work_to_save = True
+        signal.raise_signal(signal.SIGINT)
+    assert stop.signum == signal.SIGINT
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot send SIGINT to one process")
+def test_ctrl_c_does_not_wait_for_a_compile(tmp_path):
+    script = """
+import os, signal, threading
+from factoriax.agents.population import Population
+from tests import toy
+Population.compile = lambda _: (os.kill(os.getpid(), signal.SIGINT), threading.Event().wait())
+signal.signal(signal.SIGINT, signal.default_int_handler)
+toy.training.build_env = toy.build_toy
+toy.cli.main()
+"""
+    command = [sys.executable, "-c", script, *SMALL, f"run_dir={tmp_path}"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False), done.stderr
