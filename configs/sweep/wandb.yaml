@@ -1,4 +1,6 @@
 # For W&B, not for Hydra: wandb sweep configs/sweep/wandb.yaml, then wandb agent SWEEP_ID
+program: factoriax-train
+project: factoriax
 method: bayes
 metric:
   name: eval/score
@@ -11,7 +13,7 @@ parameters:
   agent.entropy:
     values: [0.003, 0.01, 0.03]
 command:
-  - factoriax-train
+  - ${program}
   - level=fill_pallet
   - reward=dense
   - ${args_no_hyphens}

@@ -169,7 +169,7 @@ def test_a_mapping_names_one_choice_of_a_group(settings, cause, kind):
 
 @pytest.mark.parametrize("value", ["???", "${nowhere}", ["${nowhere}"]])
 def test_a_value_that_omegaconf_cannot_resolve_is_named(value):
-    with pytest.raises(InputError, match="hidden|nowhere"):
+    with pytest.raises(InputError, match=r"hidden|nowhere"):
         train(OmegaConf.create({"agent": {"hidden": value}}))
 
 
@@ -195,5 +195,6 @@ def test_the_command_takes_the_wandb_sweeps_arguments():
     sweep = yaml.safe_load((resources.files("factoriax.configs") / "sweep/wandb.yaml").read_bytes())
     program, *fixed, rest = sweep["command"]
     config = load_config([*fixed, *(f"{key}=1e-05" for key in sweep["parameters"])])
-    assert (program, rest) == ("factoriax-train", "${args_no_hyphens}")
+    assert (program, rest) == ("${program}", "${args_no_hyphens}")
+    assert (sweep["program"], sweep["project"]) == ("factoriax-train", config.wandb.project)
     assert config.agent.lr == config.agent.entropy == 1e-5
