@@ -45,6 +45,8 @@ def test_two_sweeps_in_one_second_have_a_folder_each(sweep):
 @pytest.fixture
 def submitted_twice(monkeypatch):
     """Runs each job that submitit is given twice, from its pickle and with the GPUs hidden."""
+    if sys.platform == "win32":
+        pytest.skip("submitit needs POSIX signals")
     submitit, cloudpickle = pytest.importorskip("submitit"), pytest.importorskip("cloudpickle")
 
     def map_array(_executor, launcher, *columns):
