@@ -9,6 +9,7 @@ import pytest
 from factoriax.agents import population
 from factoriax.agents.advantages import RewardScale, estimate_advantages
 from factoriax.agents.agent import build_agent, draw
+from factoriax.agents.bonus import Novelty
 from factoriax.agents.devices import AXIS
 from factoriax.agents.learner import learning_rate
 from factoriax.agents.loss import Targets, ppo_loss
@@ -38,15 +39,16 @@ def trained(env, updates, seeds=1, **settings):
 def test_advantages_against_worked_numbers():
     column = lambda *values: jnp.array(values)[:, None]  # noqa: E731
     advantages = estimate_advantages(
-        reward=column(1.0, 2, 3, 4),
-        value=column(1.0, 2, 4, 8),
-        ended=column(False, True, True, False),
-        final_value=column(0.0, 0, 10, 0),  # a termination, then a truncation
+        reward=column(1.0, 3, 7, 3, 2, 4),
+        value=column(1.0, 2, 4, 4, 1, 8),
+        ended=column(False, False, True, True, False, False),
+        final_value=column(0.0, 0, 0, 10, 0, 0),  # a termination, then a truncation
         last_value=jnp.array([16.0]),
         gamma=0.5,
-        gae_lambda=0.5,
+        gae_lambda=0.25,
     )
-    np.testing.assert_allclose(advantages[:, 0], [1 + 0.25 * 0, 0, 3 + 5 - 4, 4 + 8 - 8])
+    # The errors are 1, 3, 3, 4, 5 and 4, and each passes an eighth back within its episode.
+    np.testing.assert_allclose(advantages[:, 0], [1 + 3 / 8 + 3 / 64, 3 + 3 / 8, 3, 4, 5.5, 4])
 
 
 @pytest.mark.parametrize(
@@ -60,6 +62,31 @@ def test_a_time_limit_is_not_the_end_of_the_world(memory, bootstrap, expected):
     weights = jax.tree.map(lambda leaf: leaf[0], state.weights)
     values = jax.jit(agent.value)(weights, agent.network.initial_carry(2), jnp.eye(2))
     np.testing.assert_allclose(values, expected, atol=0.3)
+
+
+def test_the_bonus_pays_the_step_that_leads_somewhere_new():
+    agent = build_agent(SMALL, Toy(), None, None)
+    familiar = jnp.tile(jnp.array([1.0, 0]), (4, 8, 1)).at[:, 0].set(jnp.array([0.9, 0]))
+    going_on = jnp.zeros((4, 8), bool)
+
+    def bonus(key):
+        def learn(novelty, obs):
+            return novelty.reward(agent, jax.vmap(agent.features)(obs), going_on)
+
+        seen = jnp.stack([familiar] * 200 + [familiar.at[2, 5].set(jnp.array([0.0, 1]))])
+        return jax.lax.scan(learn, Novelty.create(agent, key, familiar[0]), seen)[1][-1]
+
+    (paid,) = np.array(jax.jit(jax.vmap(bonus, axis_name=AXIS))(jax.random.key(0)[None]))
+    assert paid[1, 5] == pytest.approx(31**0.5, rel=0.01)  # one outlier among 32
+    assert (np.delete(paid, 8 + 5) <= 0).all()
+
+
+@pytest.mark.parametrize("weight", [0.0, 1.0])
+def test_the_bonus_reaches_what_is_learned(weight):
+    _, plain, _ = trained(Toy(), 10)
+    _, curious, _ = trained(Toy(), 10, bonus="rnd", bonus_weight=weight)
+    pairs = zip(*map(jax.tree.leaves, (plain.weights, curious.weights)), strict=True)
+    assert all(np.allclose(a, b, atol=1e-5) for a, b in pairs) == (weight == 0)
 
 
 def test_learns_with_a_bonus_in_bfloat16_and_never_reuses_a_key():
