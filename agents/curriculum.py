@@ -89,7 +89,13 @@ class Curriculum:
             last = jax.lax.while_loop(lambda loop: anywhere(unsolved(loop[1])), one_step, first)
             return last[0], jnp.maximum(last[2], 1)
 
-        return jax.lax.fori_loop(0, 2, play, (states, start.timestep + params.max_timesteps))[0]
+        limit = start.timestep + params.max_timesteps
+        states, length = jax.lax.fori_loop(0, 2, play, (states, limit))
+        # A solution of fewer steps than stages skips some, which take the last state before them.
+        last_step = (jnp.arange(1, self.stages + 1) * length[:, None] - 1) // self.stages
+        rows, filled = jnp.arange(len(length))[:, None], last_step * self.stages // length[:, None]
+        spread: EnvState = jax.tree.map(lambda leaf: leaf[rows, filled], states)
+        return spread
 
     def restart(
         self,
@@ -102,7 +108,9 @@ class Curriculum:
     ) -> tuple[Bank, Frontier, Actors]:
         """After a rollout: keeps new furthest states, and replaces finished or stalled episodes."""
         batch, ended, own = actors.batch, steps.ended.any(axis=0), self.config.source == "own"
-        won = (steps.ended & steps.solved).any(axis=0) | batch.goal_reached
+        # Any later episode of this rollout was the level's own, and says nothing of the bank.
+        first_end = steps.ended & (jnp.cumsum(steps.ended, axis=0) == 1)
+        won = jnp.where(ended, (first_end & steps.solved).any(axis=0), batch.goal_reached)
         if own:
             bank = self._keep_furthest(bank, batch, ended, params)
             won |= bank.stage > bank.began

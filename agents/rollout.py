@@ -106,7 +106,8 @@ def collect(
             obs=obs,
             carry=tuple(jnp.where(ended[:, None], 0, state) for state in carry),
             paid={name: jnp.where(ended, 0, total) for name, total in paid.items()},
-            whole=actors.whole | ended,
+            # A curriculum will replace the next episode, and only a short one would end first.
+            whole=jnp.where(ended, agent.config.curriculum.source == "none", actors.whole),
             records=highest,
         )
         step = Step(

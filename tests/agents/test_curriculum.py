@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.agents import train
 from factoriax.agents.curriculum import Curriculum
 from factoriax.agents.devices import AXIS
 from factoriax.agents.imitation import Lesson
@@ -79,3 +80,32 @@ def test_the_teacher_hands_over_and_then_leaves(update, share, active):
     config = AgentConfig(num_envs=2, rollout_steps=2, imitation_steps=32)
     lesson = Lesson.at(config, None, jnp.int32(update))
     assert (lesson.teacher_share, lesson.active) == (share, active)
+
+
+def test_a_short_solution_fills_every_stage():
+    env, params = factoriax.make("go_to_machine", radius=1)
+    curriculum = Curriculum(CurriculumConfig("scripted"), env, scripted_player(env.level))
+
+    def play():
+        batch = jax.vmap(env.start, (0, None))(jax.random.split(jax.random.key(0), 16), params)
+        return curriculum.init(batch, params)[0].states.timestep
+
+    for times in np.asarray(quick_jit(play)()):
+        counts = np.bincount(times)
+        assert (np.diff(times) >= 0).all()
+        assert 1 <= counts.min() >= counts.max() - 1
+        assert 2 <= len(counts) < 16
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_a_curriculum_logs_the_episodes_that_evaluation_would(tmp_path):
+    idle = "level=go_to_machine reward=sparse agent.lr=0 agent.curriculum.source=own"
+    quick = (
+        "total_steps=4e5 agent.hidden=[8] agent.epochs=1 eval.episodes=4096 eval.every_steps=1e9"
+    )
+    results = train(f"{idle} {quick} replay.enabled=false wandb.mode=disabled run_dir={tmp_path}")
+    rows = [row for row in results.metrics[5:] if "episode/count" in row]
+    counts = [row["episode/count"] for row in rows]
+    logged = np.average([row["episode/length"] for row in rows], weights=counts)
+    assert logged == pytest.approx(results.summary["eval"]["length"], rel=0.08)
