@@ -21,7 +21,7 @@ from factoriax.errors import InputError
 from factoriax.levels.files import load_level
 
 ROOT = Path(__file__).parents[2]
-SAMPLE = (ROOT / "tests/data/level_v1.yaml").read_text()
+SAMPLE = (ROOT / "tests/data/level_v1.yaml").read_text(encoding="utf-8")
 
 
 def start_of(level):
@@ -99,14 +99,19 @@ def shout(text):
         (SAMPLE.rstrip(), "utf-16"),
         (shout(SAMPLE), "utf-8"),
         (SAMPLE.replace("iron_plate", "Iron Plate"), "utf-8"),
+        (re.sub(r"(: \d+)([,}\n])", r"\1.0\2", SAMPLE).replace("50.0", "5e1"), "utf-8"),
     ],
-    ids=["windows", "utf16", "upper_case", "spaced_names"],
+    ids=["windows", "utf16", "upper_case", "spaced_names", "decimal_points"],
 )
 def test_spellings_give_the_same_level(load, text, encoding):
     plain, other = load(SAMPLE), load(text, encoding)
     np.testing.assert_equal(start_of(other), start_of(plain))
     assert other.params == plain.params
     assert [a.id for a in other.achievements] == [a.id for a in plain.achievements]
+
+
+def test_a_character_may_be_escaped_in_two_halves(load):
+    assert load(SAMPLE.replace("name: sample", r'name: "\ud83d\ude80"')).name == "\U0001f680"
 
 
 def bomb(depth=30):
@@ -164,6 +169,14 @@ MISTAKES = [
     ("  FP..n\n", "  @@@@@\n" * 13, r"line 10, .*1 to 64 players, not 67"),
     ("steps: 50", "#" * 300_000, r"the limit is 300,000"),
     ("steps: 50", "steps: \0", r"position \d+: This is not UTF-8 text"),
+    ("steps: 50", "steps: 1e400", r"line 5, column 8: steps must be a whole number"),
+    ("name: sample", r'name: "\UFFFFFFFF"', r"line 3, .*too large a number"),
+    ("name: sample", r'name: "\U00110000"', r"line 3, .*too large a number"),
+    ("name: sample", r'name: "\ud800"', r"line 3, .*stands for no character"),
+    ("name: sample", r'name: "a\0"', r"line 3, .*stands for no character"),
+    ("name: sample", r'name: "\xZZ"', r"line 3, .*This is not YAML"),
+    ("name: sample", "name: !%FF a", r"line 3, .*This is not YAML"),
+    (SAMPLE, f"%YAML 1.{'1' * 5000}\n---", r"line 1, .*too large a number"),
     (SAMPLE, "", r"The file is empty"),
 ]
 
@@ -223,7 +236,7 @@ def test_examples_can_be_solved(path):
     assert np.flatnonzero(steps["sparse"]).tolist() == [solved]
     assert steps["achievements"][-1].sum() == len(load_level(path).achievements)
     assert steps["score"][solved] > steps["score"][solved - 1]
-    stops = "stop_at_goal" in path.read_text()
+    stops = "stop_at_goal" in path.read_text(encoding="utf-8")
     np.testing.assert_array_equal(steps["terminated"], steps["success"] & stops)
     np.testing.assert_allclose(steps["dense"], sum(steps["reward_terms"].values()), atol=1e-6)
     assert steps["potential"].min() >= 0 and steps["potential"].max() <= 0.5

@@ -10,7 +10,7 @@ from factoriax.levels.files import load_level
 from tests import traces
 from tests.levels.test_files import start_of
 
-SMELTER = json.loads((traces.FOLDER / "levels/smelter.json").read_text())
+SMELTER = json.loads((traces.FOLDER / "levels/smelter.json").read_text(encoding="utf-8"))
 
 
 @pytest.fixture
@@ -43,6 +43,11 @@ def test_start_states_are_the_references(name):
 
 def test_windows_files_load(load):
     level = load("\ufeff" + json.dumps(SMELTER, indent=1).replace("\n", " \r\n"))
+    traces.assert_same_arrays(start_of(level), traces.load("levels/smelter"))
+
+
+def test_whole_numbers_may_have_a_decimal_point(load):
+    level = load(json.dumps(json.loads(json.dumps(SMELTER), parse_int=float)))
     traces.assert_same_arrays(start_of(level), traces.load("levels/smelter"))
 
 
@@ -88,6 +93,10 @@ MISTAKES = [
     ({"blockmap": 1}, r"Unknown key 'blockmap'. Did you mean 'block_map'"),
     ({"block_map": None}, r"The file needs block_map"),
     ({"map_width": 257}, r"map_width must be from 1 to 256"),
+    ({"map_width": 1e300}, r"map_width must be a whole number, not 1e\+300"),
+    ({"map_width": float("inf")}, r"map_width must be a whole number"),
+    ({"name": "\ud800"}, r"name: .*stands for no character"),
+    ({"name": "a\0"}, r"name: .*stands for no character"),
     ({"map_height": 4}, r"block_map: Expected 4 rows, not 3"),
     ({"block_map": [[2] * 5, [2] * 4, [2] * 5]}, r"block_map, row 1: Expected 5 tiles, not 4"),
     ({"machine_types": [[0, 0, 0, 11, 0]] * 3}, r"machine_types, tile \(3, 0\): .*0 to 10"),

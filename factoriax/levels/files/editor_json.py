@@ -25,6 +25,7 @@ from factoriax.engine.params import EnvParams
 from factoriax.engine.recipes import whole_number
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.levels.files.places import PlacedError, at
+from factoriax.levels.files.scalars import exact, writable
 from factoriax.levels.files.start import (
     DEFAULT_STEPS,
     MAX_COUNT,
@@ -62,9 +63,11 @@ def read(data: bytes, default_name: str) -> Level:
     """The file names no task, so it gets `open_world`'s, and the reference's rule on surplus."""
     fields = _fields(data)
     start = _start(fields)
+    with at("name"):
+        name = writable(str(fields.get("name") or ""))
     return dataclasses.replace(
         OPEN_WORLD,
-        name=str(fields.get("name") or default_name),
+        name=name or default_name,
         summary="Launch a rocket, on a map from the reference's editor.",
         generate=start.generator(),
         params=EnvParams.create("base", max_timesteps=DEFAULT_STEPS, max_machines=start.tiles),
@@ -75,7 +78,7 @@ def read(data: bytes, default_name: str) -> Level:
 def _fields(data: bytes) -> dict[str, Any]:
     """The file's keys, without those that are null."""
     try:
-        document = json.loads(data, object_pairs_hook=_without_repeats)
+        document = json.loads(data, parse_float=exact, object_pairs_hook=_without_repeats)
     except InputError:
         raise
     except ValueError as error:

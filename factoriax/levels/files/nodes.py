@@ -17,6 +17,7 @@ from factoriax.engine.constants import ItemType
 from factoriax.engine.recipes import whole_number
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.levels.files.places import PlacedError, at
+from factoriax.levels.files.scalars import exact, writable
 from factoriax.levels.files.start import MAX_COUNT
 
 E = TypeVar("E", bound=IntEnum)
@@ -30,7 +31,8 @@ def _place(mark: yaml.Mark) -> str:
 
 def parse(data: bytes) -> "Node":
     try:
-        root = yaml.compose(data, yaml.BaseLoader)
+        loader = yaml.BaseLoader(data)
+        root = loader.get_single_node()
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(filter(None, [error.context, error.problem]))
         advice = "Indent with spaces, not tabs, and put symbols such as '>' or '*' in quotes."
@@ -39,6 +41,9 @@ def parse(data: bytes) -> "Node":
     except yaml.reader.ReaderError as error:
         problem = f"This is not UTF-8 text: {error.reason}."
         raise PlacedError(f"position {error.position}", problem) from None
+    except (ValueError, OverflowError):  # PyYAML checks neither before `chr` and `int`
+        problem = "This is not YAML: an escape or a directive holds too large a number."
+        raise PlacedError(_place(loader.get_mark()), problem) from None
     if root is None:
         raise InputError("The file is empty.")
     return Node(root, "The file")
@@ -62,7 +67,8 @@ class Node:
     def text(self) -> str:
         if not self.is_text:
             raise self.error(f"{self.label} must be a single value.")
-        return str(self.raw.value).strip()
+        with self.here():
+            return writable(str(self.raw.value).strip())
 
     def word(self, kind: str, choices: Collection[str]) -> str:
         """One of the choices, written in either case, with `_`, `-` or a space between words."""
@@ -81,7 +87,7 @@ class Node:
     def integer(self, lowest: int = 1, highest: int = MAX_COUNT) -> int:
         value: object = self.text()[:60]
         with contextlib.suppress(ValueError):
-            value = int(self.text())
+            value = exact(self.text())
         with self.here():
             return whole_number(value, self.label, lowest, highest)
 
