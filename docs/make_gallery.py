@@ -89,7 +89,7 @@ def scripted_episode(name: str) -> Recording:
 def main() -> None:
     (DOCS / "images").mkdir(exist_ok=True)
     rows = "\n".join(level_row(level) for level in factoriax.LEVELS.values())
-    (DOCS / "gallery.md").write_text(PAGE.format(rows=rows))
+    (DOCS / "gallery.md").write_text(PAGE.format(rows=rows), encoding="utf-8")
     save(legend(), "items")
     factory = scripted_episode("easy_rocket")
     save(frame(factory, len(factory) * 3 // 4, 40), "factory")

@@ -23,7 +23,7 @@ def test_all_traces_are_there():
 
 
 def test_recipe_books_match():
-    books = json.loads((traces.FOLDER / "recipes.json").read_text())
+    books = json.loads((traces.FOLDER / "recipes.json").read_text(encoding="utf-8"))
     assert {name: RecipeBook(Recipe(**r) for r in book) for name, book in books.items()} == BOOKS
 
 

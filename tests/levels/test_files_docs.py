@@ -30,7 +30,7 @@ def test_writing_a_level(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, language in (("wires.yaml", "yaml"), ("corner.json", "json")):
         (text,) = blocks(page, language)
-        Path(name).write_text(text)
+        Path(name).write_text(text, encoding="utf-8")
     names, made = {}, []
     for code in blocks(page, "python"):
         exec(code, names)

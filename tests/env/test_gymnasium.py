@@ -1,0 +1,203 @@
+"""Our levels under Gymnasium's own checker and wrappers."""
+
+import copy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import factoriax
+from factoriax.errors import InputError
+from tests.env.test_copies import pickled
+from tests.env.test_dict_observations import parts
+
+gymnasium = pytest.importorskip("gymnasium")
+vector = pytest.importorskip("gymnasium.wrappers.vector")
+
+MINING = "factoriax.env.adapters.gymnasium:factoriax/mining-v0"
+CLOCK = 3 * 9 + 3  # its place in a view of radius 1
+WAIT = np.zeros(3, int)
+
+
+def single(**options):
+    return gymnasium.make(MINING, radius=1, **options)
+
+
+def three(**options):
+    return gymnasium.make_vec(MINING, 3, radius=1, **options)
+
+
+def test_the_checker_passes():
+    from gymnasium.utils.env_checker import check_env
+
+    env = single().unwrapped
+    check_env(env)
+    _, info = env.reset(seed=0)
+    assert info["action_mask"][env.action_space.sample(info["action_mask"])]
+
+
+@pytest.mark.parametrize(("limit", "length"), [(None, 100), (-1, 100), (5, 5), (150, 150)])
+def test_max_episode_steps_sets_the_limit_and_the_clock(limit, length):
+    env = single(max_episode_steps=limit)
+    for made in (env, gymnasium.make(env.spec)):
+        made.reset(seed=0)
+        steps = [made.step(0) for _ in range(length)]
+        assert [step[3] for step in steps] == [False] * (length - 1) + [True]
+        assert [steps[0][0][CLOCK], steps[-1][0][CLOCK]] == pytest.approx([1 / length, 1])
+
+
+@pytest.mark.parametrize("duplicate", [pickled, copy.deepcopy])
+@pytest.mark.parametrize(("make", "action"), [(single, 1), (three, WAIT + 1)])
+def test_a_copy_goes_on_as_the_original_does(make, action, duplicate):
+    env = make()
+    env.reset(seed=0)
+    env.step(action)
+    twin = duplicate(env)
+    np.testing.assert_equal(twin.step(action), env.step(action))
+    np.testing.assert_equal(twin.reset(), env.reset())
+
+
+def test_by_default_a_batch_resets_in_the_same_step():
+    envs = vector.RecordEpisodeStatistics(three())
+    envs.reset(seed=0)
+    for _ in range(100):
+        obs, _, terminated, truncated, info = envs.step(WAIT)
+    assert obs in envs.observation_space
+    assert (truncated.all(), terminated.any()) == (True, False)
+    assert (obs[:, CLOCK].tolist(), info["final_obs"][:, CLOCK].tolist()) == ([0] * 3, [1] * 3)
+    assert (info["action_mask"].shape, info["episode"]["l"].tolist()) == ((3, 87), [100] * 3)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+def test_a_batch_acts_as_gymnasiums_own_loop_over_single_environments(mode):
+    ours = three(max_episode_steps=4, autoreset_mode=mode)
+    theirs = three(
+        max_episode_steps=4, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}
+    )
+
+    def play(envs):
+        seen = [envs.reset(seed=[7, 1, 2])[0]]
+        for index, actions in enumerate(np.random.default_rng(0).integers(0, 10, (20, 3))):
+            obs, reward, terminated, truncated, _ = envs.step(actions)
+            seen += [obs, reward, terminated, truncated]
+            mask = np.array([index == 1, False, index == 6]) | (truncated & (mode == "Disabled"))
+            if mask.any():
+                seen.append(envs.reset(options={"reset_mask": mask})[0])
+        return seen
+
+    np.testing.assert_equal(play(ours), play(theirs))
+
+
+@pytest.mark.slow
+def test_one_seed_draws_the_layouts_of_vector_env():
+    from factoriax.env.adapters.gymnasium_common import draw_key
+
+    envs, random = three(max_episode_steps=1), np.random.default_rng(5)
+    env, params = factoriax.make("mining", radius=1)
+    plain, params = factoriax.VectorEnv(env, 3), params.replace(max_timesteps=np.int32(1))
+    obs, batch = plain.reset(draw_key(random), params)
+    np.testing.assert_array_equal(envs.reset(seed=5)[0], obs)
+    obs, *_ = plain.step(draw_key(random), batch, WAIT, params)
+    np.testing.assert_array_equal(envs.step(WAIT)[0], obs)
+
+
+WRAPPERS = {
+    "ClipReward": (-1, 1),
+    "DtypeObservation": (np.float64,),
+    "FlattenObservation": (),
+    "NormalizeObservation": (),
+    "NormalizeReward": (),
+    "RescaleObservation": (np.float32(-1), np.float32(1)),
+    "ReshapeObservation": ((1, *factoriax.make("mining", radius=1)[0].observation_space().shape),),
+    "TransformAction": (np.zeros_like,),
+    "TransformObservation": (np.sqrt,),
+    "TransformReward": (np.negative,),
+}
+
+
+@pytest.mark.parametrize("name", WRAPPERS)
+def test_with_next_step_resets_wrappers_count_whole_episodes(name):
+    envs = three(max_episode_steps=4, autoreset_mode=gymnasium.vector.AutoresetMode.NEXT_STEP)
+    envs = vector.RecordEpisodeStatistics(getattr(vector, name)(envs, *WRAPPERS[name]))
+    envs = vector.DictInfoToList(envs)
+    envs.reset(seed=0)
+    for _ in range(14):
+        obs, *_, infos = envs.step(WAIT)
+        assert obs.shape == envs.observation_space.shape
+    assert list(envs.env.length_queue) == [4] * 9
+    assert [info["episode"]["l"] for info in infos] == [4] * 3
+
+
+def test_a_batch_draws_each_environment():
+    envs, env = three(render_mode="rgb_array"), single(render_mode="rgb_array")
+    envs.reset(seed=[1, 2, 3])
+    env.reset(seed=2)
+    same = [np.array_equal(frame, env.render()) for frame in envs.render()]
+    assert same == [False, True, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_dict_observations(mode):
+    from gymnasium.utils.env_checker import check_env
+
+    check_env(gymnasium.make(MINING, observation=parts).unwrapped)
+    envs = three(observation=parts, max_episode_steps=1, autoreset_mode=mode)
+    if mode == "NextStep":
+        envs = vector.FilterObservation(envs, ["clock"])
+    envs.reset(seed=0)
+    obs, *_, info = envs.step(WAIT)
+    assert obs in envs.observation_space
+    assert (obs["clock"][0] if mode == "NextStep" else info["final_obs"][0]["clock"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: three(autoreset_mode="next"), "Unknown autoreset_mode"),
+        (lambda: three(render_mode="ansi"), "Unknown render_mode"),
+        (lambda: three(max_episode_steps=0), "max_episode_steps must be from 1"),
+        (lambda: three().reset(seed=[1, 2]), "a list of 3"),
+        (lambda: three().reset(options={"reset_mask": [1, 0, 0]}), "3 booleans"),
+        (lambda: three().reset(options={"reset_mask": WAIT > 0}), "first reset"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+def test_an_unknown_reset_option_is_not_silent():
+    for env in (single(), three()):
+        with pytest.warns(UserWarning, match="ignores the options .'mask'"):
+            env.reset(options={"mask": True})
+
+
+WORKERS = f"""
+import gymnasium, jax
+
+def attempt(context):
+    options = dict(radius=1, vector_kwargs=dict(context=context))
+    envs = gymnasium.make_vec({MINING!r}, 2, "async", **options)
+    try:
+        envs.reset(seed=0)
+        print(len(envs.step([1, 2])[0]))
+    except ValueError as error:
+        print("spawn" in str(error))
+    envs.close()
+
+if __name__ == "__main__":
+    attempt("fork")
+    jax.numpy.zeros(1)
+    attempt("fork")
+    attempt("spawn")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_async_workers_step_or_say_why_they_cannot(tmp_path):
+    (script := tmp_path / "workers.py").write_text(WORKERS, encoding="utf-8")
+    done = subprocess.run([sys.executable, script], capture_output=True, timeout=600, check=True)
+    assert done.stdout.split() == [b"2", b"True", b"2"]
