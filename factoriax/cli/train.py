@@ -3,7 +3,6 @@
 import dataclasses
 import gc
 import logging
-import math
 import os
 import sys
 from pathlib import Path
@@ -23,6 +22,7 @@ from factoriax.runs.config import (
     register_choices,
 )
 from factoriax.runs.process import RunError, say, short_errors
+from factoriax.runs.schema import Config
 
 
 def _share_gpus(launcher: DictConfig, visible: str | None) -> None:
@@ -33,6 +33,14 @@ def _share_gpus(launcher: DictConfig, visible: str | None) -> None:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # its jobs run at once
 
 
+def _checked(composed: DictConfig) -> Config:
+    try:
+        return from_hydra(composed)
+    except InputError:
+        with failing_together():  # it may have joined processes whose own settings are sound
+            raise
+
+
 def _job(composed: DictConfig, gpus: str | None) -> float:
     """Returns the objective, which a sweeper maximises."""
     from factoriax.runs.training import run
@@ -41,20 +49,19 @@ def _job(composed: DictConfig, gpus: str | None) -> float:
     if job.mode == RunMode.MULTIRUN:
         _share_gpus(job.launcher, gpus)
     try:
-        config = from_hydra(composed)
+        config = _checked(composed)
         if job.mode == RunMode.MULTIRUN:
             # Hydra's folder for the job is the same when Slurm requeues it, so the job resumes.
             group = config.wandb.group or Path(job.runtime.output_dir).parent.name
             tracking = dataclasses.replace(config.wandb, group=group)
             config = dataclasses.replace(config, run_dir=job.runtime.output_dir, wandb=tracking)
         with failing_together():
-            summary = run(config).summary
+            return run(config).objective
     except (InputError, RunError) as error:
         # Hydra reports only the first failure, and only at the end.
         if job.mode == RunMode.MULTIRUN:
             say(f"Job {job.job.num} failed: {error}")
         raise
-    return float(summary["eval"][config.objective]) if summary else math.nan
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ def failing_together() -> Iterator[None]:
     After any other, all of them exit with its message: the rest are waiting inside a collective,
     which no exception can reach.
     """
-    if jax.process_count() == 1:
+    if not jax.distributed.is_initialized():
         yield
         return
     store: Any = global_state.client

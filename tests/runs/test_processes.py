@@ -22,17 +22,18 @@ ROOT = Path(__file__).parents[2]
 TOY = ["-m", "tests.toy", *SMALL]
 REAL = ["train.py", "level=mining", "replay.enabled=false", *SMALL]
 slow = pytest.mark.slow
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
 def start(*arguments, **environment):
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
         cwd=ROOT,
-        env=os.environ | environment,
+        env=os.environ | {"PYTHONUTF8": "1"} | environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
+        encoding="utf-8",
     )
 
 
@@ -51,6 +52,20 @@ def wait_for_step(folder, step, process):
         time.sleep(0.01)
 
 
+def start_two(*arguments, each=((), ())):
+    """The two processes of one run, on this machine's loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    cluster = ["distributed.enabled=true", f"distributed.coordinator={address}"]
+    cluster += ["distributed.num_processes=2", "devices=1"]
+    bound = {"JAX_COORDINATOR_BIND_ADDRESS": address}
+    return [
+        start(*arguments, *cluster, f"distributed.process_id={index}", *own, **bound)
+        for index, own in enumerate(each)
+    ]
+
+
+@posix
 @pytest.mark.parametrize(
     ("program", "kills"),
     [
@@ -80,13 +95,8 @@ def test_a_run_that_is_killed_and_stopped_ends_as_an_unbroken_one(program, kills
 @pytest.mark.parametrize("hosts", [1, pytest.param(2, marks=slow)])
 def test_two_devices_train_save_and_resume(hosts, toy, tmp_path, monkeypatch, capsys):
     def train(steps):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            address = f"127.0.0.1:{free.getsockname()[1]}"
-        cluster = ["distributed.enabled=true", f"distributed.coordinator={address}"]
-        cluster += ["distributed.num_processes=2", "devices=1"]
-        roles = [[*cluster, f"distributed.process_id={index}"] for index in range(2)]
         settings = [*TOY, "agent.lr=0.05", f"total_steps={steps}", f"run_dir={tmp_path}"]
-        processes = [start(*settings, *role) for role in (roles if hosts == 2 else [["devices=2"]])]
+        processes = start_two(*settings) if hosts == 2 else [start(*settings, "devices=2")]
         return [finish(process) for process in processes]
 
     train(320)
@@ -104,10 +114,53 @@ def test_two_devices_train_save_and_resume(hosts, toy, tmp_path, monkeypatch, ca
     assert summary(tmp_path)["eval"]["score"] > 4.5
 
 
+@slow
+@pytest.mark.parametrize(
+    ("failing", "setting", "cause"),
+    [(0, "init_from=nowhere", "nowhere is not a run folder"), (1, "agent.lr=fast", "agent.lr")],
+)
+def test_a_process_that_fails_alone_stops_the_other_with_its_message(
+    failing, setting, cause, tmp_path
+):
+    each = [[setting] * (index == failing) for index in range(2)]
+    for process in start_two(*TOY, "total_steps=1e9", f"run_dir={tmp_path}", each=each):
+        output = finish(process, code=1)
+        assert f"Error: Process {failing} failed: {cause}" in output
+        assert "Traceback" not in output
+
+
+@slow
+@posix
+@pytest.mark.parametrize("killed", [0, 1])
+def test_a_process_that_is_killed_stops_the_other(killed, tmp_path):
+    processes = start_two(*TOY, "total_steps=1e9", "log.every_steps=64", f"run_dir={tmp_path}")
+    try:
+        wait_for_step(tmp_path, 64, processes[0])
+    finally:
+        processes[killed].kill()
+        processes.pop(killed).communicate()
+    # The first process is JAX's coordinator, and without it JAX aborts the others.
+    output = finish(processes[0], code=1 if killed else -signal.SIGABRT)
+    assert ("Error: Process 0 failed" if killed else "another task died") in output
+    assert "Traceback" not in output
+
+
+@slow
+def test_processes_that_fail_alike_go_on_to_a_sweeps_next_job(tmp_path):
+    jobs = ["--multirun", "total_steps=640", "agent.minibatches=7,2", f"run_dir={tmp_path}"]
+    unswept = [word for word in TOY if "minibatches" not in word]
+    for process in start_two(*unswept[:2], *jobs, *unswept[2:]):
+        assert "Error: agent.minibatches=7 does not divide" in finish(process, code=2)
+    assert summary(tmp_path / "1")["env_steps"] == 640
+
+
 def test_a_multirun_without_a_login_goes_on_after_a_failed_job(tmp_path):
     sweep, home = tmp_path / "sweep", {"NETRC": str(tmp_path / "none"), "WANDB_API_KEY": ""}
     settings = ["total_steps=640", "wandb.mode=online", "agent.lr=1e30,0.01", f"run_dir={sweep}"]
-    output = finish(start(*TOY, *settings, "--multirun", **home), code=1)
+    with socket.socket() as held:  # it does not listen: nothing is sent without a key
+        held.bind(("127.0.0.1", 0))
+        home["WANDB_BASE_URL"] = f"http://127.0.0.1:{held.getsockname()[1]}"
+        output = finish(start(*TOY, *settings, "--multirun", **home), code=1)
     assert "Job 0 failed: The loss became NaN" in output
     assert "Traceback" not in output
     assert output.count("W&B is offline (no login). To upload: wandb sync") == 2
@@ -122,13 +175,14 @@ def test_an_optuna_study_goes_on_after_a_failed_trial(tmp_path):
     study = ["sweep=optuna", "hydra.sweeper.n_trials=6", "agent.minibatches=choice(7,2,9)"]
     unswept = [word for word in TOY if "minibatches" not in word]  # a fixed value would win
     finish(start(*unswept, "total_steps=640", f"run_dir={tmp_path}", *study))
-    scores = [summary(path.parent)["eval"]["score"] for path in tmp_path.glob("*/summary.json")]
+    scores = [summary(path.parent)["objective"] for path in tmp_path.glob("*/summary.json")]
     assert 0 < len(scores) < 6
-    best = yaml.safe_load((tmp_path / "optimization_results.yaml").read_text())
+    best = yaml.safe_load((tmp_path / "optimization_results.yaml").read_bytes())
     assert best["best_value"] == max(scores)
 
 
 @slow
+@posix
 def test_submitit_runs_each_job_and_reports_the_one_that_fails(tmp_path):
     pytest.importorskip("submitit")
     jobs = ["sweep=local", "agent.minibatches=7,2", "total_steps=640", f"run_dir={tmp_path}"]

@@ -20,7 +20,7 @@ def sweep(monkeypatch, tmp_path):
 
     def run(config):
         folders.append(Path(config.run_dir))
-        return types.SimpleNamespace(summary={})
+        return training.Results(folders[-1], {"objective": 1.0, "eval": {"score": 2.0}}, [])
 
     def sweep(*arguments):
         folders.clear()
@@ -40,6 +40,16 @@ def test_two_sweeps_in_one_second_have_a_folder_each(sweep):
     first, second = sweep("--multirun", "seed=0,1"), sweep("--multirun", "seed=0")
     assert first[0].parent == first[1].parent != second[0].parent
     assert first[0].parent.name.startswith("sweep-20300102-030405")
+
+
+def test_a_sweeper_is_given_the_objective_in_validation(sweep, monkeypatch):
+    returned = []
+    monkeypatch.setattr(
+        "hydra._internal.callbacks.Callbacks.on_job_end",
+        lambda _, config, job_return: returned.append(job_return.return_value),
+    )
+    sweep("--multirun", "seed=0")
+    assert returned == [1.0]
 
 
 @pytest.fixture
