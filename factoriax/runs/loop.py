@@ -23,7 +23,7 @@ from factoriax.runs.folder import Row
 from factoriax.runs.hardware import is_first_process, max_over_processes, to_host
 from factoriax.runs.members import ranked
 from factoriax.runs.outputs import Outputs
-from factoriax.runs.process import RunError, say
+from factoriax.runs.process import RunError, as_command, say
 from factoriax.runs.progress import Progress
 from factoriax.runs.schedule import Schedule
 from factoriax.runs.signals import StopRequest
@@ -105,7 +105,7 @@ class TrainingLoop:
             return True
         path = str(self.outputs.folder.path)
         plain = f"run_dir={path}" if shlex.quote(path) == path else None
-        where = plain or shlex.quote(*as_overrides({"run_dir": path}))
+        where = plain or as_command(as_overrides({"run_dir": path}))
         say(f"Saved at step {self.env_steps:,}. To go on, run the same with {where}")
         return False
 
