@@ -133,5 +133,6 @@ class Environment(abc.ABC, Generic[State, Params]):
             return jax.tree.map(functools.partial(jnp.where, done), fresh, current)
 
         obs, state = when(anywhere(done), restart, (final, state))
-        ending = {"final_observation": final, "terminated": terminated, "truncated": truncated}
+        flags = {"terminated": terminated, "truncated": truncated}  # gymnax's `info` has these
+        ending = {"final_observation": final, "discount": 1 - jnp.float32(terminated), **flags}
         return obs, state, reward, terminated, truncated, info | ending

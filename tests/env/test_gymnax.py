@@ -52,6 +52,18 @@ def test_a_rollout_is_one_episode():
     assert done.tolist() == [False, False, True]
 
 
+@pytest.mark.slow
+def test_the_brax_wrapper_reaches_the_time_limit():
+    pytest.importorskip("brax")
+    from gymnax.wrappers.brax import GymnaxToBraxWrapper
+
+    env = GymnaxToBraxWrapper(ENV)
+    state = env.reset(KEY, PARAMS)
+    for _ in range(3):
+        state = env.step(state, 0)
+    assert state.done and state.info["truncated"] and env.observation_size() == 1
+
+
 @pytest.mark.parametrize(
     "space",
     [

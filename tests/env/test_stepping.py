@@ -68,7 +68,7 @@ def steps():
 def test_vector_env_agrees_with_the_single_one_across_resets(steps, single):
     ended = (steps["terminated"] | steps["truncated"]).sum(axis=1)
     assert ended.min() == 0 and ended.max() > NUM_ENVS / 2
-    np.testing.assert_equal(steps, single)
+    np.testing.assert_equal(steps | {"discount": 1 - steps["terminated"]}, single)
 
 
 def test_twenty_episodes_of_each_environment_all_differ(steps):
