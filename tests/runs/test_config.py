@@ -86,7 +86,7 @@ def test_help_that_another_library_cannot_give_is_refused(tmp_path):
 
 
 def test_a_size_that_cannot_fit_is_refused(tmp_path):
-    with pytest.raises(ValueError, match=r"needs .*B for the rollout.*agent.num_envs"):
+    with pytest.raises(ValueError, match=r"Training needs at least .*B .*agent.num_envs"):
         train(["level=rocket", "agent.num_envs=2e6", "total_steps=1e9", f"run_dir={tmp_path}"])
 
 
