@@ -2,6 +2,6 @@
 level:
   name: memory_corridor
 cpu_sizes:
-  total_steps: 5e5
+  total_steps: 1e6
 agent:
   gamma: 0.95
