@@ -9,6 +9,7 @@ from factoriax.levels.skills import SKILLS
 HERE = Path(__file__).resolve().parent
 PLAYERS = ("random", "scripted")
 _SEEDS = "num_seeds=3"
+_FRESH_SEEDS = "seed=1000 num_seeds=10"  # no setting was tuned on these
 _RECORDS = "agent.bonus=records agent.bonus_weight=0.3"
 
 OPEN_TRACK = (
@@ -57,12 +58,22 @@ SCENARIOS = {
             "ppo, local": "",
             "ppo, global": "observation=superficial_global",
             "ppo_cnn, global": "agent=ppo_cnn observation=superficial_global total_steps=3e5",
-            "ppo_plain, local": "agent=ppo_plain total_steps=1e7",
-            "ppo_plain, global": "agent=ppo_plain observation=superficial_global total_steps=1e7",
+            "ppo_plain, local": "agent=ppo_plain total_steps=3e6",
+            "ppo_plain, global": "agent=ppo_plain observation=superficial_global total_steps=3e6",
         },
     ),
     "ScienceTiers": _runs("science_tiers", {"records": _RECORDS}),
     "Rocket": _runs("rocket", {"records": _RECORDS}),
+}
+_MEANT_TO_SOLVE = (
+    SKILL_RUNS["fill_pallet"]["dense"],
+    *(runs["shaped"] for runs in SKILL_RUNS.values()),
+    *(runs.get("shaped, ppo_gru", runs["shaped"]) for runs in MISSION_RUNS.values()),
+    SCENARIOS["Mining"]["ppo, local"],
+)
+RELIABILITY = {
+    f"`{command.removesuffix(_SEEDS).strip()}`": command.replace(_SEEDS, _FRESH_SEEDS)
+    for command in _MEANT_TO_SOLVE
 }
 OTHERS = {
     f"`{command}`": command
@@ -72,7 +83,7 @@ OTHERS = {
         "level=navix level.id=Navix-DoorKey-5x5-v0",
     )
 }
-_TABLES = *SCENARIOS.values(), *SKILL_RUNS.values(), *MISSION_RUNS.values(), OTHERS
+_TABLES = *SCENARIOS.values(), *SKILL_RUNS.values(), *MISSION_RUNS.values(), RELIABILITY, OTHERS
 COMMANDS = [command for table in _TABLES for command in table.values()]
 REPLAYS = {
     "launch": OPEN_TRACK,

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from catalogue import HERE, MISSION_RUNS, OTHERS, PLAYERS, SCENARIOS, SKILL_RUNS
+from catalogue import HERE, MISSION_RUNS, OTHERS, PLAYERS, RELIABILITY, SCENARIOS, SKILL_RUNS
 from ledger import Ledger, Row
 
 _MISSED_SHOWN = 4
+_SOLVED = 0.9  # the success at which a seed counts as solving its level
 
 
 def _mean(rows: list[Row], key: str) -> float:
@@ -27,7 +28,8 @@ def _cell(rows: list[Row] | None, key: str) -> str:
 def _cost(rows: list[Row] | None) -> list[str]:
     if rows is None or rows[0]["steps"] == "0":
         return ["", ""]
-    return [f"{int(rows[0]['steps']) / 1e6:.1f}M", f"{int(rows[0]['seconds']) / 60:.1f}"]
+    steps, seconds = int(rows[0]["steps"]), rows[0]["seconds"]
+    return [f"{steps / 1e6:.1f}M", f"{int(seconds) / 60:.1f}" if seconds else ""]
 
 
 def _missed(rows: list[Row]) -> str:
@@ -83,11 +85,22 @@ def _gaming(ledger: Ledger) -> str:
     return _table([*head, "Seeds that game it"], lines)
 
 
+def _reliability(ledger: Ledger) -> str:
+    def line(label: str, rows: list[Row] | None) -> list[str]:
+        solved = sum(float(row["success"]) >= _SOLVED for row in rows or ())
+        count = f"{solved} of {len(rows)}" if rows else ""
+        return [label, count, _cell(rows, "success"), _cost(rows)[0]]
+
+    head = "Command", f"Seeds that reach {_SOLVED:.0%}", "Success", "Steps"
+    return _table(head, (line(label, ledger.get(run)) for label, run in RELIABILITY.items()))
+
+
 def write_tables(ledger: Ledger) -> None:
     tables = {name: _detailed(ledger, runs) for name, runs in SCENARIOS.items()} | {
         "skills": _success(ledger, SKILL_RUNS),
         "gaming": _gaming(ledger),
         "missions": _success(ledger, MISSION_RUNS),
+        "reliability": _reliability(ledger),
         "others": _detailed(ledger, OTHERS),
     }
     page = HERE / "baselines.md"
