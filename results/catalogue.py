@@ -65,10 +65,13 @@ SCENARIOS = {
     "ScienceTiers": _runs("science_tiers", {"records": _RECORDS}),
     "Rocket": _runs("rocket", {"records": _RECORDS}),
 }
+_CORRIDOR = MISSION_RUNS["memory_corridor"]["shaped, ppo_gru"]
+_EXPLORING = "agent.entropy=0.03 agent.lr=5e-3 agent.value_weight=2"
 _MEANT_TO_SOLVE = (
     SKILL_RUNS["fill_pallet"]["dense"],
     *(runs["shaped"] for runs in SKILL_RUNS.values()),
     *(runs.get("shaped, ppo_gru", runs["shaped"]) for runs in MISSION_RUNS.values()),
+    _CORRIDOR.replace(_SEEDS, f"{_EXPLORING} {_SEEDS}"),
     SCENARIOS["Mining"]["ppo, local"],
 )
 RELIABILITY = {
