@@ -1,4 +1,4 @@
-# Every key and its default is in factoriax/runs/schema.py, and explained in docs/training.md.
+# docs/training.md explains every key. Defaults are in factoriax/runs/schema.py and the agent's class.
 # A level tunes the agent; the agent's own file then has the last word.
 defaults:
   - defaults
@@ -16,7 +16,10 @@ agent:
   num_envs: null
 cpu_sizes:
   total_steps: 2e6
-  num_envs: 128
+  num_envs: ${default:num_envs}
+
+# A level's defaults for `agent.*`: under `all`, or under an algorithm's name.
+tuning: {}
 
 hydra:
   # A run makes its own folder, once its settings have been checked.

@@ -8,13 +8,13 @@ import numpy as np
 from PIL import Image
 
 import factoriax
-from factoriax.agents.scripted import scripted_player
 from factoriax.analysis import Recording
 from factoriax.engine import EnvState, ItemType
 from factoriax.engine.picture import pixels, rgb
 from factoriax.render import frame
 from factoriax.render.hud import spoken
 from factoriax.render.sheet import MARGIN, Sheet
+from factoriax.scripted import scripted_player
 
 DOCS = Path(__file__).parent
 KEY = jax.random.key(0)

@@ -1,9 +1,37 @@
-"""A factory-building grid world for reinforcement learning, in pure JAX."""
+"""A factory-building grid world for reinforcement learning, and its trainer, in pure JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from factoriax.engine.observations import OBSERVATIONS
 from factoriax.engine.rewards import REWARDS
+from factoriax.env.base import Environment, Outcome
 from factoriax.env.single import FactoriaxEnv, make
 from factoriax.env.vector import VectorEnv
 from factoriax.levels import LEVELS, Level
 
-__all__ = ["LEVELS", "OBSERVATIONS", "REWARDS", "FactoriaxEnv", "Level", "VectorEnv", "make"]
+if TYPE_CHECKING:
+    from factoriax.runs.policy import load_policy
+    from factoriax.runs.training import train
+
+__all__ = [
+    "LEVELS",
+    "OBSERVATIONS",
+    "REWARDS",
+    "Environment",
+    "FactoriaxEnv",
+    "Level",
+    "Outcome",
+    "VectorEnv",
+    "load_policy",
+    "make",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports the trainer on first use, so that the environments do without it."""
+    modules = {"load_policy": "policy", "train": "training"}
+    if name not in modules:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"factoriax.runs.{modules[name]}"), name)

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+__all__ = ["InputError", "UnknownNameError"]
+
 
 class InputError(ValueError):
     """Bad input. The commands print its message without a traceback."""

@@ -9,7 +9,7 @@ import numpy as np
 from catalogue import HERE, OPEN_TRACK, REPLAYS, folder_of
 from jax import Array
 
-from factoriax.agents import load_policy
+from factoriax import load_policy
 from factoriax.analysis import Recording
 from factoriax.engine import EnvState
 from factoriax.render import save_video

@@ -8,14 +8,18 @@ ROOT = Path(__file__).parent.parent
 FOLDERS = {"factoriax": "factoriax", "agents": "factoriax/agents", "configs": "factoriax/configs"}
 
 
-def test_the_wheel_is_whole_and_has_one_top_level_package(tmp_path):
+def build_wheel(tmp_path):
     for folder in FOLDERS:
-        shutil.copytree(ROOT / folder, tmp_path / folder, symlinks=True)
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation"]
     subprocess.run(build, cwd=tmp_path, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
+    return next(tmp_path.glob("dist/*.whl"))
+
+
+def test_the_wheel_is_whole_and_has_one_top_level_package(tmp_path):
+    with zipfile.ZipFile(build_wheel(tmp_path)) as wheel:
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert packed == {
         f"{package}/{path.relative_to(ROOT / folder).as_posix()}"

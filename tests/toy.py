@@ -1,11 +1,9 @@
-"""A tiny environment that compiles in moments. As a script, `train.py` with it for any level."""
+"""A tiny environment that compiles in moments."""
 
 import jax
 import jax.numpy as jnp
 
-from factoriax.cli import train as cli
-from factoriax.env.base import Environment, Outcome
-from factoriax.runs import training
+from factoriax import Environment, Outcome
 
 SMALL = [
     "agent.num_envs=8",
@@ -15,6 +13,7 @@ SMALL = [
     "eval.episodes=16",
     "wandb.mode=disabled",
 ]
+TOY = ["level._target_=tests.toy.Toy", *SMALL]
 UPDATE = 64
 
 
@@ -40,12 +39,3 @@ class Toy(Environment):
 
     def observe(self, state, params):
         return jax.nn.one_hot(state["cue"], 2)
-
-
-def build_toy(config):
-    return Toy(), None
-
-
-if __name__ == "__main__":
-    training.build_env = build_toy
-    cli.main()

@@ -1,1 +1,7 @@
-"""Networks, and the decoding of observations into what they read."""
+"""Networks: a torso, any memory, and heads."""
+
+from .layers import Layers
+from .network import Network
+from .transformer import GatedTransformerXL
+
+__all__ = ["GatedTransformerXL", "Layers", "Network"]

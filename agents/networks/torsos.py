@@ -1,107 +1,74 @@
 """The layers between features and the heads."""
 
-from collections.abc import Callable
-
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from factoriax.agents.networks.bearings import ways
-from factoriax.agents.networks.convolution import convolve
-from factoriax.agents.networks.decoding import Decoder, Features
-from factoriax.agents.settings import AgentConfig
-from factoriax.engine.picture import PIXEL_CELL
+from factoriax.errors import InputError
+from factoriax.features import Features, flat_inputs, picture_cells, tile_planes, ways
 
-
-def dense(size: int, config: AgentConfig, gain: float = 2**0.5, use_bias: bool = True) -> nn.Dense:
-    init = nn.initializers.orthogonal(gain)
-    return nn.Dense(size, dtype=jnp.dtype(config.dtype), kernel_init=init, use_bias=use_bias)
-
-
-def _bits(words: Array, size: int, axis: int) -> Array:
-    """The low bits of each word along a new axis, which is -1 or -2."""
-    shifts = np.arange(size, dtype=np.uint32).reshape(size, *[1] * (-axis - 1))
-    return (jnp.expand_dims(words, axis) >> shifts & 1).astype(jnp.int32).astype(jnp.float32)
-
-
-def flat_inputs(features: Features, decoder: Decoder | None) -> list[Array]:
-    """The features as `float32[N, size]` parts."""
-    parts = [features.scalars]
-    if decoder is not None:
-        parts += [_bits(w, n, -2) for w, n in zip(features.tiles, decoder.word_sizes, strict=True)]
-    if features.picture is not None:
-        parts.append(features.picture / 255)
-    return [part.reshape(len(part), -1) for part in parts if part.size]
-
-
-def first_layer(parts: list[Array], size: int, config: AgentConfig) -> Array:
-    """A product for each part saves joining them; the gain keeps their sum at one layer's scale."""
-    gain = (2 / len(parts)) ** 0.5
-    terms = [dense(size, config, gain, use_bias=i == 0)(part) for i, part in enumerate(parts)]
-    return sum(terms[1:], terms[0])
-
-
-def _cells(picture: Array) -> Array:
-    """A picture cut into its square cells: `[N, rows, columns, pixels of one cell]`."""
-    count, height, width, _ = picture.shape
-    rows, columns = height // PIXEL_CELL, width // PIXEL_CELL
-    cut = picture[:, : rows * PIXEL_CELL, : columns * PIXEL_CELL]
-    cut = cut.reshape(count, rows, PIXEL_CELL, columns, -1).swapaxes(2, 3)
-    return cut.reshape(count, rows, columns, -1) / 128 - 0.75
+from .convolution import convolve
+from .layers import Layers
+from .tile_attention import TileAttention
 
 
 class Torso(nn.Module):
-    """An MLP, behind convolutions if `config.torso` is `cnn`. Takes one batch axis."""
+    """An MLP, behind convolutions or attention if `layers.torso` says so. Takes one batch axis."""
 
-    config: AgentConfig
-    decoder: Decoder | None
+    layers: Layers
 
     @nn.compact
     def __call__(self, features: Features, first: Array | None) -> Array:
         """`first` is the first layer before its activation, where the caller has worked it out."""
-        config = self.config
-        activate = {"relu": nn.relu, "tanh": nn.tanh}[config.activation]
-        if config.torso == "cnn":
-            first = first_layer(self._convolve(features, activate), config.hidden[0], config)
-        elif first is None:
-            first = first_layer(flat_inputs(features, self.decoder), config.hidden[0], config)
-        hidden = activate(first)
-        for index, size in enumerate(config.hidden[1:], start=2):
-            total = dense(size, config)(hidden)
-            if features.offsets is not None and index == len(config.hidden):
-                total += dense(size, config, use_bias=False)(self._attend(hidden, features.offsets))
-            hidden = activate(total)
+        layers = self.layers
+        if first is None:
+            first = layers.first(self._inputs(features), layers.hidden[0])
+        hidden = layers.activate("hidden1", first)
+        for index, size in enumerate(layers.hidden[1:], start=2):
+            total = layers.dense(f"hidden{index}", size)(hidden)
+            if features.offsets is not None and index == len(layers.hidden):
+                way = layers.dense("way", size, bias=False)
+                total += way(self._attend(hidden, features.offsets))
+            hidden = layers.activate(f"hidden{index}", total)
         return hidden
 
+    def _inputs(self, features: Features) -> list[Array]:
+        if self.layers.torso == "cnn":
+            return self._convolve(features)
+        if self.layers.torso == "attention":
+            return [features.scalars, TileAttention(self.layers, name="tiles")(features)]
+        return flat_inputs(features)
+
     def _attend(self, hidden: Array, offsets: Array) -> Array:
-        """Each head picks a kind of tile, by taste and by distance, and passes on the way to it."""
-        heads, kinds = self.config.attention, offsets.shape[-1]
-        taste = dense(heads * kinds, self.config, 0.1)(hidden).reshape(-1, heads, kinds)
+        """Each head picks a kind of tile, by score and distance, and passes on the way to it."""
+        heads, kinds = self.layers.attention, offsets.shape[-1]
+        by_kind = self.layers.dense("kind_scores", heads * kinds, 0.1)(hidden)
         # The cost of each tile of distance starts at 0.14. The factor lets it grow in a short run.
         cost = jnp.exp(3 * self.param("distance_cost", nn.initializers.zeros, (heads, 1)) - 2)
         distance = jnp.abs(offsets).sum(axis=1, keepdims=True)
-        scores = jnp.where(distance > 0, taste - cost * distance, -1e9)
+        scores = jnp.where(distance > 0, by_kind.reshape(-1, heads, kinds) - cost * distance, -1e9)
         chosen = nn.softmax(scores)[:, :, None] * ways(offsets)[:, None]
         return chosen.sum(axis=-1).reshape(len(hidden), -1)
 
-    def _convolve(self, features: Features, activate: Callable[[Array], Array]) -> list[Array]:
-        config, decoder = self.config, self.decoder
-        channels, player = config.channels, None
-        if decoder is None:
-            assert features.picture is not None
-            image = activate(dense(channels[0], config)(_cells(features.picture)))
-            channels = channels[1:]
-        else:
-            words = zip(features.tiles, decoder.word_sizes, strict=True)
-            planes = [_bits(w, n, -1).reshape(len(w), *decoder.grid, n) for w, n in words]
+    def _convolve(self, features: Features) -> list[Array]:
+        layers, channels, player = self.layers, self.layers.channels, None
+        if features.decoder is not None:
+            planes = tile_planes(features)
             image = jnp.concatenate(planes, axis=-1)
-            player = planes[0][..., -1:] if decoder.marks_player else None
+            player = planes[0][..., -1:] if features.decoder.marks_player else None
+        elif features.picture is not None:
+            cells = layers.dense("cells", channels[0])(picture_cells(features.picture))
+            image, channels = layers.activate("cells", cells), channels[1:]
+        else:
+            raise InputError(
+                "The CNN needs a picture, or a built-in observation with agent.decode=true."
+            )
         for index, size in enumerate(channels):
-            shape, dtype = (3, 3, image.shape[-1], size), config.dtype
+            shape, dtype = (3, 3, image.shape[-1], size), layers.dtype
             kernel = self.param(f"kernel{index}", nn.initializers.orthogonal(2**0.5), shape)
             bias = self.param(f"bias{index}", nn.initializers.zeros, (size,))
-            image = activate(convolve(image.astype(dtype), kernel.astype(dtype)) + bias)
+            total = convolve(image.astype(dtype), kernel.astype(dtype)) + bias
+            image = layers.activate(f"convolution{index}", total)
         parts = [image.reshape(len(image), -1), features.scalars]
         if player is not None:  # what surrounds the player reads the same wherever that is
             parts.append((image * player).sum(axis=(1, 2)))

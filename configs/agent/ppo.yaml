@@ -1,2 +1,2 @@
 # An MLP on the decoded observation, with the action mask.
-kind: ppo
+_target_: factoriax.agents.PPO

@@ -3,5 +3,6 @@ level:
   name: belt_line
 cpu_sizes:
   total_steps: 1.5e6
-agent:
-  entropy: 0.03
+tuning:
+  ppo:
+    entropy: 0.03

@@ -3,5 +3,6 @@ level:
   name: fetch_machine
 cpu_sizes:
   total_steps: 4e5
-agent:
-  gamma: 0.95
+tuning:
+  all:
+    gamma: 0.95

@@ -5,9 +5,11 @@ level:
   id: CartPole-v1
 cpu_sizes:
   total_steps: 5e5
-agent:
-  hidden: [64, 64]
-  separate_critic: true
-  stagger: false
-  epochs: 4
-  gae_lambda: 0.95
+tuning:
+  all:
+    stagger: false
+  ppo:
+    hidden: [64, 64]
+    separate_critic: true
+    epochs: 4
+    gae_lambda: 0.95

@@ -3,5 +3,6 @@ level:
   name: memory_corridor
 cpu_sizes:
   total_steps: 1e6
-agent:
-  gamma: 0.95
+tuning:
+  all:
+    gamma: 0.95

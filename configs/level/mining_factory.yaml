@@ -3,5 +3,6 @@ level:
   name: mining_factory
 cpu_sizes:
   total_steps: 8e5
-agent:
-  entropy: 0.005
+tuning:
+  ppo:
+    entropy: 0.005

@@ -5,6 +5,8 @@ level:
   id: Navix-DoorKey-5x5-v0
 cpu_sizes:
   total_steps: 5e5
-agent:
-  stagger: false
-  gae_lambda: 0.95
+tuning:
+  all:
+    stagger: false
+  ppo:
+    gae_lambda: 0.95

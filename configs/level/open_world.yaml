@@ -3,8 +3,9 @@ level:
   name: open_world
 cpu_sizes:
   total_steps: 2e6
-agent:
-  epochs: 1
-  detail_radius: 1
+tuning:
+  ppo:
+    epochs: 1
+    detail_radius: 1
 eval:
   episodes: 32 # 256 of its long episodes would take as many steps as the whole budget

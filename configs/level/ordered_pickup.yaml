@@ -3,5 +3,6 @@ level:
   name: ordered_pickup
 cpu_sizes:
   total_steps: 6e5
-agent:
-  gamma: 0.95
+tuning:
+  all:
+    gamma: 0.95

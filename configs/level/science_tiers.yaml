@@ -3,6 +3,7 @@ level:
   name: science_tiers
 cpu_sizes:
   total_steps: 2e6
-agent:
-  epochs: 1
-  detail_radius: 1
+tuning:
+  ppo:
+    epochs: 1
+    detail_radius: 1

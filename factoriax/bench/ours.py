@@ -1,6 +1,6 @@
 """The benchmark's work on our side. Run as a module, it is a worker."""
 
-import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -8,18 +8,18 @@ from jax import Array
 from jax.sharding import PartitionSpec
 
 from factoriax import FactoriaxEnv, VectorEnv
-from factoriax.agents.agent import build_agent
-from factoriax.agents.devices import AXIS
-from factoriax.agents.networks.vocabulary import vocabulary_of
-from factoriax.agents.population import Population
-from factoriax.agents.rollout import Actors, collect
 from factoriax.bench.factory import busy_level
 from factoriax.bench.outside.serving import Batch, Work, random_play, serve
-from factoriax.runs.building import build_env
+from factoriax.runs.algorithms import bound, build_algorithm, check_sizes
+from factoriax.runs.building import build_tasks
 from factoriax.runs.config import load_config
 from factoriax.runs.evaluator import member_of
 from factoriax.runs.hardware import choose_devices
-from factoriax.runs.members import members_of, tuning_of
+from factoriax.runs.members import hyperparameters_of
+from factoriax.runs.transfer import vocabulary_for
+from factoriax.training.devices import AXIS
+from factoriax.training.population import Population
+from factoriax.training.state import Actors
 
 
 def _play(env: FactoriaxEnv, batch: int, chunks: int) -> Work:
@@ -43,33 +43,34 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
     of those rollouts. All three start from the state that `warm_up` updates leave.
     """
     config = load_config(overrides)
-    env, params = build_env(config)
-    assert isinstance(env, FactoriaxEnv)
-    agent = build_agent(config.agent, env, params, vocabulary_of(env, params))
-    tuning = tuning_of(config, members_of(config))
-    population = Population(agent, env, params, [0], tuning, choose_devices(config))
+    tasks, unbound = build_tasks(config), build_algorithm(config)
+    ppo: Any = bound(unbound, tasks, vocabulary_for(unbound, tasks))
+    devices = choose_devices(config, functools.partial(check_sizes, config, ppo, tasks))
+    numbers = hyperparameters_of(config, ppo)
+    population = Population(ppo, tasks, [0], numbers, devices)
     population.lower()
     population.compile()
-    envs, tally, start = population.learner.envs, population.empty_tally(), population.init()
+    learner, sums, start = population.learner, population.empty_sums(), population.init()
     for _ in range(warm_up):
-        start, _ = population.advance(start, tally, 1, config.budget)
+        start, _ = population.advance(start, sums, 1, config.budget)
     start = jax.device_get(start)
-    weights, actors = member_of((start.weights, start.actors), 0)
-    keys = jax.random.split(jax.random.key(0), 1 + config.agent.rollout_steps)
+    state, keys = member_of(start, 0), jax.random.split(jax.random.key(0), 1 + ppo.rollout_steps)
+    (actors,), size, (task,) = state.actors, learner.counts[0], tasks
 
     def roll_out(actors: Actors) -> tuple[Actors, Any]:
-        actors, steps, _ = collect(
-            agent, envs, params, member_of(tuning, 0), weights, actors, keys, None
-        )
-        return actors, steps
+        own = state.replace(actors=(actors,), running_return=state.running_return[:size])
+        envs = learner.envs(own, member_of(numbers, 0), config.budget, keys)
+        rollout = ppo.collect(state.weights, envs)
+        return rollout.trainer[0].actors[0], rollout.transitions._replace(mask=None, reward=None)
 
-    def repeat(actors: Actors, choices: Array) -> Actors:
+    def repeat(actors: Actors, actions: Array) -> Actors:
         def step(actors: Actors, move: tuple[Array, Array]) -> tuple[Actors, Array]:
-            obs, batch, reward, *_ = envs.step(move[0], actors.batch, agent.action(move[1]), params)
-            return actors.replace(obs=obs, batch=batch), reward
+            envs = VectorEnv(task.env, size)
+            obs, states, reward, *_ = envs.step(move[0], actors.states, move[1], task.params)
+            return actors.replace(obs=obs, states=states), reward
 
-        actors, rewards = jax.lax.scan(step, actors, (keys[1:], choices))
-        return actors.replace(whole=rewards.sum(axis=0) > 0)  # so that the rewards are worked out
+        actors, rewards = jax.lax.scan(step, actors, (keys[1:], actions))
+        return actors.replace(reported=rewards.sum(axis=0) > 0)  # so that they are worked out
 
     split, by_step = PartitionSpec(AXIS), PartitionSpec(None, AXIS)
     spread: dict[str, Any] = {"mesh": population.mesh, "check_vma": False}
@@ -78,14 +79,14 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
     choices: list[Array] = []
 
     def whole() -> None:
-        population.advance(population.place(start), tally, updates, config.budget)
+        population.advance(population.place(start), sums, updates, config.budget)
 
     def rollouts() -> None:
         current = actors
         choices.clear()
         for _ in range(updates):
             current, steps = jax.block_until_ready(rollout(current))
-            choices.append(steps.choice)
+            choices.append(steps.action)
 
     def environments() -> None:
         current = actors
@@ -95,8 +96,8 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
     parts = {"all": whole, "rollout": rollouts, "environment": environments}
     for part in parts.values():
         part()
-    facts = {"settings": dataclasses.asdict(config.agent), "devices": population.mesh.size}
-    return Work(updates * config.agent.steps_per_update, parts, facts)
+    facts = {"settings": config.agent, "devices": population.mesh.size}
+    return Work(updates * config.steps_per_update, parts, facts)
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ class Suite:
 
     def training(self) -> Found:
         overrides = ["level=easy_rocket", "agent=ppo_plain"]
-        settings = dataclasses.asdict(load_config(overrides).agent)
+        settings = load_config(overrides).agent
         request = {"case": "training", "overrides": overrides, "warm_up": 8, "updates": 4}
         theirs = {"case": "training", "level": "EasyRocket-v1", "settings": settings, "updates": 1}
         with self._sides() as compare:

@@ -2,14 +2,14 @@
 
 import argparse
 
-from factoriax.agents.audit import Audit, Exploit, audit
-from factoriax.agents.audit_play import Player
-from factoriax.agents.scripted import scripted_player
+from factoriax.audit import Audit, Exploit, audit
+from factoriax.audit.play import Player
 from factoriax.engine import Direction
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
 from factoriax.runs.building import build_env
 from factoriax.runs.config import load_config
+from factoriax.scripted import scripted_player
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,8 +13,8 @@ from factoriax.render.modes import Playing, Replaying, Watching
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("level", nargs="?", metavar="LEVEL", help="a level's name or file")
+    parser.add_argument("level", nargs="?", metavar="LEVEL", help="a level's name or file")
+    source = parser.add_mutually_exclusive_group()
     source.add_argument("--replay", type=Path, metavar="FILE", help="step through a recording")
     source.add_argument("--policy", type=Path, metavar="RUN", help="watch a run's policy")
     parser.add_argument("--reward", metavar="NAME", help="the reward to show for LEVEL")
@@ -24,8 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _check(args: argparse.Namespace) -> None:
     whole_number(args.seed, "--seed", 0, 2**31 - 1)
-    if args.reward is not None and args.level is None:
-        raise InputError("--reward goes with a LEVEL: a recording or a run brings its own.")
+    if (args.level is None and args.policy is None) == (args.replay is None):
+        raise InputError("Give a LEVEL, --policy RUN or both; or else --replay FILE.")
+    if args.reward is not None and (args.level is None or args.policy is not None):
+        raise InputError("--reward goes with a LEVEL alone: a recording or a run brings its own.")
     if args.record is None:
         return
     if args.replay is not None:
@@ -47,10 +49,8 @@ def run(args: argparse.Namespace) -> None:
         with window.display():
             window.show(mode := Playing(env, params, args.seed, args.record))
     else:
-        from factoriax.agents import load_policy  # loads the trainer, which playing does without
-
         with window.display():
-            policy = load_policy(args.policy)
+            policy = factoriax.load_policy(args.policy, level=args.level)
             if not isinstance(policy.env, factoriax.FactoriaxEnv):
                 raise InputError(f"{args.policy} was not trained on a Factoriax level.")
             window.show(mode := Watching(policy.env, policy.params, args.seed, args.record, policy))

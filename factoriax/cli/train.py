@@ -4,6 +4,7 @@ import dataclasses
 import gc
 import logging
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -16,11 +17,12 @@ from factoriax.errors import InputError
 from factoriax.runs.cluster import failing_together
 from factoriax.runs.config import (
     CONFIG_MODULE,
-    as_hydra_takes_it,
+    check_config_dir,
     explained,
     from_hydra,
     register_choices,
 )
+from factoriax.runs.overrides import as_hydra_takes_them
 from factoriax.runs.process import RunError, say, short_errors
 from factoriax.runs.schema import Config
 
@@ -35,6 +37,9 @@ def _share_gpus(launcher: DictConfig, visible: str | None) -> None:
 
 def _checked(composed: DictConfig) -> Config:
     try:
+        for source in HydraConfig.get().runtime.config_sources:
+            if source.provider == "command-line":
+                check_config_dir(Path(source.path))
         return from_hydra(composed)
     except InputError:
         with failing_together():  # it may have joined processes whose own settings are sound
@@ -72,7 +77,9 @@ def main() -> None:
     gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
     app = hydra.main(f"pkg://{CONFIG_MODULE}", "train", version_base="1.3")
     with short_errors(), explained():
-        sys.argv[1:] = map(as_hydra_takes_it, sys.argv[1:])
+        sys.argv[1:] = as_hydra_takes_them(sys.argv[1:])
+        if re.search(r"(^| )(--cfg|-c)[ =]job( |$)", " ".join(sys.argv[1:])):
+            sys.argv.insert(1, "--resolve")  # or it would print `${default:lr}` for a rate
         try:
             app(lambda composed: _job(composed, gpus))()
         except ValueError as error:

@@ -12,6 +12,11 @@ from factoriax.engine.recipes import whole_number
 from factoriax.env.base import Environment, Info, Obs, Outcome, Params, State
 
 
+def _keys_of(key: Array, index: Array) -> Array:
+    """Worked out where they are used, so that a step with no use for chance draws nothing."""
+    return jax.random.split(jax.random.fold_in(key, index))
+
+
 class VectorEnv(Generic[State, Params]):
     """`num_envs` episodes, batch first. Episode `i` behaves as `env` does with key
     `jax.random.split(key, num_envs)[i]`, but only finished episodes pay for a new layout.
@@ -39,25 +44,37 @@ class VectorEnv(Generic[State, Params]):
         self, key: Array, batch: State, actions: Array, params: Params | None = None
     ) -> tuple[Obs, State, Array, Array, Array, Info]:
         """As `env.step`, for every episode."""
-        env = self.env
+        final, batch, (reward, terminated, truncated, info) = self.advance(
+            key, batch, actions, params
+        )
+        obs, batch = self.restart(key, terminated | truncated, final, batch, params)
+        return obs, batch, reward, terminated, truncated, {**info, "final_observation": final}
+
+    @compiled_method
+    def advance(
+        self, key: Array, batch: State, actions: Array, params: Params | None
+    ) -> tuple[Obs, State, Outcome]:
+        """The first half of `step`, which resets nothing."""
         params = self._settings(params)
 
-        def keys_of(index: Array) -> Array:
-            # Worked out where it is used, so that a step with no use for chance draws nothing.
-            return jax.random.split(jax.random.fold_in(key, index))
-
         def advance(index: Array, state: State, action: Array) -> tuple[State, Outcome]:
-            return env.advance(keys_of(index)[0], state, action, params)
-
-        def restart(indices: Array, current: tuple[Obs, State]) -> tuple[Obs, State]:
-            fresh = jax.vmap(lambda index: env.reset(keys_of(index)[1], params))(indices)
-            return jax.tree.map(lambda a, b: a.at[indices].set(b, mode="drop"), current, fresh)
+            return self.env.advance(_keys_of(key, index)[0], state, action, params)
 
         batch, outcome = jax.vmap(advance)(jnp.arange(self.num_envs), batch, actions)
-        reward, terminated, truncated, info = outcome
-        final = jax.vmap(env.observe, (0, None))(batch, params)
-        obs, batch = for_flagged(terminated | truncated, restart, (final, batch))
-        return obs, batch, reward, terminated, truncated, {**info, "final_observation": final}
+        return jax.vmap(self.env.observe, (0, None))(batch, params), batch, outcome
+
+    @compiled_method
+    def restart(
+        self, key: Array, flags: Array, obs: Obs, batch: State, params: Params | None
+    ) -> tuple[Obs, State]:
+        """The second half, given the same key: new episodes in place of the flagged ones."""
+        params = self._settings(params)
+
+        def restart(indices: Array, current: tuple[Obs, State]) -> tuple[Obs, State]:
+            fresh = jax.vmap(lambda i: self.env.reset_env(_keys_of(key, i)[1], params))(indices)
+            return jax.tree.map(lambda a, b: a.at[indices].set(b, mode="drop"), current, fresh)
+
+        return for_flagged(flags, restart, (obs, batch))
 
     @compiled_method
     def action_mask(self, batch: State, params: Params | None = None) -> Array:

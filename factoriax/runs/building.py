@@ -1,138 +1,147 @@
-"""The environment that a config describes."""
+"""The environments that a config describes."""
 
 import dataclasses
 import importlib
 import inspect
-from pathlib import Path
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-import jax
 import numpy as np
 
-from factoriax import LEVELS, FactoriaxEnv, Level
-from factoriax.agents.imitation import Teacher
-from factoriax.agents.scripted import scripted_player
-from factoriax.env.base import Environment
-from factoriax.errors import InputError
-from factoriax.levels import find_level
-from factoriax.levels.open_world import open_world
+from factoriax import Environment, FactoriaxEnv, Level
+from factoriax.env.mixing import MixableEnv
+from factoriax.errors import InputError, UnknownNameError
+from factoriax.runs.levels import FOREIGN, build_level, check_own_level, level_files, parts_of
 from factoriax.runs.members import swept_terms
+from factoriax.runs.observations import check_own_observation, common_view, observation_of
 from factoriax.runs.process import say
 from factoriax.runs.rewards import build_reward, reward_on
 from factoriax.runs.schema import Config, LevelConfig, ObservationConfig, RewardConfig
-
-# The keys of `level` that only some choices take.
-_OWN_KEYS = {
-    "path": ("file",),
-    "id": ("gymnax", "navix"),
-    "width": ("open_world",),
-    "height": ("open_world",),
-    "shares": ("open_world",),
-}
+from factoriax.training.tasks import Task
 
 
-def build_env(config: Config) -> tuple[Environment[Any, Any], Any]:
-    level, terms = config.level, dict(config.reward.terms)
+def build_tasks(config: Config) -> list[Task]:
+    """One for each level. A term whose weight differs by member gets weight 1."""
+    terms = dict(config.reward.terms)
     for name in swept_terms(config):
         terms[name] = {**(terms[name] if isinstance(terms[name], dict) else {}), "weight": 1}
     config = dataclasses.replace(config, reward=dataclasses.replace(config.reward, terms=terms))
-    for key, owners in _OWN_KEYS.items():
-        if getattr(level, key) not in (None, {}) and level.name not in owners:
-            raise InputError(f"level.{key} is for level={' or '.join(owners)}, not {level.name}.")
-    if level.name in _OWN_KEYS["id"]:
-        foreign = _foreign_env(config)
-        return foreign, foreign.default_params
-    ours, view = _build_level(level), config.observation
-    env = FactoriaxEnv(
-        ours, reward_fn=reward_on(ours, config.reward), obs=view.name, obs_radius=view.radius
-    )
-    return env, env.default_params.replace(
-        discount=np.float32(config.agent.gamma),
-        bootstrap_time_limit=np.bool_(config.agent.bootstrap_time_limit),
+    parts = parts_of(config.level)
+    built = [None if _is_foreign(part) else build_level(part) for part, _ in parts]
+    levels = [level for level in built if isinstance(level, Level)]
+    if len(levels) < len(built):
+        if len(built) > 1:
+            raise InputError("level.of takes levels, and no environments of another kind.")
+        env = _other_env(config, built[0])
+        return [Task(env, env.default_params)]
+    _check_mix(config, levels)
+    view, tasks = common_view(config.observation, levels), []
+    discounting = np.float32(config.agent["gamma"]), np.bool_(config.agent["bootstrap_time_limit"])
+    for level, (part, weight) in zip(levels, parts, strict=True):
+        env = _our_env(level, _own_reward(config.reward, level, len(levels) > 1), view)
+        if part._target_:
+            check_own_level(env, part._target_)
+        if view._target_:
+            check_own_observation(env)
+        tasks.append(Task(env, env.default_params, weight).discounted(*discounting))
+    return tasks
+
+
+def build_env(config: Config) -> tuple[Environment[Any, Any], Any]:
+    """For what works on one level."""
+    first, *others = build_tasks(config)
+    if others:
+        raise InputError("This takes one level, and no mix.")
+    return first.env, first.params
+
+
+def _is_foreign(level: LevelConfig) -> bool:
+    return level.name in FOREIGN and not level._target_
+
+
+def _check_mix(config: Config, levels: Sequence[Level]) -> None:
+    for names in ([level.name for level in levels], [p.name for p in level_files(config.level)]):
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"level.of holds {repeated[0]} twice. Use level.weights, or rename.")
+    ids = [achievement.id for level in levels for achievement in level.achievements]
+    if len(levels) > 1 and (unknown := config.reward.achievement_weights.keys() - ids):
+        raise UnknownNameError.among("achievement", min(unknown), dict.fromkeys(ids))
+
+
+def _own_reward(reward: RewardConfig, level: Level, mixed: bool) -> RewardConfig:
+    """In a mix, a level takes the weights of the achievements that it has."""
+    ids = {achievement.id for achievement in level.achievements}
+    weights = {k: v for k, v in reward.achievement_weights.items() if k in ids or not mixed}
+    return dataclasses.replace(reward, achievement_weights=weights)
+
+
+def _our_env(level: Level, reward: RewardConfig, view: ObservationConfig) -> FactoriaxEnv:
+    parts = {
+        "reward_fn": reward_on(level, reward),
+        "obs": observation_of(view),
+        "obs_radius": view.radius,
+    }
+    own = level.mission_length or 0
+    if view.targets in (None, own) and not view.levels:
+        return FactoriaxEnv(level, **parts)
+    return MixableEnv(
+        level, own if view.targets is None else view.targets, view.levels or (), **parts
     )
 
 
-def warn_of_unused_radius(config: Config, env: Environment[Any, Any]) -> None:
-    """The level's own radius passes, since a stored config spells it out for any view."""
-    if not isinstance(env, FactoriaxEnv) or env.obs_radius == env.level.radius:
+def warn_of_unused_radius(config: Config, tasks: Sequence[Task]) -> None:
+    """A level's own radius passes, since a stored config spells it out for any view."""
+    env = tasks[0].env
+    if not isinstance(env, FactoriaxEnv) or env.obs_radius in (lv.radius for lv in _levels(tasks)):
         return
     if "radius" not in inspect.signature(env.obs_fn).parameters:
-        name = config.observation.name or env.level.observation
+        name = config.observation._target_ or config.observation.name or env.level.observation
         say(f"Warning: observation.radius is ignored, since observation={name} has no radius.")
 
 
-def check_help(config: Config, env: Environment[Any, Any]) -> None:
-    """Refuses a curriculum or a bonus that needs what this environment lacks."""
-    agent, source = config.agent, config.agent.curriculum.source
-    if source == "own" and not env.achievement_ids:
-        raise InputError(
-            f"A curriculum of own states needs achievements: {config.level.name} has none."
-        )
-    if agent.bonus == "records" and not isinstance(env, FactoriaxEnv):
-        raise InputError(f"agent.bonus=records counts items: {config.level.name} has none.")
+def _levels(tasks: Sequence[Task]) -> list[Level]:
+    return [task.env.level for task in tasks if isinstance(task.env, FactoriaxEnv)]
 
 
-def teacher_for(config: Config, env: Environment[Any, Any]) -> Teacher | None:
-    """The level's scripted player, if these settings use it."""
-    agent, source = config.agent, config.agent.curriculum.source
-    if not (agent.kind == "scripted" or agent.imitation_steps or source == "scripted"):
-        return None
-    if not isinstance(env, FactoriaxEnv):
-        raise InputError(f"level={config.level.name} has no scripted player.")
-    return scripted_player(env.level)
+def spelled_out(config: Config, tasks: Sequence[Task]) -> Config:
+    """With the levels' own reward and observation by name, so that a stored config stands alone."""
+    level, reward, levels = config.level, config.reward, _levels(tasks)
+    if level._target_:
+        level = dataclasses.replace(level, name=tasks[0].env.name)
+    if not levels:
+        return dataclasses.replace(config, level=level)
+    if not (reward.name or reward.terms) and len({level.reward for level in levels}) == 1:
+        reward = dataclasses.replace(reward, name=levels[0].reward)
+    view = common_view(config.observation, levels)
+    return dataclasses.replace(config, level=level, reward=reward, observation=view)
 
 
-def spelled_out(config: Config, env: Environment[Any, Any]) -> Config:
-    """With the level's own reward and observation by name, so that a stored config stands alone."""
-    if not isinstance(env, FactoriaxEnv):
-        return config
-    reward = config.reward
-    if not (reward.name or reward.terms):
-        reward = dataclasses.replace(reward, name=env.level.reward)
-    view = ObservationConfig(config.observation.name or env.level.observation, env.obs_radius)
-    return dataclasses.replace(config, reward=reward, observation=view)
-
-
-def _build_level(config: LevelConfig) -> Level:
-    if config.name == "file":
-        if config.path is None:
-            raise InputError("level=file needs level.path, as in level.path=my_level.yaml.")
-        level = find_level(Path(config.path).expanduser())
-    elif config.name == "open_world":
-        size = {key: n for key in ("width", "height") if (n := getattr(config, key)) is not None}
-        level = open_world(**size, shares=config.shares)
-    else:
-        level = LEVELS[config.name]
-    if config.max_timesteps is not None:
-        params = level.params.replace(max_timesteps=np.int32(config.max_timesteps))
-        level = dataclasses.replace(level, params=params)
-    if config.layout == "fixed":
-        generate = level.generate
-        level = dataclasses.replace(level, generate=lambda _: generate(jax.random.key(0)))
-    return level
-
-
-def _foreign_env(config: Config) -> Environment[Any, Any]:
-    level, reward = config.level, config.reward
-    if level.id is None:
+def _other_env(config: Config, own: Any) -> Environment[Any, Any]:
+    """A user's own environment if there is one, or else gymnax's or NAVIX's."""
+    level, reward, view = config.level, config.reward, config.observation
+    if own is None and level.id is None:
         raise InputError(f"level={level.name} needs level.id, the environment's name there.")
+    navix = own is None and level.name == "navix"
     unused = {
         "level.layout": level.layout != "random",
-        "observation.radius": config.observation.radius is not None,
+        **{
+            f"observation.{key}": getattr(view, key) is not None
+            for key in ("radius", "targets", "levels", "_target_")
+        },
         "reward.achievement_weights": bool(reward.achievement_weights),
-        "observation": level.name == "gymnax" and config.observation.name is not None,
-        "reward": level.name == "gymnax" and reward != RewardConfig(),
+        "observation": not navix and view.name is not None,
+        "reward": not navix and reward != RewardConfig(),
     }
     if keys := [key for key, is_set in unused.items() if is_set]:
-        raise InputError(f"level={level.name} takes no {' or '.join(keys)}.")
-    adapter = _adapter(level.name)
-    env: Environment[Any, Any]
-    if level.name == "gymnax":
-        env = adapter.FromGymnax(level.id, level.max_timesteps)
-    else:
+        raise InputError(f"level={level._target_ or level.name} takes no {' or '.join(keys)}.")
+    env: Environment[Any, Any] = own
+    if navix:
+        adapter = _adapter("navix")
         paid = None if reward == RewardConfig() else build_reward(reward, "", adapter.find_reward)
-        env = adapter.FromNavix(level.id, paid, config.observation.name, level.max_timesteps)
+        env = adapter.FromNavix(level.id, paid, view.name, level.max_timesteps)
+    elif own is None:
+        env = _adapter("gymnax").FromGymnax(level.id, level.max_timesteps)
     return env
 
 

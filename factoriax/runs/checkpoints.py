@@ -21,12 +21,18 @@ import jax
 import numpy as np
 
 from factoriax.errors import InputError
+from factoriax.runs import migrations
 from factoriax.runs.process import RunError, say
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 T = TypeVar("T")
+_MISFIT = "The checkpoint does not fit these settings"
 _UNFINISHED = ".orbax-checkpoint-tmp"
 _MISSING = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+
+
+class MisfitError(InputError):
+    """A checkpoint's arrays are not those that the settings need."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,20 +43,24 @@ class Checkpoint:
 
     def read(self, name: str, like: T) -> T:
         """The tree that `named` stored, which must have the shapes and types of `like`."""
-
-        def fetch(path: Any, wanted: Any) -> np.ndarray:
-            key = _key(name, path)
-            found = self.arrays.get(key) if wanted.size else np.zeros(wanted.shape, wanted.dtype)
-            if found is None or (found.shape, found.dtype) != (wanted.shape, wanted.dtype):
-                has = "nothing" if found is None else f"{found.dtype}{list(found.shape)}"
-                raise InputError(
-                    f"The checkpoint does not fit these settings: it has {has} for {key}, "
-                    f"where they need {wanted.dtype}{list(wanted.shape)}."
-                )
-            return found
-
-        tree: T = jax.tree.map_with_path(fetch, like)
+        version = self.notes.get("version", FORMAT_VERSION)
+        paths = jax.tree.leaves_with_path(migrations.named_as_in(version, like))
+        wanted = {migrations.stored_key(version, _key(name, path)): leaf for path, leaf in paths}
+        prefix = migrations.stored_key(version, f"{name}-")
+        unused = [k for k in self.arrays if k.startswith(prefix) and k not in wanted]
+        leaves = [self._fetch(key, leaf) for key, leaf in wanted.items()]
+        if unused:
+            raise MisfitError(f"{_MISFIT}: they have no place for {unused[0]}.")
+        tree: T = jax.tree.unflatten(jax.tree.structure(like), leaves)
         return tree
+
+    def _fetch(self, key: str, wanted: Any) -> np.ndarray:
+        found = self.arrays.get(key) if wanted.size else np.zeros(wanted.shape, wanted.dtype)
+        if found is None or (found.shape, found.dtype) != (wanted.shape, wanted.dtype):
+            has = "nothing" if found is None else f"{found.dtype}{list(found.shape)}"
+            needs = f"{wanted.dtype}{list(wanted.shape)}"
+            raise MisfitError(f"{_MISFIT}: it has {has} for {key}, where they need {needs}.")
+        return found
 
 
 def named(**trees: Any) -> dict[str, np.ndarray]:
@@ -120,7 +130,11 @@ def _explain(error: BaseException) -> str:
 
 def save(folder: Path, checkpoint: Checkpoint, keep: int, read_back: bool = False) -> None:
     """Returns once it is on the disk. Older checkpoints are removed only then."""
-    notes = checkpoint.notes | {"version": FORMAT_VERSION, "checksum": _checksum(checkpoint.arrays)}
+    notes = {
+        "version": FORMAT_VERSION,
+        **checkpoint.notes,
+        "checksum": _checksum(checkpoint.arrays),
+    }
     step = checkpoint.env_steps
     draft, place = folder / f"{step}{_UNFINISHED}", Path(tempfile.gettempdir())
     try:

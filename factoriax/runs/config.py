@@ -2,20 +2,19 @@
 
 import contextlib
 import dataclasses
-import numbers
 import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import hydra
 import jax
-import numpy as np
 import yaml
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -23,34 +22,27 @@ from omegaconf.errors import OmegaConfBaseException
 from factoriax import LEVELS, OBSERVATIONS, REWARDS
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.levels.level import LEVEL_REWARDS
-from factoriax.levels.scenarios import SCENARIOS
+from factoriax.plugins import TARGET
+from factoriax.runs import agent_defaults
+from factoriax.runs.algorithms import PPO, completed
 from factoriax.runs.hardware import prepare_devices
-from factoriax.runs.schema import Config, DistributedConfig
-from factoriax.settings import convert, flatten, parse
+from factoriax.runs.overrides import as_hydra_takes_them, as_overrides
+from factoriax.runs.process import say
+from factoriax.runs.schema import Config, DistributedConfig, as_data, parse_config
+from factoriax.settings import convert, parse
 
 CONFIG_MODULE = "factoriax.configs"
 # By default an accelerator makes as many updates as a CPU, of a batch this many times as large.
 ACCELERATOR_SCALE = 16
 
-_GROUPS = ("level", "reward", "observation", "agent")
-# Users choose the keys under these, so they need no leading plus.
-_OPEN_KEYS = (
-    "level.shares.",
-    "members.grid.",
-    "members.sample.",
-    "reward._target_",
-    "reward.achievement_weights.",
-    "reward.terms.",
-)
-_PATH_KEYS = ("run_dir", "init_from", "level.path", "wandb.group", "wandb.project")
-_DEFAULTS = dataclasses.asdict(Config())
+_DEFAULTS = as_data(Config())
 
 
 @dataclasses.dataclass(frozen=True)
 class _CpuSizes:
     """What `total_steps` and `agent.num_envs` default to on a CPU."""
 
-    total_steps: int
+    total_steps: int | None  # None for a mix: the sum of its levels'
     num_envs: int
 
 
@@ -62,34 +54,15 @@ OmegaConf.register_new_resolver("token", lambda: secrets.token_hex(4), use_cache
 def register_choices() -> None:
     """Offers every registered name in its config group. A YAML file of that name comes first."""
     store = ConfigStore.instance()
-    store.store("defaults", _DEFAULTS)
+    defaults = OmegaConf.create(_DEFAULTS | {"agent": {TARGET: PPO, **agent_defaults.unset()}})
+    for section in ("level", "observation", "agent"):  # a plug-in brings keys of its own
+        OmegaConf.set_struct(defaults[section], False)
+    store.store("defaults", defaults)
     names = {"level": LEVELS, "reward": [*LEVEL_REWARDS, *REWARDS], "observation": OBSERVATIONS}
     for group, choices in names.items():
         for name in choices:
             if not (resources.files(CONFIG_MODULE) / group / f"{name}.yaml").is_file():
                 store.store(name, {"name": name}, group=group)
-
-
-def as_hydra_takes_it(argument: str) -> str:
-    """Lets an override name a new key in an open mapping, or use another spelling of a name."""
-    key, _, value = argument.partition("=")
-    if key in _GROUPS and value == "null":
-        raise InputError(f"{key} cannot be null. Leave it out for its default.")
-    # Hydra would merge the files of a list, the last one winning. A mapping may hold lists.
-    if (group := key.lstrip("+")) in _GROUPS and re.match(r"[^{]*\[", value):
-        raise InputError(
-            f"{group} takes one name, not the list {value}. For a run with each, give the "
-            f"training command --multirun {group}=first,second."
-        )
-    if key == "level" and value in SCENARIOS:
-        return f"level={SCENARIOS[value].name}"
-    if key == "reward" and value.removesuffix("_reward") in REWARDS:
-        return f"reward={value.removesuffix('_reward')}"
-    if key in _PATH_KEYS and re.fullmatch(r"[\d_.eE+-]+", value):  # Hydra would read a number
-        return f"{key}='{value}'"
-    if re.fullmatch(r"reward\.terms\.\w+", key) and re.fullmatch(r"[\d_.eE+,-]+", value):
-        return f"++{key}.weight={value}"  # so that the term keeps its other keys
-    return f"++{argument}" if key.startswith(_OPEN_KEYS) else argument
 
 
 @contextlib.contextmanager
@@ -129,55 +102,71 @@ def from_hydra(composed: DictConfig) -> Config:
         cluster = OmegaConf.to_container(composed.distributed, resolve=True)
         devices = convert(int | None, composed.devices, "devices")
         prepare_devices(parse(DistributedConfig, cluster, "distributed."), devices)
+        agent = agent_defaults.resolved(composed)
         data: Any = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    del data["tuning"]
     if isinstance(data["reward"], dict) and "_target_" in data["reward"]:
         # A lone function and its arguments are short for a reward of that one term.
         term = {k: data["reward"].pop(k) for k in [*data["reward"]] if k not in _DEFAULTS["reward"]}
         data["reward"]["terms"][str(term["_target_"]).rpartition(".")[2]] = term
     sizes = parse(_CpuSizes, data.pop("cpu_sizes"), "cpu_sizes.")
     scale = 1 if jax.default_backend() == "cpu" else ACCELERATOR_SCALE
-    for section, key in ((data, "total_steps"), (data["agent"], "num_envs")):
-        if section[key] is None:
-            section[key] = scale * getattr(sizes, key)
-    return parse(Config, data)
+    if agent.get("num_envs") is None:
+        agent["num_envs"] = scale * sizes.num_envs
+    if data["total_steps"] is None:
+        mixed = data["level"].get("of")
+        budgets = map(_cpu_budget, mixed if isinstance(mixed, list) else [])
+        data["total_steps"] = scale * (sizes.total_steps or sum(budgets) or Config.total_steps)
+    return parse_config(data | {"agent": completed(agent)})
 
 
-def load_config(overrides: Sequence[str] = ()) -> Config:
-    """The config that these command-line overrides give."""
-    if any(override.startswith("sweep=") for override in overrides):
+def _cpu_budget(level: object) -> int:
+    """The steps that a level of a mix gets by itself."""
+    if not (isinstance(level, str) and level in LEVELS and (file := _level_yaml(level)).is_file()):
+        return Config.total_steps
+    return int(float(yaml.safe_load(file.read_bytes())["cpu_sizes"]["total_steps"]))
+
+
+def _level_yaml(name: str) -> Any:
+    return resources.files(CONFIG_MODULE) / "level" / f"{name}.yaml"
+
+
+def check_config_dir(folder: Path) -> None:
+    """Hydra searches our files first, so it would pass over a user's of the same name."""
+    if not folder.is_dir():
+        raise InputError(f"The config folder {folder} does not exist.")
+    for path in (*folder.glob("*.yaml"), *folder.glob("*/*.yaml")):
+        ours = resources.files(CONFIG_MODULE) / path.relative_to(folder).as_posix()
+        if ours.is_file() and ours.read_bytes() != path.read_bytes():
+            say(f"Warning: {path} is ignored, since a built-in file has its name. Rename it.")
+
+
+def load_config(
+    overrides: Mapping[str, Any] | Sequence[str] = (),
+    config_dir: str | Path | None = None,
+    config_name: str = "train",
+) -> Config:
+    """The config that these overrides give. `config_dir` is searched after our own files."""
+    with explained():  # reading a DictConfig resolves its interpolations
+        typed = as_overrides(overrides) if isinstance(overrides, Mapping) else overrides
+    if any(override.startswith("sweep=") for override in typed):
         raise InputError("sweep= is for the training command. From Python, call train in a loop.")
+    taken = as_hydra_takes_them(typed)
+    if config_dir is not None:
+        check_config_dir(folder := Path(config_dir).expanduser().resolve())
     register_choices()
     # A caller's own Hydra application keeps its state.
     outer, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
         with explained(), hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
-            composed = hydra.compose("train", [as_hydra_takes_it(o) for o in overrides])
+            if config_dir is not None:
+                # As `--config-dir` does. `hydra.searchpath` is read too late for `config_name`.
+                loader: Any = GlobalHydra.instance().config_loader()
+                loader.get_search_path().prepend(
+                    "command-line", f"file://{folder}", SearchPathQuery(provider="schema")
+                )
+                loader.repository.initialize_sources(loader.get_search_path())
+            composed = hydra.compose(config_name, taken)
     finally:
         GlobalHydra.instance().hydra = outer
     return from_hydra(composed)
-
-
-def as_overrides(settings: Mapping[str, Any]) -> list[str]:
-    """Overrides from a mapping, whose keys may be nested or dotted. Text stays text."""
-    with explained():  # reading a DictConfig resolves its interpolations
-        flat = flatten(settings)
-        if "level" not in flat and "level.name" in flat:  # so that the level brings its settings
-            flat["level"] = flat.pop("level.name")
-        return [
-            f"{key}={value if key in _GROUPS and isinstance(value, str) else _spelled(value)}"
-            for key, value in flat.items()
-        ]
-
-
-def _spelled(value: Any) -> str:
-    if hasattr(value, "__array__"):
-        value = np.asarray(value)
-        value = list(value) if value.ndim else value[()]
-    if value is None or isinstance(value, numbers.Number | np.bool_):
-        return "null" if value is None else str(value)
-    if isinstance(value, Mapping):
-        return "{" + ",".join(f"{key}:{_spelled(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, Sequence) and not isinstance(value, str):
-        return f"[{','.join(map(_spelled, value))}]"
-    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", str(value))  # OmegaConf's escapes
-    return QuotedString(text, Quote.single).with_quotes()

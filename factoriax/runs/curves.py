@@ -11,7 +11,8 @@ from matplotlib.ticker import EngFormatter
 
 from factoriax.runs.folder import Row
 
-_PANELS = ("episode/score", "episode/success", "episode/return", "ppo/entropy", "ppo/approx_kl")
+_EPISODE_PANELS = ("episode/score", "episode/success", "episode/return")
+_PREFERRED = ("entropy", "approx_kl", "td_loss", "q")  # of an algorithm's metrics
 _MAX_LEGEND = 12
 
 
@@ -21,19 +22,28 @@ def _plot(axes: Axes, rows: Sequence[Row], key: str, **style: Any) -> None:
         axes.plot(*zip(*points, strict=True), marker="." if len(points) < 5 else "", **style)
 
 
-def save_curves(rows: Sequence[Row], path: Path) -> None:
-    """A line for each member, and the achievements of the first."""
+def _algorithm_panels(rows: Sequence[Row], algorithm: str) -> list[str]:
+    keys = dict.fromkeys(key for row in rows for key in row if key.startswith(f"{algorithm}/"))
+    preferred = [f"{algorithm}/{name}" for name in _PREFERRED if f"{algorithm}/{name}" in keys]
+    return [*dict.fromkeys([*preferred, *keys]), "", ""][:2]
+
+
+def save_curves(rows: Sequence[Row], algorithm: str, path: Path) -> None:
+    """A line for each member, and the achievements of the first, or its success on each level."""
     seeds = sorted({row["seed"] for row in rows})
     by_seed = {seed: [row for row in rows if row["seed"] == seed] for seed in seeds}
     figure = Figure(figsize=(12, 6.4))
     *panels, last = figure.subplots(2, 3, sharex=True).flat
-    for axes, key in zip(panels, _PANELS, strict=True):
+    keys = *_EPISODE_PANELS, *_algorithm_panels(rows, algorithm)
+    for axes, key in zip(panels, keys, strict=True):
         for seed, own in by_seed.items():
             _plot(axes, own, key, label=f"seed {seed}")
-        axes.set_title(key)
-    names = list(dict.fromkeys(k for row in rows for k in row if k.startswith("achievements/")))
+        axes.set_title(key, parse_math=False)
+    logged = dict.fromkeys(key for row in rows for key in row)
+    levels = [key for key in logged if key.startswith("levels/") and key.endswith("/success")]
+    names = levels or [key for key in logged if key.startswith("achievements/")]
     for index, key in enumerate(names):
-        label = key.removeprefix("achievements/").replace("$", r"\$")
+        label = key.split("/")[1].replace("$", r"\$")
         _plot(
             last,
             by_seed[seeds[0]],
@@ -41,7 +51,7 @@ def save_curves(rows: Sequence[Row], path: Path) -> None:
             label=label,
             color=colormaps["viridis"](index / len(names)),
         )
-    last.set_title("achievements, dark to light in order")
+    last.set_title("success on each level" if levels else "achievements, dark to light in order")
     for axes, entries in ((panels[0], len(seeds)), (last, len(names))):
         if 1 < entries <= _MAX_LEGEND and axes.lines:
             axes.legend(fontsize=8, frameon=False)

@@ -1,6 +1,7 @@
 """What a run shows in the terminal."""
 
 import contextlib
+import functools
 import math
 import statistics
 import sys
@@ -43,29 +44,34 @@ def progress_bar(done: int, total: int) -> "tqdm[Any]":
 @contextlib.contextmanager
 def activity(name: str, bar: "tqdm[Any] | None" = None) -> Iterator[None]:
     """Shows the name and the seconds gone by: at the end of this bar, or on a line of its own."""
-    line = tqdm(bar_format="{desc}", disable=not is_first_process()) if bar is None else bar
     began, over = time.monotonic(), threading.Event()
+
+    @functools.cache  # made when it is first shown, so that a quick error stands alone
+    def line() -> "tqdm[Any]":
+        return tqdm(bar_format="{desc}", disable=not is_first_process()) if bar is None else bar
 
     def show() -> None:
         text = f"{name}: {time.monotonic() - began:.0f} s"
-        line.set_description_str(text if bar is None else f", {text}")
+        line().set_description_str(text if bar is None else f", {text}")
 
     def tick() -> None:
         while not over.wait(max(_seconds_between_refreshes(), 1)):
             show()
 
-    show()
+    if bar is not None or sys.stderr.isatty():
+        show()
     (ticker := threading.Thread(target=tick, daemon=True)).start()
     try:
         yield
+        if bar is None:
+            show()
     finally:
         over.set()
         ticker.join()
-        if bar is None:
-            show()
-            line.close()
-        else:
+        if bar is not None:
             bar.set_description_str("", refresh=sys.stderr.isatty())
+        elif line.cache_info().currsize:
+            line().close()
 
 
 def nth(name: str, position: int, count: int) -> str:
@@ -88,17 +94,22 @@ def _table(lines: Sequence[Sequence[str]]) -> str:
     )
 
 
+def _results(figures: Figures) -> list[str]:
+    return [f"{figures['success_rate']:.1%}", f"{figures['score']:.2f}", f"{figures['return']:.2f}"]
+
+
 def evaluation_table(
     figures: Figures, members: Sequence[Member], objective: str, validation: dict[int, float]
 ) -> str:
     """The mean figures, then any members: from best to worst in validation, if they had one."""
-    lines = [
-        ["success", f"{figures['success_rate']:.1%}"],
-        ["score", f"{figures['score']:.2f}"],
-        ["return", f"{figures['return']:.2f}"],
-        *([f"achievements/{k}", f"{rate:.1%}"] for k, rate in figures["achievements"].items()),
-    ]
-    text = f"Evaluation on {figures['episodes']} episodes\n{_table(lines)}"
+    lines = list(map(list, zip(("success", "score", "return"), _results(figures), strict=True)))
+    text = f"Evaluation on {figures['episodes']} episodes"
+    if levels := figures.get("levels"):
+        rows = [[name, *_results(own)] for name, own in (levels | {"mean": figures}).items()]
+        text += f" of each level\n{_table([['level', 'success', 'score', 'return'], *rows])}"
+    else:
+        lines += [[f"achievements/{k}", f"{v:.1%}"] for k, v in figures["achievements"].items()]
+        text += f"\n{_table(lines)}"
     if "per_seed" not in figures:
         return text
     settings, each = dict(members), {one["seed"]: one for one in figures["per_seed"]}
@@ -107,7 +118,6 @@ def evaluation_table(
     for rank, seed in enumerate(ranked(validation) if validated else each, start=1):
         one, chosen = each[seed], [f"{value:g}" for value in settings[seed].values()]
         place, best = (str(rank), f"{validation[seed]:.4g}") if validated else ("-", "-")
-        results = [f"{one['success_rate']:.1%}", f"{one['score']:.2f}", f"{one['return']:.2f}"]
-        ranking.append([place, str(seed), *chosen, best, *results])
+        ranking.append([place, str(seed), *chosen, best, *_results(one)])
     title = f"Members by their best {objective} in validation" if validated else "Members"
     return f"{text}\n{title}\n{_table(ranking)}"

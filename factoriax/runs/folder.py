@@ -18,19 +18,20 @@ import yaml
 from factoriax.errors import InputError
 from factoriax.runs import stored
 from factoriax.runs.checkpoints import steps_in
+from factoriax.runs.levels import level_files, with_level_files
+from factoriax.runs.migrations import migrated_config
 from factoriax.runs.process import say
-from factoriax.runs.schema import Config
-from factoriax.settings import flatten, parse
+from factoriax.runs.schema import Config, as_data, parse_config
+from factoriax.settings import flatten
 
 Row = dict[str, Any]
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
-# A resume may change these. The level file is compared by its contents.
+# A resume may change these. Level files are compared by their contents.
 _FREE_KEYS = (
     "total_steps",
     "run_dir",
     "devices",
-    "level.path",
     *(f"{name}." for name in ("log", "eval", "checkpoint", "replay", "wandb", "distributed")),
 )
 
@@ -72,7 +73,7 @@ class RunFolder:
             lock.release()
 
     def read_config(self) -> Config:
-        """With `level.path` pointing to the folder's own copy of a level file."""
+        """With the paths of level files pointing to the folder's own copies."""
         if not self._config.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no config.yaml.")
         with stored.reading(self._config):
@@ -80,15 +81,18 @@ class RunFolder:
         if not isinstance(data, dict) or "format_version" not in data:
             raise InputError(f"{self._config} is not the config of a run.")
         with stored.reading(self._config):
-            stored.check_version(data.pop("format_version"))
+            stored.check_version(version := data.pop("format_version"))
             stored.check_size(data)
             if "process_id" not in (data.get("distributed") or {}):  # the last key that is written
                 raise ValueError("it is cut short")
-            config = parse(Config, data)
-        if config.level.path is None:
-            return config
-        level = dataclasses.replace(config.level, path=str(self._level_copy(config.level.path)))
+            config = parse_config(migrated_config(data, version))
+            stored.check_agent(config.agent)
+            level = with_level_files(config.level, lambda path: str(self._level_copy(path)))
         return dataclasses.replace(config, level=level)
+
+    def holds_results(self) -> bool:
+        """Whether there is anything that a run with other settings would spoil."""
+        return bool(steps_in(self.checkpoints)) or self.summary.exists()
 
     def check_fits(self, config: Config) -> None:
         """Refuses to go on with, or write over, the results of other settings."""
@@ -98,16 +102,17 @@ class RunFolder:
         earlier, summary = self.read_config(), self.read_summary()
         if not (summary or steps):
             return
-        old, new = (flatten(dataclasses.asdict(c)) for c in (earlier, config))
-        new["init_from"] = new["init_from"] or old["init_from"]  # a resume need not repeat it
+        old, new = (flatten(as_data(_without_paths(c))) for c in (earlier, config))
+        if new["init_from"] is None:  # a resume need not repeat it
+            new |= {key: old[key] for key in ("init_from", "init_members")}
         changes = [
             f"{key} was {old.get(key)} and is now {new.get(key)}"
             for key in old | new
             if old.get(key) != new.get(key) and not key.startswith(_FREE_KEYS)
         ]
-        paths = [Path(c.level.path).expanduser() for c in (earlier, config) if c.level.path]
-        if len({path.read_bytes() for path in paths}) > 1:
-            changes.append(f"the level file differs from {paths[0]}")
+        for copy, path in zip(level_files(earlier.level), level_files(config.level), strict=False):
+            if copy.read_bytes() != path.read_bytes():
+                changes.append(f"the level file differs from {copy}")
         if changes:
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes)}. "
@@ -123,10 +128,9 @@ class RunFolder:
         self.rows()  # so that damage shows before the compile
 
     def write_config(self, config: Config) -> None:
-        if config.level.path is not None:
-            source = Path(config.level.path).expanduser()
-            _replace(self._level_copy(config.level.path), source.read_bytes())
-        data = {"format_version": stored.FORMAT_VERSION, **dataclasses.asdict(config)}
+        for path in level_files(config.level):
+            _replace(self._level_copy(str(path)), path.read_bytes())
+        data = {"format_version": stored.FORMAT_VERSION, **as_data(config)}
         _replace(self._config, yaml.safe_dump(data, sort_keys=False).encode())
 
     def _level_copy(self, path: str) -> Path:
@@ -164,6 +168,10 @@ class RunFolder:
     def write_summary(self, summary: dict[str, Any]) -> None:
         versioned = {"format_version": stored.FORMAT_VERSION, **summary}
         _replace(self.summary, to_json(versioned, 2).encode())
+
+
+def _without_paths(config: Config) -> Config:
+    return dataclasses.replace(config, level=with_level_files(config.level, lambda _: "a.yaml"))
 
 
 def to_json(data: Any, indent: int | None = None) -> str:

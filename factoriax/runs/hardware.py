@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from jax.experimental import multihost_utils
 
 from factoriax.errors import InputError
 from factoriax.runs.cluster import join
-from factoriax.runs.schema import MAX_DEVICES, Config, DistributedConfig, size_problem
+from factoriax.runs.schema import MAX_DEVICES, Config, DistributedConfig
 
 T = TypeVar("T")
 
@@ -35,21 +36,26 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def choose_devices(config: Config) -> list[Any]:
+def choose_devices(config: Config, check_sizes: Callable[[int], None]) -> list[Any]:
     """The first `devices` of each process. By default, every accelerator, or as many of a CPU's
-    cores as the sizes divide between.
+    cores as the sizes divide between. `check_sizes` refuses a number of devices.
     """
     processes = jax.process_count()
     available = min(len(jax.local_devices(process)) for process in range(processes))
     count = config.devices or available
     if count > available:
         raise InputError(f"devices={count}, but this process has {available}.")
+
+    def fits(count: int) -> bool:
+        with contextlib.suppress(InputError):
+            check_sizes(count * processes)
+            return True
+        return False
+
     if config.devices is None and jax.default_backend() == "cpu":
-        count = min(count, max(config.agent.num_envs // processes // _ENVS_PER_CORE, 1))
-        while count > 1 and size_problem(config, count * processes):
-            count -= 1
-    if problem := size_problem(config, count * processes):
-        raise InputError(problem)
+        most = min(count, config.agent["num_envs"] // processes // _ENVS_PER_CORE)
+        count = next(filter(fits, range(most, 1, -1)), 1)
+    check_sizes(count * processes)
     return [d for process in range(processes) for d in jax.local_devices(process)[:count]]
 
 

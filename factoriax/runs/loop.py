@@ -11,22 +11,21 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from factoriax.agents.networks.vocabulary import Vocabulary
-from factoriax.agents.population import Population
-from factoriax.agents.streams import VALIDATION
 from factoriax.runs import checkpoints
 from factoriax.runs.clock import Clock
-from factoriax.runs.config import as_overrides
 from factoriax.runs.display import activity, nth, progress_bar, show_score
 from factoriax.runs.evaluator import member_of
 from factoriax.runs.folder import Row
 from factoriax.runs.hardware import is_first_process, max_over_processes, to_host
 from factoriax.runs.members import ranked
 from factoriax.runs.outputs import Outputs
+from factoriax.runs.overrides import as_overrides
 from factoriax.runs.process import RunError, as_command, say
 from factoriax.runs.progress import Progress
 from factoriax.runs.schedule import Schedule
 from factoriax.runs.signals import StopRequest
+from factoriax.training.population import Population
+from factoriax.training.streams import VALIDATION
 
 _SECONDS_PER_CHECKPOINT = 120  # with checkpoint.every_steps, only to the first one
 
@@ -35,20 +34,19 @@ _SECONDS_PER_CHECKPOINT = 120  # with checkpoint.every_steps, only to the first 
 class TrainingLoop:
     population: Population
     progress: Progress
-    vocabulary: Vocabulary | None
     outputs: Outputs
     clock: Clock
     await_evaluation: Callable[["tqdm[Any]"], None] | None  # called once, after the first chunk
 
     def __post_init__(self) -> None:
         self.config = self.outputs.config
-        self.schedule = Schedule(self.config, self.population.learner.params)
+        self.schedule = Schedule(self.config, self.population.tasks)
         self.diverged = to_host(self.progress.state.diverged)
         self._saved_at, self._has_saved = time.monotonic(), False
 
     @property
     def env_steps(self) -> int:
-        return self.progress.updates * self.config.agent.steps_per_update
+        return self.progress.updates * self.config.steps_per_update
 
     @property
     def validation(self) -> dict[int, float]:
@@ -58,19 +56,21 @@ class TrainingLoop:
 
     def run(self, stop: StopRequest) -> bool:
         """Trains to the end of the budget, or saves and returns false on a request to stop."""
-        progress, schedule, size = self.progress, self.schedule, self.config.agent.steps_per_update
+        progress, schedule, size = self.progress, self.schedule, self.config.steps_per_update
         stop.work_to_save = True
         with progress_bar(self.env_steps, max(self.env_steps, schedule.budget * size)) as bar:
             going_on = not progress.unreported or self._between_chunks(stop, bar)
             while going_on and progress.updates < schedule.budget:
                 updates = schedule.chunk(progress.updates)
                 with self.clock.timing("train"):
-                    progress.state, progress.tally = self.population.advance(
-                        progress.state, progress.tally, updates, schedule.budget
+                    progress.state, progress.sums = self.population.advance(
+                        progress.state, progress.sums, updates, schedule.budget
                     )
                 progress.updates, progress.unreported = progress.updates + updates, True
                 bar.update(updates * size)
                 self._check_divergence()
+                if progress.updates == updates:
+                    self._check_devices_agree()
                 going_on = self._between_chunks(stop, bar)
         return going_on
 
@@ -119,6 +119,13 @@ class TrainingLoop:
         for seed in self.population.seeds[self.diverged & ~before]:
             say(f"Warning: seed {seed} diverged by step {self.env_steps:,}. The others go on.")
 
+    def _check_devices_agree(self) -> None:
+        if fields := self.population.drifted(self.progress.state):
+            raise RunError(
+                f"The devices disagree on the shared state ({', '.join(fields)}). Pass gradients "
+                "and the like through factoriax.training.mean_over_devices, or set devices=1."
+            )
+
     def _report(self, bar: "tqdm[Any]") -> list[Row]:
         """Writes a row for each healthy member if one is due, and any replay."""
         progress, outputs = self.progress, self.outputs
@@ -132,16 +139,17 @@ class TrainingLoop:
         if not (validates or self.schedule.due("log", progress.updates)):
             return []
         validation = self._validate(healthy, bar) if validates else {}
+        envs = [task.env for task in self.population.tasks]
         rows = [
             {
                 "seed": outputs.members[index].seed,
                 "env_steps": self.env_steps,
-                **member_of(progress.tally, index).metrics(outputs.evaluator.env.achievement_ids),
+                **member_of(progress.sums, index).row(envs, self.population.algorithm.name),
                 **validation.get(index, {}),
             }
             for index in healthy
         ]
-        progress.tally = jax.tree.map(np.zeros_like, progress.tally)
+        progress.sums = jax.tree.map(np.zeros_like, progress.sums)
         outputs.log(rows)
         return rows
 
@@ -153,8 +161,12 @@ class TrainingLoop:
                 evaluation = self.outputs.evaluate(weights, index, VALIDATION)
             figures = self.outputs.evaluator.figures(evaluation)
             objective[index] = figures[self.config.objective]
+            sections = {"eval": figures}
+            sections |= {f"eval/{name}": own for name, own in figures.get("levels", {}).items()}
             rows[index] = {
-                f"eval/{key}": figures[key] for key in ("return", "score", "success_rate")
+                f"{section}/{key}": own[key]
+                for section, own in sections.items()
+                for key in ("return", "score", "success_rate")
             }
         self.progress.best = self.progress.best.challenged(weights, objective)
         return rows
@@ -165,11 +177,14 @@ class TrainingLoop:
         return timed and waited > _SECONDS_PER_CHECKPOINT
 
     def _save(self) -> None:
+        self._check_devices_agree()
         progress, state = self.progress, to_host(self.progress.state)
+        vocabulary = self.population.algorithm.spec.vocabulary
         if is_first_process():
-            arrays = checkpoints.named(state=state, tally=progress.tally, best=progress.best)
+            arrays = checkpoints.named(state=state, sums=progress.sums, best=progress.best)
             notes = {
-                "vocabulary": self.vocabulary and dataclasses.asdict(self.vocabulary),
+                "vocabulary": vocabulary and dataclasses.asdict(vocabulary),
+                "devices": self.population.mesh.size,
                 "seconds": self.clock.seconds(),
                 "unreported": progress.unreported,
             }

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factoriax.agents.settings import TUNABLE, AgentConfig, Tuning
 from factoriax.errors import InputError, UnknownNameError
+from factoriax.runs.algorithms import completed, hyperparameter_names
 from factoriax.runs.schema import MAX_MEMBERS, Config, MembersConfig
-from factoriax.settings import convert, flatten, parse
+from factoriax.settings import convert, flatten
+from factoriax.training import Algorithm
+from factoriax.training.state import Hyperparameters
 
 
 class Member(NamedTuple):
@@ -22,11 +24,10 @@ class Member(NamedTuple):
 
 def members_of(config: Config) -> list[Member]:
     grid = {
-        key: _values(config, "grid", key, values)
-        for key, values in flatten(config.members.grid).items()
+        key: _values("grid", key, values) for key, values in flatten(config.members.grid).items()
     }
     ranges = {
-        key: _values(config, "sample", key, values)
+        key: _values("sample", key, values)
         for key, values in flatten(config.members.sample).items()
     }
     if both := grid.keys() & ranges.keys():
@@ -46,18 +47,26 @@ def members_of(config: Config) -> list[Member]:
     return [Member(config.seed + index, chosen) for index, chosen in enumerate(settings)]
 
 
-def _values(config: Config, kind: str, key: str, values: Any) -> tuple[float, ...]:
-    choices = [f"agent.{name}" for name in TUNABLE]
+def check_members(config: Config, algorithm: Algorithm) -> None:
+    """Refuses a setting that members cannot differ in, or a value outside its range."""
+    choices = [f"agent.{name}" for name in hyperparameter_names(algorithm)]
     choices += [f"reward.terms.{name}.weight" for name in config.reward.terms]
-    if key not in choices:
-        raise UnknownNameError.among(f"setting for members.{kind}", key, choices)
+    for kind in ("grid", "sample"):
+        for key, values in flatten(getattr(config.members, kind)).items():
+            if key not in choices:
+                raise UnknownNameError.among(f"setting for members.{kind}", key, choices)
+            for number in _values(kind, key, values) if key.startswith("agent.") else ():
+                try:
+                    completed(config.agent | {key.removeprefix("agent."): number})
+                except InputError as error:
+                    raise InputError(f"In members.{kind}, {error}") from None
+
+
+def _values(kind: str, key: str, values: Any) -> tuple[float, ...]:
     numbers: tuple[float, ...] = convert(tuple[float, ...], values, f"members.{kind}.{key}")
     if not numbers or (kind == "sample" and (len(numbers) != 2 or numbers[0] > numbers[1])):
         wanted = "one or more values" if kind == "grid" else "[lowest,highest]"
         raise InputError(f"members.{kind}.{key} must list {wanted}.")
-    if key.startswith("agent."):
-        for number in numbers:
-            parse(AgentConfig, {key.removeprefix("agent."): number}, f"members.{kind}.agent.")
     return numbers
 
 
@@ -85,25 +94,26 @@ def alone(config: Config, member: Member) -> Config:
     for name in swept_terms(config):
         spec = terms[name] if isinstance(terms[name], dict) else {}
         terms[name] = spec | {"weight": own[f"reward.terms.{name}.weight"]}
-    tuned: dict[str, Any] = {k: own[f"agent.{k}"] for k in TUNABLE if f"agent.{k}" in own}
+    tuned = {k.removeprefix("agent."): v for k, v in own.items() if k.startswith("agent.")}
     return dataclasses.replace(
         config,
         seed=member.seed,
         num_seeds=1,
         members=MembersConfig(),
-        agent=dataclasses.replace(config.agent, **tuned),
+        agent=config.agent | tuned,
         reward=dataclasses.replace(config.reward, terms=terms),
     )
 
 
-def tuning_of(config: Config, members: list[Member]) -> Tuning:
+def hyperparameters_of(config: Config, algorithm: Algorithm) -> Hyperparameters:
     """The members' traced settings, stacked."""
+    members, names = members_of(config), hyperparameter_names(algorithm)
 
     def column(key: str, default: float) -> Any:
         return np.array([member.settings.get(key, default) for member in members], np.float32)
 
-    return Tuning(
-        **{name: column(f"agent.{name}", getattr(config.agent, name)) for name in TUNABLE},
+    return Hyperparameters(
+        agent={name: column(f"agent.{name}", getattr(algorithm, name)) for name in names},
         term_weights={
             name: column(f"reward.terms.{name}.weight", 1) for name in swept_terms(config)
         },

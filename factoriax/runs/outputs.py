@@ -6,19 +6,17 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from factoriax import FactoriaxEnv
-from factoriax.agents.agent import Weights
-from factoriax.agents.evaluation import Evaluation
-from factoriax.agents.streams import EVALUATION
 from factoriax.runs.clock import Clock
 from factoriax.runs.display import activity, evaluation_table, nth
-from factoriax.runs.evaluator import Evaluator, Figures, combined, member_of
+from factoriax.runs.evaluator import Evaluations, Evaluator, Figures, combined
 from factoriax.runs.folder import Row, RunFolder
 from factoriax.runs.hardware import describe_hardware
-from factoriax.runs.members import members_of, ranked, tuning_of
+from factoriax.runs.members import members_of, ranked
 from factoriax.runs.schema import Config
 from factoriax.runs.tracking import Tracker
 from factoriax.settings import flatten
+from factoriax.training.algorithm import Weights
+from factoriax.training.streams import EVALUATION
 
 
 class Outputs:
@@ -27,19 +25,17 @@ class Outputs:
     ) -> None:
         self.config, self.folder, self.evaluator = config, folder, evaluator
         self.members = members_of(config)
-        self.tuning = tuning_of(config, self.members)
         self.tracker = Tracker(config, folder, self.members, resumed)
 
     def log(self, rows: Sequence[Row]) -> None:
         self.folder.append(rows)
         self.tracker.log(rows)
 
-    def evaluate(self, weights: Weights, index: int, purpose: int) -> Evaluation:
-        own_weights, tuning = member_of((weights, self.tuning), index)
-        return self.evaluator(own_weights, tuning, self.members[index].seed, purpose)
+    def evaluate(self, weights: Weights, index: int, purpose: int) -> Evaluations:
+        return self.evaluator(weights, index, self.members[index].seed, purpose)
 
-    def replay(self, evaluation: Evaluation, index: int, env_steps: int, name: str) -> None:
-        if self.config.replay.enabled and isinstance(self.evaluator.env, FactoriaxEnv):
+    def replay(self, evaluation: Evaluations, index: int, env_steps: int, name: str) -> None:
+        if self.config.replay.enabled and self.evaluator.has_replays:
             path = self.folder.path / name
             path.parent.mkdir(exist_ok=True)
             self.evaluator.save_replay(
@@ -75,7 +71,9 @@ class Outputs:
     ) -> dict[str, Any]:
         from factoriax.runs.curves import save_curves  # matplotlib is slow to import
 
-        save_curves(self.folder.rows(), self.folder.path / "curves.png")
+        save_curves(
+            self.folder.rows(), self.evaluator.algorithm.name, self.folder.path / "curves.png"
+        )
         seconds = clock.seconds()
         steps = env_steps * len(self.members)
         objective = self.config.objective

@@ -38,6 +38,20 @@ def use_compile_cache() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
+@contextlib.contextmanager
+def without_x64() -> Iterator[None]:
+    """Training and evaluation are 32-bit, so a checkpoint means the same in every process."""
+    before = jax.config.values["jax_enable_x64"]
+    if before:
+        say("Note: JAX's 64-bit types are off until this run ends.")
+    with jax.enable_x64(False):
+        jax.config.update("jax_enable_x64", False)  # for the threads that compile
+        try:
+            yield
+        finally:
+            jax.config.update("jax_enable_x64", before)
+
+
 def as_command(words: Sequence[str]) -> str:
     """A line to paste into this system's shell."""
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

@@ -1,24 +1,18 @@
-"""How far a run has come: what a checkpoint holds, and where a run starts from."""
+"""How far a run has come: what a checkpoint holds."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import numpy as np
 from flax import struct
 
-from factoriax import FactoriaxEnv
-from factoriax.agents.agent import Weights
-from factoriax.agents.learner import TrainState
-from factoriax.agents.networks.vocabulary import FULL_VOCABULARY, Vocabulary, vocabulary_of
-from factoriax.agents.population import Population
-from factoriax.agents.tally import Tally
-from factoriax.env.base import Environment
 from factoriax.errors import InputError
 from factoriax.runs.checkpoints import Checkpoint
 from factoriax.runs.hardware import to_host
-from factoriax.runs.saved import SavedRun, stored_vocabulary
-from factoriax.runs.schema import Config
+from factoriax.training.algorithm import Weights
+from factoriax.training.metrics import MetricSums
+from factoriax.training.population import Population
+from factoriax.training.state import RunState
 
 
 class Best(struct.PyTreeNode):
@@ -41,48 +35,26 @@ class Best(struct.PyTreeNode):
 class Progress:
     """`state` is on the devices, and the rest on the host."""
 
-    state: TrainState
-    tally: Tally
+    state: RunState
+    sums: MetricSums
     best: Best
     updates: int
     unreported: bool = False  # whether this step's validation, replay and rows are still to come
 
 
-def starting_point(
-    config: Config, env: Environment[Any, Any], params: Any, checkpoint: Checkpoint | None
-) -> tuple[Vocabulary | None, Weights | None]:
-    """The network's vocabulary, and the weights of `init_from` if this run starts from them."""
-    if checkpoint is not None:
-        return stored_vocabulary(checkpoint), None
-    if config.init_from is not None:
-        source = SavedRun(config.init_from)
-        if not source.knows(env, params):
-            raise InputError(
-                f"The policy in {config.init_from} has no inputs or actions for some of this "
-                "level's pieces. Train that run with agent.vocabulary=full."
-            )
-        _, weights = source.policies(config, env, params, best=False)
-        chosen = source.index(None)
-        return stored_vocabulary(source.checkpoint), jax.tree.map(lambda w: w[chosen], weights)
-    if not isinstance(env, FactoriaxEnv):
-        return None, None
-    full = config.agent.vocabulary == "full"
-    return FULL_VOCABULARY if full else vocabulary_of(env, params), None
-
-
-def begin(population: Population, fresh: TrainState, weights: Weights | None) -> Progress:
+def begin(population: Population, fresh: RunState, weights: Weights | None) -> Progress:
     if weights is not None:
-        copies = jax.tree.map(
-            lambda w, like: np.broadcast_to(w, like.shape), weights, fresh.weights
-        )
-        fresh = population.place(to_host(fresh).replace(weights=copies))
+        fresh = population.place(to_host(fresh).replace(weights=weights))
     best = Best(to_host(fresh.weights), np.full(len(population.seeds), -np.inf))
-    return Progress(fresh, population.empty_tally(), best, 0)
+    return Progress(fresh, population.empty_sums(), best, 0)
 
 
 def resume(population: Population, checkpoint: Checkpoint) -> Progress:
+    devices = checkpoint.notes.get("devices")
+    if len(population.tasks) > 1 and devices != population.mesh.size:
+        raise InputError(f"Each device has its share of a mix: resume on {devices} in all.")
     state = checkpoint.read("state", population.shapes)
-    tally = checkpoint.read("tally", population.empty_tally())
+    sums = checkpoint.read("sums", population.empty_sums())
     best = checkpoint.read("best", Best(state.weights, np.zeros(len(population.seeds))))
     unreported = checkpoint.notes.get("unreported", False)
-    return Progress(population.place(state), tally, best, int(state.updates[0]), unreported)
+    return Progress(population.place(state), sums, best, int(state.updates[0]), unreported)

@@ -13,8 +13,9 @@ import numpy as np
 from factoriax.analysis.report.runs import FINAL_KEYS, Member, Status
 from factoriax.errors import InputError
 from factoriax.runs.folder import Row, RunFolder
+from factoriax.runs.levels import with_level_files
 from factoriax.runs.members import members_of
-from factoriax.runs.schema import Config
+from factoriax.runs.schema import Config, as_data
 from factoriax.runs.stored import reading
 from factoriax.settings import flatten
 
@@ -59,7 +60,7 @@ def _read_run(folder: RunFolder, name: str) -> list[Member]:
     if summary is None:
         return [member(seed, own, "unfinished", {}) for seed, own in members_of(config)]
     with reading(folder.summary):
-        if 0 < summary["env_steps"] < config.budget * config.agent.steps_per_update:
+        if 0 < summary["env_steps"] < config.budget * config.steps_per_update:
             shared["total_steps"] = int(summary.get("total_steps", summary["env_steps"]))
         each = summary["eval"].get("per_seed", [{"seed": config.seed, **summary["eval"]}])
         by_seed = {figures["seed"]: figures for figures in each}
@@ -72,22 +73,28 @@ def _read_run(folder: RunFolder, name: str) -> list[Member]:
 
 
 def _settings(config: Config) -> dict[str, Any]:
+    config = dataclasses.replace(config, level=with_level_files(config.level, _by_contents))
     settings = {
         key: list(value) if isinstance(value, tuple) else value
-        for key, value in flatten(dataclasses.asdict(config)).items()
+        for key, value in flatten(as_data(config)).items()
         if key not in _IGNORED_KEYS and not key.startswith(_IGNORED_SECTIONS) and value is not None
     }
-    # A level file is known by its contents, which may change while its path does not.
-    if config.level.path is not None and (copy := Path(config.level.path)).is_file():
-        digest = hashlib.sha256(copy.read_bytes()).hexdigest()
-        settings["level.path"] = f"{copy.name} ({digest[:6]})"
+    if config.init_from is None:
+        del settings["init_members"]
     return settings
+
+
+def _by_contents(path: str) -> str:
+    """A level file's contents may change while its path does not."""
+    if not (copy := Path(path)).is_file():
+        return path
+    return f"{copy.name} ({hashlib.sha256(copy.read_bytes()).hexdigest()[:6]})"
 
 
 def _curves(rows: dict[int, Row]) -> dict[str, np.ndarray]:
     points = defaultdict(list)
     for steps, row in sorted(rows.items()):
         for key, value in row.items():
-            if key.startswith(("episode/", "achievements/")) and value is not None:
+            if key.startswith(("episode/", "achievements/", "levels/")) and value is not None:
                 points[key].append((steps, value))
     return {key: np.array(pairs, float).T for key, pairs in points.items()}

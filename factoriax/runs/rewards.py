@@ -2,11 +2,8 @@
 
 import dataclasses
 import functools
-import importlib
 import inspect
-import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from factoriax.engine.achievements import index_of
@@ -15,6 +12,7 @@ from factoriax.engine.recipes import member
 from factoriax.engine.rewards import Reward, WeightedSum, achievement_reward
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.levels import Level
+from factoriax.plugins import import_target
 from factoriax.runs.schema import RewardConfig
 from factoriax.settings import convert
 
@@ -36,7 +34,7 @@ def _term(name: str, spec: Any, lookup: Lookup) -> tuple[float, Reward]:
     )
     weight = convert(float, arguments.pop("weight", 1.0), f"{key}.weight")
     if "_target_" in arguments:
-        function = _import(convert(str, arguments.pop("_target_"), f"{key}._target_"))
+        function = import_target(arguments.pop("_target_"), "reward")
     else:
         function = lookup(convert(str, arguments.pop("reward", name), f"{key}.reward"))
     signature = inspect.signature(function)
@@ -54,20 +52,6 @@ def _term(name: str, spec: Any, lookup: Lookup) -> tuple[float, Reward]:
     except TypeError as error:
         raise InputError(f"{key} must take (prev_state, new_state, params): {error}.") from None
     return weight, functools.partial(function, **arguments) if arguments else function
-
-
-def _import(target: str) -> Reward:
-    """A function by its dotted path. The working folder is searched too, as `python` would."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    module, _, name = target.rpartition(".")
-    try:
-        function: Reward = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot import the reward {target!r}: {error}.") from None
-    if not callable(function):
-        raise InputError(f"The reward {target!r} is not a function.")
-    return function
 
 
 def reward_on(level: Level, config: RewardConfig) -> Reward:

@@ -1,9 +1,10 @@
 """When the host takes over from the compiled loop. All of it is counted in updates."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from factoriax.agents.population import MAX_CHUNK
 from factoriax.runs.schema import Config
+from factoriax.training.population import MAX_CHUNK
+from factoriax.training.tasks import Task
 
 _ROWS = 100
 _MAX_STEPS_PER_ROW = 1_000_000
@@ -13,33 +14,34 @@ _CHEAPER_THAN_A_COMPILE = 80_000  # steps of one validation; fewer episodes need
 _FEWEST_EPISODES = 16
 
 
-def _time_limit(params: Any) -> int:
-    return int(getattr(params, "max_timesteps", 0))
+def _time_limit(tasks: Sequence[Task]) -> int:
+    """The most steps that one episode of each level takes. An unknown limit counts as 0."""
+    return sum(int(getattr(task.params, "max_timesteps", 0)) for task in tasks)
 
 
-def _affordable_interval(config: Config, params: Any, episodes: int) -> int:
-    cost = _TRAINING_PER_VALIDATION_STEP * _time_limit(params) * episodes
+def _affordable_interval(config: Config, tasks: Sequence[Task], episodes: int) -> int:
+    cost = _TRAINING_PER_VALIDATION_STEP * _time_limit(tasks) * episodes
     return max(config.total_steps // _MOST_VALIDATIONS, cost)
 
 
-def _validates_too_rarely(config: Config, params: Any) -> bool:
+def _validates_too_rarely(config: Config, tasks: Sequence[Task]) -> bool:
     """Whether the budget affords too few validations that are as large as the evaluation."""
-    interval = _affordable_interval(config, params, config.eval.episodes)
+    interval = _affordable_interval(config, tasks, config.eval.episodes)
     return config.eval.every_steps is None and interval > config.total_steps // _FEWEST_VALIDATIONS
 
 
-def validation_episodes(config: Config, params: Any) -> int:
-    if not _validates_too_rarely(config, params):
+def validation_episodes(config: Config, tasks: Sequence[Task]) -> int:
+    if not _validates_too_rarely(config, tasks):
         return config.eval.episodes
     steps = config.total_steps // (_MOST_VALIDATIONS * _TRAINING_PER_VALIDATION_STEP)
-    affordable = max(steps, _CHEAPER_THAN_A_COMPILE) // _time_limit(params)
+    affordable = max(steps, _CHEAPER_THAN_A_COMPILE) // _time_limit(tasks)
     return min(config.eval.episodes, max(affordable, _FEWEST_EPISODES))
 
 
 class Schedule:
-    def __init__(self, config: Config, params: Any) -> None:
-        self.budget, total, size = config.budget, config.total_steps, config.agent.steps_per_update
-        full = _affordable_interval(config, params, config.eval.episodes)
+    def __init__(self, config: Config, tasks: Sequence[Task]) -> None:
+        self.budget, total, size = config.budget, config.total_steps, config.steps_per_update
+        full = _affordable_interval(config, tasks, config.eval.episodes)
         steps = {
             "log": config.log.every_steps or min(total // _ROWS, _MAX_STEPS_PER_ROW),
             "validate": config.eval.every_steps or full,
@@ -48,8 +50,8 @@ class Schedule:
         }
         every = {event: max(1, n // size) for event, n in steps.items() if n is not None}
         self._intervals = list(every.items())
-        if _validates_too_rarely(config, params):
-            smaller = _affordable_interval(config, params, validation_episodes(config, params))
+        if _validates_too_rarely(config, tasks):
+            smaller = _affordable_interval(config, tasks, validation_episodes(config, tasks))
             rows = min(smaller, total // _FEWEST_VALIDATIONS) // (size * every["log"])
             self._intervals.append(("validate", max(rows, 1) * every["log"]))  # it splits no row
 

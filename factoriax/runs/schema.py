@@ -6,16 +6,19 @@ it was cut short.
 """
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import field
 from typing import Any, Literal
 
-from factoriax.agents.settings import MAX_SAMPLES, AgentConfig
-from factoriax.settings import bounded
+from factoriax.errors import InputError
+from factoriax.plugins import TARGET
+from factoriax.settings import bounded, convert, parse
 
 MAX_SEED = 2**31 - 1
 MAX_MEMBERS = 1024
 MAX_DEVICES = 256  # of one process
-_MAX_UPDATES = 2**31 - 1
+
+Kind = Literal["ppo", "scripted", "random"]  # the last two only evaluate
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +31,10 @@ class LevelConfig:
     width: int | None = None  # these three for level=open_world
     height: int | None = None
     shares: dict[str, float] = field(default_factory=dict)
+    of: tuple[Any, ...] | None = None  # these two for level=mix
+    weights: tuple[float, ...] | None = None
+    _target_: str | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)  # the other keys beside `_target_`
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +48,10 @@ class RewardConfig:
 class ObservationConfig:
     name: str | None = None
     radius: int | None = bounded(None, 0, 256)
+    targets: int | None = bounded(None, 0, 256)
+    levels: tuple[str, ...] | None = None
+    _target_: str | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)  # the other keys beside `_target_`
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,12 +106,13 @@ class Config:
     total_steps: int = bounded(2_000_000, 1)
     run_dir: str | None = None
     init_from: str | None = None
+    init_members: Literal["best", "own"] = "best"
     objective: Literal["score", "return", "success_rate"] = "score"
     devices: int | None = bounded(None, 1, MAX_DEVICES)
     level: LevelConfig = field(default_factory=LevelConfig)
     reward: RewardConfig = field(default_factory=RewardConfig)
     observation: ObservationConfig = field(default_factory=ObservationConfig)
-    agent: AgentConfig = field(default_factory=AgentConfig)
+    agent: dict[str, Any] = field(default_factory=dict)  # `_target_` and that class's settings
     members: MembersConfig = field(default_factory=MembersConfig)
     log: Interval = field(default_factory=Interval)
     eval: EvalConfig = field(default_factory=EvalConfig)
@@ -110,47 +122,54 @@ class Config:
     distributed: DistributedConfig = field(default_factory=DistributedConfig)
 
     @property
+    def kind(self) -> Kind:
+        kind: Kind = self.agent.get("kind", "ppo")
+        return kind
+
+    @property
+    def learns(self) -> bool:
+        return self.kind == "ppo"
+
+    @property
+    def steps_per_update(self) -> int:
+        return int(self.agent["num_envs"] * self.agent["rollout_steps"])
+
+    @property
     def budget(self) -> int:
         """In updates. A last part of an update is left out."""
-        return self.total_steps // self.agent.steps_per_update
+        return self.total_steps // self.steps_per_update
 
 
-def size_problem(config: Config, devices: int) -> str | None:
-    """Why PPO cannot work with these sizes on this many devices, if it cannot."""
-    agent = config.agent
-    for name in ("hidden", "channels"):
-        if min(getattr(agent, name), default=0) < 1:
-            return f"agent.{name} must list one or more sizes above 0, as [128,128]."
-    if agent.num_envs % devices:
-        return (
-            f"agent.num_envs={agent.num_envs} does not divide between {devices} devices. "
-            f"Use a multiple of {devices}, or set devices to one of: {_divisors(agent.num_envs)}."
-        )
-    update = f"agent.num_envs={agent.num_envs} x agent.rollout_steps={agent.rollout_steps}"
-    samples = agent.steps_per_update // devices
-    parts, what = samples, f"the {samples:,} steps of an update ({update})"
-    if agent.memory:  # it learns from whole sequences
-        parts, what = agent.num_envs // devices, f"agent.num_envs={agent.num_envs}"
-    if parts % agent.minibatches:
-        shared = f" on each of {devices} devices" if devices > 1 else ""
-        return (
-            f"agent.minibatches={agent.minibatches} does not divide {what}{shared}. "
-            f"Choose from: {_divisors(parts)}."
-        )
-    if samples // agent.minibatches < 2:
-        return (
-            f"agent.minibatches={agent.minibatches} leaves one sample in a minibatch "
-            f"({update}). Use fewer minibatches, or more steps."
-        )
-    if samples > MAX_SAMPLES:
-        return f"An update ({update}) may have at most {MAX_SAMPLES:,} steps a device."
-    if not 1 <= config.budget <= _MAX_UPDATES:
-        return (
-            f"total_steps={config.total_steps} must be from one update ({update} = "
-            f"{agent.steps_per_update:,} steps) to {_MAX_UPDATES:,} updates."
-        )
-    return None
+# Beside a `_target_`, these keys stay ours, and all others are its arguments.
+_KEPT = {
+    "level": ("name", "layout", "max_timesteps", TARGET),
+    "observation": ("name", "radius", "targets", "levels", TARGET),
+}
 
 
-def _divisors(number: int) -> str:
-    return ", ".join(str(n) for n in range(1, min(number, 64) + 1) if number % n == 0)
+def _gathered(data: Any, section: str, key: str) -> dict[str, Any]:
+    data, defaults = convert(dict, data, key), as_data(Config())[section]
+    if not data.get(TARGET):
+        if "arguments" in data:
+            raise InputError(f"Unknown key '{key}.arguments'.")
+        return dict(data)
+    own = {k: v for k, v in data.items() if k in _KEPT[section]}
+    given = {k: v for k, v in data.items() if k not in own and (k, v) not in defaults.items()}
+    return own | {"arguments": given}
+
+
+def parse_level(data: Any, key: str = "level") -> LevelConfig:
+    return parse(LevelConfig, _gathered(data, "level", key), f"{key}.")
+
+
+def parse_config(data: Mapping[str, Any]) -> Config:
+    return parse(Config, {**data, **{k: _gathered(data.get(k, {}), k, k) for k in _KEPT}})
+
+
+def as_data(config: Config) -> dict[str, Any]:
+    """As a user would write it, and as `parse_config` reads it."""
+    data = dataclasses.asdict(config)
+    for section in _KEPT:
+        arguments = data[section].pop("arguments")
+        data[section] |= arguments
+    return data

@@ -8,7 +8,7 @@ import yaml
 
 from factoriax.errors import InputError
 
-FORMAT_VERSION = 1  # of config.yaml, metrics.jsonl and summary.json together
+FORMAT_VERSION = 2  # of config.yaml, metrics.jsonl and summary.json together
 _LARGEST = 1e39  # above any float32, which is what a run's figures are made of
 _MAX_DEPTH, _MAX_VALUES = 32, 1_000_000
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, yaml.YAMLError)
@@ -33,7 +33,7 @@ def reading(what: object) -> Iterator[None]:
 
 
 def check_version(version: object) -> None:
-    if _whole(version, "format_version") != FORMAT_VERSION:
+    if not 1 <= _whole(version, "format_version") <= FORMAT_VERSION:
         raise _NewerFormatError(version)
 
 
@@ -47,6 +47,14 @@ def check_size(data: Any) -> None:
         level = [value for part in parts for value in part]
     if level:
         raise RecursionError
+
+
+def check_agent(agent: dict[str, Any]) -> None:
+    """What is read of it without its class."""
+    if not isinstance(agent["_target_"], str):
+        raise TypeError("agent._target_ is not a name")
+    if not all(_whole(agent[key], f"agent.{key}") for key in ("num_envs", "rollout_steps")):
+        raise ValueError("an update has no steps")
 
 
 def checked_row(row: Any) -> dict[str, Any]:

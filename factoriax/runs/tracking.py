@@ -1,7 +1,6 @@
 """Mirroring the metrics to W&B, one run for each member. No failure here reaches training."""
 
 import contextlib
-import dataclasses
 import os
 import secrets
 import threading
@@ -14,7 +13,7 @@ from factoriax.runs.folder import Row, RunFolder
 from factoriax.runs.hardware import is_first_process
 from factoriax.runs.members import Member
 from factoriax.runs.process import as_command, say
-from factoriax.runs.schema import Config
+from factoriax.runs.schema import Config, as_data
 from factoriax.settings import flatten
 
 _START_SECONDS = 30
@@ -111,7 +110,7 @@ class Tracker:
             name=f"{name}/seed {seed}" if len(self._members) > 1 else name,
             id=self._id(member),
             tags=config.wandb.tags,
-            config=flatten(dataclasses.asdict(config)) | member.settings | {"seed": seed},
+            config=flatten(as_data(config)) | member.settings | {"seed": seed},
             dir=path,
             mode=mode,
             resume="allow" if mode == "online" else None,

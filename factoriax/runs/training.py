@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import math
 import shlex
@@ -14,38 +15,31 @@ from typing import Any
 
 import jax
 
-from factoriax.agents.agent import Weights, build_agent
-from factoriax.agents.population import Population
-from factoriax.env.base import Environment
+from factoriax import FactoriaxEnv
 from factoriax.errors import InputError
-from factoriax.runs import checkpoints, progress
+from factoriax.features.vocabulary import FULL_VOCABULARY
+from factoriax.runs import algorithms, checkpoints, progress
 from factoriax.runs.background import abandon, in_background, result_of, wait_for
-from factoriax.runs.building import (
-    build_env,
-    check_help,
-    spelled_out,
-    teacher_for,
-    warn_of_unused_radius,
-)
+from factoriax.runs.building import build_tasks, spelled_out, warn_of_unused_radius
 from factoriax.runs.clock import Clock
-from factoriax.runs.config import as_overrides, load_config
+from factoriax.runs.config import load_config
 from factoriax.runs.display import activity
+from factoriax.runs.earlier import starting_point, with_earlier_settings
 from factoriax.runs.evaluator import Evaluator, member_of
 from factoriax.runs.folder import Row, RunFolder, new_folder
-from factoriax.runs.hardware import (
-    choose_devices,
-    is_first_process,
-    to_host,
-    wait_for_processes,
-)
+from factoriax.runs.hardware import choose_devices, is_first_process, to_host, wait_for_processes
 from factoriax.runs.loop import TrainingLoop
-from factoriax.runs.members import members_of, tuning_of
+from factoriax.runs.members import check_members, members_of
 from factoriax.runs.memory import describe_memory, needed_by, require_memory
 from factoriax.runs.outputs import Outputs
-from factoriax.runs.process import say, use_compile_cache
+from factoriax.runs.process import say, use_compile_cache, without_x64
 from factoriax.runs.schema import Config
 from factoriax.runs.signals import StopRequest
 from factoriax.runs.tracking import Ending, check_sweep
+from factoriax.training.algorithm import Algorithm, Spec, Weights
+from factoriax.training.contract import weights_like
+from factoriax.training.population import Population
+from factoriax.training.tasks import Task
 
 _ENDINGS: dict[int, Ending] = {0: "finished", signal.SIGINT: "interrupted"}  # by signal
 
@@ -64,14 +58,19 @@ class Results:
         return float(self.summary.get("objective", math.nan))
 
 
-def train(config: Mapping[str, Any] | Sequence[str] = ()) -> Results:
+def train(
+    config: Mapping[str, Any] | Sequence[str] = (),
+    *,
+    config_dir: str | Path | None = None,
+    config_name: str = "train",
+) -> Results:
     """Trains as the command does, from its overrides or a mapping of them.
 
     `train({"level": "mining", "agent.lr": 1e-3})` is `train(["level=mining", "agent.lr=1e-3"])`.
+    The other arguments are the command's `--config-dir` and `--config-name`.
     """
-    if isinstance(config, Mapping):
-        config = as_overrides(config)
-    return run(load_config(_words(config) if isinstance(config, str) else config))
+    overrides = _words(config) if isinstance(config, str) else config
+    return run(load_config(overrides, config_dir, config_name))
 
 
 def _words(command: str) -> list[str]:
@@ -84,7 +83,8 @@ def _words(command: str) -> list[str]:
 def run(config: Config) -> Results:
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # it reports on its cache
     try:
-        return _run(config)
+        with without_x64():
+            return _run(config)
     except KeyboardInterrupt:
         abandon(128 + signal.SIGINT)
         raise
@@ -93,17 +93,19 @@ def run(config: Config) -> Results:
 def _run(config: Config) -> Results:
     use_compile_cache()
     clock = Clock()
-    members = members_of(config)
+    config = with_earlier_settings(config)
+    algorithm, members = algorithms.build_algorithm(config), members_of(config)
+    check_members(config, algorithm)
     check_sweep(members)
-    env, params = build_env(config)
-    check_help(config, env)
-    warn_of_unused_radius(config, env)
-    config = spelled_out(config, env)
-    if config.agent.kind == "ppo":
-        return _train(config, env, params, clock)
+    tasks = build_tasks(config)
+    algorithms.check_levels(algorithm, tasks)
+    warn_of_unused_radius(config, tasks)
+    config = spelled_out(config, tasks)
+    if config.learns:
+        return _train(config, algorithm, tasks, clock)
     if jax.process_count() > 1:
-        raise InputError(f"agent={config.agent.kind} only evaluates, and runs in one process.")
-    evaluator = Evaluator(config, env, params, None)
+        raise InputError(f"agent={config.kind} only evaluates, and runs in one process.")
+    evaluator = Evaluator(config, tasks, algorithm.bind(Spec(None, tasks[0].env.num_actions)))
     with _claimed(config) as folder, _recording(config, folder, evaluator, None) as outputs:
         unvalidated = {member.seed: -math.inf for member in members}
         figures = outputs.final_figures((), 0, unvalidated)
@@ -118,30 +120,38 @@ def _baseline_row(config: Config, figures: dict[str, Any]) -> Row:
         "env_steps": 0,
         **{f"episode/{key}": figures[key] for key in ("return", "score", "length")},
         "episode/success": figures["success_rate"],
+        **{
+            f"levels/{level}/{key.removesuffix('_rate')}": value
+            for level, own in figures.get("levels", {}).items()
+            for key, value in own.items()
+        },
         **{f"achievements/{name}": rate for name, rate in figures["achievements"].items()},
     }
 
 
-def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock) -> Results:
-    devices, teacher = choose_devices(config), teacher_for(config, env)
+def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: Clock) -> Results:
+    check_sizes = functools.partial(algorithms.check_sizes, config, algorithm, tasks)
+    devices, under_way = choose_devices(config, check_sizes), threading.Event()
     if jax.process_count() > 1 and config.run_dir is None:
         raise InputError("Several processes need a run_dir that all of them can read.")
-    members, under_way = members_of(config), threading.Event()
-    seeds, tuning = [member.seed for member in members], tuning_of(config, members)
+    if algorithms.has_plugins(config):  # before the compile that finds the levels' vocabulary
+        asks = algorithm.wanted_vocabulary and isinstance(tasks[0].env, FactoriaxEnv)
+        weights_like(algorithms.bound(algorithm, tasks, FULL_VOCABULARY if asks else None))
+    seeds = [member.seed for member in members_of(config)]
     with contextlib.ExitStack() as stack:
         # A new folder is made only once nothing can refuse the run any more.
         folder = stack.enter_context(_claimed(config)) if config.run_dir else None
         checkpoint = checkpoints.load_newest(folder.checkpoints) if folder else None
         stop = stack.enter_context(StopRequest())
         with clock.timing("compile"), activity("Compiling"):
-            vocabulary, weights = result_of(
-                in_background(progress.starting_point, config, env, params, checkpoint)
+            algorithm, weights = result_of(
+                in_background(starting_point, config, algorithm, tasks, checkpoint)
             )
-            agent = build_agent(config.agent, env, params, vocabulary)
-            population = Population(agent, env, params, seeds, tuning, devices, teacher)
-            evaluator = Evaluator(config, env, params, agent)
+            evaluator = Evaluator(config, tasks, algorithm)
+            population = Population(algorithm, tasks, seeds, evaluator.hyperparameters, devices)
             start, evaluation = _compile(population, evaluator, checkpoint, weights, under_way)
         folder = folder or stack.enter_context(_claimed(config))
+        algorithms.warn_of_unused(algorithm)
         say(f"Training in {folder.path}")
         if checkpoint is not None:
             clock.add(checkpoint.notes["seconds"])
@@ -164,7 +174,7 @@ def _train(config: Config, env: Environment[Any, Any], params: Any, clock: Clock
         with _recording(config, folder, evaluator, reported, stop) as outputs:
             if is_first_process():
                 checkpoints.set_aside_newer(folder.checkpoints, resumed_at)
-            loop = TrainingLoop(population, start, vocabulary, outputs, clock, await_evaluation)
+            loop = TrainingLoop(population, start, outputs, clock, await_evaluation)
             if loop.run(stop):
                 stop.release()
                 return _conclude(loop, outputs)
@@ -184,14 +194,13 @@ def _compile(
     """
     devices, episodes = population.mesh.local_devices, evaluator.config.eval.episodes
     require_memory("Training", population.least_memory(), devices)
-    require_memory("Evaluation", episodes * population.bytes_per_env(), devices[:1])
+    require_memory("Evaluation", episodes * population.bytes_per_episode(), devices[:1])
     population.lower()
     update, evaluation = in_background(population.compile), None
     init = in_background(population.compile_init) if checkpoint is None else None
     if is_first_process():
         weights_of_one = jax.eval_shape(lambda w: member_of(w, 0), population.shapes.weights)
-        tuning = member_of(population.tuning, 0)
-        evaluation = evaluator.compile_ahead(weights_of_one, tuning, under_way)
+        evaluation = evaluator.compile_ahead(weights_of_one, under_way)
     result_of(update)
     require_memory("Training", needed_by(population.program), devices)
     if checkpoint is not None:
@@ -238,7 +247,10 @@ def _recording(
         yield outputs
         return
     if resumed_at is not None:  # a resume need not repeat where the run's policy came from
-        config = dataclasses.replace(config, init_from=folder.read_config().init_from)
+        earlier = folder.read_config()
+        config = dataclasses.replace(
+            config, init_from=earlier.init_from, init_members=earlier.init_members
+        )
     folder.write_config(dataclasses.replace(config, run_dir=str(folder.path)))
     folder.rewind(resumed_at)
     ending: Ending = "failed"

@@ -2,16 +2,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from factoriax.agents.ppo.imitation import Lesson
+from factoriax.agents.starts import Curriculum
 
 import factoriax
-from factoriax.agents import train
-from factoriax.agents.curriculum import Curriculum
-from factoriax.agents.devices import AXIS
-from factoriax.agents.imitation import Lesson
-from factoriax.agents.rollout import Actors, Step
-from factoriax.agents.scripted import scripted_player
-from factoriax.agents.settings import AgentConfig, CurriculumConfig
+from factoriax import train
 from factoriax.compiling import quick_jit
+from factoriax.training import CurriculumConfig, Episodes, Transition, choose
+from factoriax.training.devices import AXIS
 
 SIZE = 64
 ENV, PARAMS = factoriax.make("mining", radius=1)
@@ -23,27 +21,29 @@ def on_one_device(function, *arguments):
 
 
 def start(curriculum):
-    obs, batch = factoriax.VectorEnv(ENV, SIZE).reset(jax.random.key(0), PARAMS)
-    return *curriculum.init(batch, PARAMS), Actors(batch, obs, (), {}, jnp.ones(SIZE, bool), None)
+    _, states = factoriax.VectorEnv(ENV, SIZE).reset(jax.random.key(0), PARAMS)
+    return curriculum.init(ENV, PARAMS, states), Episodes(states, jnp.ones(SIZE, bool))
 
 
-def rollout(ended, solved=False):
-    flags = {"ended": jnp.full((1, SIZE), ended), "solved": jnp.full((1, SIZE), solved)}
-    return Step(**dict.fromkeys(Step._fields) | flags | {"reward": jnp.zeros((1, SIZE))})
+def restart(curriculum, state, running, ended, key):
+    """After a rollout of one step, in which all the episodes were won or none ended."""
+    flags = dict.fromkeys(("ended", "success"), jnp.full((1, SIZE), ended))
+    step = dict.fromkeys(Transition._fields) | flags | {"env_reward": jnp.zeros((1, SIZE))}
+    state, over, new = curriculum.restart(state, ENV, PARAMS, running, Transition(**step), key)
+    return state, choose(over, new, running)
 
 
 def test_scripted_starts_begin_near_the_goal_and_move_back_on_success():
-    config = CurriculumConfig("scripted", stages=4, true_starts=0)
-    curriculum = Curriculum(config, ENV, scripted_player(ENV.level))
+    curriculum = Curriculum(CurriculumConfig("scripted", stages=4, true_starts=0))
 
     def play():
-        def restart(carry, key):
-            carry = curriculum.restart(*carry, rollout(True, solved=True), PARAMS, key)
-            return carry, (carry[1].back, carry[0].began, carry[2].whole)
+        def win(carry, key):
+            state, running = restart(curriculum, *carry, True, key)
+            return (state, running), (state.shared.back, state.per_env.began, running.reported)
 
         first = start(curriculum)
-        _, seen = jax.lax.scan(restart, first, jax.random.split(jax.random.key(1), 3))
-        return first[0].states.items_mined.sum(axis=-1), *seen
+        _, seen = jax.lax.scan(win, first, jax.random.split(jax.random.key(1), 3))
+        return first[0].per_env.states.items_mined.sum(axis=-1), *seen
 
     mined, back, began, reported = on_one_device(play)
     assert (np.diff(mined, axis=1) > 0).all()
@@ -54,17 +54,15 @@ def test_scripted_starts_begin_near_the_goal_and_move_back_on_success():
 
 
 def test_one_environments_furthest_state_restarts_the_stalled_others():
-    curriculum = Curriculum(CurriculumConfig("own", true_starts=0.5, patience=1), ENV, None)
+    curriculum = Curriculum(CurriculumConfig("own", true_starts=0.5, patience=1))
 
     def play():
-        bank, frontier, actors = start(curriculum)
-        unlocked = actors.batch.achievements_unlocked.at[5, :2].set(True)
-        actors = actors.replace(batch=actors.batch.replace(achievements_unlocked=unlocked))
-        actors = actors.replace(whole=jnp.arange(SIZE) >= 56)
-        key = jax.random.key(1)
-        _, _, after = curriculum.restart(bank, frontier, actors, rollout(False), PARAMS, key)
-        same_map = (after.batch.tiles.label == actors.batch.tiles.label[5]).all(axis=1)
-        return after.whole, after.batch.achievements_unlocked.sum(axis=1), same_map
+        state, (states, _) = start(curriculum)
+        unlocked = states.achievements_unlocked.at[5, :2].set(True)
+        running = Episodes(states.replace(achievements_unlocked=unlocked), jnp.arange(SIZE) >= 56)
+        _, after = restart(curriculum, state, running, False, jax.random.key(1))
+        same_map = (after.states.tiles.label == states.tiles.label[5]).all(axis=1)
+        return after.reported, after.states.achievements_unlocked.sum(axis=1), same_map
 
     reported, reached, same_map = on_one_device(play)
     assert reported[56:].all()  # however long they stall, or the metrics would leave out failures
@@ -73,22 +71,19 @@ def test_one_environments_furthest_state_restarts_the_stalled_others():
     np.testing.assert_array_equal(same_map, ~reported)
 
 
-@pytest.mark.parametrize(
-    ("update", "share", "active"), [(0, 1, 1), (1, 0.5, 1), (7, 0, 1), (8, 0, 0)]
-)
-def test_the_teacher_hands_over_and_then_leaves(update, share, active):
-    config = AgentConfig(num_envs=2, rollout_steps=2, imitation_steps=32)
-    lesson = Lesson.at(config, None, jnp.int32(update))
-    assert (lesson.teacher_share, lesson.active) == (share, active)
+@pytest.mark.parametrize(("done", "share"), [(0, 1), (0.125, 0.5), (0.25, 0), (1, 0)])
+def test_the_teacher_hands_over_in_the_first_quarter(done, share):
+    own, label, uniform = jnp.zeros(100, int), jnp.ones(100, int), jnp.arange(100) / 100
+    assert Lesson(jnp.float32(done)).overrule(own, label, uniform).mean() == pytest.approx(share)
 
 
 def test_a_short_solution_fills_every_stage():
     env, params = factoriax.make("go_to_machine", radius=1)
-    curriculum = Curriculum(CurriculumConfig("scripted"), env, scripted_player(env.level))
+    curriculum = Curriculum(CurriculumConfig("scripted"))
 
     def play():
         batch = jax.vmap(env.start, (0, None))(jax.random.split(jax.random.key(0), 16), params)
-        return curriculum.init(batch, params)[0].states.timestep
+        return curriculum.init(env, params, batch).per_env.states.timestep
 
     for times in np.asarray(quick_jit(play)()):
         counts = np.bincount(times)

@@ -1,8 +1,7 @@
 from types import SimpleNamespace
 
 import numpy as np
-
-from factoriax.agents.records import beat, stock
+from factoriax.agents.bonuses import Records
 
 
 def bonuses(*counts, ends_at=None):
@@ -11,9 +10,10 @@ def bonuses(*counts, ends_at=None):
         SimpleNamespace(player_inventory=np.array([[[held]]]), machine_counts=np.array([[placed]]))
         for held, placed in counts
     ]
-    records, paid = 0 * stock(states[0]), []
+    records, paid = Records().initial_carry(states[0]), []
     for step in range(len(states) - 1):
-        records, bonus = beat(records, *states[step : step + 2], np.array([step == ends_at]))
+        records, bonus = Records().step(records, *states[step : step + 2], step == ends_at)
+        records *= step != ends_at  # as the trainer does
         paid.append(float(bonus[0]))
     return np.exp(paid)
 

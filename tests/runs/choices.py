@@ -6,7 +6,6 @@ from pathlib import Path
 
 import jax
 import numpy as np
-
 from factoriax.agents import load_policy
 
 

@@ -10,13 +10,14 @@ import yaml
 from omegaconf import OmegaConf
 
 import factoriax
-from factoriax.agents import train
+from factoriax import train
 from factoriax.cli import train as cli
 from factoriax.errors import InputError
-from factoriax.runs.building import build_env
-from factoriax.runs.config import as_overrides, load_config
+from factoriax.runs.algorithms import build_algorithm, check_sizes
+from factoriax.runs.building import build_env, build_tasks
+from factoriax.runs.config import load_config
 from factoriax.runs.members import members_of
-from factoriax.runs.schema import size_problem
+from factoriax.runs.overrides import as_overrides
 
 BAD = {
     "level=fill_palet": ["Unknown level 'fill_palet'", "Did you mean 'fill_pallet'", "mining"],
@@ -49,7 +50,21 @@ BAD = {
     "init_from=nowhere": ["not a run folder"],
     "agent.lr=(": ["Cannot read"],
     "agent=null": ["agent cannot be null"],
-    "level=[mining,fill_pallet]": ["level takes one name", "--multirun"],
+    "--multirun level=mining,[mining,fill_pallet]": ["level takes one name", "--multirun"],
+    "level=mix": ["needs level.of"],
+    "level.of=[mining]": ["level.of is for level=mix"],
+    "level=[mining,minning]": ["Did you mean 'mining'"],
+    "level=[mining,mining]": ["mining twice"],
+    "level=[mining,fill_pallet] level.weights=[1]": ["must list 2 numbers above 0"],
+    "level=[mining,fill_pallet] level.weights=[1000,1]": ["fill_pallet gets none"],
+    "level=[mining,fill_pallet] observation=x_ray_global": ["different shapes", "x_ray_local"],
+    "level=go_to_machine observation.targets=0": ["at least 1"],
+    "level.size=3": ["Unknown key 'level.size'"],
+    "observation.size=3": ["Unknown key 'observation.size'"],
+    "agent=pqn agent.clip=0.2": ["Unknown key 'agent.clip'", "agent.q_lambda"],
+    "agent=pqn members.grid.agent.clip=[0.2]": ["agent.clip", "agent.epsilon_end"],
+    "agent=ppo_transformer agent.memory=8": ["agent.memory", "agent.core"],
+    "init_members=own": ["needs init_from"],
     "+reward=[dense,sparse]": ["reward takes one name"],
     "observation=[x_ray,pixels]": ["observation takes one name"],
     "--multirun agent=ppo,[ppo_cnn,ppo_gru]": ["agent takes one name"],
@@ -93,7 +108,7 @@ def test_a_size_that_cannot_fit_is_refused(tmp_path):
 @pytest.mark.parametrize("level", factoriax.LEVELS)
 def test_every_level_brings_settings_that_fit(level):
     config = load_config([f"level={level}"])
-    assert size_problem(config, devices=2) is None
+    check_sizes(config, build_algorithm(config), build_tasks(config), devices=2)
     assert build_env(config)[0].level.name == level
     assert (resources.files("factoriax.configs") / "level" / f"{level}.yaml").is_file()
 
@@ -107,9 +122,9 @@ def test_other_spellings_and_large_budgets():
 def test_an_accelerator_gets_thousands_of_environments(monkeypatch):
     on_cpu = load_config()
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert load_config().agent.num_envs == 2048
+    assert load_config().agent["num_envs"] == 2048
     assert load_config().budget == on_cpu.budget
-    assert load_config(["agent.num_envs=64"]).agent.num_envs == 64
+    assert load_config(["agent.num_envs=64"]).agent["num_envs"] == 64
 
 
 def test_a_registered_level_needs_no_yaml(monkeypatch):
@@ -121,7 +136,11 @@ def test_text_from_python_stays_text():
     folder = "a b/${seed}, it's=[1]\\${seed}\\"
     settings = {"level": "mining", "run_dir": folder, "agent": {"hidden": (4, 4), "stagger": False}}
     config = load_config(as_overrides(settings))
-    assert (config.run_dir, config.agent.hidden, config.agent.stagger) == (folder, (4, 4), False)
+    assert (config.run_dir, config.agent["hidden"], config.agent["stagger"]) == (
+        folder,
+        [4, 4],
+        False,
+    )
 
 
 def test_a_callers_omegaconf_settings_give_the_commands_config():
@@ -148,15 +167,13 @@ def test_arrays_and_their_scalars_are_settings():
     agent = {"hidden": np.array([4, 8]), "channels": range(2, 4), "stagger": np.False_}
     agent |= {"lr": np.float32(1e-3), "clip": jax.numpy.array(0.3), "epochs": np.int64(3)}
     config = load_config(as_overrides({"agent": agent, "level": np.str_("mining")}))
-    found = [getattr(config.agent, key) for key in agent]
-    assert found == [(4, 8), (2, 3), False, 1e-3, 0.3, 3]
+    found = [config.agent[key] for key in agent]
+    assert found == [[4, 8], [2, 3], False, 1e-3, 0.3, 3]
 
 
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"level": ["mining", "fill_pallet"]}, "level takes one name"),
-        ({"level": {"name": ["mining", "fill_pallet"]}}, "level takes one name"),
         ({"agent": ("ppo_cnn", "ppo_gru")}, "agent takes one name"),
         ({"reward": None}, "reward cannot be null"),
     ],
@@ -197,4 +214,29 @@ def test_the_command_takes_the_wandb_sweeps_arguments():
     config = load_config([*fixed, *(f"{key}=1e-05" for key in sweep["parameters"])])
     assert (program, rest) == ("${program}", "${args_no_hyphens}")
     assert (sweep["program"], sweep["project"]) == ("factoriax-train", config.wandb.project)
-    assert config.agent.lr == config.agent.entropy == 1e-5
+    assert config.agent["lr"] == config.agent["entropy"] == 1e-5
+
+
+def test_a_level_tunes_each_algorithm_only_in_what_it_has():
+    ppo, pqn = (load_config(["level=gymnax", f"agent={name}"]).agent for name in ("ppo", "pqn"))
+    assert (ppo["epochs"], ppo["stagger"], ppo["lr"]) == (4, False, 2e-3)
+    assert (pqn["epochs"], pqn["stagger"], pqn["lr"]) == (2, False, 1e-3)
+    assert load_config(["agent=pqn", "agent.lr=2e-3"]).agent["lr"] == 2e-3
+    assert load_config(["level=belt_line", "agent=ppo_plain"]).agent["entropy"] == 0.01
+
+
+def test_a_default_can_be_referred_to_and_printed(monkeypatch, capsys):
+    assert load_config(["level=put_near", "run_dir=g${agent.gamma}"]).run_dir == "g0.95"
+    monkeypatch.setattr("hydra._internal.logging_config.configure_logging", lambda _: None)
+    monkeypatch.setattr(sys, "argv", ["train.py", "level=belt_line", "--cfg", "job"])
+    cli.main()
+    agent = yaml.safe_load(capsys.readouterr().out)["agent"]
+    assert (agent["entropy"], agent["hidden"], agent["kind"]) == (0.03, [128, 128], "ppo")
+
+
+def test_a_config_folder_adds_choices_and_names_a_file_that_is_passed_over(tmp_path, capsys):
+    (tmp_path / "agent").mkdir()
+    for name in ("mine", "ppo"):
+        (tmp_path / "agent" / f"{name}.yaml").write_text("lr: 0.5")
+    assert load_config(["agent=mine"], config_dir=tmp_path).agent["lr"] == 0.5
+    assert "ppo.yaml is ignored" in capsys.readouterr().err

@@ -12,17 +12,16 @@ import numpy as np
 import psutil
 import pytest
 
-import factoriax
-from factoriax.agents import load_policy, train
+from factoriax import load_policy, train
 from factoriax.analysis import Recording
 from factoriax.runs import training
-from factoriax.runs.building import build_env, spelled_out, warn_of_unused_radius
+from factoriax.runs.building import build_env, build_tasks, spelled_out, warn_of_unused_radius
 from factoriax.runs.config import load_config
 from factoriax.runs.members import alone, members_of
 from factoriax.runs.memory import needed_by
 from factoriax.runs.schedule import Schedule
 from factoriax.runs.signals import StopRequest
-from tests.toy import SMALL
+from tests.toy import SMALL, TOY
 
 SWEPT = [
     "level=craft_miners",
@@ -36,14 +35,14 @@ SWEPT = [
 @pytest.mark.parametrize("level", ["fill_pallet", "belt_line", "science_tiers", "rocket"])
 def test_a_run_validates_five_to_fifteen_times(level):
     config = load_config([f"level={level}"])
-    schedule = Schedule(config, factoriax.LEVELS[level].params)
+    schedule = Schedule(config, build_tasks(config))
     assert 5 <= sum(schedule.due("validate", n + 1) for n in range(config.budget)) <= 15
 
 
 @pytest.mark.parametrize(("row", "validated"), [(1, [2, 4, 6, 8, 10]), (3, [3, 6, 9, 10])])
 def test_the_validations_added_to_a_short_run_split_no_row(row, validated):
     config = load_config(["level=mining", *SMALL, "total_steps=640", f"log.every_steps={64 * row}"])
-    schedule = Schedule(config, factoriax.LEVELS["mining"].params)
+    schedule = Schedule(config, build_tasks(config))
     assert [n for n in range(1, 11) if schedule.due("validate", n)] == validated
 
 
@@ -66,11 +65,11 @@ def test_a_replay_and_a_loaded_policy_pay_what_the_member_was_paid(tmp_path):
 
 def test_a_radius_that_is_ignored_is_named_unless_it_is_the_levels(capsys):
     stored = load_config(["level=mining", "observation=x_ray_global"])
-    stored = spelled_out(stored, build_env(stored)[0])
+    stored = spelled_out(stored, build_tasks(stored))
     for view, warned in (("x_ray_global", True), ("x_ray_local", False), (None, False)):
         given = ["level=mining", f"observation={view}", "observation.radius=1"]
         config = load_config(given) if view else stored
-        warn_of_unused_radius(config, build_env(config)[0])
+        warn_of_unused_radius(config, build_tasks(config))
         assert ("observation.radius is ignored" in capsys.readouterr().err) == warned
 
 
@@ -113,13 +112,12 @@ def test_ctrl_c_stops_at_once_until_there_is_work_to_save():
 def test_ctrl_c_does_not_wait_for_a_compile(tmp_path):
     script = """
 import os, signal, threading
-from factoriax.agents.population import Population
-from tests import toy
+from factoriax.training.population import Population
+from factoriax.cli.train import main
 Population.compile = lambda _: (os.kill(os.getpid(), signal.SIGINT), threading.Event().wait())
 signal.signal(signal.SIGINT, signal.default_int_handler)
-toy.training.build_env = toy.build_toy
-toy.cli.main()
+main()
 """
-    command = [sys.executable, "-c", script, *SMALL, f"run_dir={tmp_path}"]
+    command = [sys.executable, "-c", script, *TOY, f"run_dir={tmp_path}"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert (done.returncode, "Traceback" in done.stderr) == (130, False), done.stderr

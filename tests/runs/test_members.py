@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 import wandb
 
-from factoriax.agents import load_policy
-from factoriax.runs import training
+from factoriax import load_policy
 from factoriax.runs.display import evaluation_table
 from factoriax.runs.members import Member
 from factoriax.runs.process import RunError
@@ -84,7 +83,7 @@ def test_the_best_policy_gives_way_only_to_one_as_good():
 def test_a_nan_loss_stops_the_run_and_keeps_the_last_checkpoint(toy, tmp_path, monkeypatch):
     toy(tmp_path, "total_steps=64")
     before = arrays(tmp_path)
-    monkeypatch.setattr(training, "build_env", lambda _: (Toy(miss=np.nan), None))
+    monkeypatch.setattr(Toy.__init__, "__defaults__", (np.nan,))
     with pytest.raises(RunError, match="NaN"):
         toy(tmp_path, "checkpoint.every_steps=64")
     np.testing.assert_equal(arrays(tmp_path), before)

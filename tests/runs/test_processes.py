@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from factoriax.cli import evaluate, main
+from factoriax.cli import main
 from factoriax.runs.checkpoints import steps_in
 from factoriax.runs.folder import RunFolder
 from tests.runs.outcomes import arrays, assert_same_run, summary, wandb_logs
-from tests.toy import SMALL, build_toy
+from tests.toy import SMALL
 
 ROOT = Path(__file__).parents[2]
-TOY = ["-m", "tests.toy", *SMALL]
+TOY = ["train.py", "level._target_=tests.toy.Toy", *SMALL]
 REAL = ["train.py", "level=mining", "replay.enabled=false", *SMALL]
 slow = pytest.mark.slow
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -93,7 +93,7 @@ def test_a_run_that_is_killed_and_stopped_ends_as_an_unbroken_one(program, kills
 
 
 @pytest.mark.parametrize("hosts", [1, pytest.param(2, marks=slow)])
-def test_two_devices_train_save_and_resume(hosts, toy, tmp_path, monkeypatch, capsys):
+def test_two_devices_train_save_and_resume(hosts, tmp_path, capsys):
     def train(steps):
         settings = [*TOY, "agent.lr=0.05", f"total_steps={steps}", f"run_dir={tmp_path}"]
         processes = start_two(*settings) if hosts == 2 else [start(*settings, "devices=2")]
@@ -106,9 +106,8 @@ def test_two_devices_train_save_and_resume(hosts, toy, tmp_path, monkeypatch, ca
     assert [row["env_steps"] for row in RunFolder(tmp_path).rows()] == list(range(64, 1281, 64))
     assert summary(tmp_path)["hardware"]["devices"] == 2
     halves = arrays(tmp_path)["state-running_return"].reshape(2, -1)
-    cues = arrays(tmp_path)["state-actors-batch-cue"].reshape(2, -1)
+    cues = arrays(tmp_path)["state-actors-0-states-cue"].reshape(2, -1)
     assert (halves[0] != halves[1]).any() or (cues[0] != cues[1]).any()
-    monkeypatch.setattr(evaluate, "build_env", build_toy)
     main(["eval", str(tmp_path), "--json"])
     assert yaml.safe_load(capsys.readouterr().out) == summary(tmp_path)["eval"]
     assert summary(tmp_path)["eval"]["score"] > 4.5

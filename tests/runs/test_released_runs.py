@@ -4,14 +4,24 @@ import json
 import shutil
 from pathlib import Path
 
+import jax
 import pytest
 
-from factoriax.agents import train
+from factoriax import train
+from factoriax.analysis.report.groups import by_level
+from factoriax.runs.building import build_tasks, spelled_out
+from factoriax.runs.config import load_config
 from factoriax.runs.folder import RunFolder
+from factoriax.runs.reporting import read_members
 from tests.runs.choices import choices
+from tests.runs.test_processes import finish, start
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parents[1].glob("data/*/*/choices.json"))
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda s: f"{s.parent.name}-{s.name}")
+
+
+def command_of(sample):
+    return (sample / "command.txt").read_text(encoding="utf-8").split()
 
 
 def training_rows(folder):
@@ -31,8 +41,29 @@ def test_it_resumes_from_half_way_as_its_release_went_on(sample, tmp_path):
     folder = shutil.copytree(sample, tmp_path / "run")
     shutil.rmtree(folder / "checkpoints" / "2560")
     (folder / "summary.json").unlink()
-    command = (sample / "command.txt").read_text(encoding="utf-8").split()
-    results = train([*command, f"run_dir={folder}"])
+    results = train([*command_of(sample), f"run_dir={folder}"])
     assert results.summary["env_steps"] == 2560
     for row, stored in zip(training_rows(folder), training_rows(sample), strict=True):
         assert row == pytest.approx(stored, rel=1e-3, abs=1e-5)
+
+
+def test_a_run_of_format_1_reports_in_one_group_with_a_new_one(tmp_path):
+    old = next(sample for sample in SAMPLES if sample.name == "gru")
+    config = load_config([*command_of(old), "seed=1"])
+    shutil.copytree(old, tmp_path / "old")
+    new = RunFolder(shutil.copytree(old, tmp_path / "new"))
+    new.write_config(spelled_out(config, build_tasks(config)))
+    ((group,),) = by_level(read_members([tmp_path])).values()
+    assert group.runs == ["new", "old"]
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_with_64_bit_types_a_run_trains_and_a_policy_acts_as_without(tmp_path):
+    sample = next(sample for sample in SAMPLES if sample.name == "gru")
+    command = ["train.py", *command_of(sample), f"run_dir={tmp_path}"]
+    assert "64-bit types are off" in finish(start(*command, JAX_ENABLE_X64="1"))
+    for row, stored in zip(training_rows(tmp_path), training_rows(sample), strict=True):
+        assert row == pytest.approx(stored, rel=1e-3, abs=1e-5)
+    with jax.enable_x64(True):
+        assert choices(sample) == json.loads((sample / "choices.json").read_bytes())

@@ -8,7 +8,7 @@ import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 
-from factoriax.agents import load_policy
+from factoriax import load_policy
 from factoriax.runs import checkpoints, loop
 from factoriax.runs.evaluator import Evaluator
 from factoriax.runs.folder import RunFolder
@@ -53,7 +53,7 @@ def test_slurms_signal_saves_then_reaches_the_earlier_handler(
     assert saved_by_then == [192]
     assert not (tmp_path / "summary.json").exists()
     best, latest = (load_policy(tmp_path, best=flag)._weights for flag in (True, False))
-    np.testing.assert_equal(best, latest)  # nothing has been validated yet
+    np.testing.assert_equal(best.leaves, latest.leaves)  # nothing has been validated yet
     toy(tmp_path, *SETTINGS)
     assert_same_run(tmp_path, unbroken)
     assert endings == ["preempted", "finished"]
@@ -192,5 +192,5 @@ def test_init_from_starts_with_another_runs_policy(toy, unbroken, tmp_path):
     np.testing.assert_equal(arrays(tmp_path, "state-weights"), arrays(unbroken, "state-weights"))
     toy(tmp_path, "agent.lr=0", "seed=3")
     assert str(unbroken) in (tmp_path / "config.yaml").read_text()
-    with pytest.raises(ValueError, match="does not fit these settings"):
+    with pytest.raises(ValueError, match=r"would with: agent.hidden=\[8\]$"):
         toy(tmp_path / "wider", f"init_from={unbroken}", "agent.hidden=[9]")

@@ -25,6 +25,8 @@ class Group:
 
     @property
     def level(self) -> str:
+        if mixed := self.settings.get("level.of"):
+            return f"mix of {', '.join(map(str, mixed))}"
         named = (self.settings.get(f"level.{key}") for key in ("path", "id", "name"))
         return str(next(filter(None, named), "unnamed level"))
 
@@ -69,7 +71,7 @@ def differing_keys(groups: Sequence[Group]) -> list[str]:
     """The settings on which some of the groups disagree, choices of a name first."""
     keys = dict.fromkeys(key for group in groups for key in group.settings)
     varied = [key for key in keys if len({repr(g.settings.get(key)) for g in groups}) > 1]
-    return sorted(varied, key=lambda key: not key.endswith((".name", ".kind")))
+    return sorted(varied, key=lambda key: not key.endswith((".name", ".kind", "._target_")))
 
 
 def _label(group: Group, alike: Sequence[Group], keys: Sequence[str]) -> str:
@@ -86,7 +88,12 @@ def _label(group: Group, alike: Sequence[Group], keys: Sequence[str]) -> str:
 
 
 def _short(key: str) -> str:
-    return key.removesuffix(".name").removesuffix(".kind").removeprefix("agent.")
+    return (
+        key.removesuffix(".name")
+        .removesuffix(".kind")
+        .removesuffix("._target_")
+        .removeprefix("agent.")
+    )
 
 
 def _score(group: Group) -> float:

@@ -1,0 +1,186 @@
+"""What PPO and PQN share: reading observations, a network with heads, and minibatch descent."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Literal
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.features import Decoder, undecoded
+from factoriax.training import (
+    Algorithm,
+    Envs,
+    LabelledWeights,
+    Rollout,
+    TrainState,
+    bounded,
+    hyperparameter,
+)
+
+from . import descent
+from .networks import Layers, Network
+
+Outputs = dict[str, Array]  # by head
+Loss = Callable[[Outputs, Any], tuple[Array, dict[str, Array]]]
+
+_OF_THE_DECODER = ("detail_radius", "bearings", "attention")
+_OF_THE_TORSO = ("torso", "hidden", "channels", "decode", *_OF_THE_DECODER)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NetworkAlgorithm(Algorithm):
+    """A subclass names its `heads`, and gives `update` and `act`.
+
+    Its choices are indices into `actions`: those that its levels can ever allow.
+    """
+
+    layer_norm: ClassVar[bool] = False
+
+    # The network
+    network: nn.Module | None = None
+    torso: Literal["mlp", "cnn", "attention"] = "mlp"
+    hidden: tuple[int, ...] = (128, 128)
+    channels: tuple[int, ...] = (16, 8)
+    memory: int = bounded(0, 0)
+    core: nn.Module | None = None
+    activation: Literal["relu", "tanh"] = "relu"
+    dtype: Literal["float32", "bfloat16"] = "float32"
+    # What it is shown
+    decode: bool = True
+    vocabulary: Literal["level", "full"] = "level"
+    detail_radius: int | None = bounded(2, 1, 256)
+    bearings: bool = True
+    attention: int = bounded(2, 0, 16)
+    action_mask: bool = True
+    # Descent
+    minibatches: int = bounded(8, 1)
+    epochs: int = bounded(2, 1)
+    lr: float = hyperparameter(2e-3, 0)
+    anneal_lr: bool = True
+    max_grad_norm: float = hyperparameter(0.5, 0)
+
+    @property
+    @abc.abstractmethod
+    def heads(self) -> Mapping[str, tuple[int, float]]:
+        """Each output's name, its size, and the scale of its first weights."""
+
+    @property
+    def shares_torso(self) -> bool:
+        """Whether all the heads read one network."""
+        return True
+
+    @property
+    def has_memory(self) -> bool:
+        return self.memory > 0 or self.core is not None
+
+    @property
+    def wanted_vocabulary(self) -> Literal["level", "full"] | None:
+        return self.vocabulary if self.action_mask or (self.decode and not self.network) else None
+
+    @property
+    def actions(self) -> np.ndarray:
+        vocabulary = self.spec.vocabulary if self.action_mask else None
+        return np.array(
+            vocabulary.actions if vocabulary else range(self.spec.num_actions), np.int32
+        )
+
+    def legal(self, mask: Array) -> Array:
+        """An action mask, over the choices."""
+        legal = mask[..., self.actions]
+        return legal if self.action_mask else jnp.ones_like(legal)
+
+    def action(self, choice: Array) -> Array:
+        return jnp.asarray(self.actions)[choice]
+
+    @functools.cached_property
+    def _decoder(self) -> Decoder | None:
+        view, vocabulary = self.spec.view, self.spec.vocabulary
+        if not (self.decode and view and vocabulary):
+            return None
+        attended = self.attention > 0 and len(self.hidden) > 1
+        return Decoder(vocabulary, *view, self.detail_radius, self.bearings, attended)
+
+    def preprocess(self, obs: Any) -> Any:
+        return obs if self.network else jax.vmap(self._decoder or undecoded)(obs)
+
+    @functools.cached_property
+    def _module(self) -> Network:
+        layers = Layers(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Layers)})
+        return Network(layers, tuple(self.heads.items()), self.shares_torso)
+
+    def initial_carry(self, batch: int) -> Any:
+        return self._module.initial_carry(batch)
+
+    def init(self, key: Array, obs: Any) -> TrainState:
+        one = jax.tree.map(lambda leaf: jnp.zeros_like(leaf[None, :1]), obs)
+        variables = self._module.init(key, self.initial_carry(1), one, jnp.zeros((1, 1), bool))
+        weights = LabelledWeights.of(variables)
+        return TrainState(weights, descent.first_moments(weights))
+
+    def unroll(self, weights: Any, carry: Any, obs: Any, ended: Array) -> tuple[Any, Outputs]:
+        """The last carry and each head's `[T, B, size]` outputs, for `[T, B]` steps."""
+        outputs: Any = self._module.apply(weights.variables, carry, obs, ended)
+        return outputs[0], outputs[1]
+
+    def step(self, weights: Any, carry: Any, obs: Any) -> tuple[Any, Outputs]:
+        """`unroll` for one step of a batch."""
+        obs = jax.tree.map(lambda leaf: leaf[None], obs)
+        going_on = jnp.zeros(jax.tree.leaves(obs)[0].shape[:2], bool)
+        carry, outputs = self.unroll(weights, carry, obs, going_on)
+        return carry, {name: output[0] for name, output in outputs.items()}
+
+    def fit(
+        self, state: TrainState, envs: Envs, rollout: Rollout, targets: Any, loss: Loss, key: Array
+    ) -> tuple[TrainState, dict[str, Array]]:
+        """Epochs of Adam on `loss(outputs, targets)`, and the mean of the metrics that it gives.
+
+        `targets` is any tree of `[T, B, ...]` arrays. The loss gets a minibatch of them.
+        """
+        samples = rollout.transitions.obs, rollout.transitions.ended, targets
+        if not self.has_memory:  # steps are independent, so each is a sequence of its own
+            samples = jax.tree.map(
+                lambda a: a.reshape(1, a.shape[0] * a.shape[1], *a.shape[2:]), samples
+            )
+        sequences = samples[1].shape[1]
+
+        def minibatch_loss(weights: Any, chosen: Array) -> tuple[Array, dict[str, Array]]:
+            obs, ended, targets = descent.take(samples, chosen, axis=1)
+            carry = descent.take(rollout.first_carry, chosen, axis=0)
+            return loss(self.unroll(weights, carry, obs, ended)[1], targets)
+
+        lr = self.learning_rate(envs.updates, envs.budget)
+        order = descent.shuffled(key, self.epochs, sequences)
+        minibatches = order.reshape(-1, sequences // self.minibatches)
+        weights, moments, metrics = descent.descend(
+            minibatch_loss, state.weights, state.shared, minibatches, lr, self.max_grad_norm
+        )
+        return state._replace(weights=weights, shared=moments), metrics | {"lr": lr}
+
+    def learning_rate(self, updates: Array, budget: Array) -> Array:
+        """Falls in a line to 0 at the end of the budget."""
+        peak = jnp.asarray(self.lr)
+        return peak * jnp.maximum(budget - updates, 0) / budget if self.anneal_lr else peak
+
+    def check(self, devices: int) -> None:
+        for name in ("hidden", "channels"):
+            if min(getattr(self, name), default=0) < 1:
+                raise ValueError(f"agent.{name} must list one or more sizes above 0, as [128,128].")
+        if self.memory and self.core is not None:
+            raise ValueError("agent.memory sizes a GRU, and agent.core replaces it. Set one.")
+        descent.check_sizes(
+            self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices
+        )
+
+    def unused_settings(self) -> Mapping[str, str]:
+        if self.network:
+            return dict.fromkeys((*_OF_THE_TORSO, "activation"), "agent.network replaces the torso")
+        unused = {} if self.torso == "cnn" else {"channels": "agent.torso is not cnn"}
+        if not (self.decode and self.spec.view):
+            unused |= dict.fromkeys(_OF_THE_DECODER, "this observation is not decoded")
+        return unused

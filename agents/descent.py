@@ -1,0 +1,89 @@
+"""Adam over minibatches."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
+
+from factoriax.training import mean_over_devices
+
+T = TypeVar("T")
+
+_ADAM = optax.scale_by_adam(eps=1e-5)
+_MAX_SAMPLES = 2**26  # of an update on one device, which leaves `shuffled` six random bits
+
+
+def first_moments(weights: Any) -> optax.OptState:
+    return _ADAM.init(jnp.zeros(optax.tree.size(weights)))
+
+
+def descend(
+    loss: Callable[[T, Array], tuple[Array, dict[str, Array]]],
+    weights: T,
+    moments: optax.OptState,
+    minibatches: Array,
+    lr: Array,
+    max_grad_norm: ArrayLike,
+) -> tuple[T, optax.OptState, dict[str, Array]]:
+    """A step on `loss(weights, row)` for each row of `minibatches`, and the mean of its metrics."""
+    # As one vector, the weights take a few kernels to update instead of a few for each layer.
+    start, as_weights = ravel_pytree(weights)
+    slope = jax.grad(lambda flat, chosen: loss(as_weights(flat), chosen), has_aux=True)
+
+    def step(fit: tuple[Array, Any], chosen: Array) -> tuple[tuple[Array, Any], dict[str, Array]]:
+        gradient, metrics = slope(fit[0], chosen)
+        gradient = mean_over_devices(gradient)
+        norm = jnp.linalg.norm(gradient)
+        # A norm that overflows has diverged. Shrinking the step to nothing would hide that.
+        shrink = jnp.where(jnp.isinf(norm), jnp.nan, jnp.minimum(1, max_grad_norm / (norm + 1e-12)))
+        direction, moments = _ADAM.update(shrink * gradient, fit[1])
+        return (fit[0] - lr * direction, moments), {**metrics, "grad_norm": norm}
+
+    (flat, moments), metrics = jax.lax.scan(step, (start, moments), minibatches)
+    means = jnp.stack(list(metrics.values())).mean(axis=1)
+    return as_weights(flat), moments, dict(zip(metrics, means, strict=True))
+
+
+def shuffled(key: Array, count: int, size: int) -> Array:
+    """`count` orders of `range(size)`, from one sort of words: random bits above the index.
+
+    `jax.random.permutation` sorts pairs twice, which took a tenth of an update on a CPU.
+    """
+    index_bits = (size - 1).bit_length()
+    words = jax.random.bits(key, (count, size)) << index_bits | jnp.arange(size, dtype=jnp.uint32)
+    return (jax.lax.sort(words, is_stable=False) & (1 << index_bits) - 1).astype(jnp.int32)
+
+
+def take(tree: T, chosen: Array, axis: int) -> T:
+    index = (*[slice(None)] * axis, chosen)
+    taken: T = jax.tree.map(
+        lambda a: a.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False), tree
+    )
+    return taken
+
+
+def check_sizes(num_envs: int, steps: int, minibatches: int, memory: bool, devices: int) -> None:
+    update = f"agent.num_envs={num_envs} x agent.rollout_steps={steps}"
+    samples = num_envs * steps // devices
+    parts, what = samples, f"the {samples:,} steps of an update ({update})"
+    if memory:  # it learns from whole sequences
+        parts, what = num_envs // devices, f"agent.num_envs={num_envs}"
+    if parts % minibatches:
+        shared = f" on each of {devices} devices" if devices > 1 else ""
+        choices = ", ".join(str(n) for n in range(1, min(parts, 64) + 1) if parts % n == 0)
+        raise ValueError(
+            f"agent.minibatches={minibatches} does not divide {what}{shared}. "
+            f"Choose from: {choices}."
+        )
+    if samples // minibatches < 2:
+        raise ValueError(
+            f"agent.minibatches={minibatches} leaves one sample in a minibatch "
+            f"({update}). Use fewer minibatches, or more steps."
+        )
+    if samples > _MAX_SAMPLES:
+        raise ValueError(f"An update ({update}) may have at most {_MAX_SAMPLES:,} steps a device.")

@@ -1,0 +1,42 @@
+"""The settings of a network, and the layers that its parts share."""
+
+import dataclasses
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax.training import labelled
+
+
+@dataclasses.dataclass(frozen=True)
+class Layers:
+    """The `agent.*` settings of these names. Its methods are for use inside a compact module."""
+
+    network: nn.Module | None
+    torso: str
+    hidden: tuple[int, ...]
+    channels: tuple[int, ...]
+    attention: int
+    memory: int
+    core: nn.Module | None
+    activation: str
+    layer_norm: bool
+    dtype: str
+
+    def dense(self, label: str, size: int, gain: float = 2**0.5, bias: bool = True) -> nn.Dense:
+        init = nn.initializers.orthogonal(gain)
+        layer = nn.Dense(size, dtype=jnp.dtype(self.dtype), kernel_init=init, use_bias=bias)
+        return labelled(label, layer)
+
+    def first(self, parts: list[Array], size: int) -> Array:
+        """A product for each part saves joining them; the gain keeps their sum at one's scale."""
+        gain = (2 / len(parts)) ** 0.5
+        terms = [self.dense(f"input{i}", size, gain, i == 0)(part) for i, part in enumerate(parts)]
+        return sum(terms[1:], terms[0])
+
+    def normalise(self, label: str, x: Array) -> Array:
+        return nn.LayerNorm(dtype=self.dtype, name=f"{label}_norm")(x) if self.layer_norm else x
+
+    def activate(self, label: str, x: Array) -> Array:
+        return {"relu": nn.relu, "tanh": nn.tanh}[self.activation](self.normalise(label, x))

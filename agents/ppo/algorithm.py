@@ -1,0 +1,119 @@
+"""PPO: a rollout, advantages, and epochs on the clipped objective."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import distrax
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax import Environment
+from factoriax.scripted import player_of
+from factoriax.training import (
+    Envs,
+    Rollout,
+    TimeStep,
+    TrainState,
+    bounded,
+    estimate_advantages,
+    hyperparameter,
+)
+
+from ..base import NetworkAlgorithm, Outputs
+from ..sampling import draw
+from .imitation import Lesson, imitation_loss
+from .loss import Targets, clipped_objective, explained_variance
+
+# Not -inf, which would make the entropy and its gradient NaN.
+_MASKED_LOGIT = -1e9
+
+
+def _choices(outputs: Outputs, legal: Array) -> distrax.Categorical:
+    return distrax.Categorical(jnp.where(legal, outputs["policy"], _MASKED_LOGIT))
+
+
+def _choices_to_draw(outputs: Outputs, legal: Array) -> distrax.Categorical:
+    """Normalised twice. Once would round otherwise, and so change every seeded result."""
+    return distrax.Categorical(_choices(outputs, legal).logits)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PPO(NetworkAlgorithm):
+    name: ClassVar[str] = "ppo"
+
+    separate_critic: bool = False
+    imitation_steps: int = bounded(0, 0)
+    gae_lambda: float = hyperparameter(0.9, 0, 1)
+    clip: float = hyperparameter(0.2, 0)
+    entropy: float = hyperparameter(0.01, 0)
+    value_weight: float = hyperparameter(0.5, 0)
+
+    @property
+    def heads(self) -> Mapping[str, tuple[int, float]]:
+        return {"policy": (len(self.actions), 0.01), "value": (1, 0.0)}
+
+    @property
+    def shares_torso(self) -> bool:
+        return not self.separate_critic
+
+    def act(
+        self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
+    ) -> tuple[Array, Any]:
+        carry, outputs = self.step(weights, carry, obs)
+        choices = _choices_to_draw(outputs, self.legal(mask))
+        if greedy:
+            return self.action(choices.mode()), carry
+        return self.action(draw(choices.probs, jax.random.uniform(key, (len(mask),), "f"))), carry
+
+    def value(self, weights: Any, carry: Any, obs: Any, mask: Array | None = None) -> Array:
+        return self.step(weights, carry, obs)[1]["value"][:, 0]
+
+    def update(
+        self, state: TrainState, envs: Envs, key: Array
+    ) -> tuple[TrainState, Rollout, dict[str, Array]]:
+        rollout = self.collect(state.weights, envs)
+        legal, choice, log_prob, value, label = rollout.transitions.extras
+        advantage = estimate_advantages(rollout, value, self.gamma, self.gae_lambda)
+        targets = Targets(legal, choice, log_prob, advantage, advantage + value, label)
+        state, metrics = self.fit(state, envs, rollout, targets, self.loss, key)
+        metrics["explained_variance"] = explained_variance(value, targets.value)
+        return state, rollout, metrics
+
+    def collect(self, weights: Any, envs: Envs) -> Rollout:
+        lesson = None
+        if self.imitation_steps:
+            lesson = Lesson(envs.updates / (self.imitation_steps / self.steps_per_update))
+
+        def policy(carry: Any, now: TimeStep, uniforms: Array) -> tuple[Array, Any, Any]:
+            carry, outputs = self.step(weights, carry, now.obs)
+            legal = self.legal(now.mask)
+            choices = _choices_to_draw(outputs, legal)
+            choice, label = draw(choices.probs, uniforms[0]), None
+            if lesson is not None:
+                label = lesson.labels(envs, now, self.actions, legal)
+                choice = lesson.overrule(choice, label, uniforms[1])
+            kept = legal, choice, choices.log_prob(choice), outputs["value"][:, 0], label
+            return self.action(choice), carry, kept
+
+        def uniforms(key: Array, steps: int) -> Array:
+            return jax.random.uniform(key, (steps, 1 + (lesson is not None), envs.num_envs))
+
+        return envs.rollout(policy, functools.partial(self.value, weights), uniforms)
+
+    def loss(self, outputs: Outputs, targets: Targets) -> tuple[Array, dict[str, Array]]:
+        choices = _choices(outputs, targets.legal)
+        policy_loss, metrics = clipped_objective(choices, targets, self.clip)
+        value_loss = 0.5 * jnp.mean((outputs["value"][..., 0] - targets.value) ** 2)
+        entropy = choices.entropy().mean()
+        acting = policy_loss - self.entropy * entropy
+        if targets.label is not None:
+            acting, metrics["imitation_loss"] = imitation_loss(choices, targets.label, acting)
+        metrics |= {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
+        return acting + self.value_weight * value_loss, metrics
+
+    def check_env(self, env: Environment[Any, Any]) -> None:
+        if self.imitation_steps:
+            player_of(env)

@@ -1,0 +1,5 @@
+"""Sources of start states."""
+
+from .curriculum import Curriculum
+
+__all__ = ["Curriculum"]

@@ -1,0 +1,3 @@
+# pqn, followed by a GRU.
+_target_: factoriax.agents.PQN
+memory: 64

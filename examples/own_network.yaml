@@ -1,0 +1,12 @@
+defaults:
+  - train
+  - _self_
+  - override level: mining
+
+observation:
+  radius: 3
+agent:
+  network:
+    _target_: own_network.ResidualMLP
+    width: 64
+    blocks: 2

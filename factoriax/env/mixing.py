@@ -1,0 +1,41 @@
+"""An observation that has the same shape on several levels, and says which one is played."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from factoriax.engine.constants import MACHINES
+from factoriax.engine.params import EnvParams
+from factoriax.engine.state import EnvState
+from factoriax.env.base import Obs
+from factoriax.env.single import FactoriaxEnv
+from factoriax.errors import InputError
+from factoriax.levels import Level
+
+
+class MixableEnv(FactoriaxEnv):
+    """Pads the mission with zeros to `targets` targets, and adds a one-hot of `levels`."""
+
+    def __init__(self, level: Level, targets: int, levels: Sequence[str], **parts: Any) -> None:
+        super().__init__(level, **parts)
+        own = level.mission_length or 0
+        if targets < own:
+            raise InputError(f"observation.targets must be at least {own}, for {level.name}.")
+        self._padding = np.zeros((targets - own) * len(MACHINES), np.float32)
+        self._flags = np.array([name == level.name for name in levels], np.float32)
+
+    def observe(self, state: EnvState, params: EnvParams) -> Obs:
+        obs = super().observe(state, params)
+        if isinstance(obs, Mapping):
+            mission = jnp.concatenate([obs.get("mission", self._padding[:0]), self._padding])
+            if "level" in obs and self._flags.size:
+                raise InputError('observation.levels adds the key "level": rename yours.')
+            added = {"mission": mission, "level": jnp.asarray(self._flags)}
+            return {**obs, **{name: part for name, part in added.items() if part.size}}
+        if obs.ndim == 1:
+            return jnp.concatenate([obs, self._padding, self._flags], dtype=obs.dtype)
+        if self._flags.size:
+            raise InputError("observation.levels needs an observation that is flat, or a dict.")
+        return obs

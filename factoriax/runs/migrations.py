@@ -1,0 +1,75 @@
+"""Reading what earlier releases stored as if it were in today's formats."""
+
+import dataclasses
+import re
+from typing import Any, TypeVar
+
+import jax
+
+from factoriax.training import LabelledWeights
+
+T = TypeVar("T")
+
+# What is read of an agent without its class, where a file of format 1 leaves it out.
+_FORMAT_1_AGENT = {
+    "_target_": "factoriax.agents.PPO",
+    "num_envs": 128,
+    "rollout_steps": 32,
+    "gamma": 0.99,
+    "bootstrap_time_limit": True,
+}
+# The start of an array's name today, and in a checkpoint of format 1.
+_FORMAT_1_NAMES = {
+    "state-actors-0-states": "state-actors-batch",
+    "state-actors-0-reported": "state-actors-whole",
+    "state-actors-0-bonus": "state-actors-records",
+    "state-actors-0-": "state-actors-",
+    "state-carry-": "state-actors-carry-",
+    "state-algorithm-": "state-moments-",
+    "state-bonus-(target|predictor|moments-0-mu|moments-0-nu)-": r"state-novelty-\1-params-",
+    "state-bonus-": "state-novelty-",
+    "state-starts_per_env-0-": "state-bank-",
+    "state-starts-0-": "state-frontier-",
+    "sums-episodes-0-": "tally-episodes-",
+    "sums-metrics-": "tally-diagnostics-",
+    "sums-": "tally-",
+}
+
+
+def migrated_config(data: dict[str, Any], version: int) -> dict[str, Any]:
+    """Format 1 had one algorithm, and so did not name it."""
+    if version > 1:
+        return data
+    return data | {"agent": _FORMAT_1_AGENT | data.get("agent", {})}
+
+
+def stored_key(version: int, key: str) -> str:
+    """What a checkpoint of this format calls an array."""
+    for today, then in _FORMAT_1_NAMES.items() if version == 1 else ():
+        if re.match(today, key):
+            return re.sub(today, then, key, count=1)
+    return key
+
+
+def named_as_in(version: int, tree: T) -> T:
+    """Format 1 stored layers under Flax's automatic names."""
+
+    def is_weights(part: object) -> bool:
+        return isinstance(part, LabelledWeights)
+
+    def unlabelled(part: Any) -> Any:
+        if version > 1 or not is_weights(part):
+            return part
+        return dataclasses.replace(part, names=tuple(map("-".join, part.paths)))
+
+    renamed: T = jax.tree.map(unlabelled, tree, is_leaf=is_weights)
+    return renamed
+
+
+def earlier_defaults(stored: dict[str, Any], agent: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a run took from `agent=ppo_plain`, where that now has other defaults.
+
+    They stay as they were, so that the command which began the run still resumes it.
+    """
+    plain = stored.get("separate_critic") and stored.get("decode") is False
+    return {"lr": 2.5e-4} if plain and (stored.get("lr"), agent.get("lr")) == (2.5e-4, 2e-3) else {}

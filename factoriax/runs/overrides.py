@@ -1,0 +1,92 @@
+"""From what users type or pass to the overrides that Hydra takes."""
+
+import inspect
+import numbers
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from factoriax import REWARDS
+from factoriax.errors import InputError
+from factoriax.levels.scenarios import SCENARIOS
+from factoriax.plugins import name_of
+from factoriax.settings import flatten
+
+_GROUPS = ("level", "reward", "observation", "agent")
+# Users choose the keys under these, so they need no leading plus.
+_OPEN_KEYS = (
+    "members.grid.",
+    "members.sample.",
+    "reward._target_",
+    "reward.achievement_weights.",
+    "reward.terms.",
+)
+_PATH_KEYS = ("run_dir", "init_from", "level.path", "wandb.group", "wandb.project")
+
+
+def as_hydra_takes_them(arguments: Sequence[str]) -> list[str]:
+    """Also chooses the level's group where other arguments imply it."""
+    taken = []
+    for argument in arguments:
+        key, _, value = argument.partition("=")
+        mixes = key == "level" and re.fullmatch(r"\[.*\]", value)
+        taken += ["level=mix", f"level.of={value}"] if mixes else [_as_hydra_takes_it(argument)]
+    keys = {argument.partition("=")[0].lstrip("+") for argument in taken}
+    if "level._target_" in keys and "level" not in keys:  # or it would get the default's budget
+        first = next(i for i, one in enumerate(taken) if one.lstrip("+").startswith("level._t"))
+        taken.insert(first, "level=custom")
+    return taken
+
+
+def _as_hydra_takes_it(argument: str) -> str:
+    """Lets an override name a new key in an open mapping, or use another spelling of a name."""
+    key, _, value = argument.partition("=")
+    if key in _GROUPS and value == "null":
+        raise InputError(f"{key} cannot be null. Leave it out for its default.")
+    # Hydra would merge the files of a list, the last one winning. A mapping may hold lists.
+    if (group := key.lstrip("+")) in _GROUPS and re.match(r"[^{]*\[", value):
+        raise InputError(
+            f"{group} takes one name, not the list {value}. For a run with each, give the "
+            f"training command --multirun {group}=first,second."
+        )
+    if re.fullmatch(r"\+(level|observation|agent)\.[\w.]+", key):  # these take any key as it is
+        return f"+{argument}"
+    if key == "level" and value in SCENARIOS:
+        return f"level={SCENARIOS[value].name}"
+    if key == "reward" and value.removesuffix("_reward") in REWARDS:
+        return f"reward={value.removesuffix('_reward')}"
+    if key in _PATH_KEYS and re.fullmatch(r"[\d_.eE+-]+", value):  # Hydra would read a number
+        return f"{key}='{value}'"
+    if re.fullmatch(r"reward\.terms\.\w+", key) and re.fullmatch(r"[\d_.eE+,-]+", value):
+        return f"++{key}.weight={value}"  # so that the term keeps its other keys
+    return f"++{argument}" if key.startswith(_OPEN_KEYS) else argument
+
+
+def as_overrides(settings: Mapping[str, Any]) -> list[str]:
+    """Overrides from a mapping, whose keys may be nested or dotted. Text stays text."""
+    flat = flatten(settings)
+    if "level" not in flat and "level.name" in flat and not flat.get("level._target_"):
+        flat["level"] = flat.pop("level.name")  # so that the level brings its settings
+    return [
+        f"{key}={value if key in _GROUPS and isinstance(value, str) else _spelled(value)}"
+        for key, value in flat.items()
+    ]
+
+
+def _spelled(value: Any) -> str:
+    if inspect.isclass(value) or inspect.isfunction(value):  # for a `_target_`
+        value = name_of(value)
+    if hasattr(value, "__array__"):
+        value = np.asarray(value)
+        value = list(value) if value.ndim else value[()]
+    if value is None or isinstance(value, numbers.Number | np.bool_):
+        return "null" if value is None else str(value)
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_spelled(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return f"[{','.join(map(_spelled, value))}]"
+    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", str(value))  # OmegaConf's escapes
+    return QuotedString(text, Quote.single).with_quotes()

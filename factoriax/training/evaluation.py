@@ -1,0 +1,116 @@
+"""Whole episodes from the level's true start, for any way of choosing actions."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax.engine.batching import anywhere, choose
+from factoriax.env.base import Environment
+from factoriax.training import contract
+from factoriax.training.algorithm import Algorithm, Weights
+from factoriax.training.metrics import EpisodeSums, payments, results
+
+# Of the first episode, at most this many actions are kept for a replay.
+MAX_REPLAY_STEPS = 10_000
+
+# (key, batch of states, carry) -> (actions, carry)
+Player = Callable[[Array, Any, Any], tuple[Array, Any]]
+
+
+class Evaluation(NamedTuple):
+    episodes: EpisodeSums
+    first_start: Any
+    first_actions: Array
+    first_length: Array
+
+
+class _Loop(NamedTuple):
+    time: Array
+    batch: Any
+    carry: Any
+    running: Array
+    totals: dict[str, Array]
+    first_actions: Array
+
+
+def learned_player(
+    algorithm: Algorithm, env: Environment[Any, Any], params: Any, weights: Weights, greedy: bool
+) -> Player:
+    """The network alone, from the observation and the action mask."""
+
+    def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
+        obs = jax.vmap(env.observe, (0, None))(batch, params)
+        mask = jax.vmap(env.action_mask, (0, None))(batch, env.for_own_states(params))
+        return contract.act(algorithm, weights, carry, obs, mask, key, greedy)
+
+    return play
+
+
+def state_player(choose: Callable[[Any, Any], Array], params: Any) -> Player:
+    """From a function `(state, params) -> action`, such as a scripted player."""
+    return lambda key, batch, carry: (jax.vmap(choose, (0, None))(batch, params), carry)
+
+
+def random_player(env: Environment[Any, Any], params: Any, masked: bool) -> Player:
+    def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
+        mask = jax.vmap(env.action_mask, (0, None))(batch, params)
+        return jax.random.categorical(key, jnp.where(mask | (not masked), 0.0, -jnp.inf)), carry
+
+    return play
+
+
+def _one_and_many(key: Array, count: int) -> tuple[Array, Array]:
+    keys = jax.random.split(key, 1 + count)
+    return keys[0], keys[1:]
+
+
+def evaluate(
+    env: Environment[Any, Any],
+    params: Any,
+    term_weights: Mapping[str, Array],
+    player: Player,
+    carry: Any,
+    key: Array,
+    episodes: int,
+) -> Evaluation:
+    """Plays each episode once, to its end, so that short episodes count no more than long ones."""
+    params = env.for_own_states(params)
+    play_key, layout_keys = _one_and_many(key, episodes)
+    start = jax.vmap(env.start, (0, None))(layout_keys, params)
+
+    @jax.jit  # so that it is traced once for both uses
+    def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Array, Any, Any]:
+        act_key, env_keys = _one_and_many(jax.random.fold_in(play_key, time), episodes)
+        actions, carry = player(act_key, batch, carry)
+        advance = jax.vmap(env.advance, (0, 0, 0, None))
+        batch, outcome = advance(env_keys, batch, actions, params)
+        paid = payments(outcome.reward, outcome.info, term_weights)
+        ended = outcome.terminated | outcome.truncated
+        return batch, carry, actions, ended, paid, results(env, outcome.info)
+
+    def go_on(loop: _Loop) -> _Loop:
+        batch, carry, actions, ended, paid, read = step(loop.time, loop.batch, loop.carry)
+        totals = {name: loop.totals[name] + value for name, value in paid.items()} | read
+        return _Loop(
+            loop.time + 1,
+            batch,
+            carry,
+            loop.running & ~ended,
+            choose(loop.running, totals, loop.totals),
+            loop.first_actions.at[loop.time].set(actions[0], mode="drop"),
+        )
+
+    time = jnp.int32(0)
+    *_, paid, read = jax.eval_shape(step, time, start, carry)
+    running, actions = jnp.ones(episodes, bool), jnp.zeros(MAX_REPLAY_STEPS, jnp.int32)
+    first = _Loop(time, start, carry, running, jax.tree.map(jnp.zeros_like, paid | read), actions)
+    last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, first)
+    return Evaluation(
+        EpisodeSums.over(running, last.totals),
+        jax.tree.map(lambda leaf: leaf[0], start),
+        last.first_actions,
+        last.totals["length"][0].astype(jnp.int32),
+    )

@@ -1,0 +1,172 @@
+"""One member on one device's share of the environments: pure functions of its state."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.flatten_util import ravel_pytree
+
+from factoriax.engine.batching import choose
+from factoriax.env.base import strongly_typed
+from factoriax.plugins import blamed, require_shapes
+from factoriax.training import contract
+from factoriax.training.algorithm import Algorithm, TrainState
+from factoriax.training.bonus import Bonus
+from factoriax.training.devices import mean_over_devices, split_between_devices, sum_over_devices
+from factoriax.training.metrics import MetricSums, payment_names
+from factoriax.training.reward_scale import RewardScale
+from factoriax.training.rollout import Envs
+from factoriax.training.starts import Episodes, StartsState
+from factoriax.training.state import Actors, Hyperparameters, RunState
+from factoriax.training.streams import TRAINING, stream
+from factoriax.training.tasks import Task, join, key_for_each, split
+from factoriax.training.transitions import Transition
+
+
+def for_member(
+    algorithm: Algorithm, tasks: Sequence[Task], hyperparameters: Hyperparameters
+) -> tuple[Algorithm, list[Task]]:
+    """The algorithm with this member's numbers, and the levels told how it discounts."""
+    with blamed(algorithm, "__init__"):
+        own = algorithm.bind(algorithm.spec, **hyperparameters.agent)
+    return own, [task.discounted(own.gamma, own.bootstrap_time_limit) for task in tasks]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Learner:
+    algorithm: Algorithm
+    tasks: Sequence[Task]
+    counts: Sequence[int]  # of this device's environments, for each level
+
+    @property
+    def _bonus(self) -> Bonus:
+        return self.algorithm.bonus if isinstance(self.algorithm.bonus, Bonus) else Bonus()
+
+    def init(self, seed: Array, hyperparameters: Hyperparameters) -> RunState:
+        algorithm, tasks = for_member(self.algorithm, self.tasks, hyperparameters)
+        size = sum(self.counts)
+        shared, own = split_between_devices(stream(seed, TRAINING), 1 + size)
+        algorithm_key, bonus_key, key = jax.random.split(shared, 3)
+        states = [
+            jax.vmap(task.env.start, (0, None))(keys, task.params)
+            for task, keys in zip(tasks, split(own[1:], self.counts), strict=True)
+        ]
+        if algorithm.stagger:  # they end at different times, so every rollout sees every stage
+            shares = split(jax.random.uniform(own[0], (size,)), self.counts)
+            states = [
+                jax.vmap(task.env.stagger, (0, 0, None))(batch, share, task.params)
+                for task, batch, share in zip(tasks, states, shares, strict=True)
+            ]
+        actors = tuple(
+            self._begin(task, Episodes(batch, jnp.full(count, not algorithm.stagger)))
+            for task, batch, count in zip(tasks, states, self.counts, strict=True)
+        )
+        obs, first, carry = contract.start(algorithm, algorithm_key, join([a.obs for a in actors]))
+        with blamed(self._bonus, "init"):
+            bonus = strongly_typed(self._bonus.init(bonus_key, obs))
+        starts = list(map(self._first_starts, tasks, states))
+        return RunState(
+            actors=actors,
+            carry=carry,
+            running_return=jnp.zeros(size),
+            algorithm_per_env=first.per_env,
+            starts_per_env=tuple(own.per_env for own in starts),
+            weights=first.weights,
+            algorithm=first.shared,
+            reward_scale=RewardScale.create(),
+            bonus=bonus,
+            starts=tuple(own.shared for own in starts),
+            key=jax.random.key_data(key),
+            updates=jnp.int32(0),
+            diverged=jnp.bool_(False),
+        )
+
+    def _begin(self, task: Task, episodes: Episodes) -> Actors:
+        size = len(episodes.reported)
+        with blamed(self._bonus, "initial_carry"):
+            bonus = contract.batch_first(self._bonus.initial_carry(episodes.states), size)
+        return Actors(
+            states=episodes.states,
+            obs=jax.vmap(task.env.observe, (0, None))(episodes.states, task.params),
+            paid=dict.fromkeys(payment_names(task.env), jnp.zeros(size)),
+            reported=episodes.reported,
+            bonus=bonus,
+        )
+
+    def _first_starts(self, task: Task, states: Any) -> StartsState:
+        if (starts := self.algorithm.starts) is None:
+            return StartsState()
+        with blamed(starts, "init"):
+            first = strongly_typed(starts.init(task.env, task.params, states))
+            contract.batch_first(first.per_env, len(jax.tree.leaves(states)[0]))
+        return first
+
+    def envs(
+        self, state: RunState, hyperparameters: Hyperparameters, budget: Any, keys: Array
+    ) -> Envs:
+        algorithm, tasks = for_member(self.algorithm, self.tasks, hyperparameters)
+        terms = hyperparameters.term_weights
+        return Envs(budget, algorithm, tasks, self.counts, self._bonus, terms, state, keys)
+
+    def update(
+        self, state: RunState, hyperparameters: Hyperparameters, budget: Array
+    ) -> tuple[RunState, MetricSums]:
+        """One rollout, and what the algorithm learns from it."""
+        key, own = split_between_devices(
+            jax.random.wrap_key_data(state.key), 3 + self.algorithm.rollout_steps
+        )
+        algorithm, tasks = for_member(self.algorithm, self.tasks, hyperparameters)
+        envs = self.envs(state, hyperparameters, budget, own[2:])
+        before = TrainState(state.weights, state.algorithm, state.algorithm_per_env)
+        learned, rollout, metrics = contract.update(algorithm, before, envs, own[0])
+        after, episodes = rollout.trainer
+        # A member that has diverged keeps its last finite weights, and the others go on.
+        flat = ravel_pytree(learned.weights)[0].astype(jnp.float32)
+        diverged = state.diverged | ~jnp.isfinite(flat @ flat)
+        after = after.replace(
+            weights=jax.tree.map(
+                lambda old, new: jnp.where(diverged, old, new), state.weights, learned.weights
+            ),
+            algorithm=learned.shared,
+            algorithm_per_env=learned.per_env,
+            key=jax.random.key_data(key),
+            updates=state.updates + 1,
+            diverged=diverged,
+        )
+        if algorithm.starts is not None:
+            after, of_starts = self._restart(after, tasks, rollout.transitions, own[1])
+            metrics |= of_starts
+        metrics = mean_over_devices(metrics)
+        if algorithm.scale_rewards:
+            metrics["reward_scale"] = after.reward_scale.size
+        return after, MetricSums(sum_over_devices(episodes), jnp.float32(1), metrics)
+
+    def _restart(
+        self, state: RunState, tasks: Sequence[Task], transitions: Transition, key: Array
+    ) -> tuple[RunState, Mapping[str, Array]]:
+        starts, keys = self.algorithm.starts, key_for_each(key, len(tasks))
+        assert starts is not None
+
+        def of_level(index: int, steps: Transition) -> Any:
+            task, actors = tasks[index], state.actors[index]
+            before = StartsState(state.starts_per_env[index], state.starts[index])
+            running = Episodes(actors.states, actors.reported)
+            with blamed(starts, "restart"):
+                after, flags, new = starts.restart(
+                    before, task.env, task.params, running, steps, keys[index]
+                )
+                require_shapes("Its state", after, before)
+                require_shapes("Its flags and episodes", (flags, new), (running.reported, running))
+                metrics = contract.numbers(starts.metrics(after))
+            return *after, flags, choose(flags, self._begin(task, new), actors), metrics
+
+        steps = split(transitions._replace(extras=None), self.counts, axis=1)
+        per_env, shared, flags, actors, metrics = zip(
+            *map(of_level, range(len(tasks)), steps), strict=True
+        )
+        carry = choose(join(flags), self.algorithm.initial_carry(sum(self.counts)), state.carry)
+        state = state.replace(actors=actors, carry=carry, starts_per_env=per_env, starts=shared)
+        return state, jax.tree.map(lambda *each: sum(each) / len(each), *metrics)

@@ -1,0 +1,180 @@
+"""Members side by side, over all devices, in one compiled program."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from factoriax.compiling import quick_jit
+from factoriax.training.algorithm import Algorithm
+from factoriax.training.devices import AXIS
+from factoriax.training.learner import Learner
+from factoriax.training.metrics import MetricSums
+from factoriax.training.state import Hyperparameters, RunState
+from factoriax.training.tasks import Task, share_out
+
+T = TypeVar("T")
+
+MAX_CHUNK = 16  # updates; a signal waits for the end of a chunk
+_BYTES_PER_STEP = 16  # at least: choice, reward, value and the like
+_SHARED, _SPLIT = PartitionSpec(), PartitionSpec(None, AXIS)
+_SPECS: dict[str, Any] = {
+    field.name: _SPLIT if field.metadata.get("per_env") else _SHARED
+    for field in dataclasses.fields(RunState)
+}
+_STATE_SPECS: Any = RunState(**_SPECS)
+
+
+def over_members(function: Callable[..., T], *arguments: Any) -> T:
+    """Maps over the first axis. A CPU is faster on one member at a time, which stays in cache."""
+    if jax.default_backend() == "cpu":
+        mapped: T = jax.lax.map(lambda member: function(*member), arguments)
+        return mapped
+    return jax.vmap(function)(*arguments)
+
+
+def _bytes(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+class Population:
+    """States, sums and `hyperparameters` have the members as their first axis."""
+
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        tasks: Sequence[Task],
+        seeds: Sequence[int],
+        hyperparameters: Hyperparameters,
+        devices: Sequence[Any],
+    ) -> None:
+        self.algorithm, self.tasks = algorithm, tasks
+        counts = share_out(tasks, algorithm.num_envs // len(devices))
+        self.learner = Learner(algorithm, tasks, counts)
+        self.seeds, self.hyperparameters = np.array(seeds, np.uint32), hyperparameters
+        self.mesh = Mesh(np.array(devices), (AXIS,))
+        spread = functools.partial(jax.shard_map, mesh=self.mesh, check_vma=False)
+        start = functools.partial(over_members, self.learner.init)
+        solves = algorithm.curriculum.source == "scripted"  # its start plays whole episodes
+        self._init: Any = (jax.jit if solves else quick_jit)(
+            spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS)
+        )
+        self._advance = jax.jit(
+            spread(
+                self._advance_all,
+                in_specs=(_STATE_SPECS, _SHARED, _SHARED, _SHARED),
+                out_specs=(_STATE_SPECS, _SHARED),
+            ),
+            donate_argnums=0,
+        )
+
+    def init(self) -> RunState:
+        state: RunState = self._init(self.seeds, self.hyperparameters)
+        return state
+
+    @functools.cached_property
+    def shapes(self) -> RunState:
+        """The state's shapes and types, found without compiling."""
+        shapes: RunState = self._init.eval_shape(self.seeds, self.hyperparameters)
+        return shapes
+
+    def compile_init(self) -> Any:
+        """Ahead of `init` and after `shapes`, so that the program can be asked what it needs."""
+        self._init = self._init.lower(self.seeds, self.hyperparameters).compile()
+        return self._init
+
+    def bytes_per_episode(self) -> int:
+        """Of one episode of each level."""
+        leaves = jax.tree.leaves([actors.states for actors in self.shapes.actors])
+        return sum(_bytes(leaf) // (leaf.shape[0] * leaf.shape[1]) for leaf in leaves)
+
+    def least_memory(self) -> int:
+        """The bytes of the state and a rollout on one device. The compiled program needs more."""
+        algorithm = self.algorithm
+        step = _bytes(jax.eval_shape(algorithm.preprocess, algorithm.spec.batch(1)))
+        at_once = 1 if jax.default_backend() == "cpu" else len(self.seeds)
+        rollout = at_once * algorithm.steps_per_update * (step + _BYTES_PER_STEP)
+        return (rollout + _bytes(self.shapes)) // int(self.mesh.size)
+
+    def drifted(self, state: RunState) -> list[str]:
+        """The shared fields that a faulty plug-in has left different on this process's devices."""
+
+        def differs(array: Array) -> bool:
+            first, *others = (np.asarray(s.data).tobytes() for s in array.addressable_shards)
+            return any(other != first for other in others)
+
+        shared = {name: getattr(state, name) for name, spec in _SPECS.items() if spec is _SHARED}
+        return [name for name, part in shared.items() if any(map(differs, jax.tree.leaves(part)))]
+
+    def lower(self) -> None:
+        """Traces the update, before `compile` and `empty_sums`."""
+
+        def sharded(sharding: NamedSharding, like: Any) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=sharding)
+
+        state = self._with_shardings(sharded, self.shapes)
+        self._lowered = self._advance.lower(state, self.hyperparameters, np.int32(0), np.int32(0))
+
+    def compile(self) -> None:
+        """Once, before `advance`: the one program serves every chunk, whatever its length."""
+        self.program = self._lowered.compile()
+
+    def empty_sums(self) -> MetricSums:
+        """Sums are kept on the host in float64, one update at a time, so chunks leave no trace."""
+        rows = self._lowered.out_info[1]
+        sums: MetricSums = jax.tree.map(lambda a: np.zeros((a.shape[0], *a.shape[2:])), rows)
+        return sums
+
+    def place(self, state: RunState) -> RunState:
+        """A state of host arrays, laid out over the devices."""
+
+        def put(sharding: NamedSharding, array: np.ndarray) -> Array:
+            return jax.make_array_from_callback(array.shape, sharding, lambda i: array[i].copy())
+
+        return self._with_shardings(put, state)
+
+    def _with_shardings(
+        self, function: Callable[[NamedSharding, Any], Any], state: RunState
+    ) -> RunState:
+        def over(spec: PartitionSpec, part: Any) -> Any:
+            return jax.tree.map(functools.partial(function, NamedSharding(self.mesh, spec)), part)
+
+        mapped: RunState = jax.tree.map(over, _STATE_SPECS, state)
+        return mapped
+
+    def advance(
+        self, state: RunState, sums: MetricSums, updates: int, budget: int
+    ) -> tuple[RunState, MetricSums]:
+        """Runs 1 to `MAX_CHUNK` updates, and uses `state` up. `budget` is the run's, in updates."""
+        state, rows = self.program(state, self.hyperparameters, np.int32(updates), np.int32(budget))
+
+        def add(total: np.ndarray, rows: Array) -> np.ndarray:
+            return sum(np.asarray(rows).swapaxes(0, 1)[:updates], total)
+
+        return state, jax.tree.map(add, sums, rows)
+
+    def _advance_all(
+        self, state: RunState, hyperparameters: Hyperparameters, updates: Array, budget: Array
+    ) -> tuple[RunState, MetricSums]:
+        update = jax.jit(self.learner.update)  # traced once for both uses
+
+        def advance_one(
+            state: RunState, hyperparameters: Hyperparameters
+        ) -> tuple[RunState, MetricSums]:
+            def one_update(
+                index: Array, carry: tuple[RunState, MetricSums]
+            ) -> tuple[RunState, MetricSums]:
+                state, row = update(carry[0], hyperparameters, budget)
+                return state, jax.tree.map(lambda rows, a: rows.at[index].set(a), carry[1], row)
+
+            _, row = update.eval_shape(state, hyperparameters, budget)
+            rows = jax.tree.map(lambda a: jnp.zeros((MAX_CHUNK, *a.shape), a.dtype), row)
+            return jax.lax.fori_loop(0, updates, one_update, (state, rows))
+
+        return over_members(advance_one, state, hyperparameters)

@@ -1,0 +1,64 @@
+"""The levels that share a batch, and what an algorithm is told about them."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.engine.params import EnvParams
+from factoriax.env.base import Environment
+from factoriax.errors import InputError
+
+T = TypeVar("T")
+
+
+class Task(NamedTuple):
+    """One level of a run."""
+
+    env: Environment[Any, Any]
+    params: Any
+    weight: float = 1.0
+
+    def discounted(self, gamma: Any, bootstrap_time_limit: Any) -> "Task":
+        """Told how the agent discounts, for its shaped rewards."""
+        if not isinstance(self.params, EnvParams):
+            return self
+        told = self.params.replace(discount=gamma, bootstrap_time_limit=bootstrap_time_limit)
+        return self._replace(params=told)
+
+
+def share_out(tasks: Sequence[Task], num_envs: int) -> list[int]:
+    """How many of a device's environments play each level: its share, by largest remainder."""
+    weights = np.array([task.weight for task in tasks])
+    shares = num_envs * weights / weights.sum()
+    counts = np.floor(shares).astype(int)
+    counts[np.argsort(counts - shares, kind="stable")[: num_envs - counts.sum()]] += 1
+    if not counts.all():
+        raise InputError(
+            f"{tasks[counts.argmin()].env.name} gets none of the {num_envs} environments of a "
+            "device. Raise agent.num_envs, or its part of level.weights."
+        )
+    return [int(count) for count in counts]
+
+
+def split(tree: T, counts: Sequence[int], axis: int = 0) -> list[T]:
+    """A batch, cut into one for each level."""
+
+    def part(start: int, end: int) -> T:
+        cut: T = jax.tree.map(lambda a: jax.lax.slice_in_dim(a, start, end, axis=axis), tree)
+        return cut
+
+    return [part(*ends) for ends in itertools.pairwise(itertools.accumulate(counts, initial=0))]
+
+
+def join(parts: Sequence[T]) -> T:
+    joined: T = jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
+    return joined
+
+
+def key_for_each(key: Array, count: int) -> Sequence[Array]:
+    return [key] if count == 1 else list(jax.random.split(key, count))

@@ -1,0 +1,37 @@
+"""What a policy is shown, and what a rollout keeps."""
+
+from typing import Any, NamedTuple
+
+from jax import Array
+
+Obs = Any  # an array, a dict of arrays, or what `Algorithm.preprocess` makes of them
+Carry = Any
+
+
+class TimeStep(NamedTuple):
+    """One moment of a batch of episodes."""
+
+    obs: Obs
+    mask: Array  # bool[B, actions]: the legal ones
+    states: tuple[Any, ...]  # the true states, one batch for each level; see `Envs.map`
+
+
+class Transition(NamedTuple):
+    """Each array is `[T, B, ...]`. A step that follows an end is the first of a new episode."""
+
+    obs: Obs
+    mask: Array
+    action: Array
+    reward: Array  # to learn from: scaled, and with any bonus
+    ended: Array
+    final_value: Array  # of the last observation where a time limit is looked past, else 0
+    env_reward: Array  # as the environment paid it
+    success: Array
+    extras: Any  # what the policy recorded
+
+
+class Rollout(NamedTuple):
+    transitions: Transition
+    first_carry: Carry  # that the policy began with
+    last_value: Array | None  # `[B]`, after the last step, if a value function was given
+    trainer: Any  # where the environments stand now; for the trainer alone

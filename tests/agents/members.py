@@ -1,0 +1,33 @@
+"""Training in the compiled loop alone, with no run folder."""
+
+import jax
+
+from factoriax.runs.algorithms import bound, build_algorithm
+from factoriax.runs.config import load_config
+from factoriax.runs.members import hyperparameters_of, members_of
+from factoriax.training.population import Population
+from factoriax.training.tasks import Task
+from tests.toy import SMALL
+
+
+def on(env, *overrides):
+    """The algorithm of these overrides, bound to an environment, and their config."""
+    config = load_config([*SMALL, "agent.num_envs=16", *overrides])
+    return bound(build_algorithm(config), [Task(env, None)], None), config
+
+
+def trained(env, updates, *overrides):
+    """The algorithm, its members' state, and the sums over the last ten updates."""
+    algorithm, config = on(env, *overrides)
+    seeds, numbers = range(len(members_of(config))), hyperparameters_of(config, algorithm)
+    members = Population(algorithm, [Task(env, None)], seeds, numbers, jax.devices()[:1])
+    members.lower()
+    members.compile()
+    state = members.init()
+    for _ in range(updates // 10):
+        state, sums = members.advance(state, members.empty_sums(), 10, updates)
+    return algorithm, state, sums
+
+
+def first(tree):
+    return jax.tree.map(lambda leaf: leaf[0], tree)
