@@ -12,6 +12,7 @@ import numpy as np
 
 from factoriax.analysis.report.runs import FINAL_KEYS, Member, Status
 from factoriax.errors import InputError
+from factoriax.runs.algorithms import completed, has_plugins
 from factoriax.runs.folder import Row, RunFolder
 from factoriax.runs.levels import with_level_files
 from factoriax.runs.members import members_of
@@ -74,6 +75,8 @@ def _read_run(folder: RunFolder, name: str) -> list[Member]:
 
 def _settings(config: Config) -> dict[str, Any]:
     config = dataclasses.replace(config, level=with_level_files(config.level, _by_contents))
+    if not has_plugins(config):  # an earlier release's run lacks the settings added since
+        config = dataclasses.replace(config, agent=completed(config.agent))
     settings = {
         key: list(value) if isinstance(value, tuple) else value
         for key, value in flatten(as_data(config)).items()

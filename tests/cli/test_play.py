@@ -20,7 +20,7 @@ def refusal(capsys, *arguments):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "is required"),
+        ([], "Give a LEVEL"),
         (["fill_palet"], "Did you mean 'fill_pallet'"),
         (["fill_pallet", "--reward", "nothing"], "Unknown reward"),
         (["fill_pallet", "--seed", "-1"], "--seed"),

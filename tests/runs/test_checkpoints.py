@@ -79,7 +79,7 @@ def test_damage_is_passed_over_with_one_line(folder, files, spoil, capfd):
 
 
 def test_the_version_is_read_before_anything_else(folder):
-    (folder / "2/notes/metadata").write_text(json.dumps({"version": 2}))
+    (folder / "2/notes/metadata").write_text(json.dumps({"version": 99}))
     (folder / "2/arrays").rename(folder / "2/weights")
-    with pytest.raises(ValueError, match="format 2: it needs a newer release"):
+    with pytest.raises(ValueError, match="format 99: it needs a newer release"):
         load_newest(folder)

@@ -49,7 +49,7 @@ def test_it_resumes_from_half_way_as_its_release_went_on(sample, tmp_path):
 
 def test_a_run_of_format_1_reports_in_one_group_with_a_new_one(tmp_path):
     old = next(sample for sample in SAMPLES if sample.name == "gru")
-    config = load_config([*command_of(old), "seed=1"])
+    config = load_config(command_of(old))
     shutil.copytree(old, tmp_path / "old")
     new = RunFolder(shutil.copytree(old, tmp_path / "new"))
     new.write_config(spelled_out(config, build_tasks(config)))
