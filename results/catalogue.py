@@ -65,13 +65,26 @@ SCENARIOS = {
     "ScienceTiers": _runs("science_tiers", {"records": _RECORDS}),
     "Rocket": _runs("rocket", {"records": _RECORDS}),
 }
-_CORRIDOR = MISSION_RUNS["memory_corridor"]["shaped, ppo_gru"]
-_EXPLORING = "agent.entropy=0.03 agent.lr=5e-3 agent.value_weight=2"
+ALGORITHMS = {
+    f"`level={level} agent={agent}`": f"level={level} reward=shaped agent={agent} {_SEEDS}"
+    for level, agent in (
+        ("fill_pallet", "pqn"),
+        ("go_to_machine", "pqn"),
+        ("memory_corridor", "pqn_gru"),
+        ("memory_corridor", "ppo_transformer"),
+        ("craft_pallets", "ppo_attention"),
+    )
+}
+SKILL_MIX = (
+    f"level=[{','.join(SKILL_RUNS)}] reward=shaped observation.radius=6 "
+    "level.weights=[2,1,1,2,2,2,1,1,1,4,1] agent.num_envs=256 agent.hidden=[256,128] "
+    "agent.entropy=0.02 total_steps=1e7"
+)
 _MEANT_TO_SOLVE = (
     SKILL_RUNS["fill_pallet"]["dense"],
     *(runs["shaped"] for runs in SKILL_RUNS.values()),
     *(runs.get("shaped, ppo_gru", runs["shaped"]) for runs in MISSION_RUNS.values()),
-    _CORRIDOR.replace(_SEEDS, f"{_EXPLORING} {_SEEDS}"),
+    ALGORITHMS["`level=memory_corridor agent=pqn_gru`"],
     SCENARIOS["Mining"]["ppo, local"],
 )
 RELIABILITY = {
@@ -86,7 +99,8 @@ OTHERS = {
         "level=navix level.id=Navix-DoorKey-5x5-v0",
     )
 }
-_TABLES = *SCENARIOS.values(), *SKILL_RUNS.values(), *MISSION_RUNS.values(), RELIABILITY, OTHERS
+_LEVELS = *SCENARIOS.values(), *SKILL_RUNS.values(), *MISSION_RUNS.values()
+_TABLES = *_LEVELS, ALGORITHMS, {"mix": SKILL_MIX}, RELIABILITY, OTHERS
 COMMANDS = [command for table in _TABLES for command in table.values()]
 REPLAYS = {
     "launch": OPEN_TRACK,

@@ -22,13 +22,13 @@ def update_ledger() -> Ledger:
     """The finished runs replace their rows, and the other rows stay."""
     stored = defaultdict(list)
     if _FILE.exists():
-        for row in csv.DictReader(_FILE.read_text().splitlines()):
+        for row in csv.DictReader(_FILE.read_text("utf-8").splitlines()):
             stored[row["command"]].append(row)
     found = {command: _rows(command, folder_of(command)) or stored[command] for command in COMMANDS}
     ledger = {command: rows for command, rows in found.items() if rows}
     rows = [row for rows in ledger.values() for row in rows]
-    with _FILE.open("w", newline="") as file:
-        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+    with _FILE.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, max(rows, key=len), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
     return ledger
@@ -38,7 +38,7 @@ def _rows(command: str, path: Path) -> list[Row]:
     folder = RunFolder(path)
     if not folder.summary.exists():
         return []
-    summary, metrics = json.loads(folder.summary.read_text()), folder.rows()
+    summary, metrics = json.loads(folder.summary.read_bytes()), folder.rows()
     steps = summary["env_steps"]
     return [
         {
@@ -49,13 +49,16 @@ def _rows(command: str, path: Path) -> list[Row]:
             "return": f"{figures['return']:.2f}",
             "steps": str(steps),
             "seconds": f"{summary['seconds']['total']:.0f}",
-            "commit": (path / "commit").read_text().strip(),
+            "commit": (path / "commit").read_text("utf-8").strip(),
             "hardware": "{processor}, {cores} core, JAX {jax}".format(**summary["hardware"]),
             "missed": " ".join(k for k, rate in figures["achievements"].items() if rate < 0.5),
             **{
                 f"{key}_curve": _curve([r for r in metrics if r["seed"] == seed], key, steps)
                 for key in ("success", "score")
             },
+            "success_by_level": " ".join(
+                f"{own['success_rate']:.4f}" for own in figures.get("levels", {}).values()
+            ),
         }
         for figures in summary["eval"].get("per_seed", [summary["eval"]])
         for seed in [figures.get("seed", summary["members"][0]["seed"])]

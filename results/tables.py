@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from catalogue import HERE, MISSION_RUNS, OTHERS, PLAYERS, RELIABILITY, SCENARIOS, SKILL_RUNS
+from catalogue import (
+    ALGORITHMS,
+    HERE,
+    MISSION_RUNS,
+    OTHERS,
+    PLAYERS,
+    RELIABILITY,
+    SCENARIOS,
+    SKILL_MIX,
+    SKILL_RUNS,
+)
 from ledger import Ledger, Row
 
 _MISSED_SHOWN = 4
@@ -95,11 +105,21 @@ def _reliability(ledger: Ledger) -> str:
     return _table(head, (line(label, ledger.get(run)) for label, run in RELIABILITY.items()))
 
 
+def _mix(rows: list[Row] | None) -> str:
+    def line(index: int, level: str) -> list[str]:
+        own = [{"success": row["success_by_level"].split()[index]} for row in rows or ()]
+        return [f"`{level}`", _cell(own or None, "success")]
+
+    return _table(["Level", "Success"], map(line, range(len(SKILL_RUNS)), SKILL_RUNS))
+
+
 def write_tables(ledger: Ledger) -> None:
     tables = {name: _detailed(ledger, runs) for name, runs in SCENARIOS.items()} | {
         "skills": _success(ledger, SKILL_RUNS),
         "gaming": _gaming(ledger),
         "missions": _success(ledger, MISSION_RUNS),
+        "algorithms": _detailed(ledger, ALGORITHMS),
+        "mix": _mix(ledger.get(SKILL_MIX)),
         "reliability": _reliability(ledger),
         "others": _detailed(ledger, OTHERS),
     }
@@ -108,6 +128,7 @@ def write_tables(ledger: Ledger) -> None:
     page.write_text(
         marked.sub(
             lambda mark: f"<!-- table: {mark[1]} -->\n\n{tables[mark[1]]}\n<!-- end -->",
-            page.read_text(),
-        )
+            page.read_text("utf-8"),
+        ),
+        "utf-8",
     )

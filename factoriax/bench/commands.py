@@ -45,7 +45,7 @@ def _timed(overrides: list[str], cache: Path) -> dict[str, Any]:
         if process.returncode:
             log.seek(0)
             raise RunError(f"Training failed:\n{log.read()}")
-        summary = json.loads(Path(folder, "summary.json").read_text())
+        summary = json.loads(Path(folder, "summary.json").read_bytes())
     return {
         "first_row_seconds": first,
         "seconds": seconds,

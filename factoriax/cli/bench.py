@@ -67,6 +67,6 @@ def run(args: argparse.Namespace) -> None:
     for part in args.only:
         results[part] = getattr(suite, part)()
         print(f"{part}:", *lines(part, results[part]), sep="\n  ", flush=True)
-        args.out.write_text(json.dumps(results, indent=1) + "\n")  # so that a stop loses one part
+        args.out.write_text(json.dumps(results, indent=1) + "\n", "utf-8")  # a stop loses one part
     save_plot(results, args.out.with_suffix(".png"))
     print(f"Saved {args.out} and {args.out.with_suffix('.png')}")
