@@ -1,11 +1,31 @@
-"""Two ways to call `jax.jit`."""
+"""The ways in which we call `jax.jit`."""
 
 import functools
+from typing import Any
 
 import jax
 
 compiled_method = functools.partial(jax.jit, static_argnums=0)
 
+# Before JAX 0.11, a CPU has a second code generator, which compiles in half the time.
+_OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+_SHORT_RUN = 500_000  # steps; up to here, the compile takes longer than the training
+_ON_A_CPU = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}  # three kernels a reduction
+_FOR_A_LONG_RUN = {
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",  # no reductions
+}
+
 # For a program that runs too briefly for optimising it to pay. It must be called from Python,
 # not from inside another compiled function.
-quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+quick_jit = functools.partial(
+    jax.jit, compiler_options=_OLD_EMITTERS | {"xla_backend_optimization_level": 0}
+)
+
+
+def loop_options(device: Any, total_steps: int) -> dict[str, Any]:
+    """The compiler's options for the loops that train and evaluate a run of this length."""
+    if device.platform != "cpu":
+        return {}
+    short = total_steps <= _SHORT_RUN and _OLD_EMITTERS
+    return _ON_A_CPU | (_OLD_EMITTERS if short else _FOR_A_LONG_RUN)

@@ -33,7 +33,7 @@ def export_policy(run: Path, to: Path) -> None:
     folder.write_config(dataclasses.replace(saved.config, seed=seed, num_seeds=1, run_dir=None))
     checkpoints.save(folder.checkpoints, dataclasses.replace(whole, arrays=arrays), keep=1)
     for mark in to.rglob("commit_success.txt"):  # Orbax writes the absolute path into these
-        mark.write_text("Checkpoint commit was successful\n")
+        mark.write_text("Checkpoint commit was successful\n", "utf-8")
 
 
 def save_replay(run: Path, video: Path) -> None:

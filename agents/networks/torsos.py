@@ -45,10 +45,10 @@ class Torso(nn.Module):
         by_kind = self.layers.dense("kind_scores", heads * kinds, 0.1)(hidden)
         # The cost of each tile of distance starts at 0.14. The factor lets it grow in a short run.
         cost = jnp.exp(3 * self.param("distance_cost", nn.initializers.zeros, (heads, 1)) - 2)
-        distance = jnp.abs(offsets).sum(axis=1, keepdims=True)
+        distance = jnp.abs(offsets[:, :1]) + jnp.abs(offsets[:, 1:])
         scores = jnp.where(distance > 0, by_kind.reshape(-1, heads, kinds) - cost * distance, -1e9)
-        chosen = nn.softmax(scores)[:, :, None] * ways(offsets)[:, None]
-        return chosen.sum(axis=-1).reshape(len(hidden), -1)
+        chosen = jnp.einsum("bhk,bwk->bhw", nn.softmax(scores), ways(offsets))
+        return chosen.reshape(len(hidden), -1)
 
     def _convolve(self, features: Features) -> list[Array]:
         layers, channels, player = self.layers, self.layers.channels, None

@@ -35,11 +35,6 @@ def _choices(outputs: Outputs, legal: Array) -> distrax.Categorical:
     return distrax.Categorical(jnp.where(legal, outputs["policy"], _MASKED_LOGIT))
 
 
-def _choices_to_draw(outputs: Outputs, legal: Array) -> distrax.Categorical:
-    """Normalised twice. Once would round otherwise, and so change every seeded result."""
-    return distrax.Categorical(_choices(outputs, legal).logits)
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PPO(NetworkAlgorithm):
     name: ClassVar[str] = "ppo"
@@ -63,7 +58,7 @@ class PPO(NetworkAlgorithm):
         self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
     ) -> tuple[Array, Any]:
         carry, outputs = self.step(weights, carry, obs)
-        choices = _choices_to_draw(outputs, self.legal(mask))
+        choices = _choices(outputs, self.legal(mask))
         if greedy:
             return self.action(choices.mode()), carry
         return self.action(draw(choices.probs, jax.random.uniform(key, (len(mask),), "f"))), carry
@@ -90,7 +85,7 @@ class PPO(NetworkAlgorithm):
         def policy(carry: Any, now: TimeStep, uniforms: Array) -> tuple[Array, Any, Any]:
             carry, outputs = self.step(weights, carry, now.obs)
             legal = self.legal(now.mask)
-            choices = _choices_to_draw(outputs, legal)
+            choices = _choices(outputs, legal)
             choice, label = draw(choices.probs, uniforms[0]), None
             if lesson is not None:
                 label = lesson.labels(envs, now, self.actions, legal)

@@ -35,7 +35,8 @@ class Lesson(NamedTuple):
 
         def ask(_: Array) -> Array:
             choices = jnp.asarray(choice_of)[envs.map(_teach, now.states)]
-            return jnp.where(legal[np.arange(len(legal)), choices], choices, _NO_LABEL)
+            usable = legal[np.arange(len(legal)), choices] & (self.done < 1)
+            return jnp.where(usable, choices, _NO_LABEL)
 
         return when(anywhere(self.done < 1), ask, jnp.full(len(legal), _NO_LABEL, jnp.int32))
 

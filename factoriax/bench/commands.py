@@ -16,13 +16,23 @@ from factoriax.bench.workers import spread
 from factoriax.runs.config import load_config
 from factoriax.runs.process import RunError
 
-_TRAIN = "from factoriax.cli.train import main; main()"
-_SOLVE = {"fill_pallet": ["level=fill_pallet", "reward=dense"], "mining": ["level=mining"]}
+README_RUN = ["level=fill_pallet", "reward=dense"]
+_SOLVE = {"fill_pallet": README_RUN, "mining": ["level=mining"]}
+_TRAIN = (
+    "from importlib.metadata import distribution as d; "
+    "d('factoriax-train').entry_points['factoriax-train'].load()()"
+)
 
 
-def _timed(overrides: list[str], cache: Path) -> dict[str, Any]:
-    """From the start of the process to its first row of metrics, and to its exit."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+def timed(overrides: list[str], cache: Path, package: Path | None = None) -> dict[str, Any]:
+    """From the start of the process to its first row of metrics, and to its exit.
+
+    `package` is a folder that holds another installation to run.
+    """
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryFile("w+", encoding="utf-8") as log,
+    ):
         command = [
             sys.executable,
             "-c",
@@ -32,9 +42,12 @@ def _timed(overrides: list[str], cache: Path) -> dict[str, Any]:
             f"run_dir='{folder}'",
         ]
         environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
+        environment |= {"PYTHONPATH": str(package)} if package else {}
         environment.pop("JAX_COMPILATION_CACHE_DIR", None)
         metrics, first, peak, began = Path(folder, "metrics.jsonl"), None, 0, time.perf_counter()
-        with subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process:
+        with subprocess.Popen(
+            command, cwd=package, env=environment, stdout=log, stderr=log
+        ) as process:
             while process.poll() is None:
                 if first is None and metrics.exists() and metrics.stat().st_size:
                     first = time.perf_counter() - began
@@ -61,13 +74,13 @@ def time_commands(repeats: int) -> dict[str, Any]:
     seeds, and for ten times its budget. Its rows of metrics come after every update.
     """
     with tempfile.TemporaryDirectory() as caches:
-        found = {f"{name}, cold": _timed(_SOLVE[name], Path(caches, name)) for name in _SOLVE}
+        found = {f"{name}, cold": timed(_SOLVE[name], Path(caches, name)) for name in _SOLVE}
         usual, cache = _SOLVE["fill_pallet"], Path(caches, "fill_pallet")
-        warm = [_timed([*usual, f"seed={seed}"], cache) for seed in range(1, 1 + repeats)]
+        warm = [timed([*usual, f"seed={seed}"], cache) for seed in range(1, 1 + repeats)]
         found["fill_pallet, warm"] = {
             **{key: spread([run[key] for run in warm])["median"] for key in warm[0]},
             "runs": warm,
         }
         longer = f"total_steps={10 * load_config(usual).total_steps}"
-        found["fill_pallet, warm, ten times as long"] = _timed([*usual, longer], cache)
+        found["fill_pallet, warm, ten times as long"] = timed([*usual, longer], cache)
     return found

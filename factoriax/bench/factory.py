@@ -1,11 +1,13 @@
 """A busy factory: an 8x8 block with every kind of machine at work, repeated over the map."""
 
-import dataclasses
+from typing import Any
 
 import numpy as np
 
-from factoriax.engine import BlockType, Direction, EnvParams, ItemType, Machine, from_arrays
-from factoriax.levels import LEVELS, Level
+from factoriax.bench.outside.release import factory_level
+from factoriax.bench.outside.serving import CHUNK
+from factoriax.engine import BlockType, Direction, ItemType, Machine
+from factoriax.levels import Level
 
 _BLOCK = 8
 _L, _R, _U, _D = Direction
@@ -28,6 +30,7 @@ _MACHINES = {
 }
 _ORES = {(1, 0): "COAL", (7, 0): "COAL", (0, 1): "COPPER", (1, 5): "IRON"}
 BUSY_STEPS = 200  # after 256, the pallets are full and the packs used up
+BUSY_CHUNKS = BUSY_STEPS // CHUNK
 
 
 def factory_arrays(side: int) -> dict[str, np.ndarray]:
@@ -45,10 +48,10 @@ def factory_arrays(side: int) -> dict[str, np.ndarray]:
     return tiled | {"player_position": np.array([[0, 7]]), "player_direction": np.array([_D])}
 
 
+def factory_lists(side: int) -> dict[str, Any]:
+    """`factory_arrays`, as a worker takes them."""
+    return {name: plane.tolist() for name, plane in factory_arrays(side).items()}
+
+
 def busy_level(side: int) -> Level:
-    """EasyRocket's achievements, reward and view, with Rocket's recipes, on the factory."""
-    arrays = factory_arrays(side)
-    params = EnvParams.create("rocket", 2000, int(np.count_nonzero(arrays["machine"])))
-    return dataclasses.replace(
-        LEVELS["easy_rocket"], generate=lambda _: from_arrays(arrays), params=params
-    )
+    return factory_level(factory_arrays(side))

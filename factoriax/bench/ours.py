@@ -7,9 +7,10 @@ import jax
 from jax import Array
 from jax.sharding import PartitionSpec
 
-from factoriax import FactoriaxEnv, VectorEnv
-from factoriax.bench.factory import busy_level
-from factoriax.bench.outside.serving import Batch, Work, random_play, serve
+from factoriax import VectorEnv
+from factoriax.bench.outside.release import busy, fresh
+from factoriax.bench.outside.serving import Work, serve
+from factoriax.compiling import loop_options
 from factoriax.runs.algorithms import bound, build_algorithm, check_sizes
 from factoriax.runs.building import build_tasks
 from factoriax.runs.config import load_config
@@ -20,22 +21,6 @@ from factoriax.runs.transfer import vocabulary_for
 from factoriax.training.devices import AXIS
 from factoriax.training.population import Population
 from factoriax.training.state import Actors
-
-
-def _play(env: FactoriaxEnv, batch: int, chunks: int) -> Work:
-    def build(size: int) -> Batch:
-        envs = VectorEnv(env, size)
-        return envs.reset(jax.random.key(0)), envs.step
-
-    return random_play(build, env.num_actions, batch, chunks)
-
-
-def fresh(level: str, batch: int, chunks: int) -> Work:
-    return _play(FactoriaxEnv(level), batch, chunks)
-
-
-def busy(side: int, batch: int, chunks: int, observation: str | None = None) -> Work:
-    return _play(FactoriaxEnv(busy_level(side), obs=observation), batch, chunks)
 
 
 def training(overrides: list[str], warm_up: int, updates: int) -> Work:
@@ -49,7 +34,7 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
     numbers = hyperparameters_of(config, ppo)
     population = Population(ppo, tasks, [0], numbers, devices)
     population.lower()
-    population.compile()
+    population.compile(config.total_steps)
     learner, sums, start = population.learner, population.empty_sums(), population.init()
     for _ in range(warm_up):
         start, _ = population.advance(start, sums, 1, config.budget)
@@ -64,18 +49,21 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
         return rollout.trainer[0].actors[0], rollout.transitions._replace(mask=None, reward=None)
 
     def repeat(actors: Actors, actions: Array) -> Actors:
-        def step(actors: Actors, move: tuple[Array, Array]) -> tuple[Actors, Array]:
+        def step(current: Any, move: tuple[Array, Array]) -> tuple[Any, Array]:
             envs = VectorEnv(task.env, size)
-            obs, states, reward, *_ = envs.step(move[0], actors.states, move[1], task.params)
-            return actors.replace(obs=obs, states=states), reward
+            obs, states, reward, *_ = envs.step(move[0], current[1], move[1], task.params)
+            return (obs, states), reward
 
-        actors, rewards = jax.lax.scan(step, actors, (keys[1:], actions))
-        return actors.replace(reported=rewards.sum(axis=0) > 0)  # so that they are worked out
+        first = jax.vmap(task.env.observe, (0, None))(actors.states, task.params), actors.states
+        (obs, states), rewards = jax.lax.scan(step, first, (keys[1:], actions))
+        used = rewards.sum(axis=0) + obs.sum(axis=1) > 0  # so that they are worked out
+        return actors.replace(states=states, reported=used)
 
     split, by_step = PartitionSpec(AXIS), PartitionSpec(None, AXIS)
     spread: dict[str, Any] = {"mesh": population.mesh, "check_vma": False}
-    rollout = jax.jit(jax.shard_map(roll_out, in_specs=split, out_specs=(split, by_step), **spread))
-    replay = jax.jit(jax.shard_map(repeat, in_specs=(split, by_step), out_specs=split, **spread))
+    jit = functools.partial(jax.jit, compiler_options=loop_options(devices[0], config.total_steps))
+    rollout = jit(jax.shard_map(roll_out, in_specs=split, out_specs=(split, by_step), **spread))
+    replay = jit(jax.shard_map(repeat, in_specs=(split, by_step), out_specs=split, **spread))
     choices: list[Array] = []
 
     def whole() -> None:

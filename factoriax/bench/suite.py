@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 from factoriax.bench.commands import time_commands
-from factoriax.bench.factory import BUSY_STEPS, factory_arrays
+from factoriax.bench.factory import BUSY_CHUNKS, factory_lists
 from factoriax.bench.outside.serving import CHUNK
 from factoriax.bench.workers import REFERENCE_CPU_FLAGS, Worker, alternate, worker
 from factoriax.errors import InputError
@@ -18,7 +18,6 @@ from factoriax.runs.config import load_config
 
 Found = dict[str, Any]
 
-_BUSY_CHUNKS = BUSY_STEPS // CHUNK
 _LEAST_CHUNKS = 20  # so that short episodes are timed for long enough
 _BATCHES = (1, 16, 256, 16_384)
 _SIDES = (8, 16, 64, 128)
@@ -66,9 +65,9 @@ class Suite:
                 request = {"case": "fresh", "level": name, "batch": self.batch}
                 chunks = max(int(SCENARIOS[name].params.max_timesteps) // CHUNK, _LEAST_CHUNKS)
                 found[name] = compare(request | {"chunks": chunks}, request | {"chunks": 1})
-            request = {"case": "busy", "batch": self.batch, "chunks": _BUSY_CHUNKS}
-            planes = {name: plane.tolist() for name, plane in factory_arrays(16).items()}
-            found["busy 16x16"] = compare(request | {"side": 16}, request | {"factory": planes})
+            request = {"case": "busy", "batch": self.batch, "chunks": BUSY_CHUNKS}
+            request["factory"] = factory_lists(16)
+            found["busy 16x16"] = compare(request, request)
         return found
 
     def scaling(self) -> Found:
@@ -76,8 +75,11 @@ class Suite:
             busy: Found = {"case": "busy", "chunks": 1}
             local = busy | {"batch": _BATCH_ON_ANY_MAP, "observation": "superficial_local"}
             return {
-                "batch": {n: self._alone(ours, **busy, side=16, batch=n) for n in _BATCHES},
-                "side": {n: self._alone(ours, **local, side=n) for n in _SIDES},
+                "batch": {
+                    n: self._alone(ours, **busy, factory=factory_lists(16), batch=n)
+                    for n in _BATCHES
+                },
+                "side": {n: self._alone(ours, **local, factory=factory_lists(n)) for n in _SIDES},
             }
 
     def training(self) -> Found:

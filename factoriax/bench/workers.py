@@ -8,12 +8,14 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from factoriax.runs.hardware import cores
 from factoriax.runs.process import RunError
 
+BENCH = Path(__file__).parent
 # The reference's best flags on a CPU: with fusion, XLA recomputes its chained gathers.
 REFERENCE_CPU_FLAGS = "--xla_disable_hlo_passes=fusion"
 # Workers compile afresh, and share an accelerator with each other.
@@ -35,19 +37,19 @@ class Worker:
         return answer
 
 
-@contextlib.contextmanager
-def worker(python: str | None = None, xla_flags: str = "") -> Iterator[Worker]:
+def worker(python: str | None = None, xla_flags: str = "") -> AbstractContextManager[Worker]:
     """Ours, or with another interpreter, one for the libraries that it has."""
-    command, folder = [sys.executable, "-m", "factoriax.bench.ours"], None
-    if python is not None:  # -E keeps our package, which has the reference's name, off its path
-        interpreter = str(Path(shutil.which(python) or python).absolute())
-        command, folder = [interpreter, "-E", "-m", "outside.libraries"], Path(__file__).parent
-    environment = {
-        "JAX_NUM_CPU_DEVICES": str(cores()),
-        **os.environ,
-        **_ENVIRONMENT,
-        "XLA_FLAGS": xla_flags,
-    }
+    flags = f"{os.environ.get('XLA_FLAGS', '')} {xla_flags}".strip()
+    if python is None:
+        return started([sys.executable, "-m", "factoriax.bench.ours"], None, XLA_FLAGS=flags)
+    interpreter = str(Path(shutil.which(python) or python).absolute())
+    # -E keeps our package, which has the reference's name, off its path.
+    return started([interpreter, "-E", "-m", "outside.libraries"], BENCH, XLA_FLAGS=flags)
+
+
+@contextlib.contextmanager
+def started(command: list[str], folder: Path | None, **variables: str) -> Iterator[Worker]:
+    environment = {"JAX_NUM_CPU_DEVICES": str(cores()), **os.environ, **_ENVIRONMENT, **variables}
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True

@@ -1,5 +1,6 @@
 """`factoriax-train`, and `python train.py`: Hydra around one run."""
 
+import atexit
 import dataclasses
 import gc
 import logging
@@ -9,6 +10,7 @@ import sys
 from pathlib import Path
 
 import hydra
+import jax
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -72,6 +74,8 @@ def _job(composed: DictConfig, gpus: str | None) -> float:
 def main() -> None:
     logging.getLogger("jax").setLevel(logging.WARNING)  # Hydra shows every logger's notes
     gc.set_threshold(200_000)  # importing and tracing make many objects, and free few
+    atexit.register(gc.freeze)  # Python's last collection would take a second
+    jax.config.update("jax_traceback_in_locations_limit", 1)  # each operation carries a copy
     register_choices()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed
     gpus = os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from factoriax.engine.batching import anywhere
-from factoriax.engine.slots import u16
+from factoriax.engine.batching import anywhere, unless_idle
+from factoriax.engine.slots import folded, u16
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import Tiles
 
@@ -17,20 +17,22 @@ TileValue = Callable[[Tiles], Array]
 def _over(state: EnvState, kind: int, value: TileValue, reduce: Callable[[Array], Array]) -> Array:
     """Reduces a value over the machines of one kind. Reads no map if the batch has none."""
 
-    def reduced(tiles: Tiles) -> Array:
+    def reduced() -> Array:
+        tiles = state.tiles
         return reduce(jnp.where(tiles.machine == u16(kind), u16(value(tiles)), 0)).astype(jnp.int32)
 
-    present = anywhere(state.machine_counts[kind] > 0)
-    return lax.cond(present, reduced, lambda _: jnp.int32(0), state.tiles)
+    return unless_idle(anywhere(state.machine_counts[kind] > 0), reduced)
 
 
 def sum_over(state: EnvState, kind: int, value: TileValue) -> Array:
-    return _over(state, kind, value, lambda values: values.sum(dtype=jnp.int32))
+    return _over(state, kind, value, lambda values: folded(jnp.add, jnp.int32(values)).sum())
 
 
 def bits_over(state: EnvState, kind: int, value: TileValue) -> Array:
     """The bitwise or of a 16-bit value over the machines of one kind."""
-    return _over(state, kind, value, lambda values: lax.reduce_or(values, (0,)))
+    return _over(
+        state, kind, value, lambda values: lax.reduce_or(folded(jnp.bitwise_or, values), (0,))
+    )
 
 
 def any_machine(state: EnvState, kind: int, test: TileValue) -> Array:

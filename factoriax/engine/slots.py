@@ -1,5 +1,8 @@
 """A count of one item, packed so that moving items rewrites a single array."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
@@ -13,6 +16,16 @@ _ITEM_MASK = 0xFFFF - _COUNT_MASK
 def u16(value: ArrayLike) -> Array:
     """Planes stay `uint16`: a wider operand would halve the lanes of every vector operation."""
     return jnp.asarray(value).astype(jnp.uint16)
+
+
+def folded(join: Callable[[Array, Array], Array], values: Array, axis: int = -1) -> Array:
+    """Down to an eighth, ahead of a reduction: a CPU joins halves with vector instructions, and
+    reduces without them.
+    """
+    for _ in range(3):
+        if values.ndim and values.shape[axis] % 2 == 0:
+            values = join(*jnp.split(values, 2, axis))
+    return values
 
 
 class Slot(struct.PyTreeNode):
@@ -45,10 +58,10 @@ class Slot(struct.PyTreeNode):
         """Whether the slot holds at least this many of the item."""
         return self.bits - u16(int(item) << _COUNT_BITS | count) <= _COUNT_MASK - count
 
-    def total(self, item: int | None = None) -> Array:
-        """The count over the whole plane, of one item or of all."""
-        counted = self if item is None else self.where(self.item == int(item))
-        return counted.count.sum(dtype=jnp.int32)
+    def total(self, item: ArrayLike | None = None) -> Array:
+        """The count over the whole plane: of all items, of one, or of each of several."""
+        counted = self if item is None else self.where(self.item == u16(item)[..., None])
+        return folded(jnp.add, counted.count).sum(axis=-1, dtype=jnp.int32)
 
     def where(self, condition: ArrayLike, otherwise: "Slot | None" = None) -> "Slot":
         """This slot where the condition holds, and `otherwise` (empty by default) elsewhere."""
@@ -68,6 +81,11 @@ class Slot(struct.PyTreeNode):
         used = jnp.where(self.bits == 0, 0, self.bits - (offer.bits & _ITEM_MASK))
         return offer.at_most(jnp.maximum(u16(capacity), used) - used)
 
+    def accepts_one(self, offer: "Slot", capacity: ArrayLike) -> "Slot":
+        """`accepts` for an offer of at most one item, in fewer operations."""
+        used = jnp.where(self.bits == 0, 0, self.bits - (offer.bits & _ITEM_MASK))
+        return offer.where(used < u16(capacity))
+
     def plus(self, load: "Slot") -> "Slot":
         """This slot with a load that it accepted."""
         return Slot((self.bits | load.bits & _ITEM_MASK) + load.count)
@@ -75,3 +93,27 @@ class Slot(struct.PyTreeNode):
     def minus(self, load: "Slot") -> "Slot":
         """This slot without a part of its contents. Taking the last item clears its name."""
         return Slot(self.bits - load.count).where(self.bits != load.bits)
+
+
+class Delivery(NamedTuple):
+    """One item handed to a machine, with a bit for the slot that takes it in place of its count.
+
+    A pass works this one plane out, and reads it for the giver and for each of three slots.
+    """
+
+    code: Slot
+
+    @classmethod
+    def of(cls, buffer: Slot, first: Slot, second: Slot) -> "Delivery":
+        """From what `buffer`, `in0` and `in1` accept."""
+        return cls(Slot(buffer.bits | first.bits + first.count | second.bits + 3 * second.count))
+
+    @property
+    def load(self) -> Slot:
+        return self.code.at_most(1)
+
+    @property
+    def loads(self) -> tuple[Slot, Slot, Slot]:
+        one = Slot(self.code.bits & _ITEM_MASK | 1)
+        buffer, first, second = (one.where(self.code.bits & bit > 0) for bit in (1, 2, 4))
+        return buffer, first, second

@@ -20,6 +20,7 @@ from factoriax.engine.constants import (
     BlockType,
     Machine,
 )
+from factoriax.engine.platforms import by_platform
 from factoriax.engine.slots import Slot, u16
 
 SLOT_NAMES = ("buffer", "in0", "in1", "out")
@@ -42,8 +43,17 @@ def lookup(table: Mapping[Any, int], keys: Array) -> Array:
 
 def framed(plane: Array, margin: int) -> tuple[Array, int]:
     """The plane between two runs of zeros at least this long, and their length."""
-    zeros = jnp.zeros(max(margin, (_UNFUSED_LENGTH - len(plane) + 1) // 2), plane.dtype)
-    return lax.optimization_barrier(jnp.concatenate([zeros, plane, zeros])), len(zeros)
+    margin = max(margin, (_UNFUSED_LENGTH - len(plane) + 1) // 2)
+    return _padded(plane, margin), margin
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _padded(plane: Array, margin: int) -> Array:
+    zeros = np.zeros(margin, plane.dtype)
+    return by_platform(
+        lambda: lax.optimization_barrier(jnp.concatenate([zeros, plane, zeros])),
+        lambda: jnp.pad(plane, margin),
+    )
 
 
 def stored(plane: Array) -> Array:
@@ -108,7 +118,7 @@ class Tiles(struct.PyTreeNode):
         return self.buffer, self.in0, self.in1, self.out
 
     def holds(self, *kinds: Machine) -> Array:
-        return functools.reduce(operator.or_, (self.machine == int(kind) for kind in kinds))
+        return functools.reduce(operator.or_, (self.label & 0xF0 == kind << 4 for kind in kinds))
 
     def faces(self, direction: ArrayLike) -> Array:
         return self.direction == u16(direction)
@@ -128,13 +138,14 @@ class Tiles(struct.PyTreeNode):
 
     def fed(self, offer: Slot) -> tuple[Slot, Slot]:
         """What `in0` and `in1` accept of one item that is fed to the machine."""
-        first = self.in0.accepts(offer, MAX_SLOT_COUNT)
-        return first, self.in1.accepts(offer, MAX_SLOT_COUNT).where(~first.filled)
+        first = self.in0.accepts_one(offer, MAX_SLOT_COUNT)
+        return first, self.in1.accepts_one(offer, MAX_SLOT_COUNT).where(first.bits == 0)
 
-    def receive(self, offer: Slot) -> tuple[Slot, Slot, Slot]:
+    def receive(self, offer: Slot, capacity: Array | None = None) -> tuple[Slot, Slot, Slot]:
         """What `buffer`, `in0` and `in1` accept of one item handed to any machine."""
         is_fed = self.holds(*FED_MACHINES)
-        stored = self.buffer.accepts(offer.where(~is_fed), self.capacity)
+        room = self.capacity if capacity is None else capacity
+        stored = self.buffer.accepts_one(offer.where(~is_fed), room)
         return stored, *self.fed(offer.where(is_fed))
 
     def accepts(self, offer: Slot) -> Slot:
@@ -197,7 +208,12 @@ class Tiles(struct.PyTreeNode):
         def write(plane: Array, value: Array) -> Array:
             return plane.at[index].set(value, mode="drop", wrap_negative_indices=False)
 
-        return jax.tree.map(write, self, tile)
+        def select(plane: Array, value: Array) -> Array:  # it needs no kernel of its own
+            return jnp.where(jnp.arange(len(plane)) == index, value, plane)
+
+        return by_platform(
+            lambda: jax.tree.map(write, self, tile), lambda: jax.tree.map(select, self, tile)
+        )
 
     def grid(self, plane: Array) -> Array:
         """A plane as `int32[H, W]`."""

@@ -1,13 +1,14 @@
 """Many episodes stepped together: the path that training uses."""
 
-from typing import Generic
+import functools
+from typing import Any, Generic
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from factoriax.compiling import compiled_method
-from factoriax.engine.batching import for_flagged
+from factoriax.engine.batching import in_blocks, replace_flagged
 from factoriax.engine.recipes import whole_number
 from factoriax.env.base import Environment, Info, Obs, Outcome, Params, State
 
@@ -15,6 +16,12 @@ from factoriax.env.base import Environment, Info, Obs, Outcome, Params, State
 def _keys_of(key: Array, index: Array) -> Array:
     """Worked out where they are used, so that a step with no use for chance draws nothing."""
     return jax.random.split(jax.random.fold_in(key, index))
+
+
+@compiled_method
+def _start(env: Environment[State, Params], key: Array, params: Params) -> State:
+    """Traced once, for batches of any size."""
+    return env.start(key, params)
 
 
 class VectorEnv(Generic[State, Params]):
@@ -44,37 +51,44 @@ class VectorEnv(Generic[State, Params]):
         self, key: Array, batch: State, actions: Array, params: Params | None = None
     ) -> tuple[Obs, State, Array, Array, Array, Info]:
         """As `env.step`, for every episode."""
-        final, batch, (reward, terminated, truncated, info) = self.advance(
-            key, batch, actions, params
-        )
-        obs, batch = self.restart(key, terminated | truncated, final, batch, params)
-        return obs, batch, reward, terminated, truncated, {**info, "final_observation": final}
+        play = functools.partial(self._step, key, self._settings(params))
+        episodes = jnp.arange(self.num_envs), batch, jnp.asarray(actions)
+        (_, batch, _), (obs, *outcome) = in_blocks(play, episodes)
+        return obs, batch, *outcome
+
+    def _step(self, key: Array, params: Params, episodes: Any) -> tuple[Any, Any]:
+        numbers, _, actions = episodes
+        batch, (reward, terminated, truncated, info) = self._advance(key, params, *episodes)
+        final = jax.vmap(self.env.observe, (0, None))(batch, params)
+
+        def fresh(indices: Array) -> tuple[Obs, State]:
+            keys = self.reset_keys(key, numbers[0] + indices)
+            return jax.vmap(self.env.reset_env, (0, None))(keys, params)
+
+        obs, batch = replace_flagged(terminated | truncated, fresh, (final, batch))
+        info = {**info, "final_observation": final}
+        return (numbers, batch, actions), (obs, reward, terminated, truncated, info)
 
     @compiled_method
     def advance(
         self, key: Array, batch: State, actions: Array, params: Params | None
-    ) -> tuple[Obs, State, Outcome]:
-        """The first half of `step`, which resets nothing."""
-        params = self._settings(params)
+    ) -> tuple[State, Outcome]:
+        """The first half of `step`, with no observation and no reset."""
+        return self._advance(key, self._settings(params), jnp.arange(self.num_envs), batch, actions)
 
+    def _advance(self, key: Array, params: Params, *episodes: Any) -> tuple[State, Outcome]:
         def advance(index: Array, state: State, action: Array) -> tuple[State, Outcome]:
             return self.env.advance(_keys_of(key, index)[0], state, action, params)
 
-        batch, outcome = jax.vmap(advance)(jnp.arange(self.num_envs), batch, actions)
-        return jax.vmap(self.env.observe, (0, None))(batch, params), batch, outcome
+        return jax.vmap(advance)(*episodes)
 
-    @compiled_method
-    def restart(
-        self, key: Array, flags: Array, obs: Obs, batch: State, params: Params | None
-    ) -> tuple[Obs, State]:
-        """The second half, given the same key: new episodes in place of the flagged ones."""
-        params = self._settings(params)
+    def start(self, keys: Array, params: Params) -> State:
+        """A first state for each key."""
+        return jax.vmap(functools.partial(_start, self.env), (0, None))(keys, params)
 
-        def restart(indices: Array, current: tuple[Obs, State]) -> tuple[Obs, State]:
-            fresh = jax.vmap(lambda i: self.env.reset_env(_keys_of(key, i)[1], params))(indices)
-            return jax.tree.map(lambda a, b: a.at[indices].set(b, mode="drop"), current, fresh)
-
-        return for_flagged(flags, restart, (obs, batch))
+    def reset_keys(self, key: Array, indices: Array) -> Array:
+        """The keys from which a step with this key draws these episodes' next layouts."""
+        return jax.vmap(lambda index: _keys_of(key, index)[1])(indices)
 
     @compiled_method
     def action_mask(self, batch: State, params: Params | None = None) -> Array:

@@ -1,17 +1,22 @@
 """For each kind of tile in a view: how many there are, and where the nearest is."""
 
 import functools
+import itertools
 import operator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from factoriax.engine.constants import STEP, BlockType, Direction, Machine
+from factoriax.engine.tiles import framed
 from factoriax.features.vocabulary import Vocabulary
 
 Planes = dict[str, Array]  # the observation's channels as whole numbers, each `[H, W]`
+
+_PARTS = 8
 
 
 class Bearings(NamedTuple):
@@ -44,53 +49,87 @@ def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
     return [layer for layer in layers if layer]
 
 
+def _beside(plane: Array) -> Callable[[int, int], Array]:
+    """Gives a function of `(dx, dy)`: for each tile, the value that far away, or 0 off the map."""
+    height, width = plane.shape
+    frame, margin = framed(plane.ravel(), width + 1)
+
+    def shifted(dx: int, dy: int) -> Array:
+        values = frame[margin + dy * width + dx :][: plane.size]
+        columns = np.arange(plane.size) % width + dx
+        return jnp.where((columns >= 0) & (columns < width), values, 0).reshape(height, width)
+
+    return shifted
+
+
 def _room_to_build(planes: Planes) -> Array:
     """The dirt that touches no machine, even at a corner."""
-    around, (height, width) = jnp.pad(planes["machine"], 1), planes["machine"].shape
-    machines = (around[y:, x:][:height, :width] for y, x in np.ndindex(3, 3))
-    return (functools.reduce(operator.or_, machines) == 0) & (planes["block"] == BlockType.DIRT)
+    machine = _beside(planes["machine"])
+    around = (machine(dx, dy) for dx, dy in itertools.product((-1, 0, 1), repeat=2))
+    return (functools.reduce(operator.or_, around) == 0) & (planes["block"] == BlockType.DIRT)
 
 
 def _loose_ends(planes: Planes) -> Array:
     """The free tiles that a belt or a miner points at: where a line goes on."""
-    machine, (height, width) = planes["machine"], planes["machine"].shape
+    machine = planes["machine"]
     pushes = (machine == Machine.CONVEYOR_BELT) | (machine == Machine.MINER)
-    around = jnp.pad(jnp.where(pushes, planes["direction"], 0), 1)
+    facing = _beside(jnp.where(pushes, planes["direction"], 0))
     pointed_at = [
-        around[1 - dy :, 1 - dx :][:height, :width] == way
-        for way, (dx, dy) in zip(Direction, STEP[1:], strict=True)
+        facing(-dx, -dy) == way for way, (dx, dy) in zip(Direction, STEP[1:], strict=True)
     ]
     return functools.reduce(operator.or_, pointed_at) & (machine == 0)
 
 
 def bearings(layers: list[list[Array]], x: Array, y: Array, step: Array) -> Bearings:
-    """Each tile is scattered to its kind, which costs little more for many kinds than for few.
-
-    `step` leads from the player, at `(x, y)`, to the tile in front.
-    """
-    rows, columns = np.indices(layers[0][0].shape, np.int32)
+    """`step` leads from the player, at `(x, y)`, to the tile in front."""
+    rows, columns = np.indices(layers[0][0].shape, np.int32).reshape(2, -1)
     dx, dy = columns - x, rows - y
     distance = jnp.abs(dx) + jnp.abs(dy)
     # A player acts on the tile in front, and never on its own.
     rank = jnp.where((dx == step[0]) & (dy == step[1]), 0, jnp.where(distance == 0, 1023, distance))
     # The least of these numbers is the nearest tile, and also spells out where that is.
-    places = rank << 20 | (dy + 512) << 10 | (dx + 512)
+    places = _in_parts(rank << 20 | (dy + 512) << 10 | (dx + 512))
     counts, nearest = [], []
-    for layer in layers:
-        size = len(layer)
-        kinds = jnp.int32(size)  # of no kind, and so dropped
-        for index, flags in enumerate(layer):
-            kinds = jnp.where(flags, index, kinds)
-        how: dict[str, Any] = {"mode": "drop", "wrap_negative_indices": False}
-        counts.append(jnp.zeros(size, jnp.int32).at[kinds].add(1, **how))
-        nearest.append(jnp.full(size, 2**31 - 1).at[kinds].min(places, **how))
+    for word, size in _words(layers):
+        bits = np.uint32(1) << np.arange(size, dtype=np.uint32)[:, None]
+        flags = [part & bits > 0 for part in _in_parts(word)]
+        counts.append(functools.reduce(jnp.add, (f.astype(jnp.int32) for f in flags)).sum(axis=1))
+        found = (jnp.where(f, part, 2**31 - 1) for f, part in zip(flags, places, strict=True))
+        nearest.append(functools.reduce(jnp.minimum, found).min(axis=1))
     count, place = jnp.concatenate(counts), jnp.concatenate(nearest)
     offset = (jnp.stack([place, place >> 10], axis=0) & 1023) - 512
     return Bearings(count, jnp.where(count > 0, offset, 0))
 
 
+def _words(layers: list[list[Array]]) -> list[tuple[Array, int]]:
+    """For each tile, words with a bit for each kind; and how many bits each word uses."""
+    sizes = np.cumsum([0, *map(len, layers)])
+    words = []
+    for first in range(0, sizes[-1], 32):
+        word = jnp.zeros(layers[0][0].shape, jnp.uint32)
+        for start, layer in zip(sizes, layers, strict=False):
+            own = jnp.zeros_like(word)
+            for bit, flags in enumerate(layer, start - first):
+                own = jnp.where(flags, np.uint32(1 << bit if 0 <= bit < 32 else 0), own)
+            word |= own
+        words.append((word.ravel(), min(32, sizes[-1] - first)))
+    return words
+
+
+def _in_parts(plane: Array) -> list[Array]:
+    """Equal parts, padded with zeros. A CPU combines them with vector instructions, which makes
+    a reduction eight times as fast.
+    """
+    frame, margin = framed(plane, _PARTS)
+    size = -(-len(plane) // _PARTS)
+    return [frame[margin + part * size :][:size] for part in range(_PARTS)]
+
+
 def ways(offset: Array) -> Array:
     """`[..., 2, kinds]` offsets as `[..., 12, kinds]` features, exact within two tiles."""
-    seen = (offset != 0).any(axis=-2, keepdims=True)
-    near = [(jnp.clip(offset, -2, 2) == n) & seen for n in range(-2, 3)]
-    return jnp.concatenate([*near, offset / 8], axis=-2, dtype=jnp.float32)
+    seen = (offset[..., :1, :] | offset[..., 1:, :]) != 0
+    near, axis = np.repeat(np.arange(-2, 4), 2)[:, None], np.arange(12)[:, None] % 2
+    each = jnp.where(axis == 0, offset[..., :1, :], offset[..., 1:, :])
+    return jnp.where(near <= 2, (jnp.clip(each, -2, 2) == near) & seen, each / 8).astype(
+        jnp.float32
+    )

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jax import Array
+from jax import Array, lax
 
 from factoriax.compiling import compiled_method
 from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction, Machine
@@ -76,15 +76,22 @@ def _one_hot(value: Array, choices: Sequence[int]) -> Array:
     return value[..., None] == np.array(choices, np.int32)
 
 
-def _readable(count: Array) -> list[Array]:
-    """A count as "any", the first few exactly, and its order of magnitude."""
-    return [count > 0, jnp.minimum(count, 8) / 8, jnp.log1p(count) / 4]
+def _occur(items: np.ndarray, plane: Array) -> Array:
+    """Whether each item is in the plane. They are gathered as the bits of two words."""
+    plane = plane.astype(jnp.uint32)
+    words = [lax.reduce_or(jnp.where(plane >> 5 == i, 1 << (plane & 31), 0), (0,)) for i in (0, 1)]
+    return jnp.where(items < 32, *words) >> (items & 31) & 1 > 0
 
 
-def _amount(count: Array) -> list[Array]:
-    """A count of items. A logarithm alone hardly tells 90 from 100, so ramps cover such counts."""
-    ramps = [jnp.clip((count - low) / (high - low), 0, 1) for low, high in pairwise(_RAMP_ENDS)]
-    return _readable(count) + ramps
+def _readable(count: Array, ramps: bool = False) -> Array:
+    """Counts as rows: "any", the first few exactly, and the order of magnitude.
+
+    A logarithm alone hardly tells 90 from 100, so `ramps` cover such counts of items.
+    """
+    ends = np.array([(0, 1), (0, 8), (0, 1), *(pairwise(_RAMP_ENDS) if ramps else ())], np.float32)
+    low, high = ends.T[..., None]
+    rising = jnp.clip((count - low) / (high - low), 0, 1)
+    return jnp.where(np.arange(len(ends))[:, None] == 2, jnp.log1p(count) / 4, rising)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,7 +150,11 @@ class Decoder:
 
         step = jnp.asarray(STEP)[facing]
         front = self._crop(planes, x + step[:1], y + step[1:])
-        scalars = self._player(rest, facing) + self._kinds(front)
+        scalars = [
+            *self._player(rest, facing),
+            _one_hot(front["block"], self.vocabulary.blocks),
+            _one_hot(front["machine"], self.vocabulary.machines),
+        ]
         if Machine.CONVEYOR_BELT in self.vocabulary.machines:
             scalars.append(_one_hot(front["direction"], _DIRECTIONS))
         offsets = None
@@ -199,12 +210,15 @@ class Decoder:
             rest[3],
             _one_hot(facing, _DIRECTIONS),
             rest[4 + items],
-            *_amount(held),
+            _readable(held, ramps=True),
         ]
         end = NUM_PLAYER_SCALARS[self.profile]
         if self.profile == "x_ray":
             front = jnp.rint(rest[end - len(FRONT_SCALES) : end] * FRONT_SCALES)
-            parts += [_one_hot(front[1::2], self.vocabulary.items), *_amount(front[2::2])]
+            parts += [
+                _one_hot(front[1::2], self.vocabulary.items),
+                _readable(front[2::2], ramps=True),
+            ]
         return [*parts, rest[end:]]  # a mission follows the scalars
 
     def _survey(
@@ -216,11 +230,10 @@ class Decoder:
         if not layers:
             return [], None
         count, offset = bearings(layers, x, y, step)
-        parts = [*_readable(count), (offset == step[:, None]).all(axis=0)]
+        parts = [_readable(count), (offset == step[:, None]).all(axis=0)]
         if not self.attended:
             parts.append(ways(offset))
         if self.profile == "x_ray" and self.vocabulary.crafters:
             products = jnp.where(self.vocabulary.is_crafter(planes["machine"]), planes["item2"], 0)
-            named = jnp.zeros(NUM_ITEMS, jnp.int32).at[products].add(1, mode="promise_in_bounds")
-            parts.append(named[np.array(self.vocabulary.items)] > 0)
+            parts.append(_occur(np.array(self.vocabulary.items, np.uint32), products))
         return parts, offset.astype(jnp.int16) if self.attended else None

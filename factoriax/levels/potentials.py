@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -22,11 +23,11 @@ from factoriax.engine.constants import (
     Machine,
 )
 from factoriax.engine.params import EnvParams
+from factoriax.engine.platforms import by_platform
 from factoriax.engine.recipes import Recipe, RecipeBook, member, whole_number
 from factoriax.engine.rewards.shaping import Potential
 from factoriax.engine.slots import u16
 from factoriax.engine.state import EnvState
-from factoriax.engine.tiles import Tiles
 from factoriax.errors import InputError
 
 _CEILING = 0.5  # half of the goal's pay, so that the step that reaches the goal still gains
@@ -199,15 +200,10 @@ def _products_first(
 
 
 def _in_machines(state: EnvState, book: RecipeBook) -> tuple[Array, Array]:
-    """The fed and the stored counts by item, at one pass for each item that some machine holds."""
+    """The fed and the stored counts by item. A CPU counts only the items that machines hold."""
+    tiles = state.tiles
 
-    def item_after(item: Array, tiles: Tiles) -> Array:
-        later = [jnp.where(slot.item > item, slot.item, NUM_ITEMS) for slot in tiles.slots]
-        return jnp.minimum(jnp.minimum(*later[:2]), jnp.minimum(*later[2:])).min()
-
-    def count(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        item, counts = carry
-        tiles = state.tiles
+    def count(item: Array) -> Array:
         buffer, in0, in1, out = (slot.where(slot.item == item) for slot in tiles.slots)
         running = (out.bits > 0) & ~out.filled
         due = jnp.where(running, u16(jnp.asarray(book.table.count)[item]), out.count)
@@ -215,11 +211,22 @@ def _in_machines(state: EnvState, book: RecipeBook) -> tuple[Array, Array]:
         usable = tiles.holds(*CRAFTERS) & (tiles.in0.item != tiles.in1.item)
         fed = jnp.where(usable, in0.count + in1.count, 0).sum(dtype=jnp.int32)
         everywhere = (buffer.count + in0.count + in1.count + due).sum(dtype=jnp.int32)
-        found = jnp.stack([fed, everywhere - fed])[:, None]
-        return item_after(item, tiles), jnp.where(np.arange(NUM_ITEMS) == item, found, counts)
+        return jnp.stack([fed, everywhere - fed]).astype(jnp.float32)
 
-    built = anywhere(state.machine_counts > 0)
-    first = lax.cond(built, lambda t: item_after(u16(0), t), lambda _: u16(NUM_ITEMS), state.tiles)
-    start = first, jnp.zeros((2, NUM_ITEMS), jnp.float32)
-    _, counts = lax.while_loop(lambda carry: carry[0] < NUM_ITEMS, count, start)
+    def item_after(item: Array) -> Array:
+        later = [jnp.where(slot.item > item, slot.item, NUM_ITEMS) for slot in tiles.slots]
+        return jnp.minimum(jnp.minimum(*later[:2]), jnp.minimum(*later[2:])).min()
+
+    def count_next(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        item, counts = carry
+        return item_after(item), jnp.where(items == item, count(item)[:, None], counts)
+
+    def those_held() -> Array:
+        built = anywhere(state.machine_counts > 0)
+        first = lax.cond(built, item_after, lambda _: u16(NUM_ITEMS), u16(0))
+        start = first, jnp.zeros((2, NUM_ITEMS), jnp.float32)
+        return lax.while_loop(lambda carry: carry[0] < NUM_ITEMS, count_next, start)[1]
+
+    items = np.arange(NUM_ITEMS, dtype=np.uint16)
+    counts = by_platform(those_held, lambda: jax.vmap(count, out_axes=1)(items))
     return counts[0], counts[1]

@@ -1,7 +1,8 @@
 """Evaluating each member, and the figures and replays that come of it."""
 
+import functools
+import math
 import statistics
-import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
@@ -10,17 +11,20 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from jax.sharding import Mesh, PartitionSpec
 
 from factoriax import Environment, FactoriaxEnv
 from factoriax.analysis import Recording
+from factoriax.compiling import loop_options
 from factoriax.runs.background import in_background, result_of
 from factoriax.runs.building import build_tasks
 from factoriax.runs.members import Member, alone, hyperparameters_of, swept_terms
 from factoriax.runs.memory import needed_by, require_memory
-from factoriax.runs.schedule import validation_episodes
+from factoriax.runs.schedule import episodes_per_block, validation_episodes
 from factoriax.runs.schema import Config
 from factoriax.scripted import player_of
 from factoriax.training.algorithm import Algorithm, Weights
+from factoriax.training.devices import AXIS
 from factoriax.training.evaluation import (
     Evaluation,
     Player,
@@ -30,13 +34,12 @@ from factoriax.training.evaluation import (
     state_player,
 )
 from factoriax.training.learner import for_member
-from factoriax.training.state import Hyperparameters
 from factoriax.training.streams import VALIDATION, stream
 from factoriax.training.tasks import Task
 
 Figures = dict[str, Any]
 Evaluations = Sequence[Evaluation]  # one for each level
-_WARM_START_SECONDS = 2
+_MOST_DEVICES = 8
 _MEANS = ("return", "score", "success_rate", "length")
 
 
@@ -45,85 +48,88 @@ def member_of(tree: Any, index: int) -> Any:
 
 
 class Evaluator:
-    """Compiled evaluation, on one device. Scripted and random play take no weights."""
+    """Compiled evaluation, on this process's devices. Scripted and random play take no weights."""
 
     def __init__(self, config: Config, tasks: Sequence[Task], algorithm: Algorithm) -> None:
         self.config, self.tasks, self.algorithm = config, tasks, algorithm
         self.hyperparameters = hyperparameters_of(config, algorithm)
         self._scripts = [player_of(task.env) for task in tasks if config.kind == "scripted"]
-        self._evaluate = jax.jit(self._play, static_argnums=4)
         self._validation_episodes = validation_episodes(config, tasks)
-        self._compiling: Future[int] | None = None
-        self._compiling_replay: Future[None] | None = None
+        devices = jax.local_devices()
+        self._block = episodes_per_block(config.eval.episodes, devices[0])
+        self._devices = devices[: min(math.ceil(config.eval.episodes / self._block), _MOST_DEVICES)]
+        self._compiling: Future[tuple[Any, int]] | None = None
+        self._compiling_replay: Future[Recording] | None = None
 
     @property
     def has_replays(self) -> bool:
         return isinstance(self.tasks[0].env, FactoriaxEnv)
 
-    def compile_ahead(self, weights: Weights, under_way: threading.Event) -> Future[int]:
-        """All that a run will need, in the background. Gives the bytes that evaluation takes.
+    def compile_ahead(self, weights: Weights) -> Future[tuple[Any, int]]:
+        """In the background. Gives the program, and the bytes that it takes on a device.
 
-        `weights` may be the shapes of one member's. With a warm cache the first update is moments
-        away, so this holds back until the run is `under_way`.
+        `weights` may be the shapes of one member's.
         """
+        self._compiling = in_background(self._compile, weights)
+        return self._compiling
 
-        def evaluation() -> int:
-            under_way.wait(_WARM_START_SECONDS)
-            needed = self._compile(weights)
-            self._lower(weights, self._validation_episodes).compile()
-            return needed
-
-        def replay() -> None:
-            compiling.result()
-            shapes = self._lower(weights, self.config.eval.episodes).out_info[0].first_start
-            start = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), shapes)
-            _record(self.tasks[0], start, [])
-
-        self._compiling = compiling = in_background(evaluation)
+    def compile_replay_ahead(self, states: Any) -> None:
+        """From the shapes of the first level's states, which have two batch axes."""
         if self.config.replay.enabled and self.has_replays:
-            self._compiling_replay = in_background(replay)
-        return compiling
+            start = jax.tree.map(lambda a: np.zeros(a.shape[2:], a.dtype), states)
+            self._compiling_replay = in_background(_record, self.tasks[0], start, [])
 
-    def _lower(self, weights: Weights, episodes: int) -> Any:
-        return self._evaluate.lower(weights, member_of(self.hyperparameters, 0), 0, 0, episodes)
+    def _compile(self, weights: Weights) -> tuple[Any, int]:
+        """One program for any number of episodes. Each device plays one block of them."""
+        play = jax.shard_map(
+            self._play,
+            mesh=Mesh(np.array(self._devices), (AXIS,)),
+            in_specs=(PartitionSpec(), PartitionSpec(AXIS)),
+            out_specs=PartitionSpec(AXIS),
+            check_vma=False,
+        )
+        shared = weights, member_of(self.hyperparameters, 0), *np.zeros(3, np.uint32)
+        lowered = jax.jit(play).lower(shared, np.zeros(len(self._devices), np.uint32))
+        program = lowered.compile(loop_options(self._devices[0], self.config.total_steps))
+        require_memory("Evaluation", needed := needed_by(program), self._devices)
+        return program, needed
 
-    def _compile(self, weights: Weights) -> int:
-        needed = needed_by(self._lower(weights, self.config.eval.episodes).compile())
-        require_memory("Evaluation", needed, jax.local_devices()[:1])
-        return needed
-
-    def _play(
-        self, weights: Weights, numbers: Hyperparameters, seed: Array, purpose: Array, episodes: int
-    ) -> Evaluations:
+    def _play(self, shared: Any, block: Array) -> Evaluations:
+        weights, numbers, seed, purpose, episodes = shared
         algorithm, tasks = for_member(self.algorithm, self.tasks, numbers)
         config, key, found = self.config, stream(seed, purpose), []
+        which = self._block, block[0], episodes
         for index, (env, params, _) in enumerate(tasks):
             player: Player
             carry: Any = ()
             if config.learns:
                 player = learned_player(algorithm, env, params, weights, config.eval.greedy)
-                carry = algorithm.initial_carry(episodes)
+                carry = algorithm.initial_carry(self._block)
             elif self._scripts:
                 player = state_player(self._scripts[index], params)
             else:
                 player = random_player(env, params, config.agent.get("action_mask", True))
-            found.append(evaluate(env, params, numbers.term_weights, player, carry, key, episodes))
-        return found
+            found.append(evaluate(env, params, numbers.term_weights, player, carry, key, *which))
+        stacked: Evaluations = jax.tree.map(lambda leaf: leaf[None], found)
+        return stacked
 
     def __call__(self, weights: Weights, index: int, seed: int, purpose: int) -> Evaluations:
         """Of the member at this index, on the layouts of this seed's stream for this purpose."""
         own, numbers = member_of((weights, self.hyperparameters), index)
         self._compiling = self._compiling or in_background(self._compile, own)
-        result_of(self._compiling)
+        (program, _), count = result_of(self._compiling), len(self._devices)
         episodes = self._validation_episodes if purpose == VALIDATION else self.config.eval.episodes
+        shared = own, numbers, *np.array([seed, purpose, episodes], np.uint32)
 
-        def play() -> Evaluations:
-            found: Evaluations = jax.device_get(
-                self._evaluate(own, numbers, seed, purpose, episodes)
+        def play(first: int) -> list[Evaluations]:
+            found = jax.device_get(
+                program(shared, np.arange(first, first + count, dtype=np.uint32))
             )
-            return found
+            return [member_of(found, device) for device in range(count)]
 
-        return result_of(in_background(play))
+        firsts = range(0, math.ceil(episodes / self._block), count)
+        blocks = (one for first in firsts for one in result_of(in_background(play, first)))
+        return functools.reduce(_joined, blocks)
 
     def figures(self, evaluations: Evaluations) -> Figures:
         """Of a mix: the mean over its levels, and each one's under `levels`."""
@@ -162,6 +168,12 @@ class Evaluator:
         if recording is not None:
             episode.save(recording)
         save_video(episode, video)
+
+
+def _joined(first: Evaluations, later: Evaluations) -> Evaluations:
+    add = functools.partial(np.add, dtype=np.float64)
+    pairs = zip(first, later, strict=True)
+    return [a._replace(episodes=jax.tree.map(add, a.episodes, b.episodes)) for a, b in pairs]
 
 
 def _figures(env: Environment[Any, Any], evaluation: Evaluation) -> Figures:

@@ -1,6 +1,7 @@
 """When the host takes over from the compiled loop. All of it is counted in updates."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from factoriax.runs.schema import Config
 from factoriax.training.population import MAX_CHUNK
@@ -10,8 +11,8 @@ _ROWS = 100
 _MAX_STEPS_PER_ROW = 1_000_000
 _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 5, 10
 _TRAINING_PER_VALIDATION_STEP = 5
-_CHEAPER_THAN_A_COMPILE = 80_000  # steps of one validation; fewer episodes need another program
-_FEWEST_EPISODES = 16
+_CHEAP_STEPS = 16_000  # of one validation, whatever the budget
+_CPU_BLOCK, _ACCELERATOR_BLOCK = 32, 1024  # episodes that a device plays at once
 
 
 def _time_limit(tasks: Sequence[Task]) -> int:
@@ -34,8 +35,12 @@ def validation_episodes(config: Config, tasks: Sequence[Task]) -> int:
     if not _validates_too_rarely(config, tasks):
         return config.eval.episodes
     steps = config.total_steps // (_MOST_VALIDATIONS * _TRAINING_PER_VALIDATION_STEP)
-    affordable = max(steps, _CHEAPER_THAN_A_COMPILE) // _time_limit(tasks)
-    return min(config.eval.episodes, max(affordable, _FEWEST_EPISODES))
+    blocks = max(steps, _CHEAP_STEPS) // (_time_limit(tasks) * _CPU_BLOCK)
+    return min(config.eval.episodes, max(blocks, 1) * _CPU_BLOCK)
+
+
+def episodes_per_block(episodes: int, device: Any) -> int:
+    return min(episodes, _CPU_BLOCK if device.platform == "cpu" else _ACCELERATOR_BLOCK)
 
 
 class Schedule:

@@ -7,9 +7,7 @@ import logging
 import math
 import shlex
 import signal
-import threading
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +16,26 @@ import jax
 from factoriax import FactoriaxEnv
 from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
-from factoriax.runs import algorithms, checkpoints, progress
+from factoriax.runs import algorithms, checkpoints
 from factoriax.runs.background import abandon, in_background, result_of, wait_for
 from factoriax.runs.building import build_tasks, spelled_out, warn_of_unused_radius
 from factoriax.runs.clock import Clock
 from factoriax.runs.config import load_config
 from factoriax.runs.display import activity
 from factoriax.runs.earlier import starting_point, with_earlier_settings
-from factoriax.runs.evaluator import Evaluator, member_of
+from factoriax.runs.evaluator import Evaluator
 from factoriax.runs.folder import Row, RunFolder, new_folder
 from factoriax.runs.hardware import choose_devices, is_first_process, to_host, wait_for_processes
 from factoriax.runs.loop import TrainingLoop
 from factoriax.runs.members import check_members, members_of
-from factoriax.runs.memory import describe_memory, needed_by, require_memory
+from factoriax.runs.memory import describe_memory
 from factoriax.runs.outputs import Outputs
+from factoriax.runs.preparation import prepare
 from factoriax.runs.process import say, use_compile_cache, without_x64
 from factoriax.runs.schema import Config
 from factoriax.runs.signals import StopRequest
 from factoriax.runs.tracking import Ending, check_sweep
-from factoriax.training.algorithm import Algorithm, Spec, Weights
+from factoriax.training.algorithm import Algorithm, Spec
 from factoriax.training.contract import weights_like
 from factoriax.training.population import Population
 from factoriax.training.tasks import Task
@@ -131,7 +130,7 @@ def _baseline_row(config: Config, figures: dict[str, Any]) -> Row:
 
 def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: Clock) -> Results:
     check_sizes = functools.partial(algorithms.check_sizes, config, algorithm, tasks)
-    devices, under_way = choose_devices(config, check_sizes), threading.Event()
+    devices = choose_devices(config, check_sizes)
     if jax.process_count() > 1 and config.run_dir is None:
         raise InputError("Several processes need a run_dir that all of them can read.")
     if algorithms.has_plugins(config):  # before the compile that finds the levels' vocabulary
@@ -149,7 +148,7 @@ def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: C
             )
             evaluator = Evaluator(config, tasks, algorithm)
             population = Population(algorithm, tasks, seeds, evaluator.hyperparameters, devices)
-            start, evaluation = _compile(population, evaluator, checkpoint, weights, under_way)
+            start, needed, evaluation = prepare(population, evaluator, checkpoint, weights)
         folder = folder or stack.enter_context(_claimed(config))
         algorithms.warn_of_unused(algorithm)
         say(f"Training in {folder.path}")
@@ -161,12 +160,11 @@ def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: C
 
         def await_evaluation(bar: Any) -> None:
             """So that one which cannot fit ends the run now, and not after its training."""
-            under_way.set()
             if evaluation is not None:
                 with activity("compiling the evaluation", bar):
                     compiled = wait_for(evaluation, give_up=lambda: stop.signum)
                 if compiled:
-                    say(describe_memory(needed_by(population.program), evaluation.result()))
+                    say(describe_memory(needed, evaluation.result()[1]))
 
         wait_for_processes()  # every process has read the folder before the first one writes to it
         resumed_at = checkpoint.env_steps if checkpoint else 0
@@ -179,37 +177,6 @@ def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: C
                 stop.release()
                 return _conclude(loop, outputs)
     stop.obey()
-
-
-def _compile(
-    population: Population,
-    evaluator: Evaluator,
-    checkpoint: checkpoints.Checkpoint | None,
-    weights: Weights | None,
-    under_way: threading.Event,
-) -> tuple[progress.Progress, Future[int] | None]:
-    """A compile leaves Python idle, so the smaller programs are traced meanwhile.
-
-    Evaluation's is still under way on return. Nothing large is made before it is known to fit.
-    """
-    devices, episodes = population.mesh.local_devices, evaluator.config.eval.episodes
-    require_memory("Training", population.least_memory(), devices)
-    require_memory("Evaluation", episodes * population.bytes_per_episode(), devices[:1])
-    population.lower()
-    update, evaluation = in_background(population.compile), None
-    init = in_background(population.compile_init) if checkpoint is None else None
-    if is_first_process():
-        weights_of_one = jax.eval_shape(lambda w: member_of(w, 0), population.shapes.weights)
-        evaluation = evaluator.compile_ahead(weights_of_one, under_way)
-    result_of(update)
-    require_memory("Training", needed_by(population.program), devices)
-    if checkpoint is not None:
-        return progress.resume(population, checkpoint), evaluation
-    assert init is not None
-    require_memory("Training", needed_by(result_of(init)), devices)
-    return progress.begin(
-        population, result_of(in_background(population.init)), weights
-    ), evaluation
 
 
 def _conclude(loop: TrainingLoop, outputs: Outputs) -> Results:

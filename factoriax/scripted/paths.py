@@ -1,10 +1,14 @@
 """Path-finding on row bitboards: one `uint32` for each row of the map."""
 
+import functools
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from factoriax.engine.constants import STEP, Action, Direction
+from factoriax.engine.platforms import by_platform
 from factoriax.engine.state import EnvState
 from factoriax.errors import InputError
 
@@ -30,7 +34,8 @@ def approach(state: EnvState, targets: Array) -> Array:
     here = jnp.where(np.arange(tiles.height) == y, jnp.uint32(1) << x.astype(jnp.uint32), 0)
     beside = {way: _shifted(here, way) for way in _WAYS}
     goals, walkable = rows(targets), rows(tiles.is_walkable)
-    reached = _flood(goals, _spread(here), walkable, rows(tiles.is_land))
+    longest = 4 * (tiles.height + tiles.width)
+    reached = _flood(goals, _spread(here), walkable, rows(tiles.is_land), longest)
 
     action = jnp.int32(Action.NOOP)
     for way in reversed(_WAYS):
@@ -42,8 +47,11 @@ def approach(state: EnvState, targets: Array) -> Array:
     return action
 
 
-def _flood(goals: Array, wanted: Array, walkable: Array, land: Array) -> Array:
-    """The goals, grown until they meet `wanted`: through a machine only where the ground ends."""
+def _flood(goals: Array, wanted: Array, walkable: Array, land: Array, longest: int) -> Array:
+    """The goals, grown until they meet `wanted`: through a machine only where the ground ends.
+
+    An accelerator's loops must have a known length, so there it finds no path past `longest`.
+    """
 
     def unfinished(carry: tuple[Array, Array]) -> Array:
         reached, stalls = carry
@@ -54,7 +62,14 @@ def _flood(goals: Array, wanted: Array, walkable: Array, land: Array) -> Array:
         grown = reached | _spread(reached) & jnp.where(stalls > 0, land, walkable)
         return grown, jnp.where(jnp.all(grown == reached), stalls + 1, 0)
 
-    return lax.while_loop(unfinished, grow, (goals, jnp.int32(0)))[0]
+    def grow_or_stay(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return jax.tree.map(functools.partial(jnp.where, unfinished(carry)), grow(carry), carry)
+
+    start = goals, jnp.int32(0)
+    return by_platform(
+        lambda: lax.while_loop(unfinished, grow, start)[0],
+        lambda: lax.fori_loop(0, longest, grow_or_stay, start)[0],
+    )
 
 
 def _shifted(rows: Array, way: Direction) -> Array:

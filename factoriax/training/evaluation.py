@@ -9,12 +9,15 @@ from jax import Array
 
 from factoriax.engine.batching import anywhere, choose
 from factoriax.env.base import Environment
+from factoriax.env.vector import VectorEnv
 from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.metrics import EpisodeSums, payments, results
+from factoriax.training.tasks import seen_in
 
 # Of the first episode, at most this many actions are kept for a replay.
 MAX_REPLAY_STEPS = 10_000
+_KEYS_PER_BLOCK = 2**20 + 1
 
 # (key, batch of states, carry) -> (actions, carry)
 Player = Callable[[Array, Any, Any], tuple[Array, Any]]
@@ -42,8 +45,7 @@ def learned_player(
     """The network alone, from the observation and the action mask."""
 
     def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
-        obs = jax.vmap(env.observe, (0, None))(batch, params)
-        mask = jax.vmap(env.action_mask, (0, None))(batch, env.for_own_states(params))
+        obs, mask = jax.vmap(lambda state: seen_in(env, state, params))(batch)
         return contract.act(algorithm, weights, carry, obs, mask, key, greedy)
 
     return play
@@ -62,11 +64,6 @@ def random_player(env: Environment[Any, Any], params: Any, masked: bool) -> Play
     return play
 
 
-def _one_and_many(key: Array, count: int) -> tuple[Array, Array]:
-    keys = jax.random.split(key, 1 + count)
-    return keys[0], keys[1:]
-
-
 def evaluate(
     env: Environment[Any, Any],
     params: Any,
@@ -74,19 +71,25 @@ def evaluate(
     player: Player,
     carry: Any,
     key: Array,
-    episodes: int,
+    size: int,
+    block: Array,
+    episodes: Array,
 ) -> Evaluation:
-    """Plays each episode once, to its end, so that short episodes count no more than long ones."""
-    params = env.for_own_states(params)
-    play_key, layout_keys = _one_and_many(key, episodes)
-    start = jax.vmap(env.start, (0, None))(layout_keys, params)
+    """One block of `size` among so many episodes. Each is played once, to its end, so that short
+    episodes count no more than long ones.
+    """
+    params, numbers = env.for_own_states(params), block * size + jnp.arange(size)
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.append(0, 1 + numbers))
+    start = VectorEnv(env, size).start(keys[1:], params)
 
     @jax.jit  # so that it is traced once for both uses
     def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Array, Any, Any]:
-        act_key, env_keys = _one_and_many(jax.random.fold_in(play_key, time), episodes)
-        actions, carry = player(act_key, batch, carry)
+        now = jax.random.split(
+            jax.random.fold_in(keys[0], block * _KEYS_PER_BLOCK + time), 1 + size
+        )
+        actions, carry = player(now[0], batch, carry)
         advance = jax.vmap(env.advance, (0, 0, 0, None))
-        batch, outcome = advance(env_keys, batch, actions, params)
+        batch, outcome = advance(now[1:], batch, actions, params)
         paid = payments(outcome.reward, outcome.info, term_weights)
         ended = outcome.terminated | outcome.truncated
         return batch, carry, actions, ended, paid, results(env, outcome.info)
@@ -105,7 +108,7 @@ def evaluate(
 
     time = jnp.int32(0)
     *_, paid, read = jax.eval_shape(step, time, start, carry)
-    running, actions = jnp.ones(episodes, bool), jnp.zeros(MAX_REPLAY_STEPS, jnp.int32)
+    running, actions = numbers < episodes, jnp.zeros(MAX_REPLAY_STEPS, jnp.int32)
     first = _Loop(time, start, carry, running, jax.tree.map(jnp.zeros_like, paid | read), actions)
     last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, first)
     return Evaluation(

@@ -1,6 +1,7 @@
 """One member on one device's share of the environments: pure functions of its state."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from jax.flatten_util import ravel_pytree
 
 from factoriax.engine.batching import choose
 from factoriax.env.base import strongly_typed
+from factoriax.env.vector import VectorEnv
 from factoriax.plugins import blamed, require_shapes
 from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, TrainState
@@ -22,7 +24,7 @@ from factoriax.training.rollout import Envs
 from factoriax.training.starts import Episodes, StartsState
 from factoriax.training.state import Actors, Hyperparameters, RunState
 from factoriax.training.streams import TRAINING, stream
-from factoriax.training.tasks import Task, join, key_for_each, split
+from factoriax.training.tasks import Task, join, key_for_each, seen_in, split
 from factoriax.training.transitions import Transition
 
 
@@ -51,7 +53,7 @@ class Learner:
         shared, own = split_between_devices(stream(seed, TRAINING), 1 + size)
         algorithm_key, bonus_key, key = jax.random.split(shared, 3)
         states = [
-            jax.vmap(task.env.start, (0, None))(keys, task.params)
+            VectorEnv(task.env, len(keys)).start(keys, task.env.for_own_states(task.params))
             for task, keys in zip(tasks, split(own[1:], self.counts), strict=True)
         ]
         if algorithm.stagger:  # they end at different times, so every rollout sees every stage
@@ -64,7 +66,11 @@ class Learner:
             self._begin(task, Episodes(batch, jnp.full(count, not algorithm.stagger)))
             for task, batch, count in zip(tasks, states, self.counts, strict=True)
         )
-        obs, first, carry = contract.start(algorithm, algorithm_key, join([a.obs for a in actors]))
+        seen = [
+            jax.vmap(functools.partial(seen_in, task.env), (0, None))(batch, task.params)[0]
+            for task, batch in zip(tasks, states, strict=True)
+        ]
+        obs, first, carry = contract.start(algorithm, algorithm_key, join(seen))
         with blamed(self._bonus, "init"):
             bonus = strongly_typed(self._bonus.init(bonus_key, obs))
         starts = list(map(self._first_starts, tasks, states))
@@ -90,7 +96,6 @@ class Learner:
             bonus = contract.batch_first(self._bonus.initial_carry(episodes.states), size)
         return Actors(
             states=episodes.states,
-            obs=jax.vmap(task.env.observe, (0, None))(episodes.states, task.params),
             paid=dict.fromkeys(payment_names(task.env), jnp.zeros(size)),
             reported=episodes.reported,
             bonus=bonus,

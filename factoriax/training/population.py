@@ -9,9 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from factoriax.compiling import quick_jit
+from factoriax.compiling import loop_options, quick_jit
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.devices import AXIS
 from factoriax.training.learner import Learner
@@ -65,6 +66,7 @@ class Population:
         self._init: Any = (jax.jit if solves else quick_jit)(
             spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS)
         )
+        self._lowered: Any = None
         self._advance = jax.jit(
             spread(
                 self._advance_all,
@@ -84,15 +86,9 @@ class Population:
         shapes: RunState = self._init.eval_shape(self.seeds, self.hyperparameters)
         return shapes
 
-    def compile_init(self) -> Any:
-        """Ahead of `init` and after `shapes`, so that the program can be asked what it needs."""
-        self._init = self._init.lower(self.seeds, self.hyperparameters).compile()
-        return self._init
-
-    def bytes_per_episode(self) -> int:
-        """Of one episode of each level."""
-        leaves = jax.tree.leaves([actors.states for actors in self.shapes.actors])
-        return sum(_bytes(leaf) // (leaf.shape[0] * leaf.shape[1]) for leaf in leaves)
+    def lower_init(self) -> Any:
+        """`init`, yet to be compiled. It takes the seeds and the hyperparameters."""
+        return self._init.lower(self.seeds, self.hyperparameters)
 
     def least_memory(self) -> int:
         """The bytes of the state and a rollout on one device. The compiled program needs more."""
@@ -113,22 +109,23 @@ class Population:
         return [name for name, part in shared.items() if any(map(differs, jax.tree.leaves(part)))]
 
     def lower(self) -> None:
-        """Traces the update, before `compile` and `empty_sums`."""
+        """Traces the update, once, before `compile` and `empty_sums`."""
 
         def sharded(sharding: NamedSharding, like: Any) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=sharding)
 
         state = self._with_shardings(sharded, self.shapes)
-        self._lowered = self._advance.lower(state, self.hyperparameters, np.int32(0), np.int32(0))
+        if self._lowered is None:
+            self._lowered = self._advance.lower(state, self.hyperparameters, *np.zeros(2, np.int32))
 
-    def compile(self) -> None:
+    def compile(self, total_steps: int) -> None:
         """Once, before `advance`: the one program serves every chunk, whatever its length."""
-        self.program = self._lowered.compile()
+        self.program = self._lowered.compile(loop_options(self.mesh.local_devices[0], total_steps))
 
     def empty_sums(self) -> MetricSums:
         """Sums are kept on the host in float64, one update at a time, so chunks leave no trace."""
-        rows = self._lowered.out_info[1]
-        sums: MetricSums = jax.tree.map(lambda a: np.zeros((a.shape[0], *a.shape[2:])), rows)
+        members = len(self.seeds)
+        sums: MetricSums = jax.tree.map(lambda a: np.zeros((members, *a.shape)), self._row)
         return sums
 
     def place(self, state: RunState) -> RunState:
@@ -153,28 +150,27 @@ class Population:
     ) -> tuple[RunState, MetricSums]:
         """Runs 1 to `MAX_CHUNK` updates, and uses `state` up. `budget` is the run's, in updates."""
         state, rows = self.program(state, self.hyperparameters, np.int32(updates), np.int32(budget))
-
-        def add(total: np.ndarray, rows: Array) -> np.ndarray:
-            return sum(np.asarray(rows).swapaxes(0, 1)[:updates], total)
-
-        return state, jax.tree.map(add, sums, rows)
+        leaves, structure = jax.tree.flatten(sums)
+        before = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in leaves], axis=1)
+        after = sum(np.asarray(rows).swapaxes(0, 1)[:updates], before)
+        parts = np.split(after, np.cumsum([leaf[0].size for leaf in leaves[:-1]]), axis=1)
+        shaped = (part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True))
+        return state, jax.tree.unflatten(structure, shaped)
 
     def _advance_all(
         self, state: RunState, hyperparameters: Hyperparameters, updates: Array, budget: Array
-    ) -> tuple[RunState, MetricSums]:
+    ) -> tuple[RunState, Array]:
+        """Gives each update's sums as one vector, which takes one kernel to store."""
         update = jax.jit(self.learner.update)  # traced once for both uses
 
-        def advance_one(
-            state: RunState, hyperparameters: Hyperparameters
-        ) -> tuple[RunState, MetricSums]:
-            def one_update(
-                index: Array, carry: tuple[RunState, MetricSums]
-            ) -> tuple[RunState, MetricSums]:
-                state, row = update(carry[0], hyperparameters, budget)
-                return state, jax.tree.map(lambda rows, a: rows.at[index].set(a), carry[1], row)
+        def advance_one(state: RunState, numbers: Hyperparameters) -> tuple[RunState, Array]:
+            def one_update(index: Array, carry: tuple[RunState, Array]) -> tuple[RunState, Array]:
+                state, row = update(carry[0], numbers, budget)
+                rows = jax.lax.dynamic_update_index_in_dim(carry[1], ravel_pytree(row)[0], index, 0)
+                return state, rows
 
-            _, row = update.eval_shape(state, hyperparameters, budget)
-            rows = jax.tree.map(lambda a: jnp.zeros((MAX_CHUNK, *a.shape), a.dtype), row)
+            _, self._row = update.eval_shape(state, numbers, budget)
+            rows = jnp.zeros((MAX_CHUNK, sum(leaf.size for leaf in jax.tree.leaves(self._row))))
             return jax.lax.fori_loop(0, updates, one_update, (state, rows))
 
         return over_members(advance_one, state, hyperparameters)

@@ -8,20 +8,23 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.batching import choose, for_flagged
+from factoriax.engine.batching import choose, replace_flagged
 from factoriax.env.base import Environment, Outcome
 from factoriax.env.vector import VectorEnv
 from factoriax.plugins import blamed, require_shapes
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.bonus import Bonus
+from factoriax.training.layouts import Layouts
 from factoriax.training.metrics import EpisodeSums, payments, results
 from factoriax.training.state import Actors, RunState
-from factoriax.training.tasks import Task, join, key_for_each, split
+from factoriax.training.tasks import Task, join, key_for_each, seen_in, split
 from factoriax.training.transitions import Carry, Obs, Rollout, TimeStep, Transition
 
 T = TypeVar("T")
 Policy = Callable[[Carry, TimeStep, Any], tuple[Array, Carry, Any]]
 Value = Callable[[Carry, Obs, Array], Array]
+
+_VALUE_GROUPS = 8  # few, since the last step of a rollout flags nearly every episode
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,96 +70,109 @@ class Envs:
         `draw(key, steps)` may give the policy something else than a key for each step: drawing
         all of its random numbers at once is faster.
         """
-        state = self._state
+        state, length = self._state, self._algorithm.rollout_steps
+        keys = key_for_each(jax.random.fold_in(self._keys[0], length), len(self._tasks))
+        layouts = [
+            Layouts.drawn_ahead(envs, params, key, length, actors.states)
+            for (envs, params), key, actors in zip(self._batches, keys, state.actors, strict=True)
+        ]
 
-        def one_step(now: tuple[Any, Carry], chance: tuple[Array, Any]) -> Any:
-            return self._step(policy, value, *now, *chance)
+        def one_step(now: tuple[Any, Any, Carry], chance: tuple[Array, Array, Any]) -> Any:
+            return self._step(policy, value, layouts, *now, *chance)
 
-        chances = self._keys[1:], draw(self._keys[0], self._algorithm.rollout_steps)
-        (actors, carry), (transitions, bonus, episodes) = jax.lax.scan(
-            one_step, (state.actors, state.carry), chances
+        used = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
+        chances = jnp.arange(length) == length - 1, self._keys[1:], draw(self._keys[0], length)
+        (actors, _, carry), (steps, bonus, episodes) = jax.lax.scan(
+            one_step, (state.actors, used, state.carry), chances
         )
-        after, reward = self._rewards(state.replace(actors=actors, carry=carry), transitions, bonus)
+        last_value = value and steps.final_value[-1]
+        steps = steps._replace(final_value=jnp.where(steps.ended, steps.final_value, 0))
+        after, reward = self._rewards(state.replace(actors=actors, carry=carry), steps, bonus)
         sums = tuple(EpisodeSums.over(*ends) for ends in episodes)
-        last_value = value and value(carry, *self._look(actors)[:2])
-        return Rollout(transitions._replace(reward=reward), state.carry, last_value, (after, sums))
+        return Rollout(steps._replace(reward=reward), state.carry, last_value, (after, sums))
 
-    def _look(self, actors: Sequence[Actors]) -> TimeStep:
-        states = tuple(own.states for own in actors)
-        obs = self._algorithm.preprocess(join([own.obs for own in actors]))
-        return TimeStep(obs, self._masks(states), states)
+    def _look(self, states: tuple[Any, ...]) -> TimeStep:
+        obs, mask = self.map(seen_in, states)
+        return TimeStep(self._algorithm.preprocess(obs), mask, states)
 
     @property
     def _batches(self) -> list[tuple[VectorEnv[Any, Any], Any]]:
         pairs = zip(self._tasks, self._counts, strict=True)
         return [(VectorEnv(task.env, count), task.params) for task, count in pairs]
 
-    def _masks(self, states: Sequence[Any]) -> Array:
-        pairs = zip(self._batches, states, strict=True)
-        return join([envs.action_mask(own, params) for (envs, params), own in pairs])
-
     def _step(
         self,
         policy: Policy,
         value: Value | None,
+        layouts: Sequence[Layouts],
         actors: tuple[Actors, ...],
+        used: tuple[Array, ...],
         carry: Carry,
+        is_last: Array,
         key: Array,
         chance: Any,
     ) -> Any:
-        seen, size = self._look(actors), self.num_envs
+        seen, size = self._look(tuple(own.states for own in actors)), self.num_envs
         action, following, extras = policy(carry, seen, chance)
         require_shapes("The policy's actions", action, jax.ShapeDtypeStruct((size,), jnp.int32))
         require_shapes("The policy's carry", following, carry)
         keys, actions = key_for_each(key, len(actors)), split(action, self._counts)
-        actors, finals, final_obs, steps, bonus, episodes = zip(
-            *map(self._step_level, self._batches, actors, actions, keys), strict=True
+        actors, used, finals, steps, bonus, episodes = zip(
+            *map(self._step_level, layouts, actors, used, actions, keys), strict=True
         )
         reward, ended, truncated, success = join(steps)
         final_value = jnp.zeros(size)
-        if value is not None and self._algorithm.bootstrap_time_limit:
-            last = following, join(final_obs), self._masks(finals)
-            final_value = self._final_values(value, last, truncated)
+        if value is not None:  # in one place for both uses, so that it is compiled once
+            goes_on = truncated & self._algorithm.bootstrap_time_limit | is_last & ~ended
+            final_value = self._values(value, following, finals, goes_on)
         carry = choose(ended, self._algorithm.initial_carry(size), following)
         step = Transition(
             seen.obs, seen.mask, action, reward, ended, final_value, reward, success, extras
         )
-        return (actors, carry), (step, join(bonus), episodes)
+        return (actors, used, carry), (step, join(bonus), episodes)
 
     def _step_level(
-        self, batch: tuple[VectorEnv[Any, Any], Any], actors: Actors, action: Array, key: Array
+        self, layouts: Layouts, actors: Actors, used: Array, action: Array, key: Array
     ) -> Any:
-        (envs, params), algorithm = batch, self._algorithm
+        envs, algorithm = layouts.envs, self._algorithm
         outcome: Outcome
-        final_obs, finals, outcome = envs.advance(key, actors.states, action, params)
+        finals, outcome = envs.advance(key, actors.states, action, layouts.params)
         ended = outcome.terminated | outcome.truncated
         with blamed(self._bonus, "step"):
             kept, bonus = self._bonus.step(actors.bonus, actors.states, finals, ended)
             require_shapes("Its carry", kept, actors.bonus)
             if bonus is not None:
                 require_shapes("Its payments", bonus, outcome.reward)
-        obs, states = envs.restart(key, ended, final_obs, finals, params)
+        states = layouts.restart(key, ended, used, finals)
         paid_now = payments(outcome.reward, outcome.info, self._term_weights)
         paid = jax.tree.map(jnp.add, actors.paid, paid_now)
         following = Actors(
             states=states,
-            obs=obs,
             paid={name: jnp.where(ended, 0, total) for name, total in paid.items()},
             reported=jnp.where(ended, algorithm.starts is None, actors.reported),  # see `Starts`
             bonus=choose(ended, self._bonus.initial_carry(states), kept),
         )
         step = paid_now["return"], ended, outcome.truncated, outcome.info["success"]
         episodes = ended & actors.reported, paid | results(envs.env, outcome.info)
-        return following, finals, final_obs, step, bonus, episodes
+        return following, used + ended, finals, step, bonus, episodes
 
-    def _final_values(self, value: Value, last: Any, truncated: Array) -> Array:
-        def fill(indices: Array, values: Array) -> Array:
-            carry, obs, mask = jax.tree.map(lambda a: a.at[indices].get(mode="clip"), last)
-            found = value(carry, self._algorithm.preprocess(obs), mask)
-            require_shapes("The values", found, jax.ShapeDtypeStruct(indices.shape, values.dtype))
-            return values.at[indices].set(found, mode="drop")
+    def _values(self, value: Value, carry: Carry, states: tuple[Any, ...], flags: Array) -> Array:
+        """Of the flagged episodes, and 0 for the others."""
 
-        return for_flagged(truncated, fill, jnp.zeros(len(truncated)))
+        def of(indices: Array) -> Array:
+            def rows(tree: T) -> T:
+                taken: T = jax.tree.map(lambda a: a.at[indices].get(mode="clip"), tree)
+                return taken
+
+            if len(states) == 1:
+                obs, mask = self.map(seen_in, rows(states))
+            else:
+                obs, mask = rows(self.map(seen_in, states))
+            found = value(rows(carry), self._algorithm.preprocess(obs), mask)
+            require_shapes("The values", found, jax.ShapeDtypeStruct(indices.shape, jnp.float32))
+            return found
+
+        return replace_flagged(flags, of, jnp.zeros(len(flags)), _VALUE_GROUPS)
 
     def _rewards(
         self, state: RunState, steps: Transition, step_bonus: Array | None

@@ -16,7 +16,6 @@ class Actors(struct.PyTreeNode):
     """The running episodes of one level, batch first."""
 
     states: Any
-    obs: Any
     paid: dict[str, Array]  # the sums of `payments` so far
     reported: Array  # whether it began at a true reset, with all of its time left
     bonus: Any  # the bonus's carry

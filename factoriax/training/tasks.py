@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from factoriax.compiling import compiled_method
 from factoriax.engine.params import EnvParams
 from factoriax.env.base import Environment
 from factoriax.errors import InputError
@@ -29,6 +30,12 @@ class Task(NamedTuple):
             return self
         told = self.params.replace(discount=gamma, bootstrap_time_limit=bootstrap_time_limit)
         return self._replace(params=told)
+
+
+@compiled_method
+def seen_in(env: Environment[Any, Any], state: Any, params: Any) -> tuple[Any, Array]:
+    """The observation and the action mask, traced once for all of a run's programs."""
+    return env.observe(state, params), env.action_mask(state, env.for_own_states(params))
 
 
 def share_out(tasks: Sequence[Task], num_envs: int) -> list[int]:

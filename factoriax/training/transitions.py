@@ -33,5 +33,5 @@ class Transition(NamedTuple):
 class Rollout(NamedTuple):
     transitions: Transition
     first_carry: Carry  # that the policy began with
-    last_value: Array | None  # `[B]`, after the last step, if a value function was given
+    last_value: Array | None  # `[B]`, of the last step's outcome, given a value function
     trainer: Any  # where the environments stand now; for the trainer alone

@@ -3,11 +3,25 @@
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.constants import CRAFTERS, TRANSPORT, Direction, Machine
-from factoriax.engine.machines.passes import has_work, in_four_passes, is_vertical, neighbour, send
-from factoriax.engine.slots import u16
+from factoriax.engine.batching import when
+from factoriax.engine.constants import CRAFTERS, TRANSPORT, Machine
+from factoriax.engine.machines.passes import (
+    WAYS,
+    all_items,
+    any_route,
+    by_facing,
+    has_work,
+    one_item,
+    push,
+    routes_of,
+)
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import Tiles
+
+_L, _R, _U, _D = WAYS
+# By the way that it faces: where a crossing's two lanes run, and where a splitter gives.
+_LANES = {_L: (_R, _D), _R: (_L, _D), _U: (_R, _U), _D: (_L, _U)}
+_SIDES = {_L: (_U, _D), _R: (_U, _D), _U: (_L, _R), _D: (_L, _R)}
 
 
 def run_belts(state: EnvState) -> EnvState:
@@ -15,38 +29,27 @@ def run_belts(state: EnvState) -> EnvState:
         return tiles.holds(*TRANSPORT) & (tiles.buffer.filled | tiles.in0.filled | tiles.in1.filled)
 
     needed = has_work(state, state.stands(*TRANSPORT, among=2), loaded)
-    at_start = state.tiles.buffer
-
-    def one_pass(tiles: Tiles, towards: Array) -> Tiles:
-        return _push(tiles, towards, splitter_full=at_start.count >= 2)
-
-    return state.replace(tiles=in_four_passes(needed, one_pass, state.tiles))
+    return state.replace(tiles=when(needed, _convey, state.tiles))
 
 
-def lane_runs(tiles: Tiles, towards: Array) -> Array:
-    """Whether a crossing on each tile has a lane that runs this way."""
-    down = ~is_vertical(tiles.direction)
-    right = tiles.faces(Direction.LEFT) | tiles.faces(Direction.UP)
-    vertical = jnp.where(down, u16(Direction.DOWN), u16(Direction.UP))
-    horizontal = jnp.where(right, u16(Direction.RIGHT), u16(Direction.LEFT))
-    return ~tiles.faces(0) & ((vertical == u16(towards)) | (horizontal == u16(towards)))
+def _routes(tiles: Tiles) -> Array:
+    lanes = by_facing(tiles, Machine.CROSSING, lambda way: sum(map(one_item, _LANES[way])))
+    sides = by_facing(tiles, Machine.SPLITTER, lambda way: sum(map(one_item, _SIDES[way])))
+    # A splitter gives only if it is full as the phase begins.
+    gives = by_facing(tiles, Machine.CONVEYOR_BELT, all_items) | lanes
+    gives |= jnp.where(tiles.buffer.count >= 2, sides, 0)
+    takers = ~tiles.holds(Machine.NONE, Machine.CROSSING, *CRAFTERS)
+    return routes_of(tiles, gives, any_route(takers) | lanes)
 
 
-def _push(tiles: Tiles, towards: Array, splitter_full: Array) -> Tiles:
-    vertical, crossing = is_vertical(towards), tiles.holds(Machine.CROSSING)
-    crosses = crossing & lane_runs(tiles, towards)
-    sideways = ~tiles.faces(0) & (is_vertical(tiles.direction) != vertical)
-    splits = tiles.holds(Machine.SPLITTER) & splitter_full & sideways
-    conveys = tiles.holds(Machine.CONVEYOR_BELT) & tiles.faces(towards)
-
-    # In one pass, a tile gives from and takes into the same slot: its lane or its buffer.
-    slot = tiles.in0.where(vertical, tiles.in1).where(crossing, tiles.buffer)
-    offered = slot.where(conveys, slot.at_most(1).where(splits | crosses))
-    takes = crosses | ~(crossing | tiles.holds(*CRAFTERS))
-    taken = slot.accepts(send(tiles, offered, towards), tiles.capacity).where(takes)
-    slot = slot.minus(neighbour(tiles, taken, towards)).plus(taken)
+def _convey(tiles: Tiles) -> Tiles:
+    """In one pass, a tile gives from and takes into the same slot: its lane or its buffer."""
+    routes, capacity = _routes(tiles), tiles.capacity
+    crossing = tiles.holds(Machine.CROSSING)
+    across = push(tiles, tiles.in1.where(crossing, tiles.buffer), routes, capacity, WAYS[:2])
+    along = push(tiles, tiles.in0.where(crossing, across), routes, capacity, WAYS[2:])
     return tiles.replace(
-        buffer=slot.where(~crossing, tiles.buffer),
-        in0=slot.where(crossing & vertical, tiles.in0),
-        in1=slot.where(crossing & ~vertical, tiles.in1),
+        buffer=tiles.buffer.where(crossing, along),
+        in0=along.where(crossing, tiles.in0),
+        in1=across.where(crossing, tiles.in1),
     )

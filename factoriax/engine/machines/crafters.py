@@ -3,12 +3,22 @@
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.batching import anywhere, when
+from factoriax.engine.batching import bits_anywhere, when
 from factoriax.engine.constants import CRAFTERS, Machine
-from factoriax.engine.machines.passes import has_work, in_four_passes, neighbour, opposite, send
+from factoriax.engine.machines.passes import (
+    all_items,
+    any_route,
+    by_facing,
+    has_work,
+    in_passes,
+    neighbour,
+    opposite,
+    routes_of,
+    uses,
+)
 from factoriax.engine.params import EnvParams
 from factoriax.engine.recipes import Recipe, RecipeBook
-from factoriax.engine.slots import Slot
+from factoriax.engine.slots import Delivery, Slot
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import Tiles, lookup, stored
 
@@ -18,9 +28,7 @@ def pull_from_belts(state: EnvState) -> EnvState:
         return tiles.holds(Machine.CONVEYOR_BELT) & tiles.buffer.filled
 
     both = state.stands(Machine.CONVEYOR_BELT) & state.stands(*CRAFTERS)
-    return state.replace(
-        tiles=in_four_passes(has_work(state, both, loaded_belt), _pull, state.tiles)
-    )
+    return state.replace(tiles=when(has_work(state, both, loaded_belt), _pull, state.tiles))
 
 
 def run_recipes(state: EnvState, params: EnvParams) -> EnvState:
@@ -34,17 +42,21 @@ def run_recipes(state: EnvState, params: EnvParams) -> EnvState:
     return state.replace(tiles=when(needed, finish_and_start, state.tiles))
 
 
-def _pull(tiles: Tiles, side: Array) -> Tiles:
-    """Each machine is fed one item from a belt on this side that faces it."""
-    facing_it = tiles.holds(Machine.CONVEYOR_BELT) & tiles.faces(opposite(side))
-    offer = neighbour(tiles, tiles.buffer.at_most(1).where(facing_it), side)
-    offer = offer.where(tiles.holds(*CRAFTERS))
-    first, second = tiles.fed(offer)
-    return tiles.replace(
-        buffer=tiles.buffer.minus(send(tiles, first.either(second), side)),
-        in0=tiles.in0.plus(first),
-        in1=tiles.in1.plus(second),
-    )
+def _pull(tiles: Tiles) -> Tiles:
+    """From each side in turn, a machine is fed one item from a belt that faces it."""
+
+    def pull(tiles: Tiles, side: Array) -> Tiles:
+        offer = neighbour(tiles, tiles.buffer, side).at_most(1).where(uses(routes, side))
+        delivery = Delivery.of(offer.where(False), *tiles.fed(offer))
+        gone = Delivery(neighbour(tiles, delivery.code, opposite(side))).load
+        _, first, second = delivery.loads
+        return tiles.replace(
+            buffer=tiles.buffer.minus(gone), in0=tiles.in0.plus(first), in1=tiles.in1.plus(second)
+        )
+
+    gives = by_facing(tiles, Machine.CONVEYOR_BELT, lambda way: all_items(opposite(way)))
+    routes = routes_of(tiles, gives, any_route(tiles.holds(*CRAFTERS)), source=int)
+    return in_passes(routes, pull, tiles)
 
 
 def _finish(tiles: Tiles, book: RecipeBook) -> Tiles:
@@ -76,7 +88,7 @@ def _start(tiles: Tiles, params: EnvParams) -> Tiles:
         matches = tiles.holds(recipe.machine) & low.has(*first) & high.has(*second)
         product = jnp.where(matches, int(recipe.output), product)
     product = stored(jnp.where(_may_start(tiles, params.recipes), product, 0))
-    return when(anywhere(product.any()), lambda tiles: _begin(tiles, product, params), tiles)
+    return when(bits_anywhere(product) > 0, lambda tiles: _begin(tiles, product, params), tiles)
 
 
 def _begin(tiles: Tiles, product: Array, params: EnvParams) -> Tiles:

@@ -4,6 +4,7 @@ import functools
 import operator
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from factoriax.engine.batching import when
@@ -23,14 +24,15 @@ def run_labs(state: EnvState) -> EnvState:
 
 
 def _consume(state: EnvState) -> EnvState:
-    tiles = state.tiles
+    tiles, packs = state.tiles, np.array(SCIENCE_PACKS)
+    is_lab = tiles.holds(Machine.SCIENCE_LAB)
 
     def packs_in(slot: Slot) -> Slot:
         is_pack = functools.reduce(operator.or_, (slot.has(pack, 1) for pack in SCIENCE_PACKS))
-        return slot.where(tiles.holds(Machine.SCIENCE_LAB) & is_pack)
+        return slot.where(is_lab & is_pack)
 
     first, second = packs_in(tiles.in0), packs_in(tiles.in1)
-    consumed = jnp.stack([first.total(pack) + second.total(pack) for pack in SCIENCE_PACKS])
+    consumed = tiles.in0.where(is_lab).total(packs) + tiles.in1.where(is_lab).total(packs)
     return state.replace(
         tiles=tiles.replace(in0=tiles.in0.minus(first), in1=tiles.in1.minus(second)),
         science_consumed_step=consumed,

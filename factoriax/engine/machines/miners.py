@@ -2,15 +2,21 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from factoriax.engine.batching import anywhere, when
 from factoriax.engine.constants import MINER_FILL_LEVEL, NUM_ITEMS, ORES, Machine
-from factoriax.engine.machines.passes import has_work, in_four_passes, neighbour, send
+from factoriax.engine.machines.passes import (
+    all_items,
+    any_route,
+    by_facing,
+    has_work,
+    push,
+    routes_of,
+)
 from factoriax.engine.params import EnvParams
 from factoriax.engine.slots import Slot, u16
 from factoriax.engine.state import EnvState
-from factoriax.engine.tiles import Tiles, framed
+from factoriax.engine.tiles import Tiles, stored
 
 
 def run_miners(state: EnvState, params: EnvParams) -> EnvState:
@@ -19,7 +25,7 @@ def run_miners(state: EnvState, params: EnvParams) -> EnvState:
     )
     state = when(digs, lambda state: _dig(state, params), state)
     pushes = anywhere(state.stands(Machine.MINER, among=2))
-    return state.replace(tiles=in_four_passes(pushes, _push, state.tiles))
+    return state.replace(tiles=when(pushes, _push, state.tiles))
 
 
 def _reached(tiles: Tiles, params: EnvParams) -> Slot:
@@ -32,18 +38,18 @@ def _reached(tiles: Tiles, params: EnvParams) -> Slot:
 
 def _dig(state: EnvState, params: EnvParams) -> EnvState:
     tiles, dug = state.tiles, _reached(state.tiles, params)
-    stored = Slot(framed(dug.bits, 1)[0])  # or each total would work the digging out again
-    totals = {ore: stored.total(ore) for ore in ORES}
-    mined = sum(jnp.where(np.arange(NUM_ITEMS) == ore, total, 0) for ore, total in totals.items())
+    kept = Slot(stored(dug.bits))  # or each total would work the digging out again
+    totals = kept.total(np.array(ORES))
+    mined = jnp.pad(totals, (ORES[0], NUM_ITEMS - 1 - ORES[-1]))  # their numbers are in a row
     return state.replace(
         tiles=tiles.dug(dug.count).replace(buffer=tiles.buffer.plus(dug)),
         items_mined=state.items_mined + mined,
-        dug_by_miners=state.dug_by_miners + sum(totals.values()),
+        dug_by_miners=state.dug_by_miners + totals.sum(),
     )
 
 
-def _push(tiles: Tiles, towards: Array) -> Tiles:
-    """Each miner that faces this way hands its neighbour as much as fits."""
-    offered = tiles.buffer.where(tiles.holds(Machine.MINER) & tiles.faces(towards))
-    taken = tiles.buffer.accepts(send(tiles, offered, towards), tiles.capacity)
-    return tiles.replace(buffer=tiles.buffer.minus(neighbour(tiles, taken, towards)).plus(taken))
+def _push(tiles: Tiles) -> Tiles:
+    """Each miner hands the machine that it faces as much as fits."""
+    takes = any_route(~tiles.holds(Machine.NONE))
+    routes = routes_of(tiles, by_facing(tiles, Machine.MINER, all_items), takes)
+    return tiles.replace(buffer=push(tiles, tiles.buffer, routes, tiles.capacity))

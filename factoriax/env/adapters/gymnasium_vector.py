@@ -16,7 +16,7 @@ from jax import Array
 
 from factoriax import Level, VectorEnv
 from factoriax.engine import EnvParams, EnvState
-from factoriax.engine.batching import for_flagged
+from factoriax.engine.batching import replace_flagged
 from factoriax.engine.observations import rgb
 from factoriax.engine.recipes import whole_number
 from factoriax.env.adapters import gymnasium_common as common
@@ -39,12 +39,11 @@ def _advance(envs: _Envs, key: Array, batch: EnvState, actions: Array, params: E
 
 @functools.partial(jax.jit, static_argnums=0)
 def _restart(envs: _Envs, flags: Array, keys: Array, current: Any, params: EnvParams) -> Any:
-    def some(indices: Array, current: tuple[Obs, EnvState]) -> tuple[Obs, EnvState]:
+    def fresh(indices: Array) -> tuple[Obs, EnvState]:
         chosen = jax.random.wrap_key_data(keys[indices])
-        fresh = jax.vmap(envs.env.reset, (0, None))(chosen, params)
-        return jax.tree.map(lambda a, b: a.at[indices].set(b, mode="drop"), current, fresh)
+        return jax.vmap(envs.env.reset, (0, None))(chosen, params)
 
-    return for_flagged(flags, some, current)
+    return replace_flagged(flags, fresh, current)
 
 
 def _marked(info: dict[str, Any], flags: np.ndarray) -> dict[str, Any]:

@@ -1,0 +1,62 @@
+"""From settings to the first update, with the programs compiled side by side."""
+
+import importlib
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+import jax
+
+from factoriax.runs import progress
+from factoriax.runs.algorithms import has_plugins
+from factoriax.runs.background import in_background, result_of
+from factoriax.runs.checkpoints import Checkpoint
+from factoriax.runs.evaluator import Evaluator, member_of
+from factoriax.runs.hardware import is_first_process
+from factoriax.runs.memory import needed_by, require_memory
+from factoriax.runs.schema import Config
+from factoriax.training.algorithm import Weights
+from factoriax.training.population import Population
+
+
+class Prepared(NamedTuple):
+    start: progress.Progress
+    update_bytes: int
+    evaluation: Future[tuple[Any, int]] | None  # still compiling; only in the first process
+
+
+def prepare(
+    population: Population,
+    evaluator: Evaluator,
+    checkpoint: Checkpoint | None,
+    weights: Weights | None,
+) -> Prepared:
+    """Tracing needs Python and compiling does not, so each program compiles while the next is
+    traced. Nothing large is made before it is known to fit.
+    """
+    devices = population.mesh.local_devices
+    require_memory("Training", population.least_memory(), devices)
+    if has_plugins(evaluator.config):  # their faults show in tracing, before any compile
+        population.lower()
+    init = in_background(population.lower_init().compile) if checkpoint is None else None
+    population.lower()
+    update, evaluation = in_background(population.compile, evaluator.config.total_steps), None
+    if is_first_process():
+        weights_of_one = jax.eval_shape(lambda w: member_of(w, 0), population.shapes.weights)
+        evaluation = evaluator.compile_ahead(weights_of_one)
+        evaluator.compile_replay_ahead(population.shapes.actors[0].states)
+        in_background(_import_for_outputs, evaluator.config)
+    result_of(update)
+    require_memory("Training", needed := needed_by(population.program), devices)
+    if checkpoint is not None:
+        return Prepared(progress.resume(population, checkpoint), needed, evaluation)
+    assert init is not None
+    require_memory("Training", needed_by(result_of(init)), devices)
+    fresh = result_of(in_background(init.result(), population.seeds, population.hyperparameters))
+    return Prepared(progress.begin(population, fresh, weights), needed, evaluation)
+
+
+def _import_for_outputs(config: Config) -> None:
+    """They take seconds. A failure shows where the module is used."""
+    tracking = ["wandb"] * (config.wandb.mode != "disabled")
+    for name in (*tracking, "orbax.checkpoint", "factoriax.runs.curves", "factoriax.render"):
+        importlib.import_module(name)

@@ -1,0 +1,48 @@
+"""Where a rollout's new episodes come from.
+
+A CPU draws a layout when an episode ends. An accelerator cannot ask whether one has without
+waiting for the host, so it draws a layout for each environment ahead of the rollout. One that
+ends again in the same rollout takes its neighbour's, and so never meets a layout twice.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax.engine.batching import choose, replace_in_groups
+from factoriax.engine.platforms import by_platform
+from factoriax.env.vector import VectorEnv
+
+
+class Layouts(NamedTuple):
+    envs: VectorEnv[Any, Any]
+    params: Any
+    ahead: Any  # a batch of start states; a CPU leaves it unread
+
+    @classmethod
+    def drawn_ahead(
+        cls, envs: VectorEnv[Any, Any], params: Any, key: Array, steps: int, like: Any
+    ) -> "Layouts":
+        size, params = max(envs.num_envs, steps), envs.env.for_own_states(params)
+        ahead = by_platform(
+            lambda: jax.tree.map(lambda a: jnp.zeros_like(a, shape=(size, *a.shape[1:])), like),
+            lambda: envs.start(jax.random.split(key, size), params),
+        )
+        return cls(envs, params, ahead)
+
+    def restart(self, key: Array, ended: Array, used: Array, states: Any) -> Any:
+        """New episodes in place of those that ended. `used` counts each one's earlier restarts."""
+
+        def drawn(indices: Array) -> Any:
+            return self.envs.start(self.envs.reset_keys(key, indices), self.params)
+
+        def take(leaf: Array) -> Array:
+            rows = (jnp.arange(len(ended)) + used) % len(leaf)
+            return leaf.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+        return by_platform(
+            lambda: replace_in_groups(ended, drawn, states),
+            lambda: choose(ended, jax.tree.map(take, self.ahead), states),
+        )
