@@ -16,6 +16,7 @@ agent:
   num_envs: null
 cpu_sizes:
   total_steps: 2e6
+  budget_factor: 1
   num_envs: ${default:num_envs}
 
 # A level's defaults for `agent.*`: under `all`, or under an algorithm's name.

@@ -66,13 +66,13 @@ SCENARIOS = {
     "Rocket": _runs("rocket", {"records": _RECORDS}),
 }
 ALGORITHMS = {
-    f"`level={level} agent={agent}`": f"level={level} reward=shaped agent={agent} {_SEEDS}"
-    for level, agent in (
-        ("fill_pallet", "pqn"),
-        ("go_to_machine", "pqn"),
-        ("memory_corridor", "pqn_gru"),
-        ("memory_corridor", "ppo_transformer"),
-        ("craft_pallets", "ppo_attention"),
+    f"`{command}`": f"{command} {_SEEDS}"
+    for command in (
+        "level=fill_pallet agent=pqn",
+        "level=go_to_machine agent=pqn",
+        "level=memory_corridor agent=pqn_gru",
+        "level=memory_corridor agent=ppo_transformer",
+        "level=craft_pallets reward=shaped agent=ppo_attention",
     )
 }
 SKILL_MIX = (
@@ -84,7 +84,6 @@ _MEANT_TO_SOLVE = (
     SKILL_RUNS["fill_pallet"]["dense"],
     *(runs["shaped"] for runs in SKILL_RUNS.values()),
     *(runs.get("shaped, ppo_gru", runs["shaped"]) for runs in MISSION_RUNS.values()),
-    ALGORITHMS["`level=memory_corridor agent=pqn_gru`"],
     SCENARIOS["Mining"]["ppo, local"],
 )
 RELIABILITY = {

@@ -1,3 +1,6 @@
+# @package _global_
 # pqn, followed by a GRU.
-_target_: factoriax.agents.PQN
-memory: 64
+defaults:
+  - pqn
+agent:
+  memory: 64

@@ -6,3 +6,5 @@ cpu_sizes:
 tuning:
   all:
     gamma: 0.95
+  ppo:
+    entropy: 0.03 # with less, half of the seeds settle on three of its four cases

@@ -62,7 +62,9 @@ def run(args: argparse.Namespace) -> None:
     else:
         tasks, weights, step = build_tasks(config), (), 0
         algorithm = build_algorithm(config).bind(Spec(None, tasks[0].env.num_actions))
-    evaluator = Evaluator(config, tasks, algorithm)
+    # Format 1 drew the actions of all its episodes at once, so its summary repeats only that way.
+    repeats_format_1 = saved.folder.format_version() == 1 and args.episodes is None
+    evaluator = Evaluator(config, tasks, algorithm, in_blocks=not repeats_format_1)
     if args.video is not None and not evaluator.has_replays:
         raise InputError(f"There are no videos of level={config.level.name}.")
     best_steps = saved.best_steps() if args.best and config.learns else {}

@@ -29,7 +29,7 @@ from factoriax.runs.hardware import prepare_devices
 from factoriax.runs.overrides import as_hydra_takes_them, as_overrides
 from factoriax.runs.process import say
 from factoriax.runs.schema import Config, DistributedConfig, as_data, parse_config
-from factoriax.settings import convert, parse
+from factoriax.settings import bounded, convert, parse
 
 CONFIG_MODULE = "factoriax.configs"
 # By default an accelerator makes as many updates as a CPU, of a batch this many times as large.
@@ -44,6 +44,7 @@ class _CpuSizes:
 
     total_steps: int | None  # None for a mix: the sum of its levels'
     num_envs: int
+    budget_factor: int = bounded(1, 1)  # of that default, for an algorithm that needs more
 
 
 OmegaConf.register_new_resolver("either", lambda first, second: first or second, replace=True)
@@ -116,7 +117,8 @@ def from_hydra(composed: DictConfig) -> Config:
     if data["total_steps"] is None:
         mixed = data["level"].get("of")
         budgets = map(_cpu_budget, mixed if isinstance(mixed, list) else [])
-        data["total_steps"] = scale * (sizes.total_steps or sum(budgets) or Config.total_steps)
+        budget = sizes.total_steps or sum(budgets) or Config.total_steps
+        data["total_steps"] = scale * sizes.budget_factor * budget
     return parse_config(data | {"agent": completed(agent)})
 
 

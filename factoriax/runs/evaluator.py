@@ -50,14 +50,17 @@ def member_of(tree: Any, index: int) -> Any:
 class Evaluator:
     """Compiled evaluation, on this process's devices. Scripted and random play take no weights."""
 
-    def __init__(self, config: Config, tasks: Sequence[Task], algorithm: Algorithm) -> None:
+    def __init__(
+        self, config: Config, tasks: Sequence[Task], algorithm: Algorithm, in_blocks: bool = True
+    ) -> None:
         self.config, self.tasks, self.algorithm = config, tasks, algorithm
         self.hyperparameters = hyperparameters_of(config, algorithm)
         self._scripts = [player_of(task.env) for task in tasks if config.kind == "scripted"]
         self._validation_episodes = validation_episodes(config, tasks)
         devices = jax.local_devices()
-        self._block = episodes_per_block(config.eval.episodes, devices[0])
-        self._devices = devices[: min(math.ceil(config.eval.episodes / self._block), _MOST_DEVICES)]
+        episodes = config.eval.episodes
+        self._block = episodes_per_block(episodes, devices[0]) if in_blocks else episodes
+        self._devices = devices[: min(math.ceil(episodes / self._block), _MOST_DEVICES)]
         self._compiling: Future[tuple[Any, int]] | None = None
         self._compiling_replay: Future[Recording] | None = None
 

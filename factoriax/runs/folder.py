@@ -90,6 +90,10 @@ class RunFolder:
             level = with_level_files(config.level, lambda path: str(self._level_copy(path)))
         return dataclasses.replace(config, level=level)
 
+    def format_version(self) -> int:
+        """Of a folder whose config has been read."""
+        return int(yaml.safe_load(self._config.read_bytes())["format_version"])
+
     def holds_results(self) -> bool:
         """Whether there is anything that a run with other settings would spoil."""
         return bool(steps_in(self.checkpoints)) or self.summary.exists()

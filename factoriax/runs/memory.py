@@ -10,7 +10,7 @@ from factoriax.errors import InputError
 
 _ADVICE = {
     "Training": "agent.num_envs, agent.rollout_steps or num_seeds, or raise agent.minibatches",
-    "Evaluation": "eval.episodes (--episodes in factoriax eval)",
+    "Evaluation": "eval.episodes (--episodes in factoriax eval), or the size of the map",
 }
 
 
@@ -21,11 +21,15 @@ def needed_by(program: Any) -> int:
     return int(held + sizes.temp_size_in_bytes)
 
 
+def free_memory(devices: Sequence[Any]) -> float:
+    """The bytes that each of these local devices has."""
+    free = (devices[0].memory_stats() or {}).get("bytes_limit")
+    return float(free or psutil.virtual_memory().available / len(devices))  # a CPU's share it
+
+
 def require_memory(task: str, count: int, devices: Sequence[Any]) -> None:
     """Refuses a task that needs more bytes on each of these local devices than they have."""
-    free = (devices[0].memory_stats() or {}).get("bytes_limit")
-    free = free or psutil.virtual_memory().available / len(devices)  # a CPU's devices share it
-    if count > free:
+    if count > (free := free_memory(devices)):
         raise InputError(
             f"{task} needs at least {_size(count)} on each device, and {_size(free)} is free. "
             f"Lower {_ADVICE[task]}."

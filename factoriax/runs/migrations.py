@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import jax
 
+from factoriax.runs.schema import Config
 from factoriax.training import LabelledWeights
 
 T = TypeVar("T")
@@ -66,10 +67,17 @@ def named_as_in(version: int, tree: T) -> T:
     return renamed
 
 
-def earlier_defaults(stored: dict[str, Any], agent: dict[str, Any]) -> dict[str, Any]:
-    """The settings that a run took from `agent=ppo_plain`, where that now has other defaults.
+def earlier_defaults(stored: Config, config: Config) -> dict[str, Any]:
+    """The agent's settings that a stored config took from defaults which have since changed.
 
     They stay as they were, so that the command which began the run still resumes it.
     """
-    plain = stored.get("separate_critic") and stored.get("decode") is False
-    return {"lr": 2.5e-4} if plain and (stored.get("lr"), agent.get("lr")) == (2.5e-4, 2e-3) else {}
+    plain = stored.agent.get("separate_critic") and stored.agent.get("decode") is False
+    changed = {"lr": (2.5e-4, 2e-3)} if plain else {}
+    if stored.level.name == "memory_corridor":
+        changed["entropy"] = 0.01, 0.03
+    return {
+        key: values[0]
+        for key, values in changed.items()
+        if (stored.agent.get(key), config.agent.get(key)) == values
+    }

@@ -12,13 +12,17 @@ from factoriax.runs.background import in_background, result_of
 from factoriax.runs.checkpoints import Checkpoint
 from factoriax.runs.evaluator import Evaluator, member_of
 from factoriax.runs.hardware import is_first_process
-from factoriax.runs.memory import needed_by, require_memory
+from factoriax.runs.memory import free_memory, needed_by, require_memory
+from factoriax.runs.process import say
 from factoriax.runs.schema import Config
 from factoriax.training.algorithm import Weights
 from factoriax.training.population import Population
 
+_USABLE = 0.9  # of a device's memory, which evaluation needs some of
+
 
 class Prepared(NamedTuple):
+    population: Population
     start: progress.Progress
     update_bytes: int
     evaluation: Future[tuple[Any, int]] | None  # still compiling; only in the first process
@@ -46,13 +50,21 @@ def prepare(
         evaluator.compile_replay_ahead(population.shapes.actors[0].states)
         in_background(_import_for_outputs, evaluator.config)
     result_of(update)
-    require_memory("Training", needed := needed_by(population.program), devices)
+    needed = needed_by(population.program)
+    while population.at_once > 1 and needed > (room := _USABLE * free_memory(devices)):
+        population = population.with_fewer_at_once(room / needed)
+        say(f"Note: memory holds {population.at_once} members at a time, so they take turns.")
+        population.lower()
+        result_of(in_background(population.compile, evaluator.config.total_steps))
+        needed = needed_by(population.program)
+        init = init and in_background(population.lower_init().compile)
+    require_memory("Training", needed, devices)
     if checkpoint is not None:
-        return Prepared(progress.resume(population, checkpoint), needed, evaluation)
+        return Prepared(population, progress.resume(population, checkpoint), needed, evaluation)
     assert init is not None
     require_memory("Training", needed_by(result_of(init)), devices)
     fresh = result_of(in_background(init.result(), population.seeds, population.hyperparameters))
-    return Prepared(progress.begin(population, fresh, weights), needed, evaluation)
+    return Prepared(population, progress.begin(population, fresh, weights), needed, evaluation)
 
 
 def _import_for_outputs(config: Config) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from factoriax.runs.schema import Config
-from factoriax.training.population import MAX_CHUNK
 from factoriax.training.tasks import Task
 
+_MAX_CHUNK = 16  # updates; a signal waits for the end of a chunk
 _ROWS = 100
 _MAX_STEPS_PER_ROW = 1_000_000
 _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 5, 10
@@ -63,7 +63,7 @@ class Schedule:
     def chunk(self, done: int) -> int:
         """The updates to run before anything is due."""
         waits = [every - done % every for _, every in self._intervals]
-        return min(MAX_CHUNK, self.budget - done, *waits)
+        return min(_MAX_CHUNK, self.budget - done, *waits)
 
     def due(self, event: str, done: int) -> bool:
         """The end of the budget brings every event but the replay, which is made anyway."""

@@ -148,7 +148,8 @@ def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: C
             )
             evaluator = Evaluator(config, tasks, algorithm)
             population = Population(algorithm, tasks, seeds, evaluator.hyperparameters, devices)
-            start, needed, evaluation = prepare(population, evaluator, checkpoint, weights)
+            prepared = prepare(population, evaluator, checkpoint, weights)
+            population, start, needed, evaluation = prepared
         folder = folder or stack.enter_context(_claimed(config))
         algorithms.warn_of_unused(algorithm)
         say(f"Training in {folder.path}")

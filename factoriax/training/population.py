@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
@@ -22,7 +21,6 @@ from factoriax.training.tasks import Task, share_out
 
 T = TypeVar("T")
 
-MAX_CHUNK = 16  # updates; a signal waits for the end of a chunk
 _BYTES_PER_STEP = 16  # at least: choice, reward, value and the like
 _SHARED, _SPLIT = PartitionSpec(), PartitionSpec(None, AXIS)
 _SPECS: dict[str, Any] = {
@@ -32,12 +30,13 @@ _SPECS: dict[str, Any] = {
 _STATE_SPECS: Any = RunState(**_SPECS)
 
 
-def over_members(function: Callable[..., T], *arguments: Any) -> T:
-    """Maps over the first axis. A CPU is faster on one member at a time, which stays in cache."""
-    if jax.default_backend() == "cpu":
-        mapped: T = jax.lax.map(lambda member: function(*member), arguments)
-        return mapped
-    return jax.vmap(function)(*arguments)
+def over_members(at_once: int, function: Callable[..., T], *arguments: Any) -> T:
+    """Maps over the first axis, so many at a time."""
+    if at_once == len(jax.tree.leaves(arguments)[0]) > 1:
+        return jax.vmap(function)(*arguments)
+    batch = at_once if at_once > 1 else None
+    mapped: T = jax.lax.map(lambda member: function(*member), arguments, batch_size=batch)
+    return mapped
 
 
 def _bytes(tree: Any) -> int:
@@ -45,7 +44,11 @@ def _bytes(tree: Any) -> int:
 
 
 class Population:
-    """States, sums and `hyperparameters` have the members as their first axis."""
+    """States, sums and `hyperparameters` have the members as their first axis.
+
+    An accelerator takes all the members at once, unless told otherwise. A CPU is faster on one at
+    a time, which stays in its cache.
+    """
 
     def __init__(
         self,
@@ -54,6 +57,7 @@ class Population:
         seeds: Sequence[int],
         hyperparameters: Hyperparameters,
         devices: Sequence[Any],
+        at_once: int | None = None,
     ) -> None:
         self.algorithm, self.tasks = algorithm, tasks
         counts = share_out(tasks, algorithm.num_envs // len(devices))
@@ -61,20 +65,22 @@ class Population:
         self.seeds, self.hyperparameters = np.array(seeds, np.uint32), hyperparameters
         self.mesh = Mesh(np.array(devices), (AXIS,))
         spread = functools.partial(jax.shard_map, mesh=self.mesh, check_vma=False)
-        start = functools.partial(over_members, self.learner.init)
+        self.at_once = at_once or (1 if devices[0].platform == "cpu" else len(seeds))
+        start = functools.partial(over_members, self.at_once, self.learner.init)
         solves = algorithm.curriculum.source == "scripted"  # its start plays whole episodes
         self._init: Any = (jax.jit if solves else quick_jit)(
             spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS)
         )
         self._lowered: Any = None
-        self._advance = jax.jit(
-            spread(
-                self._advance_all,
-                in_specs=(_STATE_SPECS, _SHARED, _SHARED, _SHARED),
-                out_specs=(_STATE_SPECS, _SHARED),
-            ),
-            donate_argnums=0,
-        )
+        specs = {"in_specs": (_STATE_SPECS, _SHARED, _SHARED), "out_specs": (_STATE_SPECS, _SHARED)}
+        self.update = jax.jit(spread(self._update_all, **specs), donate_argnums=0)
+
+    def with_fewer_at_once(self, share: float) -> "Population":
+        """The same members, in equal groups of at most this share of the present one."""
+        size, most = len(self.seeds), max(1, int(share * self.at_once))
+        at_once = max(n for n in range(1, most + 1) if size % n == 0)
+        same = self.algorithm, self.tasks, self.seeds.tolist(), self.hyperparameters
+        return Population(*same, list(self.mesh.devices), at_once)
 
     def init(self) -> RunState:
         state: RunState = self._init(self.seeds, self.hyperparameters)
@@ -91,11 +97,10 @@ class Population:
         return self._init.lower(self.seeds, self.hyperparameters)
 
     def least_memory(self) -> int:
-        """The bytes of the state and a rollout on one device. The compiled program needs more."""
+        """The bytes of the state and one rollout on a device. The compiled program needs more."""
         algorithm = self.algorithm
         step = _bytes(jax.eval_shape(algorithm.preprocess, algorithm.spec.batch(1)))
-        at_once = 1 if jax.default_backend() == "cpu" else len(self.seeds)
-        rollout = at_once * algorithm.steps_per_update * (step + _BYTES_PER_STEP)
+        rollout = algorithm.steps_per_update * (step + _BYTES_PER_STEP)
         return (rollout + _bytes(self.shapes)) // int(self.mesh.size)
 
     def drifted(self, state: RunState) -> list[str]:
@@ -116,10 +121,10 @@ class Population:
 
         state = self._with_shardings(sharded, self.shapes)
         if self._lowered is None:
-            self._lowered = self._advance.lower(state, self.hyperparameters, *np.zeros(2, np.int32))
+            self._lowered = self.update.lower(state, self.hyperparameters, np.int32(0))
 
     def compile(self, total_steps: int) -> None:
-        """Once, before `advance`: the one program serves every chunk, whatever its length."""
+        """Once, before `advance`."""
         self.program = self._lowered.compile(loop_options(self.mesh.local_devices[0], total_steps))
 
     def empty_sums(self) -> MetricSums:
@@ -148,29 +153,29 @@ class Population:
     def advance(
         self, state: RunState, sums: MetricSums, updates: int, budget: int
     ) -> tuple[RunState, MetricSums]:
-        """Runs 1 to `MAX_CHUNK` updates, and uses `state` up. `budget` is the run's, in updates."""
-        state, rows = self.program(state, self.hyperparameters, np.int32(updates), np.int32(budget))
+        """Runs some updates, and uses `state` up. `budget` is the run's, in updates.
+
+        All are sent off before any result is read, so the devices never wait for the host.
+        """
+        rows = []
+        for _ in range(updates):
+            state, row = self.program(state, self.hyperparameters, np.int32(budget))
+            rows.append(row)
         leaves, structure = jax.tree.flatten(sums)
         before = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in leaves], axis=1)
-        after = sum(np.asarray(rows).swapaxes(0, 1)[:updates], before)
+        after = sum(map(np.asarray, rows), before)
         parts = np.split(after, np.cumsum([leaf[0].size for leaf in leaves[:-1]]), axis=1)
         shaped = (part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True))
         return state, jax.tree.unflatten(structure, shaped)
 
-    def _advance_all(
-        self, state: RunState, hyperparameters: Hyperparameters, updates: Array, budget: Array
+    def _update_all(
+        self, state: RunState, hyperparameters: Hyperparameters, budget: Array
     ) -> tuple[RunState, Array]:
-        """Gives each update's sums as one vector, which takes one kernel to store."""
-        update = jax.jit(self.learner.update)  # traced once for both uses
+        """Gives each member's sums as one vector, which takes one transfer to read."""
 
-        def advance_one(state: RunState, numbers: Hyperparameters) -> tuple[RunState, Array]:
-            def one_update(index: Array, carry: tuple[RunState, Array]) -> tuple[RunState, Array]:
-                state, row = update(carry[0], numbers, budget)
-                rows = jax.lax.dynamic_update_index_in_dim(carry[1], ravel_pytree(row)[0], index, 0)
-                return state, rows
+        def update(state: RunState, numbers: Hyperparameters) -> tuple[RunState, Array]:
+            state, sums = self.learner.update(state, numbers, budget)
+            self._row = jax.tree.map(lambda a: np.zeros(a.shape), sums)
+            return state, ravel_pytree(sums)[0]
 
-            _, self._row = update.eval_shape(state, numbers, budget)
-            rows = jnp.zeros((MAX_CHUNK, sum(leaf.size for leaf in jax.tree.leaves(self._row))))
-            return jax.lax.fori_loop(0, updates, one_update, (state, rows))
-
-        return over_members(advance_one, state, hyperparameters)
+        return over_members(self.at_once, update, state, hyperparameters)
