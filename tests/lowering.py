@@ -6,10 +6,12 @@ import re
 import jax
 from jax import export
 
-_LOOP = re.compile(r"stablehlo\.while.*\n\s*cond \{\n((?:.*\n)*?)\s*\} do \{")
+_LOOP = re.compile(
+    r"^(?=( +).*stablehlo\.while(.*)\n\1cond \{\n((?:.*\n)*?)\1\} do \{\n((?:.*\n)*?)\1\})", re.M
+)
 
 
-def _exported(function, arguments, platform):
+def _exported(function, arguments):
     """On flat arguments and results, and the structure of the results."""
     leaves, structure = jax.tree.flatten(arguments)
     results = []
@@ -20,7 +22,7 @@ def _exported(function, arguments, platform):
         return found
 
     anywhere = [export.DisabledSafetyCheck.platform()]
-    program = export.export(jax.jit(flat), platforms=[platform], disabled_checks=anywhere)(*leaves)
+    program = export.export(jax.jit(flat), platforms=["cuda"], disabled_checks=anywhere)(*leaves)
     return program, results[0]
 
 
@@ -31,18 +33,23 @@ def as_on_a_gpu(function):
     @functools.wraps(function)
     def call(*arguments):
         if not lowered:
-            program, results = _exported(function, arguments, "cuda")
+            program, results = _exported(function, arguments)
             lowered.extend([jax.jit(program.call), results])
         return lowered[1].unflatten(lowered[0](*jax.tree.leaves(arguments)))
 
     return call
 
 
-def host_waits(function, *arguments, platform="cuda"):
-    """The branches, and the loops whose test is anything but a counter below a constant."""
-    text = _exported(function, arguments, platform)[0].mlir_module()
-    tests = [re.findall(r"stablehlo\.(compare +LT|\w+)", test) for test in _LOOP.findall(text)]
-    assert len(tests) == text.count("stablehlo.while")
-    counted = ["constant", "compare LT", "return"]
-    open_loops = [test for test in tests if [" ".join(op.split()) for op in test] != counted]
-    return len(open_loops) + len(re.findall(r"stablehlo\.(case|if)\b", text))
+def _is_counted(carried, test, body):
+    """Whether a counter goes from one constant to another, by a third. Constants are `%c...`."""
+    found = re.fullmatch(r".*compare +LT, (%\w+), %c\w*,.*\n.*\n", test)
+    return bool(found) and f"{found[1]} = %c" in carried and f"add {found[1]}, %c" in body
+
+
+def host_waits(function, *arguments):
+    """How many branches and loops of unknown length the function has, lowered for CUDA."""
+    text = _exported(function, arguments)[0].mlir_module()
+    loops = [loop.groups()[1:] for loop in _LOOP.finditer(text)]
+    assert len(loops) == text.count("stablehlo.while")
+    branches = re.findall(r"stablehlo\.(case|if)\b", text)
+    return len(branches) + sum(not _is_counted(*loop) for loop in loops)

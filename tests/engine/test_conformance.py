@@ -10,8 +10,16 @@ from factoriax.engine.achievements import achievement_fn
 from factoriax.engine.books import BOOKS
 from factoriax.levels.scenarios import SCENARIOS
 from tests import traces
+from tests.lowering import as_on_a_gpu
 
 FACTORIES = sorted(path.stem for path in traces.FOLDER.glob("factories_*.npz"))
+each_path = pytest.mark.parametrize(
+    "compiled",
+    [
+        pytest.param(jax.jit, id="native"),
+        pytest.param(as_on_a_gpu, id="gpu_path", marks=[pytest.mark.slow, pytest.mark.guard]),
+    ],
+)
 
 
 def named(trace, prefix):
@@ -27,8 +35,9 @@ def test_recipe_books_match():
     assert {name: RecipeBook(Recipe(**r) for r in book) for name, book in books.items()} == BOOKS
 
 
+@each_path
 @pytest.mark.parametrize("name", FACTORIES)
-def test_factory_replays(name):
+def test_factory_replays(name, compiled):
     trace = traces.load(name)
     params = EnvParams.create(
         str(trace["recipe_book"]), int(trace["max_timesteps"]), int(trace["max_machines"])
@@ -53,7 +62,7 @@ def test_factory_replays(name):
         }
         return *steps, views
 
-    arrays, values, conditions, views = jax.jit(jax.vmap(replay))(
+    arrays, values, conditions, views = compiled(jax.vmap(replay))(
         traces.states(trace, 0), trace["actions"]
     )
     traces.assert_same_arrays(arrays, traces.states(trace, slice(1, None)))
@@ -66,8 +75,9 @@ def test_factory_replays(name):
         traces.assert_close(views[key], expected, key)
 
 
+@each_path
 @pytest.mark.parametrize("name", SCENARIOS)
-def test_scenario_replays(name):
+def test_scenario_replays(name, compiled):
     trace = traces.load(name)
     env, params = factoriax.make(name)
 
@@ -76,7 +86,7 @@ def test_scenario_replays(name):
         return state, (to_arrays(state), obs, reward, terminated)
 
     replay = jax.vmap(lambda start, actions: jax.lax.scan(step, from_arrays(start), actions)[1])
-    arrays, obs, reward, terminated = jax.jit(replay)(traces.states(trace, 0), trace["actions"])
+    arrays, obs, reward, terminated = compiled(replay)(traces.states(trace, 0), trace["actions"])
     expected = traces.states(trace, slice(1, None))
     if name in ("Mining-v1", "ScienceTiers-v1"):
         del expected["achievements"]  # we add bits of our own

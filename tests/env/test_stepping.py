@@ -8,7 +8,7 @@ import pytest
 
 import factoriax
 from factoriax.compiling import quick_jit
-from factoriax.engine import Action, EnvParams, achievements
+from factoriax.engine import Action, EnvParams, achievements, batching
 
 NUM_ENVS, LIMIT, STEPS = 12, 4, 100
 
@@ -102,3 +102,12 @@ def test_the_time_limit_truncates_unless_the_last_step_succeeds(steps):
     assert (at_limit & steps["success"]).any() and steps["truncated"].any()
     np.testing.assert_array_equal(steps["terminated"], steps["success"])
     np.testing.assert_array_equal(steps["truncated"], at_limit & ~steps["success"])
+
+
+def test_a_batch_taken_in_blocks_steps_as_a_whole_one(steps, monkeypatch):
+    monkeypatch.setattr(batching, "_CACHE_BYTES", 0)
+    monkeypatch.setattr(batching, "_LEAST_BLOCK", 4)
+    env, _ = factoriax.make(dataclasses.replace(LEVEL, name="anew"), None, "superficial_global")
+    envs = factoriax.VectorEnv(env, NUM_ENVS)
+    blocked = rollout(lambda key: envs.reset(key, PARAMS), lambda *args: envs.step(*args, PARAMS))
+    np.testing.assert_equal(blocked, steps)

@@ -83,19 +83,20 @@ def test_a_programs_need_counts_what_it_makes_on_the_way():
     assert needed_by(sort.lower(np.zeros(1000, np.float32)).compile()) > 4e6
 
 
-@pytest.mark.parametrize(
-    ("size", "task"),
-    [
-        ("agent.num_envs=65536", "Training"),
-        ("eval.episodes=65536", "Evaluation"),  # these two by their shapes
-        ("eval.episodes=16384", "Evaluation"),  # and this one by its program
-    ],
-)
-def test_what_cannot_fit_is_refused(toy, tmp_path, monkeypatch, size, task):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=5e5))
-    with pytest.raises(ValueError, match=f"{task} needs at least"):
-        toy(tmp_path, size, "total_steps=1e6", "devices=1")
+@pytest.mark.parametrize("count", [65536, 4096])  # by the shapes, and by the program
+def test_what_cannot_fit_is_refused(toy, tmp_path, monkeypatch, count):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=1.2e6))
+    with pytest.raises(ValueError, match="Training needs at least"):
+        toy(tmp_path, f"agent.num_envs={count}", "total_steps=1e6", "devices=1")
     assert not (tmp_path / "checkpoints").exists()
+
+
+def test_any_number_of_episodes_is_evaluated_in_little_memory(toy, tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=5e5))
+    settings = "eval.episodes=20001", "eval.every_steps=1e9", "agent.lr=0", "total_steps=64"
+    figures = toy(tmp_path, *settings).summary["eval"]
+    assert (figures["episodes"], figures["length"]) == (20001, 5)
+    assert figures["success_rate"] == pytest.approx(1 / 32, rel=0.15)
 
 
 def test_ctrl_c_stops_at_once_until_there_is_work_to_save():

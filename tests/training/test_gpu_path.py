@@ -1,0 +1,140 @@
+"""What an accelerator runs: a program that never waits for the host, with the CPU's results."""
+
+import jax
+import numpy as np
+import pytest
+
+import factoriax
+from factoriax import FactoriaxEnv, VectorEnv
+from factoriax.engine import EnvParams
+from factoriax.engine.batching import anywhere, when
+from factoriax.features.vocabulary import FULL_VOCABULARY
+from factoriax.runs.algorithms import bound, build_algorithm
+from factoriax.runs.building import build_tasks
+from factoriax.runs.config import load_config
+from factoriax.runs.members import hyperparameters_of
+from factoriax.training.layouts import Layouts
+from factoriax.training.population import Population
+from factoriax.training.tasks import Task
+from tests.agents.members import on
+from tests.lowering import as_on_a_gpu, host_waits
+from tests.toy import SMALL, Toy
+
+slow = (pytest.mark.slow, pytest.mark.guard)
+
+
+def waits_in_a_step(env):
+    envs, key = VectorEnv(env, 4), jax.random.key(0)
+    return host_waits(envs.step, key, jax.eval_shape(envs.reset, key)[1], np.zeros(4, np.int32))
+
+
+def waits_in_an_update(command):
+    config = load_config([*command.split(), *SMALL])
+    tasks = build_tasks(config)
+    algorithm = bound(build_algorithm(config), tasks, FULL_VOCABULARY)
+    numbers = hyperparameters_of(config, algorithm)
+    members = Population(algorithm, tasks, [0], numbers, jax.devices()[:1])
+    return host_waits(members.update, members.shapes, numbers, np.int32(1))
+
+
+@pytest.mark.parametrize(
+    ("function", "waits"),
+    [
+        (lambda n: jax.lax.cond(n > 0, abs, lambda n: n + 1, n), 1),
+        (lambda n: jax.lax.fori_loop(0, n, lambda _, a: a + 1, n), 1),
+        (lambda n: jax.lax.while_loop(lambda a: a < 9, lambda a: a * 2, n), 1),
+        (lambda n: jax.lax.fori_loop(0, 9, lambda _, a: a * 2, n), 0),
+        (lambda n: when(anywhere(n > 0), abs, n), 0),
+    ],
+)
+def test_the_count_finds_branches_and_open_loops(function, waits):
+    assert host_waits(function, np.int32(1)) == waits
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "level=easy_rocket reward=shaped",
+        *(
+            pytest.param(command, marks=slow)
+            for command in (
+                "level=easy_rocket agent.curriculum.source=scripted agent.imitation_steps=9",
+                "level=rocket agent.curriculum.source=own agent.bonus=records",
+                "level=[mining,put_near] agent=pqn_gru agent.bonus=rnd",
+                "level=memory_corridor agent=ppo_transformer",
+                "level=belt_line agent=ppo_cnn observation=pixels",
+            )
+        ),
+        *(pytest.param(f"level={name}", marks=slow[0]) for name in factoriax.LEVELS),
+    ],
+)
+def test_an_update_never_waits(command):
+    assert waits_in_an_update(command) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+@pytest.mark.parametrize("name", factoriax.LEVELS)
+def test_a_step_never_waits_under_a_levels_own_rewards(name):
+    level = factoriax.LEVELS[name]
+    rewards = [level.reward_fn(n) for n in ("dense", "sparse", "shaped", "achievements")]
+    env = FactoriaxEnv(level, reward_fn=lambda *step: sum(reward(*step) for reward in rewards))
+    assert waits_in_a_step(env) == 0
+
+
+def test_a_step_never_waits_under_any_registered_reward():
+    rewards = factoriax.REWARDS.values()
+    env = FactoriaxEnv("rocket", reward_fn=lambda *step: sum(reward(*step) for reward in rewards))
+    assert waits_in_a_step(env) == 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["deploy_miner", *(pytest.param(n, marks=slow) for n in ("assembler_production", "belt_line"))],
+)
+def test_random_play_goes_as_on_a_cpu_across_resets(name):
+    env = FactoriaxEnv(name, reward_fn="shaped", obs="x_ray_global")
+    envs, params = VectorEnv(env, 16), env.default_params.replace(max_timesteps=np.int32(60))
+
+    def play(key):
+        def step(states, key):
+            legal = jax.numpy.where(envs.action_mask(states), 0, -np.inf)
+            result = envs.step(key, states, jax.random.categorical(key, legal), params)
+            return result[1], result
+
+        return jax.lax.scan(step, envs.reset(key)[1], jax.random.split(key, 130))[1]
+
+    on_cpu, on_gpu = (f(jax.random.key(0)) for f in (jax.jit(play), as_on_a_gpu(play)))
+    assert on_cpu[4].sum() > 16 and on_cpu[1].placed.any()
+    for ours, theirs in zip(*map(jax.tree.leaves, (on_cpu, on_gpu)), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_layouts_drawn_ahead_never_repeat_in_one_environment():
+    envs = VectorEnv(FactoriaxEnv("mining"), 4)
+
+    def restarts(key):
+        states = envs.reset(key)[1]
+        layouts = Layouts.drawn_ahead(envs, EnvParams.create(), jax.random.key(1), 6, states)
+        ended = np.array([True, True, True, False])
+        each = jax.vmap(lambda used: layouts.restart(key, ended, used, states))(np.arange(6))
+        return states.tiles.label, each.tiles.label
+
+    before, labels = map(np.asarray, as_on_a_gpu(restarts)(jax.random.key(0)))
+    assert len(np.unique(labels[:, 0], axis=0)) == 6
+    assert len(np.unique(labels[0, :3], axis=0)) == 3
+    assert (labels[:, 3] == before[3]).all()
+
+
+@pytest.mark.parametrize("share", [1, pytest.param(0.6, marks=slow)])
+def test_members_train_together_each_by_its_own_rate(share):
+    algorithm, config = on(Toy(), "members.grid.agent.lr=[0,0.01,0,0.02]")
+    numbers, device = hyperparameters_of(config, algorithm), jax.devices()[:1]
+    members = Population(algorithm, [Task(Toy(), None)], range(4), numbers, device, at_once=4)
+    members = members.with_fewer_at_once(share)
+    assert members.at_once == (4 if share == 1 else 2)
+    members.program, state = as_on_a_gpu(members.update), members.init()
+    members.lower()
+    state, _ = members.advance(state, members.empty_sums(), 50, 60)
+    (episodes,) = members.advance(state, members.empty_sums(), 10, 60)[1].episodes
+    np.testing.assert_allclose(episodes.sums["score"] / episodes.count, [2.5, 5] * 2, atol=0.3)
