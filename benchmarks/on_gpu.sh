@@ -1,12 +1,25 @@
 #!/usr/bin/env bash
-# On a machine with an NVIDIA GPU and only Python: installs, runs the tests on the GPU, and
-# benchmarks beside the reference. The figures go to results/bench/gpu.json, with the card's name.
+# Checks and times this checkout on an NVIDIA GPU, beside the reference.
+#
+#     benchmarks/on_gpu.sh [WHEELS [FILE]]
+#
+# With WHEELS, a folder from gather_wheels.sh, it needs no network, and uses python3's own JAX.
+# The results go to FILE, or results/bench/gpu.json. JAX_PLATFORMS=cpu tries it without a GPU.
 set -euo pipefail
-cd "$(dirname "$0")/.."
-python3 -m venv .venv
-source .venv/bin/activate
-pip install --quiet -e ".[cuda,test]"
-python -c 'import jax; assert jax.default_backend() == "gpu", "JAX finds no GPU."'
-XLA_PYTHON_CLIENT_PREALLOCATE=false XLA_FLAGS=--xla_gpu_deterministic_ops=true pytest ||
-    echo "Some tests failed: see above. The benchmark runs all the same." >&2
-benchmarks/against_reference.sh --out results/bench/gpu.json
+root=$(dirname "$0")/..
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+source=("jax[cuda13]")
+[ $# = 0 ] || source=(--no-index --find-links "$1")
+
+environment() {  # one that also sees python3's packages
+    python3 -m venv --without-pip "$scratch/$1"
+    own=$("$scratch/$1/bin/python" -c 'import site; print(site.getsitepackages()[0])')
+    python3 -c 'import site; print(*site.getsitepackages(), sep="\n")' >"$own/machine.pth"
+    python3 -m pip --python "$scratch/$1/bin/python" install --quiet "${source[@]}" "$2"
+}
+
+environment ours "$root[test]"
+environment reference factoriax==0.1.0
+"$scratch/ours/bin/python" "$root/benchmarks/on_device.py" \
+    "$scratch/reference/bin/python" "${2:-$root/results/bench/gpu.json}"

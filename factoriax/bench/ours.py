@@ -17,28 +17,45 @@ from factoriax.runs.config import load_config
 from factoriax.runs.evaluator import member_of
 from factoriax.runs.hardware import choose_devices
 from factoriax.runs.members import hyperparameters_of
+from factoriax.runs.schema import Config
 from factoriax.runs.transfer import vocabulary_for
 from factoriax.training.devices import AXIS
 from factoriax.training.population import Population
 from factoriax.training.state import Actors
 
 
+def _compiled(config: Config) -> Population:
+    tasks, unbound = build_tasks(config), build_algorithm(config)
+    algorithm = bound(unbound, tasks, vocabulary_for(unbound, tasks))
+    devices = choose_devices(config, functools.partial(check_sizes, config, algorithm, tasks))
+    population = Population(algorithm, tasks, [0], hyperparameters_of(config, algorithm), devices)
+    population.lower()
+    population.compile(config.total_steps)
+    return population
+
+
+def updates(overrides: list[str], count: int) -> Work:
+    """Each round trains on from where the last one stopped."""
+    population = _compiled(config := load_config(overrides))
+    state = population.init()
+
+    def train() -> None:
+        nonlocal state
+        state, _ = population.advance(state, population.empty_sums(), count, config.budget)
+
+    train()
+    return Work(count * config.steps_per_update, {"all": train}, {"settings": config.agent})
+
+
 def training(overrides: list[str], warm_up: int, updates: int) -> Work:
     """Whole updates, then their rollouts alone, then the environments alone under the actions
     of those rollouts. All three start from the state that `warm_up` updates leave.
     """
-    config = load_config(overrides)
-    tasks, unbound = build_tasks(config), build_algorithm(config)
-    ppo: Any = bound(unbound, tasks, vocabulary_for(unbound, tasks))
-    devices = choose_devices(config, functools.partial(check_sizes, config, ppo, tasks))
-    numbers = hyperparameters_of(config, ppo)
-    population = Population(ppo, tasks, [0], numbers, devices)
-    population.lower()
-    population.compile(config.total_steps)
-    learner, sums, start = population.learner, population.empty_sums(), population.init()
-    for _ in range(warm_up):
-        start, _ = population.advance(start, sums, 1, config.budget)
-    start = jax.device_get(start)
+    population = _compiled(config := load_config(overrides))
+    ppo: Any = population.algorithm
+    tasks, numbers, devices = population.tasks, population.hyperparameters, population.mesh.devices
+    learner, sums = population.learner, population.empty_sums()
+    start = jax.device_get(population.advance(population.init(), sums, warm_up, config.budget)[0])
     state, keys = member_of(start, 0), jax.random.split(jax.random.key(0), 1 + ppo.rollout_steps)
     (actors,), size, (task,) = state.actors, learner.counts[0], tasks
 
@@ -89,4 +106,4 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
 
 
 if __name__ == "__main__":
-    serve({case.__name__: case for case in (fresh, busy, training)})
+    serve({case.__name__: case for case in (fresh, busy, updates, training)})

@@ -6,12 +6,10 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import jax
-
 from factoriax.bench.commands import time_commands
 from factoriax.bench.factory import BUSY_CHUNKS, factory_lists
 from factoriax.bench.outside.serving import CHUNK
-from factoriax.bench.workers import REFERENCE_CPU_FLAGS, Worker, alternate, worker
+from factoriax.bench.workers import Worker, alternate, reference_flags, worker
 from factoriax.errors import InputError
 from factoriax.levels.scenarios import SCENARIOS
 from factoriax.runs.config import load_config
@@ -33,7 +31,7 @@ class Suite:
     @contextlib.contextmanager
     def _sides(self) -> Iterator[Callable[[Found, Found], Found]]:
         """Gives a function that builds work on our side, then the reference's, and times both."""
-        flags = REFERENCE_CPU_FLAGS if jax.default_backend() == "cpu" else ""
+        flags = reference_flags()
         with contextlib.ExitStack() as stack:
             ours = stack.enter_context(worker())
             theirs = stack.enter_context(worker(self.reference, flags)) if self.reference else None

@@ -12,12 +12,12 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from factoriax.runs.hardware import cores
 from factoriax.runs.process import RunError
 
 BENCH = Path(__file__).parent
-# The reference's best flags on a CPU: with fusion, XLA recomputes its chained gathers.
-REFERENCE_CPU_FLAGS = "--xla_disable_hlo_passes=fusion"
 # Workers compile afresh, and share an accelerator with each other.
 _ENVIRONMENT = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
@@ -35,6 +35,11 @@ class Worker:
             raise RunError("A benchmark worker stopped. Its own error is above.")
         answer: dict[str, Any] = json.loads(line)
         return answer
+
+
+def reference_flags() -> str:
+    """Its best: on a CPU, fusion makes XLA work its chained gathers out again."""
+    return "--xla_disable_hlo_passes=fusion" if jax.default_backend() == "cpu" else ""
 
 
 def worker(python: str | None = None, xla_flags: str = "") -> AbstractContextManager[Worker]:
