@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Gathers the wheels that on_gpu.sh needs where there is no network: those of this project, its
-# tests and the reference, less the JAX stack, which that machine must have already.
+# tests and the reference, less JAX, Flax, Optax, Orbax, Matplotlib and SciPy, which that
+# machine must have already.
 #
 #     benchmarks/gather_wheels.sh FOLDER [PYTHON]
 #
@@ -12,8 +13,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 "${2:-python3}" -m venv "$scratch/venv"
 wheels() { "$scratch/venv/bin/pip" wheel --quiet --wheel-dir "$scratch/$1" "${@:2}"; }
-wheels present jax flax optax orbax-checkpoint matplotlib
-wheels wanted "$root[test]" factoriax==0.1.0
+wheels present jax flax optax orbax-checkpoint matplotlib scipy
+wheels wanted "$root[test]" chex gymnasium seaborn orjson
+wheels wanted --no-deps factoriax==0.1.0 gymnax  # less its window, its video and an older JAX
 mkdir -p "$folder"
 for wheel in "$scratch"/wanted/*.whl; do
     name=$(basename "$wheel")

@@ -12,14 +12,14 @@ trap 'rm -rf "$scratch"' EXIT
 source=("jax[cuda13]")
 [ $# = 0 ] || source=(--no-index --find-links "$1")
 
-environment() {  # one that also sees python3's packages
-    python3 -m venv --without-pip "$scratch/$1"
-    own=$("$scratch/$1/bin/python" -c 'import site; print(site.getsitepackages()[0])')
+for side in ours reference; do  # environments that also see python3's packages
+    python3 -m venv --without-pip "$scratch/$side"
+    own=$("$scratch/$side/bin/python" -c 'import site; print(site.getsitepackages()[0])')
     python3 -c 'import site; print(*site.getsitepackages(), sep="\n")' >"$own/machine.pth"
-    python3 -m pip --python "$scratch/$1/bin/python" install --quiet "${source[@]}" "$2"
-}
-
-environment ours "$root[test]"
-environment reference factoriax==0.1.0
+done
+add() { python3 -m pip --python "$scratch/$1/bin/python" install --quiet "${source[@]}" "${@:2}"; }
+add ours "$root[test]"
+add reference flax optax chex gymnasium seaborn orjson
+add reference --no-deps factoriax==0.1.0 gymnax
 "$scratch/ours/bin/python" "$root/benchmarks/on_device.py" \
     "$scratch/reference/bin/python" "${2:-$root/results/bench/gpu.json}"

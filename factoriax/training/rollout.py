@@ -24,6 +24,7 @@ T = TypeVar("T")
 Policy = Callable[[Carry, TimeStep, Any], tuple[Array, Carry, Any]]
 Value = Callable[[Carry, Obs, Array], Array]
 
+_LAYOUTS = 2**31 - 1  # folded into the policy's key: no split of that goes so far
 _VALUE_GROUPS = 8  # few, since the last step of a rollout flags nearly every episode
 
 
@@ -71,7 +72,8 @@ class Envs:
         all of its random numbers at once is faster.
         """
         state, length = self._state, self._algorithm.rollout_steps
-        keys = key_for_each(jax.random.fold_in(self._keys[0], length), len(self._tasks))
+        policy_key = self._keys[0]
+        keys = key_for_each(jax.random.fold_in(policy_key, _LAYOUTS), len(self._tasks))
         layouts = [
             Layouts.drawn_ahead(envs, params, key, length, actors.states)
             for (envs, params), key, actors in zip(self._batches, keys, state.actors, strict=True)
@@ -81,7 +83,7 @@ class Envs:
             return self._step(policy, value, layouts, *now, *chance)
 
         used = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
-        chances = jnp.arange(length) == length - 1, self._keys[1:], draw(self._keys[0], length)
+        chances = jnp.arange(length) == length - 1, self._keys[1:], draw(policy_key, length)
         (actors, _, carry), (steps, bonus, episodes) = jax.lax.scan(
             one_step, (state.actors, used, state.carry), chances
         )

@@ -24,6 +24,7 @@ from tests.toy import Toy
 
 FILES = (resources.files("factoriax.configs") / "agent").iterdir()
 AGENTS = sorted({file.name.removesuffix(".yaml") for file in FILES} - {"random", "scripted"})
+ON_ANY_VIEW = [name for name in AGENTS if name not in ("ppo_cnn", "ppo_attention")]  # need tiles
 OWN_NETWORK = "ppo agent.network._target_=own_network.ResidualMLP"
 A2C = "ppo agent._target_=own_algorithm.A2C ~agent.hidden ~agent.minibatches"
 guard = pytest.mark.slow, pytest.mark.guard
@@ -41,7 +42,7 @@ def on_level(agent, *more):
 
 @pytest.mark.parametrize(
     "agent",
-    ["ppo", "pqn", A2C, *(pytest.param(a, marks=guard) for a in ("pqn_gru", "ppo_transformer"))],
+    [A2C, *(pytest.param(a, marks=() if a in ("ppo", "pqn") else guard) for a in ON_ANY_VIEW)],
 )
 def test_every_algorithm_learns_by_its_rate_and_acts_legally(agent):
     rates = "members.grid.agent.lr=[0.01,0]"
