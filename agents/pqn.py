@@ -41,9 +41,10 @@ class PQN(NetworkAlgorithm):
     layer_norm: ClassVar[bool] = True
 
     rollout_steps: int = bounded(16, 1)
+    lr: float = hyperparameter(1e-3, 0)
     q_lambda: float = hyperparameter(0.9, 0, 1)
     epsilon_start: float = hyperparameter(1.0, 0, 1)
-    epsilon_end: float = hyperparameter(0.02, 0, 1)
+    epsilon_end: float = hyperparameter(0.01, 0, 1)
     epsilon_decay: float = hyperparameter(0.1, 1e-6, 1)  # the share of the budget that it takes
 
     @property

@@ -49,6 +49,10 @@ def check_call(
     signature = inspect.signature(function)
     if all(p.kind is not p.VAR_KEYWORD for p in signature.parameters.values()):
         for name in arguments.keys() - signature.parameters.keys():
+            if inspect.isclass(function) and name in inspect.get_annotations(function):
+                raise InputError(
+                    f"{name_of(function)} needs @dataclasses.dataclass to take {name}."
+                )
             known = list(signature.parameters)[len(given) :]
             raise UnknownNameError.among(f"argument of {name_of(function)} in {key}", name, known)
     try:
@@ -138,3 +142,10 @@ def require_shapes(what: str, found: Any, wanted: Any) -> None:
     structure: object = jax.tree.structure(wanted)
     if structure != jax.tree.structure(found):
         raise BrokenRuleError(f"{what} must keep its structure: {structure}.")
+
+
+def pair(result: Any, parts: str) -> tuple[Any, Any]:
+    """A plug-in's result, which must be these two parts."""
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise BrokenRuleError(f"It must return {parts}.")
+    return result

@@ -1,6 +1,7 @@
 """Keeps the tests, and the processes that they start, offline and out of the user's folders."""
 
 import os
+from importlib import metadata
 from pathlib import Path
 
 _CACHE = Path(__file__).parent.parent / ".pytest_cache" / "jax"
@@ -16,3 +17,8 @@ os.environ.update(
 )
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(_CACHE))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+# Tests mostly compile. These are the options of a short run, from `factoriax/compiling.py`.
+_QUICK = "--xla_disable_hlo_passes=tree_reduction_rewriter"
+if metadata.version("jaxlib").startswith("0.10."):
+    _QUICK += " --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", _QUICK)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import jax
 from jax import Array
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
-from jax.interpreters import batching, mlir
+from jax.interpreters import ad, batching, mlir
 
 T = TypeVar("T")
 
@@ -47,8 +47,19 @@ def _batched(arrays: Any, axes: Any, **both: Any) -> tuple[Sequence[Array], list
     return results, [0] * len(results)
 
 
+def _differentiated(arrays: Any, tangents: Any, **both: Any) -> Any:
+    """Through the CPU's function, which is right on any platform."""
+    moving = {i: tangent for i, tangent in enumerate(tangents) if type(tangent) is not ad.Zero}
+
+    def of_moving(values: dict[int, Array]) -> Sequence[Array]:
+        return _on_cpu(*(values.get(i, array) for i, array in enumerate(arrays)), **both)
+
+    return jax.jvp(of_moving, [{i: arrays[i] for i in moving}], [moving])
+
+
 _CHOICE.def_impl(_on_cpu)  # outside `jit`, where each operation waits for the host anyway
 _CHOICE.def_effectful_abstract_eval(_types)
+ad.primitive_jvps[_CHOICE] = _differentiated
 batching.primitive_batchers[_CHOICE] = _batched
 mlir.register_lowering(_CHOICE, mlir.lower_fun(_on_accelerator))
 mlir.register_lowering(_CHOICE, mlir.lower_fun(_on_cpu), platform="cpu")

@@ -127,7 +127,7 @@ def _in_parts(plane: Array) -> list[Array]:
 
 def ways(offset: Array) -> Array:
     """`[..., 2, kinds]` offsets as `[..., 12, kinds]` features, exact within two tiles."""
-    seen = (offset[..., :1, :] | offset[..., 1:, :]) != 0
+    seen = (offset[..., :1, :] != 0) | (offset[..., 1:, :] != 0)
     near, axis = np.repeat(np.arange(-2, 4), 2)[:, None], np.arange(12)[:, None] % 2
     each = jnp.where(axis == 0, offset[..., :1, :], offset[..., 1:, :])
     return jnp.where(near <= 2, (jnp.clip(each, -2, 2) == near) & seen, each / 8).astype(

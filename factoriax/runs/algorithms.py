@@ -15,7 +15,7 @@ import jax
 from factoriax.errors import InputError
 from factoriax.features import Vocabulary
 from factoriax.features.decoding import view_of
-from factoriax.plugins import TARGET, blamed, import_target, instantiate, refusing
+from factoriax.plugins import TARGET, blamed, import_target, instantiate, name_of, refusing
 from factoriax.runs.process import say
 from factoriax.runs.schema import Config, Kind
 from factoriax.settings import convert, flatten, parse
@@ -97,6 +97,9 @@ def build_algorithm(config: Config) -> Algorithm:
     parts: dict[str, Any] = {}
     if isinstance(algorithm.bonus, str) and algorithm.bonus in _BONUSES:
         parts["bonus"] = import_target(_BONUSES[algorithm.bonus], "bonus")()
+    kind = type(algorithm.bonus)
+    if issubclass(kind, Bonus) and (kind.step, kind.update) == (Bonus.step, Bonus.update):
+        raise InputError(f"{name_of(kind)} would pay nothing: give it a method step or update.")
     if algorithm.curriculum.source != "none":
         if algorithm.starts is not None:
             raise InputError("agent.curriculum and agent.starts both choose the starts. Set one.")

@@ -47,7 +47,8 @@ class Checkpoint:
         paths = jax.tree.leaves_with_path(migrations.named_as_in(version, like))
         wanted = {migrations.stored_key(version, _key(name, path)): leaf for path, leaf in paths}
         prefix = migrations.stored_key(version, f"{name}-")
-        unused = [k for k in self.arrays if k.startswith(prefix) and k not in wanted]
+        placed = {*wanted, *migrations.UNREAD}
+        unused = [k for k in self.arrays if k.startswith(prefix) and k not in placed]
         leaves = [self._fetch(key, leaf) for key, leaf in wanted.items()]
         if unused:
             raise MisfitError(f"{_MISFIT}: they have no place for {unused[0]}.")

@@ -35,6 +35,7 @@ _FORMAT_1_NAMES = {
     "sums-metrics-": "tally-diagnostics-",
     "sums-": "tally-",
 }
+UNREAD = ("state-actors-obs",)  # format 1 kept the observations, which follow from the states
 
 
 def migrated_config(data: dict[str, Any], version: int) -> dict[str, Any]:

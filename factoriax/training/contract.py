@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.env.base import strongly_typed
-from factoriax.plugins import BrokenRuleError, blamed, require_shapes
+from factoriax.plugins import BrokenRuleError, blamed, pair, require_shapes
 from factoriax.training.algorithm import Algorithm, TrainState, Weights
 from factoriax.training.devices import AXIS
 from factoriax.training.rollout import Envs
@@ -59,8 +59,7 @@ def act(
     """From a batch of observations as the environment gives them."""
     with blamed(algorithm, "act"):
         chosen = algorithm.act(weights, carry, algorithm.preprocess(obs), mask, key, greedy)
-        if not isinstance(chosen, tuple) or len(chosen) != 2:
-            raise BrokenRuleError("It must return the actions and the carry.")
+        chosen = pair(chosen, "the actions and the carry")
         actions = jnp.asarray(chosen[0])
         if jnp.issubdtype(actions.dtype, jnp.integer):
             actions = actions.astype(jnp.int32)

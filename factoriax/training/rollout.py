@@ -11,7 +11,7 @@ from jax import Array
 from factoriax.engine.batching import choose, replace_flagged
 from factoriax.env.base import Environment, Outcome
 from factoriax.env.vector import VectorEnv
-from factoriax.plugins import blamed, require_shapes
+from factoriax.plugins import blamed, pair, require_shapes
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.bonus import Bonus
 from factoriax.training.layouts import Layouts
@@ -141,7 +141,8 @@ class Envs:
         finals, outcome = envs.advance(key, actors.states, action, layouts.params)
         ended = outcome.terminated | outcome.truncated
         with blamed(self._bonus, "step"):
-            kept, bonus = self._bonus.step(actors.bonus, actors.states, finals, ended)
+            result = self._bonus.step(actors.bonus, actors.states, finals, ended)
+            kept, bonus = pair(result, "the carry and the payments")
             require_shapes("Its carry", kept, actors.bonus)
             if bonus is not None:
                 require_shapes("Its payments", bonus, outcome.reward)
@@ -188,7 +189,8 @@ class Envs:
             state = state.replace(reward_scale=scale, running_return=running)
             reward = reward / scale.size
         with blamed(self._bonus, "update"):
-            kept, rollout_bonus = self._bonus.update(state.bonus, steps)
+            result = self._bonus.update(state.bonus, steps)
+            kept, rollout_bonus = pair(result, "its state and the payments")
             require_shapes("Its state", kept, state.bonus)
             if rollout_bonus is not None:
                 require_shapes("Its payments", rollout_bonus, reward)

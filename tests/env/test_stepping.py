@@ -111,3 +111,16 @@ def test_a_batch_taken_in_blocks_steps_as_a_whole_one(steps, monkeypatch):
     envs = factoriax.VectorEnv(env, NUM_ENVS)
     blocked = rollout(lambda key: envs.reset(key, PARAMS), lambda *args: envs.step(*args, PARAMS))
     np.testing.assert_equal(blocked, steps)
+
+
+def test_a_step_can_stand_inside_a_gradient():
+    env, params = factoriax.make("mining", "shaped")
+    envs, key = factoriax.VectorEnv(env, 2), jax.random.key(0)
+
+    def paid(discount):
+        told = params.replace(discount=discount)
+        return envs.step(key, envs.reset(key)[1], np.zeros(2, int), told)[2].sum()
+
+    (less, _), (more, slope) = map(quick_jit(jax.value_and_grad(paid)), (0.5, 1.0))
+    assert slope > 0
+    assert slope == pytest.approx(2 * (more - less), rel=1e-4)

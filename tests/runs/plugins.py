@@ -164,3 +164,15 @@ class Grows(Bandit):
 class SharesPerEnv(Bandit):
     def init(self, key, obs):
         return super().init(key, obs)._replace(per_env=jnp.zeros(3))
+
+
+class Misspelt(Bonus):
+    def steps(self, carry, before, after, ended):
+        return carry, ended * 1.0
+
+
+class PaysAlone(Bonus):
+    pay: float = 1.0
+
+    def step(self, carry, before, after, ended):
+        return ended * self.pay

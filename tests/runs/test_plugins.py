@@ -134,3 +134,16 @@ def test_an_algorithm_resumes_on_two_devices_and_must_keep_them_alike(tmp_path):
     assert_same_run(folder, tmp_path / "whole")
     selfish = start(*command, "agent.shares=false", f"run_dir={tmp_path / 'selfish'}")
     assert "mean_over_devices" in finish(selfish, code=1)
+
+
+@pytest.mark.parametrize(
+    ("bonus", "cause"),
+    [
+        ("Misspelt", "would pay nothing"),
+        ("PaysAlone", "must return the carry and the payments"),
+        ("PaysAlone agent.bonus.pay=2", "needs @dataclasses.dataclass to take pay"),
+    ],
+)
+def test_a_newcomers_slips_in_a_bonus_are_named(toy, tmp_path, bonus, cause):
+    with pytest.raises(ValueError, match=cause):
+        toy(tmp_path, *f"agent.bonus._target_=tests.runs.plugins.{bonus}".split())
