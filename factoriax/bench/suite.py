@@ -64,8 +64,8 @@ class Suite:
                 chunks = max(int(SCENARIOS[name].params.max_timesteps) // CHUNK, _LEAST_CHUNKS)
                 found[name] = compare(request | {"chunks": chunks}, request | {"chunks": 1})
             request = {"case": "busy", "batch": self.batch, "chunks": BUSY_CHUNKS}
-            request["factory"] = factory_lists(16)
-            found["busy 16x16"] = compare(request, request)
+            busy = request | {"factory": factory_lists(16)}
+            found["busy 16x16"] = compare(busy, busy)
         return found
 
     def scaling(self) -> Found:

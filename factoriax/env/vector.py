@@ -53,8 +53,8 @@ class VectorEnv(Generic[State, Params]):
         """As `env.step`, for every episode."""
         play = functools.partial(self._step, key, self._settings(params))
         episodes = jnp.arange(self.num_envs), batch, jnp.asarray(actions)
-        (_, batch, _), (obs, *outcome) = in_blocks(play, episodes)
-        return obs, batch, *outcome
+        (_, batch, _), (obs, reward, terminated, truncated, info) = in_blocks(play, episodes)
+        return obs, batch, reward, terminated, truncated, info
 
     def _step(self, key: Array, params: Params, episodes: Any) -> tuple[Any, Any]:
         numbers, _, actions = episodes

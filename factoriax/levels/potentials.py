@@ -227,6 +227,6 @@ def _in_machines(state: EnvState, book: RecipeBook) -> tuple[Array, Array]:
         start = first, jnp.zeros((2, NUM_ITEMS), jnp.float32)
         return lax.while_loop(lambda carry: carry[0] < NUM_ITEMS, count_next, start)[1]
 
-    items = np.arange(NUM_ITEMS, dtype=np.uint16)
+    items = jnp.arange(NUM_ITEMS, dtype=jnp.uint16)
     counts = by_platform(those_held, lambda: jax.vmap(count, out_axes=1)(items))
     return counts[0], counts[1]

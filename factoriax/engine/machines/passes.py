@@ -119,4 +119,5 @@ def in_passes(
         used = bits_anywhere(routes).astype(jnp.int32) & sum(1 << way for way in ways)
         return lax.while_loop(lambda carry: carry[0] > 0, lowest_way, (used, value))[1]
 
-    return by_platform(those_used, lambda: functools.reduce(one_pass, np.int32(ways), value))
+    each = np.array(ways, np.int32)
+    return by_platform(those_used, lambda: functools.reduce(one_pass, each, value))
