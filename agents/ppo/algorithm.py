@@ -43,6 +43,7 @@ class PPO(NetworkAlgorithm):
     imitation_steps: int = bounded(0, 0)
     gae_lambda: float = hyperparameter(0.9, 0, 1)
     clip: float = hyperparameter(0.2, 0)
+    advantage_floor: float = hyperparameter(0.0, 0)
     entropy: float = hyperparameter(0.01, 0)
     value_weight: float = hyperparameter(0.5, 0)
 
@@ -100,7 +101,7 @@ class PPO(NetworkAlgorithm):
 
     def loss(self, outputs: Outputs, targets: Targets) -> tuple[Array, dict[str, Array]]:
         choices = _choices(outputs, targets.legal)
-        policy_loss, metrics = clipped_objective(choices, targets, self.clip)
+        policy_loss, metrics = clipped_objective(choices, targets, self.clip, self.advantage_floor)
         value_loss = 0.5 * jnp.mean((outputs["value"][..., 0] - targets.value) ** 2)
         entropy = choices.entropy().mean()
         acting = policy_loss - self.entropy * entropy

@@ -19,12 +19,13 @@ class Targets(NamedTuple):
 
 
 def clipped_objective(
-    choices: distrax.Categorical, targets: Targets, clip: float
+    choices: distrax.Categorical, targets: Targets, clip: float, floor: float = 0.0
 ) -> tuple[Array, dict[str, Array]]:
     """As a loss, with its metrics."""
     log_ratio = choices.log_prob(targets.choice) - targets.log_prob
     ratio = jnp.exp(jnp.minimum(log_ratio, _MAX_LOG_RATIO))
-    advantage = (targets.advantage - targets.advantage.mean()) / (targets.advantage.std() + 1e-8)
+    spread = jnp.maximum(targets.advantage.std(), floor) + 1e-8
+    advantage = (targets.advantage - targets.advantage.mean()) / spread
     clipped = jnp.clip(ratio, 1 - clip, 1 + clip)
     return -jnp.minimum(ratio * advantage, clipped * advantage).mean(), {
         "approx_kl": jnp.mean(ratio - 1 - log_ratio),

@@ -7,4 +7,4 @@ tuning:
   all:
     gamma: 0.95
   ppo:
-    entropy: 0.03 # with less, half of the seeds settle on three of its four cases
+    advantage_floor: 0.2 # or half of the seeds solve it, and then lose it again

@@ -11,13 +11,14 @@ from factoriax.training import LabelledWeights
 
 T = TypeVar("T")
 
-# What is read of an agent without its class, where a file of format 1 leaves it out.
+# What a file of format 1 means where it leaves these out.
 _FORMAT_1_AGENT = {
     "_target_": "factoriax.agents.PPO",
     "num_envs": 128,
     "rollout_steps": 32,
     "gamma": 0.99,
     "bootstrap_time_limit": True,
+    "advantage_floor": 0.0,
 }
 # The start of an array's name today, and in a checkpoint of format 1.
 _FORMAT_1_NAMES = {
@@ -76,7 +77,7 @@ def earlier_defaults(stored: Config, config: Config) -> dict[str, Any]:
     plain = stored.agent.get("separate_critic") and stored.agent.get("decode") is False
     changed = {"lr": (2.5e-4, 2e-3)} if plain else {}
     if stored.level.name == "memory_corridor":
-        changed["entropy"] = 0.01, 0.03
+        changed["advantage_floor"] = 0.0, 0.2
     return {
         key: values[0]
         for key, values in changed.items()

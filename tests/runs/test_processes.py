@@ -71,7 +71,7 @@ def start_two(*arguments, each=((), ())):
     [
         pytest.param([*TOY, "agent=ppo_gru"], 1, id="toy"),
         pytest.param([*REAL, "agent=ppo"], 5, marks=slow, id="mlp"),
-        pytest.param([*REAL, "agent=ppo_gru"], 5, marks=slow, id="gru"),
+        pytest.param([*REAL, "agent=ppo_gru"], 5, marks=[slow, pytest.mark.guard], id="gru"),
     ],
 )
 def test_a_run_that_is_killed_and_stopped_ends_as_an_unbroken_one(program, kills, tmp_path):

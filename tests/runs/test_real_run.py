@@ -126,6 +126,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.guard
 @pytest.mark.parametrize(
     ("help_", "least"),
     [
