@@ -63,6 +63,7 @@ class NetworkAlgorithm(Algorithm):
     epochs: int = bounded(2, 1)
     lr: float = hyperparameter(2e-3, 0)
     anneal_lr: bool = True
+    adam_eps: float = hyperparameter(1e-5, 1e-12)
     max_grad_norm: float = hyperparameter(0.5, 0)
 
     @property
@@ -158,7 +159,13 @@ class NetworkAlgorithm(Algorithm):
         order = descent.shuffled(key, self.epochs, sequences)
         minibatches = order.reshape(-1, sequences // self.minibatches)
         weights, moments, metrics = descent.descend(
-            minibatch_loss, state.weights, state.shared, minibatches, lr, self.max_grad_norm
+            minibatch_loss,
+            state.weights,
+            state.shared,
+            minibatches,
+            lr,
+            self.max_grad_norm,
+            self.adam_eps,
         )
         return state._replace(weights=weights, shared=moments), metrics | {"lr": lr}
 

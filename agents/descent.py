@@ -14,12 +14,11 @@ from factoriax.training import mean_over_devices
 
 T = TypeVar("T")
 
-_ADAM = optax.scale_by_adam(eps=1e-5)
 _MAX_SAMPLES = 2**26  # of an update on one device, which leaves `shuffled` six random bits
 
 
 def first_moments(weights: Any) -> optax.OptState:
-    return _ADAM.init(jnp.zeros(optax.tree.size(weights)))
+    return optax.scale_by_adam().init(jnp.zeros(optax.tree.size(weights)))
 
 
 def descend(
@@ -29,6 +28,7 @@ def descend(
     minibatches: Array,
     lr: Array,
     max_grad_norm: ArrayLike,
+    eps: Any = 1e-5,
 ) -> tuple[T, optax.OptState, dict[str, Array]]:
     """A step on `loss(weights, row)` for each row of `minibatches`, and the mean of its metrics."""
     # As one vector, the weights take a few kernels to update instead of a few for each layer.
@@ -41,7 +41,7 @@ def descend(
         norm = jnp.linalg.norm(gradient)
         # A norm that overflows has diverged. Shrinking the step to nothing would hide that.
         shrink = jnp.where(jnp.isinf(norm), jnp.nan, jnp.minimum(1, max_grad_norm / (norm + 1e-12)))
-        direction, moments = _ADAM.update(shrink * gradient, fit[1])
+        direction, moments = optax.scale_by_adam(eps=eps).update(shrink * gradient, fit[1])
         return (fit[0] - lr * direction, moments), {**metrics, "grad_norm": norm}
 
     (flat, moments), metrics = jax.lax.scan(step, (start, moments), minibatches)

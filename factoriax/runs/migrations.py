@@ -19,6 +19,7 @@ _FORMAT_1_AGENT = {
     "gamma": 0.99,
     "bootstrap_time_limit": True,
     "advantage_floor": 0.0,
+    "adam_eps": 1e-5,
 }
 # The start of an array's name today, and in a checkpoint of format 1.
 _FORMAT_1_NAMES = {
@@ -35,6 +36,12 @@ _FORMAT_1_NAMES = {
     "sums-episodes-0-": "tally-episodes-",
     "sums-metrics-": "tally-diagnostics-",
     "sums-": "tally-",
+}
+_CORRIDOR_DEFAULTS = {  # then and now
+    "advantage_floor": (0.0, 0.2),
+    "adam_eps": (1e-5, 5e-4),
+    "lr": (2e-3, 3e-3),
+    "entropy": (0.01, 0.03),
 }
 UNREAD = ("state-actors-obs",)  # format 1 kept the observations, which follow from the states
 
@@ -77,7 +84,7 @@ def earlier_defaults(stored: Config, config: Config) -> dict[str, Any]:
     plain = stored.agent.get("separate_critic") and stored.agent.get("decode") is False
     changed = {"lr": (2.5e-4, 2e-3)} if plain else {}
     if stored.level.name == "memory_corridor":
-        changed["advantage_floor"] = 0.0, 0.2
+        changed = _CORRIDOR_DEFAULTS | changed
     return {
         key: values[0]
         for key, values in changed.items()

@@ -121,6 +121,6 @@ def test_a_step_can_stand_inside_a_gradient():
         told = params.replace(discount=discount)
         return envs.step(key, envs.reset(key)[1], np.zeros(2, int), told)[2].sum()
 
-    (less, _), (more, slope) = map(quick_jit(jax.value_and_grad(paid)), (0.5, 1.0))
+    (less, _), (more, slope) = np.array([*map(quick_jit(jax.value_and_grad(paid)), (0.5, 1.0))])
     assert slope > 0
     assert slope == pytest.approx(2 * (more - less), rel=1e-4)

@@ -103,7 +103,7 @@ def test_a_run_in_format_1_still_plays_and_resumes(tmp_path, capsys):
     results = train([*settings, "total_steps=152000"])
     assert results.summary["env_steps"] > summary(SAMPLE)["env_steps"]
     assert results.summary["eval"]["score"] > 20
-    assert len(arrays(folder)) == len(arrays(SAMPLE))
+    assert len(arrays(folder)) == len(arrays(SAMPLE)) - 1  # it keeps no observations
 
 
 def test_the_published_policy_launches_the_rocket(capsys):

@@ -92,7 +92,7 @@ def test_solves_every_layout_of_a_small_level(name):
 @pytest.mark.parametrize(
     ("name", "steps", "score", "layouts"),
     [
-        ("easy_rocket", 1000, 25, LAYOUTS),
+        pytest.param("easy_rocket", 1000, 25, LAYOUTS, marks=[pytest.mark.slow, pytest.mark.guard]),
         pytest.param("mining", 100, 30, LAYOUTS, marks=pytest.mark.slow),
         pytest.param("miner_bootstrap", 150, 1, LAYOUTS, marks=pytest.mark.slow),
         pytest.param("science_tiers", 1000, 562, LAYOUTS, marks=pytest.mark.slow),

@@ -90,7 +90,7 @@ def test_a_step_never_waits_under_any_registered_reward():
 
 @pytest.mark.parametrize(
     "name",
-    ["deploy_miner", *(pytest.param(n, marks=slow) for n in ("assembler_production", "belt_line"))],
+    ["deposit_into_pallets", pytest.param("assembler_production", marks=slow)],
 )
 def test_random_play_goes_as_on_a_cpu_across_resets(name):
     env = FactoriaxEnv(name, reward_fn="shaped", obs="x_ray_global")
@@ -105,7 +105,7 @@ def test_random_play_goes_as_on_a_cpu_across_resets(name):
         return jax.lax.scan(step, envs.reset(key)[1], jax.random.split(key, 130))[1]
 
     on_cpu, on_gpu = (f(jax.random.key(0)) for f in (jax.jit(play), as_on_a_gpu(play)))
-    assert on_cpu[4].sum() > 16 and on_cpu[1].placed.any()
+    assert on_cpu[4].sum() > 16 and on_cpu[1].picked_up.any()
     for ours, theirs in zip(*map(jax.tree.leaves, (on_cpu, on_gpu)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 

@@ -44,7 +44,7 @@ def _dig(state: EnvState, params: EnvParams) -> EnvState:
     return state.replace(
         tiles=tiles.dug(dug.count).replace(buffer=tiles.buffer.plus(dug)),
         items_mined=state.items_mined + mined,
-        dug_by_miners=state.dug_by_miners + totals.sum(),
+        dug_by_miners=state.dug_by_miners + totals.sum(dtype=jnp.int32),
     )
 
 
