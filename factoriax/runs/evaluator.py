@@ -57,7 +57,7 @@ class Evaluator:
         self.hyperparameters = hyperparameters_of(config, algorithm)
         self._scripts = [player_of(task.env) for task in tasks if config.kind == "scripted"]
         self._validation_episodes = validation_episodes(config, tasks)
-        devices = jax.local_devices()
+        devices = jax.local_devices()[: config.devices]
         episodes = config.eval.episodes
         self._block = episodes_per_block(episodes, devices[0]) if in_blocks else episodes
         self._devices = devices[: min(math.ceil(episodes / self._block), _MOST_DEVICES)]

@@ -24,7 +24,8 @@ from tests.toy import Toy
 
 FILES = (resources.files("factoriax.configs") / "agent").iterdir()
 AGENTS = sorted({file.name.removesuffix(".yaml") for file in FILES} - {"random", "scripted"})
-ON_ANY_VIEW = [name for name in AGENTS if name not in ("ppo_cnn", "ppo_attention")]  # need tiles
+_UNFIT_FOR_THE_TOY = "ppo_cnn", "ppo_attention", "ppo_plain"  # two need tiles, and one has no mask
+ON_THE_TOY = [name for name in AGENTS if name not in _UNFIT_FOR_THE_TOY]
 OWN_NETWORK = "ppo agent.network._target_=own_network.ResidualMLP"
 A2C = "ppo agent._target_=own_algorithm.A2C ~agent.hidden ~agent.minibatches"
 guard = pytest.mark.slow, pytest.mark.guard
@@ -42,7 +43,7 @@ def on_level(agent, *more):
 
 @pytest.mark.parametrize(
     "agent",
-    [A2C, *(pytest.param(a, marks=() if a in ("ppo", "pqn") else guard) for a in ON_ANY_VIEW)],
+    [A2C, *(pytest.param(a, marks=() if a in ("ppo", "pqn") else guard) for a in ON_THE_TOY)],
 )
 def test_every_algorithm_learns_by_its_rate_and_acts_legally(agent):
     rates = "members.grid.agent.lr=[0.01,0]"
