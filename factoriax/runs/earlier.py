@@ -23,7 +23,7 @@ def with_earlier_settings(config: Config) -> Config:
     folder = RunFolder(config.run_dir) if config.run_dir else None
     if folder is not None and folder.holds_results():
         earlier = folder.read_config()
-        for key, value in earlier_defaults(earlier, config).items():
+        for key, value in earlier_defaults(earlier.agent, config.agent).items():
             say(f"Note: this run keeps agent.{key}={value}, the default when it began.")
             config = dataclasses.replace(config, agent=config.agent | {key: value})
         return transfer.with_inputs_of(earlier, config) if earlier.init_from else config

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import jax
 
-from factoriax.runs.schema import Config
 from factoriax.training import LabelledWeights
 
 T = TypeVar("T")
@@ -36,12 +35,6 @@ _FORMAT_1_NAMES = {
     "sums-episodes-0-": "tally-episodes-",
     "sums-metrics-": "tally-diagnostics-",
     "sums-": "tally-",
-}
-_CORRIDOR_DEFAULTS = {  # then and now
-    "advantage_floor": (0.0, 0.2),
-    "adam_eps": (1e-5, 5e-4),
-    "lr": (2e-3, 3e-3),
-    "entropy": (0.01, 0.03),
 }
 UNREAD = ("state-actors-obs",)  # format 1 kept the observations, which follow from the states
 
@@ -76,17 +69,10 @@ def named_as_in(version: int, tree: T) -> T:
     return renamed
 
 
-def earlier_defaults(stored: Config, config: Config) -> dict[str, Any]:
-    """The agent's settings that a stored config took from defaults which have since changed.
+def earlier_defaults(stored: dict[str, Any], agent: dict[str, Any]) -> dict[str, Any]:
+    """The settings that a run took from `agent=ppo_plain`, where that now has other defaults.
 
     They stay as they were, so that the command which began the run still resumes it.
     """
-    plain = stored.agent.get("separate_critic") and stored.agent.get("decode") is False
-    changed = {"lr": (2.5e-4, 2e-3)} if plain else {}
-    if stored.level.name == "memory_corridor":
-        changed = _CORRIDOR_DEFAULTS | changed
-    return {
-        key: values[0]
-        for key, values in changed.items()
-        if (stored.agent.get(key), config.agent.get(key)) == values
-    }
+    plain = stored.get("separate_critic") and stored.get("decode") is False
+    return {"lr": 2.5e-4} if plain and (stored.get("lr"), agent.get("lr")) == (2.5e-4, 2e-3) else {}

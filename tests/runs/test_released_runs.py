@@ -11,7 +11,6 @@ from factoriax import train
 from factoriax.analysis.report.groups import by_level
 from factoriax.runs.building import build_tasks, spelled_out
 from factoriax.runs.config import load_config
-from factoriax.runs.earlier import with_earlier_settings
 from factoriax.runs.folder import RunFolder
 from factoriax.runs.reporting import read_members
 from tests.runs.choices import choices
@@ -68,11 +67,3 @@ def test_with_64_bit_types_a_run_trains_and_a_policy_acts_as_without(tmp_path):
         assert row == pytest.approx(stored, rel=1e-3, abs=1e-5)
     with jax.enable_x64(True):
         assert choices(sample) == json.loads((sample / "choices.json").read_bytes())
-
-
-def test_a_resumed_run_keeps_a_default_that_has_changed_since(tmp_path):
-    command = ["level=memory_corridor", f"run_dir={tmp_path}"]
-    RunFolder(tmp_path).write_config(load_config([*command, "agent.advantage_floor=0"]))
-    assert with_earlier_settings(load_config(command)).agent["advantage_floor"] == 0.2
-    (tmp_path / "checkpoints" / "64").mkdir(parents=True)
-    assert with_earlier_settings(load_config(command)).agent["advantage_floor"] == 0

@@ -59,7 +59,7 @@ agent:
   core:
     _target_: factoriax.agents.networks.GatedTransformerXL
     size: 8
-    layers: 2
+    layers: 1
     heads: 2
     context: 4
   activation: relu
@@ -72,16 +72,16 @@ agent:
   action_mask: true
   minibatches: 2
   epochs: 2
-  lr: 0.002
+  lr: 0.003
   anneal_lr: true
-  adam_eps: 1.0e-05
+  adam_eps: 0.0005
   max_grad_norm: 0.5
   separate_critic: false
   imitation_steps: 0
   gae_lambda: 0.9
   clip: 0.2
-  advantage_floor: 0.0
-  entropy: 0.01
+  advantage_floor: 0.2
+  entropy: 0.03
   value_weight: 0.5
 members:
   grid: {}
