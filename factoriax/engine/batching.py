@@ -21,6 +21,7 @@ R = TypeVar("R")
 
 _CACHE_BYTES = 2**19  # of a block's states; its work takes a few times as much
 _LEAST_BLOCK = 8
+_FEWEST_BLOCKS = 32  # a smaller batch fits the outer cache, and copying blocks would only cost
 
 
 @jax.custom_batching.custom_vmap
@@ -121,7 +122,7 @@ def in_blocks(function: Callable[[T], tuple[T, R]], batch: T) -> tuple[T, R]:
     size = len(leaves[0])
     fitting = max(_CACHE_BYTES * size // sum(leaf.nbytes for leaf in leaves), _LEAST_BLOCK)
     block = max(n for n in range(1, min(fitting, size) + 1) if size % n == 0)
-    if size <= 2 * fitting or 4 * block < fitting:
+    if size <= _FEWEST_BLOCKS * fitting or 4 * block < fitting:
         return function(batch)
 
     def one_block(batch: T, first: Array) -> tuple[T, R]:

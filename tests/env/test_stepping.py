@@ -107,6 +107,7 @@ def test_the_time_limit_truncates_unless_the_last_step_succeeds(steps):
 def test_a_batch_taken_in_blocks_steps_as_a_whole_one(steps, monkeypatch):
     monkeypatch.setattr(batching, "_CACHE_BYTES", 0)
     monkeypatch.setattr(batching, "_LEAST_BLOCK", 4)
+    monkeypatch.setattr(batching, "_FEWEST_BLOCKS", 1)
     env, _ = factoriax.make(dataclasses.replace(LEVEL, name="anew"), None, "superficial_global")
     envs = factoriax.VectorEnv(env, NUM_ENVS)
     blocked = rollout(lambda key: envs.reset(key, PARAMS), lambda *args: envs.step(*args, PARAMS))
