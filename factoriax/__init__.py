@@ -1,6 +1,7 @@
 """A factory-building grid world for reinforcement learning, and its trainer, in pure JAX."""
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from factoriax.engine.observations import OBSERVATIONS
@@ -13,6 +14,10 @@ from factoriax.levels import LEVELS, Level
 if TYPE_CHECKING:
     from factoriax.runs.policy import load_policy
     from factoriax.runs.training import train
+
+# In a checkout, `factoriax.agents` and `factoriax.configs` lie beside this package, not in it.
+if not Path(__file__).with_name("agents").exists():
+    __path__.append(str(Path(__file__).parents[1]))
 
 __all__ = [
     "LEVELS",

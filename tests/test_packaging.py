@@ -2,7 +2,10 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.machinery import PathFinder
 from pathlib import Path
+
+import factoriax
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = {"factoriax": "factoriax", "agents": "factoriax/agents", "configs": "factoriax/configs"}
@@ -27,3 +30,8 @@ def test_the_wheel_is_whole_and_has_one_top_level_package(tmp_path):
         for path in (ROOT / folder).rglob("*")
         if path.suffix in (".py", ".yaml", ".typed")
     }
+
+
+def test_a_checkout_finds_its_agents_and_configs_however_it_was_installed():
+    for name in ("agents", "configs"):
+        assert PathFinder.find_spec(f"factoriax.{name}", factoriax.__path__) is not None

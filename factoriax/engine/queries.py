@@ -30,9 +30,7 @@ def sum_over(state: EnvState, kind: int, value: TileValue) -> Array:
 
 def bits_over(state: EnvState, kind: int, value: TileValue) -> Array:
     """The bitwise or of a 16-bit value over the machines of one kind."""
-    return _over(
-        state, kind, value, lambda values: lax.reduce_or(folded(jnp.bitwise_or, values), (0,))
-    )
+    return _over(state, kind, value, lambda values: lax.reduce_or(values, (0,)))
 
 
 def any_machine(state: EnvState, kind: int, test: TileValue) -> Array:
