@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.features import Decoder, undecoded
+from factoriax import Environment
+from factoriax.features import NUM_CHOICES, Decoder, is_blueprint, ports_of, undecoded
 from factoriax.training import (
     Algorithm,
     Envs,
@@ -24,7 +25,7 @@ from factoriax.training import (
 )
 
 from . import descent
-from .networks import Layers, Network
+from .networks import Layers, Network, Pointer
 
 Outputs = dict[str, Array]  # by head
 Loss = Callable[[Outputs, Any], tuple[Array, dict[str, Array]]]
@@ -37,7 +38,7 @@ _OF_THE_TORSO = ("torso", "hidden", "channels", "decode", *_OF_THE_DECODER)
 class NetworkAlgorithm(Algorithm):
     """A subclass names its `heads`, and gives `update` and `act`.
 
-    Its choices are indices into `actions`: those that its levels can ever allow.
+    Its choices are the actions that its levels can ever allow; on a blueprint, those at its ports.
     """
 
     layer_norm: ClassVar[bool] = False
@@ -91,12 +92,26 @@ class NetworkAlgorithm(Algorithm):
             vocabulary.actions if vocabulary else range(self.spec.num_actions), np.int32
         )
 
-    def legal(self, mask: Array) -> Array:
-        """An action mask, over the choices."""
-        legal = mask[..., self.actions]
+    @property
+    def points(self) -> bool:
+        """Whether it decodes a blueprint into ports, and chooses among their actions."""
+        return self.decode and not self.network and is_blueprint(self.spec.observation)
+
+    @property
+    def num_choices(self) -> int:
+        return NUM_CHOICES if self.points else len(self.actions)
+
+    def legal(self, obs: Any, mask: Array) -> Array:
+        """A batch of action masks, over the choices."""
+        if self.points:
+            legal = jnp.take_along_axis(mask, obs.actions, axis=-1) & obs.sensible
+        else:
+            legal = mask[..., self.actions]
         return legal if self.action_mask else jnp.ones_like(legal)
 
-    def action(self, choice: Array) -> Array:
+    def action(self, obs: Any, choice: Array) -> Array:
+        if self.points:
+            return jnp.take_along_axis(obs.actions, choice[:, None], axis=-1)[:, 0]
         return jnp.asarray(self.actions)[choice]
 
     @functools.cached_property
@@ -108,11 +123,14 @@ class NetworkAlgorithm(Algorithm):
         return Decoder(vocabulary, *view, self.detail_radius, self.bearings, attended)
 
     def preprocess(self, obs: Any) -> Any:
-        return obs if self.network else jax.vmap(self._decoder or undecoded)(obs)
+        decode: Any = ports_of if self.points else self._decoder or undecoded
+        return obs if self.network else jax.vmap(decode)(obs)
 
     @functools.cached_property
-    def _module(self) -> Network:
+    def _module(self) -> Network | Pointer:
         layers = Layers(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Layers)})
+        if self.points:
+            return Pointer(layers, tuple(self.heads.items()))
         return Network(layers, tuple(self.heads.items()), self.shares_torso)
 
     def initial_carry(self, batch: int) -> Any:
@@ -183,6 +201,14 @@ class NetworkAlgorithm(Algorithm):
         descent.check_sizes(
             self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices
         )
+
+    def check_env(self, env: Environment[Any, Any]) -> None:
+        plain = self.torso == "mlp" and self.shares_torso and not self.has_memory
+        if self.decode and not (plain or self.network) and is_blueprint(env.shapes()[0]):
+            raise ValueError(
+                "A decoded blueprint is read by one MLP with no memory. For another network, "
+                "set agent.decode=false."
+            )
 
     def unused_settings(self) -> Mapping[str, str]:
         if self.network:

@@ -49,11 +49,11 @@ class PQN(NetworkAlgorithm):
 
     @property
     def heads(self) -> Mapping[str, tuple[int, float]]:
-        return {"q": (len(self.actions), 0.01)}
+        return {"q": (self.num_choices, 0.01)}
 
     def q_values(self, weights: Any, carry: Any, obs: Any, mask: Array) -> tuple[Any, Array]:
         carry, outputs = self.step(weights, carry, obs)
-        return carry, jnp.where(self.legal(mask), outputs["q"], -jnp.inf)
+        return carry, jnp.where(self.legal(obs, mask), outputs["q"], -jnp.inf)
 
     def value(self, weights: Any, carry: Any, obs: Any, mask: Array) -> Array:
         return self.q_values(weights, carry, obs, mask)[1].max(axis=-1)
@@ -64,7 +64,8 @@ class PQN(NetworkAlgorithm):
         """Unless greedy, it explores as it did at the end of training, which breaks loops."""
         carry, q = self.q_values(weights, carry, obs, mask)
         uniform = jax.random.uniform(key, (len(mask),), q.dtype)
-        return self.action(epsilon_greedy(q, 0.0 if greedy else self.epsilon_end, uniform)), carry
+        choice = epsilon_greedy(q, 0.0 if greedy else self.epsilon_end, uniform)
+        return self.action(obs, choice), carry
 
     def update(
         self, state: TrainState, envs: Envs, key: Array
@@ -75,7 +76,7 @@ class PQN(NetworkAlgorithm):
         def policy(carry: Any, now: TimeStep, uniform: Array) -> tuple[Array, Any, Any]:
             carry, q = self.q_values(state.weights, carry, now.obs, now.mask)
             choice = epsilon_greedy(q, epsilon, uniform)
-            return self.action(choice), carry, (choice, q.max(axis=-1))
+            return self.action(now.obs, choice), carry, (choice, q.max(axis=-1))
 
         def uniforms(key: Array, steps: int) -> Array:
             return jax.random.uniform(key, (steps, envs.num_envs))
@@ -91,6 +92,6 @@ class PQN(NetworkAlgorithm):
         self, outputs: Outputs, targets: tuple[Array, Array]
     ) -> tuple[Array, dict[str, Array]]:
         choice, returns = targets
-        q = (outputs["q"] * jax.nn.one_hot(choice, len(self.actions))).sum(axis=-1)
+        q = (outputs["q"] * jax.nn.one_hot(choice, self.num_choices)).sum(axis=-1)
         td_loss = 0.5 * jnp.mean((q - returns) ** 2)
         return td_loss, {"td_loss": td_loss, "q": q.mean()}

@@ -73,7 +73,9 @@ def main(reference: str, out: str) -> None:
 
         def build(side: Any, request: dict[str, Any]) -> tuple[Worker, dict[str, Any]]:
             started = stack.enter_context(side)
-            return started, started.ask(**request)
+            if "missing" in (built := started.ask(**request)):
+                sys.exit(f"A worker's environment is not whole: {built['missing']}.")
+            return started, built
 
         checks = pool.submit(conforms), pool.submit(metrics_of_a_run), pool.submit(metrics_of_a_run)
         building = {

@@ -19,7 +19,7 @@ for side in ours reference; do  # environments that also see python3's packages
 done
 add() { python3 -m pip --python "$scratch/$1/bin/python" install --quiet "${source[@]}" "${@:2}"; }
 add ours "$root[test]"
-add reference flax optax chex gymnasium seaborn orjson
+add reference flax optax chex gymnasium seaborn orjson imageio
 add reference --no-deps factoriax==0.1.0 gymnax
 "$scratch/ours/bin/python" "$root/benchmarks/on_device.py" \
     "$scratch/reference/bin/python" "${2:-$root/results/bench/gpu.json}"

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from factoriax.engine.observations import OBSERVATIONS
 from factoriax.engine.rewards import REWARDS
 from factoriax.env.base import Environment, Outcome
-from factoriax.env.single import FactoriaxEnv, make
+from factoriax.env.making import make, make_factory
+from factoriax.env.single import FactoriaxEnv
 from factoriax.env.vector import VectorEnv
 from factoriax.levels import LEVELS, Level
 
@@ -30,6 +31,7 @@ __all__ = [
     "VectorEnv",
     "load_policy",
     "make",
+    "make_factory",
     "train",
 ]
 

@@ -2,6 +2,7 @@
 
 from .layers import Layers
 from .network import Network
+from .pointer import Pointer
 from .transformer import GatedTransformerXL
 
-__all__ = ["GatedTransformerXL", "Layers", "Network"]
+__all__ = ["GatedTransformerXL", "Layers", "Network", "Pointer"]

@@ -49,7 +49,7 @@ class PPO(NetworkAlgorithm):
 
     @property
     def heads(self) -> Mapping[str, tuple[int, float]]:
-        return {"policy": (len(self.actions), 0.01), "value": (1, 0.0)}
+        return {"policy": (self.num_choices, 0.01), "value": (1, 0.0)}
 
     @property
     def shares_torso(self) -> bool:
@@ -59,10 +59,11 @@ class PPO(NetworkAlgorithm):
         self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
     ) -> tuple[Array, Any]:
         carry, outputs = self.step(weights, carry, obs)
-        choices = _choices(outputs, self.legal(mask))
+        choices = _choices(outputs, self.legal(obs, mask))
         if greedy:
-            return self.action(choices.mode()), carry
-        return self.action(draw(choices.probs, jax.random.uniform(key, (len(mask),), "f"))), carry
+            return self.action(obs, choices.mode()), carry
+        choice = draw(choices.probs, jax.random.uniform(key, (len(mask),), "f"))
+        return self.action(obs, choice), carry
 
     def value(self, weights: Any, carry: Any, obs: Any, mask: Array | None = None) -> Array:
         return self.step(weights, carry, obs)[1]["value"][:, 0]
@@ -85,14 +86,17 @@ class PPO(NetworkAlgorithm):
 
         def policy(carry: Any, now: TimeStep, uniforms: Array) -> tuple[Array, Any, Any]:
             carry, outputs = self.step(weights, carry, now.obs)
-            legal = self.legal(now.mask)
+            legal = self.legal(now.obs, now.mask)
             choices = _choices(outputs, legal)
             choice, label = draw(choices.probs, uniforms[0]), None
-            if lesson is not None:
+            if lesson is not None and self.points:
+                label = lesson.labels_at_ports(envs, now, outputs["policy"], legal, uniforms[1])
+                choice = lesson.lead(choice, label)
+            elif lesson is not None:
                 label = lesson.labels(envs, now, self.actions, legal)
                 choice = lesson.overrule(choice, label, uniforms[1])
             kept = legal, choice, choices.log_prob(choice), outputs["value"][:, 0], label
-            return self.action(choice), carry, kept
+            return self.action(now.obs, choice), carry, kept
 
         def uniforms(key: Array, steps: int) -> Array:
             return jax.random.uniform(key, (steps, 1 + (lesson is not None), envs.num_envs))
@@ -111,5 +115,6 @@ class PPO(NetworkAlgorithm):
         return acting + self.value_weight * value_loss, metrics
 
     def check_env(self, env: Environment[Any, Any]) -> None:
+        super().check_env(env)
         if self.imitation_steps:
             player_of(env)

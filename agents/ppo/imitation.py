@@ -7,13 +7,17 @@ later labels are on states that the learner reached itself (DAgger; Ross et al.,
 from typing import Any, NamedTuple
 
 import distrax
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from factoriax import Environment
+from factoriax.features import agreeing
 from factoriax.scripted import player_of
 from factoriax.training import Envs, TimeStep, anywhere, when
+
+from ..sampling import draw
 
 _NO_LABEL = -1
 _TEACHER_ACTS_FOR = 0.25  # of the warm start
@@ -39,6 +43,19 @@ class Lesson(NamedTuple):
             return jnp.where(usable, choices, _NO_LABEL)
 
         return when(anywhere(self.done < 1), ask, jnp.full(len(legal), _NO_LABEL, jnp.int32))
+
+    def labels_at_ports(
+        self, envs: Envs, now: TimeStep, logits: Array, legal: Array, uniform: Array
+    ) -> Array:
+        """Of the choices that lead on to the task's own solution, one that the learner draws."""
+        solutions = envs.map(lambda env, state, _: env.solution_on_canvas(state), now.states)
+        right = jax.vmap(agreeing)(now.obs, solutions) & legal & (self.done < 1)
+        choice = draw(jax.nn.softmax(logits, where=right), uniform)
+        return jnp.where(right.any(axis=-1), choice, _NO_LABEL)
+
+    def lead(self, choice: Array, label: Array) -> Array:
+        """One solution says nothing of the states beside it, so its teacher takes every action."""
+        return jnp.where(label != _NO_LABEL, label, choice)
 
     def overrule(self, choice: Array, label: Array, uniform: Array) -> Array:
         share = jnp.maximum(1 - self.done / _TEACHER_ACTS_FOR, 0)

@@ -6,7 +6,9 @@ import math
 from pathlib import Path
 
 from factoriax.engine.recipes import whole_number
+from factoriax.env.factory import FactoryEnv
 from factoriax.errors import InputError
+from factoriax.factories import TEST_SET
 from factoriax.render import check_video_path
 from factoriax.runs.algorithms import build_algorithm
 from factoriax.runs.building import build_tasks
@@ -27,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", help="a run's folder")
     parser.add_argument("--episodes", type=int, metavar="N", help="default: as the run did")
     parser.add_argument("--seed", type=int, metavar="S", help="draws other layouts")
+    parser.add_argument("--fresh", action="store_true", help="new factory tasks, not the test set")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     parser.add_argument("--best", action="store_true", help="the best policy, not the latest")
     parser.add_argument("--greedy", action="store_true", help="take the likeliest action")
@@ -62,9 +65,12 @@ def run(args: argparse.Namespace) -> None:
     else:
         tasks, weights, step = build_tasks(config), (), 0
         algorithm = build_algorithm(config).bind(Spec(None, tasks[0].env.num_actions))
+    on_factories = isinstance(tasks[0].env, FactoryEnv)
+    if args.fresh and not on_factories:
+        raise InputError("--fresh is for factory levels. On the others, --seed draws new layouts.")
     # Format 1 drew the actions of all its episodes at once, so its summary repeats only that way.
     repeats_format_1 = saved.folder.format_version() == 1 and args.episodes is None
-    evaluator = Evaluator(config, tasks, algorithm, in_blocks=not repeats_format_1)
+    evaluator = Evaluator(config, tasks, algorithm, not repeats_format_1, args.fresh)
     if args.video is not None and not evaluator.has_replays:
         raise InputError(f"There are no videos of level={config.level.name}.")
     best_steps = saved.best_steps() if args.best and config.learns else {}
@@ -78,6 +84,8 @@ def run(args: argparse.Namespace) -> None:
             evaluations[seed] = evaluator(weights, saved.index(seed), stream, EVALUATION)
     each = [evaluator.figures(evaluation) for evaluation in evaluations.values()]
     figures = combined(step, seeds, each, list_each=len(saved.members) > 1 and args.member is None)
+    if on_factories:
+        figures["tasks"] = "fresh" if args.fresh else TEST_SET
     if best_steps:
         figures["best_env_steps"] = [best_steps.get(seed) for seed in seeds]
     if args.json:
@@ -87,6 +95,8 @@ def run(args: argparse.Namespace) -> None:
             print(
                 f"The {'best' if args.best else 'latest'} policy in the checkpoint of step {step:,}"
             )
+        if on_factories:
+            print(f"Tasks: {figures['tasks']}")
         print(evaluation_table(figures, saved.members, config.objective, validation))
     if args.video is not None:
         best = ranked(validation)[0]

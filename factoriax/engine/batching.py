@@ -6,7 +6,7 @@ at each branch, so there the work is always done.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import jax
@@ -20,6 +20,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CACHE_BYTES = 2**19  # of a block's states; its work takes a few times as much
+_FEW = 4  # episodes or steps, between which a CPU asks whether there is more to do
 _LEAST_BLOCK = 8
 _FEWEST_BLOCKS = 32  # a smaller batch fits the outer cache, and copying blocks would only cost
 
@@ -136,3 +137,49 @@ def in_blocks(function: Callable[[T], tuple[T, R]], batch: T) -> tuple[T, R]:
         return following, jax.tree.map(lambda a: a.reshape(size, *a.shape[2:]), results)
 
     return by_platform(one_by_one, lambda: function(batch))
+
+
+def only_where(flag: Array, function: Callable[[T], Array], value: T) -> Array:
+    """`function(value)` if the flag is set, and else zero. Of a batch, a CPU runs only those
+    episodes. The function must close over nothing that is traced.
+    """
+    function = jax.jit(function)
+
+    @jax.custom_batching.custom_vmap
+    def one(flag: Array, value: T) -> Array:
+        return unless_idle(anywhere(flag), lambda: jnp.where(flag, function(value), 0))
+
+    @one.def_vmap
+    def several(size: int, batched: Any, *given: Any) -> tuple[Array, bool]:
+        flags, values = jax.tree.map(
+            lambda a, has: a if has else jnp.broadcast_to(a, (size, *a.shape)), list(given), batched
+        )
+
+        def rows(indices: Array) -> Array:
+            return jax.vmap(function)(
+                jax.tree.map(lambda a: a.at[indices].get(mode="clip"), values)
+            )
+
+        nothing = jnp.zeros_like(jax.eval_shape(jax.vmap(function), values))
+        return replace_flagged(flags, rows, nothing, groups=max(1, size // _FEW)), True
+
+    return one(flag, value)
+
+
+def settled(step: Callable[[T], T], value: T, most: int) -> T:
+    """After `most` steps. A CPU stops once they change nothing."""
+    step, rounds = jax.jit(step), -(-most // _FEW)
+
+    def steps(count: int, value: T) -> T:
+        return lax.fori_loop(0, count, lambda _, value: step(value), value)
+
+    def a_few(carry: tuple[Array, T]) -> tuple[Array, T]:
+        left, before = carry
+        after = steps(_FEW, before)
+        changes = jax.tree.leaves(jax.tree.map(jnp.bitwise_xor, before, after))
+        return jnp.where(bits_anywhere(reduce(jnp.bitwise_or, changes)) > 0, left - 1, 0), after
+
+    return by_platform(
+        lambda: lax.while_loop(lambda carry: carry[0] > 0, a_few, (jnp.int32(rounds), value))[1],
+        lambda: steps(rounds * _FEW, value),
+    )

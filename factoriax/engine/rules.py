@@ -17,7 +17,12 @@ from factoriax.engine.state import EnvState
 @jax.jit
 def tick(state: EnvState, action: ArrayLike, params: EnvParams) -> EnvState:
     """The rules alone: no achievements, reward or observation."""
-    state = act(state, action, params)
+    state = run_machines(act(state, action, params), params)
+    return state.replace(timestep=state.timestep + 1)
+
+
+def run_machines(state: EnvState, params: EnvParams) -> EnvState:
+    """All of a tick but the player's turn and the clock."""
     if params.can_hold(Machine.MINER):
         state = run_miners(state, params)
     if params.can_hold(*CRAFTERS):
@@ -30,4 +35,4 @@ def tick(state: EnvState, action: ArrayLike, params: EnvParams) -> EnvState:
         state = run_arms(state)
     if params.can_hold(Machine.SCIENCE_LAB):
         state = run_labs(state)
-    return state.replace(timestep=state.timestep + 1)
+    return state

@@ -90,10 +90,10 @@ class Environment(abc.ABC, Generic[State, Params]):
 
     def observation_space(self, params: Params | None = None) -> Any:
         """A `Box`, or a `Dict` of them."""
-        return space_of(self._shapes(params)[0])
+        return space_of(self.shapes(params)[0])
 
-    def _shapes(self, params: Params | None) -> tuple[Obs, State]:
-        """Found by tracing alone, so that a process can still fork afterwards."""
+    def shapes(self, params: Params | None = None) -> tuple[Obs, State]:
+        """Of an observation and a state, by tracing alone, so that a process can still fork."""
         return jax.eval_shape(self.reset_env, jax.eval_shape(lambda: jax.random.key(0)), params)
 
     def _or_default(self, params: Params | None) -> Params:

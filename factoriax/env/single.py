@@ -140,26 +140,15 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         return int(params.max_timesteps)
 
     def observation_space(self, params: EnvParams | None = None) -> Any:
-        obs, _ = self._shapes(params)
+        obs, _ = self.shapes(params)
         if any(self.obs_fn is view for view in BUILT_IN):  # a user's own may have no hash
             return Box(0.0, 1.0, obs.shape, obs.dtype)
         return space_of(obs)
 
     def state_space(self, params: EnvParams | None = None) -> Box | Dict:
         """The shape of each of a state's fields, with the range of its type."""
-        return space_of(self._shapes(params)[1])
+        return space_of(self.shapes(params)[1])
 
     def reward_space(self, params: EnvParams | None = None) -> Box:
         """The bounds of one step's reward, infinite where none is known."""
         return Box(*reward_bounds(self.reward_fn))
-
-
-def make(
-    level: Level | str | PathLike[str],
-    reward: Reward | str | None = None,
-    observation: Observation | str | None = None,
-    radius: int | None = None,
-) -> tuple[FactoriaxEnv, EnvParams]:
-    """An environment and its settings. Whatever is left out is the level's own."""
-    env = FactoriaxEnv(level, reward_fn=reward, obs=observation, obs_radius=radius)
-    return env, env.default_params

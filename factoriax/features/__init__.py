@@ -3,15 +3,31 @@
 from factoriax.features.bearings import ways
 from factoriax.features.decoding import Decoder, Features, View, undecoded
 from factoriax.features.inputs import flat_inputs, picture_cells, tile_planes
+from factoriax.features.loose_ends import (
+    NUM_CHOICES,
+    OPTIONS,
+    Ports,
+    agreeing,
+    is_blueprint,
+    port_inputs,
+    ports_of,
+)
 from factoriax.features.vocabulary import Vocabulary
 
 __all__ = [
+    "NUM_CHOICES",
+    "OPTIONS",
     "Decoder",
     "Features",
+    "Ports",
     "View",
     "Vocabulary",
+    "agreeing",
     "flat_inputs",
+    "is_blueprint",
     "picture_cells",
+    "port_inputs",
+    "ports_of",
     "tile_planes",
     "undecoded",
     "ways",

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import flax.linen as nn
-import jax
 
 from factoriax.errors import InputError
 from factoriax.features import Vocabulary
@@ -112,7 +111,7 @@ def bound(algorithm: Algorithm, tasks: Sequence[Task], vocabulary: Vocabulary | 
 
     def spec_of(task: Task) -> Spec:
         env, params = task.env, task.params
-        obs, _ = jax.eval_shape(lambda: env.reset_env(jax.random.key(0), params))
+        obs, _ = env.shapes(params)
         return Spec(obs, env.num_actions, view_of(env, params), vocabulary)
 
     first, *others = map(spec_of, tasks)

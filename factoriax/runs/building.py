@@ -12,7 +12,15 @@ import numpy as np
 from factoriax import Environment, FactoriaxEnv, Level
 from factoriax.env.mixing import MixableEnv
 from factoriax.errors import InputError, UnknownNameError
-from factoriax.runs.levels import FOREIGN, build_level, check_own_level, level_files, parts_of
+from factoriax.runs.factories import factory_tasks
+from factoriax.runs.levels import (
+    FOREIGN,
+    build_level,
+    check_own_level,
+    is_factory,
+    level_files,
+    parts_of,
+)
 from factoriax.runs.members import swept_terms
 from factoriax.runs.observations import check_own_observation, common_view, observation_of
 from factoriax.runs.process import say
@@ -28,6 +36,8 @@ def build_tasks(config: Config) -> list[Task]:
         terms[name] = {**(terms[name] if isinstance(terms[name], dict) else {}), "weight": 1}
     config = dataclasses.replace(config, reward=dataclasses.replace(config.reward, terms=terms))
     parts = parts_of(config.level)
+    if any(is_factory(part) for part, _ in parts):
+        return factory_tasks(config, parts)
     built = [None if _is_foreign(part) else build_level(part) for part, _ in parts]
     levels = [level for level in built if isinstance(level, Level)]
     if len(levels) < len(built):

@@ -21,6 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from factoriax import LEVELS, OBSERVATIONS, REWARDS
 from factoriax.errors import InputError, UnknownNameError
+from factoriax.factories import FACTORY_LEVELS
 from factoriax.levels.level import LEVEL_REWARDS
 from factoriax.plugins import TARGET
 from factoriax.runs import agent_defaults
@@ -124,7 +125,8 @@ def from_hydra(composed: DictConfig) -> Config:
 
 def _cpu_budget(level: object) -> int:
     """The steps that a level of a mix gets by itself."""
-    if not (isinstance(level, str) and level in LEVELS and (file := _level_yaml(level)).is_file()):
+    known = *LEVELS, *FACTORY_LEVELS
+    if not (isinstance(level, str) and level in known and (file := _level_yaml(level)).is_file()):
         return Config.total_steps
     return int(float(yaml.safe_load(file.read_bytes())["cpu_sizes"]["total_steps"]))
 

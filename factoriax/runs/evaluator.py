@@ -16,6 +16,8 @@ from jax.sharding import Mesh, PartitionSpec
 from factoriax import Environment, FactoriaxEnv
 from factoriax.analysis import Recording
 from factoriax.compiling import loop_options
+from factoriax.env.factory import FactoryEnv
+from factoriax.factories import FactoryTask, fresh_tasks, frozen_tasks
 from factoriax.runs.background import in_background, result_of
 from factoriax.runs.building import build_tasks
 from factoriax.runs.members import Member, alone, hyperparameters_of, swept_terms
@@ -23,6 +25,7 @@ from factoriax.runs.memory import needed_by, require_memory
 from factoriax.runs.schedule import episodes_per_block, validation_episodes
 from factoriax.runs.schema import Config
 from factoriax.scripted import player_of
+from factoriax.scripted.showing import built_and_running
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.devices import AXIS
 from factoriax.training.evaluation import (
@@ -51,8 +54,15 @@ class Evaluator:
     """Compiled evaluation, on this process's devices. Scripted and random play take no weights."""
 
     def __init__(
-        self, config: Config, tasks: Sequence[Task], algorithm: Algorithm, in_blocks: bool = True
+        self,
+        config: Config,
+        tasks: Sequence[Task],
+        algorithm: Algorithm,
+        in_blocks: bool = True,
+        fresh: bool = False,
     ) -> None:
+        """Factory levels are played on their frozen tasks, or else on `fresh` ones."""
+        self._fresh = fresh
         self.config, self.tasks, self.algorithm = config, tasks, algorithm
         self.hyperparameters = hyperparameters_of(config, algorithm)
         self._scripts = [player_of(task.env) for task in tasks if config.kind == "scripted"]
@@ -66,7 +76,7 @@ class Evaluator:
 
     @property
     def has_replays(self) -> bool:
-        return isinstance(self.tasks[0].env, FactoriaxEnv)
+        return isinstance(self.tasks[0].env, FactoriaxEnv | FactoryEnv)
 
     def compile_ahead(self, weights: Weights) -> Future[tuple[Any, int]]:
         """In the background. Gives the program, and the bytes that it takes on a device.
@@ -78,7 +88,7 @@ class Evaluator:
 
     def compile_replay_ahead(self, states: Any) -> None:
         """From the shapes of the first level's states, which have two batch axes."""
-        if self.config.replay.enabled and self.has_replays:
+        if self.config.replay.enabled and isinstance(self.tasks[0].env, FactoriaxEnv):
             start = jax.tree.map(lambda a: np.zeros(a.shape[2:], a.dtype), states)
             self._compiling_replay = in_background(_record, self.tasks[0], start, [])
 
@@ -92,12 +102,30 @@ class Evaluator:
             check_vma=False,
         )
         shared = weights, member_of(self.hyperparameters, 0), *np.zeros(3, np.uint32)
-        lowered = jax.jit(play).lower(shared, np.zeros(len(self._devices), np.uint32))
+        lowered = jax.jit(play).lower(shared, self._blocks(0, self._held_out(0, VALIDATION)))
         program = lowered.compile(loop_options(self._devices[0], self.config.total_steps))
         require_memory("Evaluation", needed := needed_by(program), self._devices)
         return program, needed
 
-    def _play(self, shared: Any, block: Array) -> Evaluations:
+    def _held_out(self, seed: int, purpose: int) -> list[FactoryTask | None]:
+        """For each level, the tasks to play, or none if it draws its layouts from a key."""
+
+        def of(name: str) -> FactoryTask:
+            if purpose == VALIDATION:
+                return frozen_tasks(name, "validation")
+            episodes = self.config.eval.episodes
+            return fresh_tasks(name, episodes, seed) if self._fresh else frozen_tasks(name)
+
+        return [of(env.name) if isinstance(env, FactoryEnv) else None for env, _, _ in self.tasks]
+
+    def _blocks(self, first: int, held_out: Any) -> tuple[np.ndarray, Any]:
+        """For each device, a block's number and its tasks. More episodes than tasks go round."""
+        numbers = np.arange(first, first + len(self._devices), dtype=np.uint32)
+        rows = first * self._block + np.arange(len(numbers) * self._block)
+        return numbers, jax.tree.map(lambda field: field[rows % len(field)], held_out)
+
+    def _play(self, shared: Any, own: tuple[Array, Any]) -> Evaluations:
+        block, held_out = own
         weights, numbers, seed, purpose, episodes = shared
         algorithm, tasks = for_member(self.algorithm, self.tasks, numbers)
         config, key, found = self.config, stream(seed, purpose), []
@@ -112,7 +140,9 @@ class Evaluator:
                 player = state_player(self._scripts[index], params)
             else:
                 player = random_player(env, params, config.agent.get("action_mask", True))
-            found.append(evaluate(env, params, numbers.term_weights, player, carry, key, *which))
+            start = jax.vmap(env.start_on)(held_out[index]) if isinstance(env, FactoryEnv) else None
+            terms = numbers.term_weights
+            found.append(evaluate(env, params, terms, player, carry, key, *which, start))
         stacked: Evaluations = jax.tree.map(lambda leaf: leaf[None], found)
         return stacked
 
@@ -123,11 +153,10 @@ class Evaluator:
         (program, _), count = result_of(self._compiling), len(self._devices)
         episodes = self._validation_episodes if purpose == VALIDATION else self.config.eval.episodes
         shared = own, numbers, *np.array([seed, purpose, episodes], np.uint32)
+        held_out = self._held_out(seed, purpose)
 
         def play(first: int) -> list[Evaluations]:
-            found = jax.device_get(
-                program(shared, np.arange(first, first + count, dtype=np.uint32))
-            )
+            found = jax.device_get(program(shared, self._blocks(first, held_out)))
             return [member_of(found, device) for device in range(count)]
 
         firsts = range(0, math.ceil(episodes / self._block), count)
@@ -190,6 +219,8 @@ def _figures(env: Environment[Any, Any], evaluation: Evaluation) -> Figures:
 
 def _record(task: Task, start: Any, actions: Any) -> Recording:
     env = task.env
+    if isinstance(env, FactoryEnv):
+        return built_and_running(env, task.params, start, actions)
     assert isinstance(env, FactoriaxEnv)
     return Recording.from_actions(env, env.for_own_states(task.params), start, actions)
 

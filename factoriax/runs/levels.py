@@ -12,12 +12,14 @@ import numpy as np
 from factoriax import LEVELS, Environment, FactoriaxEnv, Level
 from factoriax.engine import EnvState
 from factoriax.errors import InputError
+from factoriax.factories import FACTORY_LEVELS
 from factoriax.levels import find_level
 from factoriax.levels.open_world import open_world
 from factoriax.plugins import BrokenRuleError, blamed, check_call, import_target, instantiate
 from factoriax.runs.schema import LevelConfig, parse_level
 
 FOREIGN = ("gymnax", "navix")
+FACTORY_KEYS = ("mode", "missing", "tasks")
 # The keys of `level` that only some choices take.
 _OWN_KEYS = {
     "path": ("file",),
@@ -27,6 +29,7 @@ _OWN_KEYS = {
     "shares": ("open_world",),
     "of": ("mix",),
     "weights": ("mix",),
+    **dict.fromkeys(FACTORY_KEYS, (*FACTORY_LEVELS, "mix")),
 }
 
 
@@ -54,7 +57,8 @@ def parts_of(level: LevelConfig) -> list[tuple[LevelConfig, float]]:
 
 def _part(mix: LevelConfig, entry: Any) -> LevelConfig:
     part = level_named(entry) if isinstance(entry, str) else parse_level(entry, "level.of")
-    _check_keys(part)
+    shared = {key: getattr(mix, key) for key in FACTORY_KEYS if getattr(part, key) is None}
+    _check_keys(part := dataclasses.replace(part, **shared))
     if part.name in ("mix", *FOREIGN):
         raise InputError(f"level.of cannot hold {part.name}.")
     layout = "fixed" if "fixed" in (mix.layout, part.layout) else "random"
@@ -89,6 +93,14 @@ def level_files(level: LevelConfig) -> list[Path]:
 
     with_level_files(level, note)
     return paths
+
+
+def is_factory(level: LevelConfig) -> bool:
+    return level.name in FACTORY_LEVELS and not level._target_
+
+
+def name_of_level(config: LevelConfig) -> str:
+    return config.name if is_factory(config) else build_level(config).name
 
 
 def build_level(config: LevelConfig) -> Level | Environment[Any, Any]:
@@ -133,7 +145,7 @@ def _own_level(config: LevelConfig) -> Level | Environment[Any, Any]:
     if not isinstance(level, Level):
         raise InputError(f"{config._target_} must return a Level, not {type(level).__name__}.")
     # A built-in name is only the group that the config was composed from.
-    renamed = config.name not in (*LEVELS, "custom")
+    renamed = config.name not in (*LEVELS, *FACTORY_LEVELS, "custom")
     return dataclasses.replace(level, name=config.name) if renamed else level
 
 

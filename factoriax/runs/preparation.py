@@ -1,15 +1,18 @@
 """From settings to the first update, with the programs compiled side by side."""
 
 import importlib
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 import jax
 
+from factoriax.env.factory import FactoryEnv
 from factoriax.runs import progress
 from factoriax.runs.algorithms import has_plugins
 from factoriax.runs.background import in_background, result_of
 from factoriax.runs.checkpoints import Checkpoint
+from factoriax.runs.display import activity
 from factoriax.runs.evaluator import Evaluator, member_of
 from factoriax.runs.hardware import is_first_process
 from factoriax.runs.memory import free_memory, needed_by, require_memory
@@ -17,6 +20,7 @@ from factoriax.runs.process import say
 from factoriax.runs.schema import Config
 from factoriax.training.algorithm import Weights
 from factoriax.training.population import Population
+from factoriax.training.tasks import Task
 
 _USABLE = 0.9  # of a device's memory, which evaluation needs some of
 
@@ -26,6 +30,13 @@ class Prepared(NamedTuple):
     start: progress.Progress
     update_bytes: int
     evaluation: Future[tuple[Any, int]] | None  # still compiling; only in the first process
+
+
+def draw_training_tasks(tasks: Sequence[Task]) -> None:
+    for env, _, _ in tasks:
+        if isinstance(env, FactoryEnv):
+            with activity(f"Laying factories for {env.name}"):
+                result_of(in_background(env.training_tasks))
 
 
 def prepare(

@@ -33,6 +33,9 @@ class LevelConfig:
     shares: dict[str, float] = field(default_factory=dict)
     of: tuple[Any, ...] | None = None  # these two for level=mix
     weights: tuple[float, ...] | None = None
+    mode: Literal["blueprint", "embodied"] | None = None  # these three for factory levels
+    missing: Literal["all", "any"] | int | None = None
+    tasks: int | None = None
     _target_: str | None = None
     arguments: dict[str, Any] = field(default_factory=dict)  # the other keys beside `_target_`
 

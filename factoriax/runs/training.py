@@ -30,7 +30,7 @@ from factoriax.runs.loop import TrainingLoop
 from factoriax.runs.members import check_members, members_of
 from factoriax.runs.memory import describe_memory
 from factoriax.runs.outputs import Outputs
-from factoriax.runs.preparation import prepare
+from factoriax.runs.preparation import draw_training_tasks, prepare
 from factoriax.runs.process import say, use_compile_cache, without_x64
 from factoriax.runs.schema import Config
 from factoriax.runs.signals import StopRequest
@@ -142,6 +142,8 @@ def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: C
         folder = stack.enter_context(_claimed(config)) if config.run_dir else None
         checkpoint = checkpoints.load_newest(folder.checkpoints) if folder else None
         stop = stack.enter_context(StopRequest())
+        with clock.timing("compile"):
+            draw_training_tasks(tasks)
         with clock.timing("compile"), activity("Compiling"):
             algorithm, weights = result_of(
                 in_background(starting_point, config, algorithm, tasks, checkpoint)

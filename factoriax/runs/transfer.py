@@ -17,7 +17,7 @@ from factoriax.plugins import TARGET
 from factoriax.runs.algorithms import bound, build_algorithm
 from factoriax.runs.building import build_tasks
 from factoriax.runs.checkpoints import MisfitError
-from factoriax.runs.levels import build_level, level_named, parts_of
+from factoriax.runs.levels import is_factory, level_named, name_of_level, parts_of
 from factoriax.runs.members import members_of
 from factoriax.runs.overrides import as_overrides
 from factoriax.runs.process import say
@@ -66,12 +66,14 @@ def with_inputs_of(source: Config, config: Config) -> Config:
 def on_level(config: Config, name: str) -> Config:
     """A run's settings on one level: of its own mix if that has the name, or else any other."""
     parts = [part for part, _ in parts_of(config.level)] if config.level.of else []
-    level = next((part for part in parts if build_level(part).name == name), level_named(name))
+    level = next((part for part in parts if name_of_level(part) == name), level_named(name))
+    if is_factory(level):  # a policy plays in the mode that it learned
+        level = dataclasses.replace(level, mode=level.mode or config.level.mode)
     reward = dataclasses.replace(config.reward, achievement_weights={})  # the ids were its level's
     view = dataclasses.replace(config.observation, targets=None)
     moved = dataclasses.replace(config, level=level, reward=reward, observation=view)
     moved = with_inputs_of(config, moved)
-    if (flagged := config.observation.levels) and build_level(level).name not in flagged:
+    if (flagged := config.observation.levels) and name_of_level(level) not in flagged:
         say(f"Warning: the policy was told which of its levels it played, and {name} is not one.")
     return moved
 
@@ -131,6 +133,8 @@ def _advice(saved: SavedRun, config: Config, trains: bool) -> str:
 def _advice_for_source(source: Config, config: Config) -> str:
     if config.level == source.level:
         return ""
+    if len({is_factory(parts_of(one.level)[0][0]) for one in (source, config)}) > 1:
+        return "Factory levels and the others have different observations."
     levels = [getattr(task.env, "level", None) for task in build_tasks(config)]
     targets = max(getattr(level, "mission_length", 0) or 0 for level in levels)
     had = source.observation.targets or getattr(LEVELS.get(source.level.name), "mission_length", 0)

@@ -9,6 +9,7 @@ from jax import Array
 from factoriax.engine.params import EnvParams
 from factoriax.engine.state import EnvState
 from factoriax.env.base import Environment
+from factoriax.env.blueprint import BlueprintEnv
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
 from factoriax.levels import Level
@@ -51,8 +52,10 @@ def scripted_player(level: Level) -> Callable[[EnvState, EnvParams], Array]:
     return functools.partial(follow, _PLANS[level.name])
 
 
-def player_of(env: Environment[Any, Any]) -> Callable[[EnvState, EnvParams], Array]:
+def player_of(env: Environment[Any, Any]) -> Callable[[Any, EnvParams], Array]:
     """`scripted_player` for an environment, which may be another library's."""
+    if isinstance(env, BlueprintEnv):
+        return env.own_solution
     if not isinstance(env, FactoriaxEnv):
         raise InputError(f"{env.name} has no scripted player.")
     return scripted_player(env.level)

@@ -74,13 +74,15 @@ def evaluate(
     size: int,
     block: Array,
     episodes: Array,
+    start: Any = None,
 ) -> Evaluation:
     """One block of `size` among so many episodes. Each is played once, to its end, so that short
-    episodes count no more than long ones.
+    episodes count no more than long ones. `start` replaces the layouts that the key would draw.
     """
     params, numbers = env.for_own_states(params), block * size + jnp.arange(size)
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.append(0, 1 + numbers))
-    start = VectorEnv(env, size).start(keys[1:], params)
+    if start is None:
+        start = VectorEnv(env, size).start(keys[1:], params)
 
     @jax.jit  # so that it is traced once for both uses
     def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Array, Any, Any]:

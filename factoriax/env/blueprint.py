@@ -1,0 +1,110 @@
+"""A factory task as a drawing: one action sets one tile, and nothing runs until the score."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.engine.constants import BlockType
+from factoriax.engine.params import EnvParams
+from factoriax.env.base import Obs, Outcome
+from factoriax.env.factory import FactoryEnv
+from factoriax.factories.levels import FACTORY_LEVELS
+from factoriax.factories.pieces import KINDS, PIECES, SINK, facing_of, kind_of
+from factoriax.factories.tasks import FactoryTask, framed
+
+# Every level is shown on one canvas, so that one policy can play them all.
+CANVAS = max(level.side for level in FACTORY_LEVELS.values())
+STOP = len(PIECES) * CANVAS**2
+
+_PIECES, _KINDS = np.array(PIECES, np.uint8), np.array(KINDS, np.uint8)
+
+
+def action_for(choice: Any, x: Any, y: Any) -> Any:
+    """The action that puts `PIECES[choice]` on a tile."""
+    return (choice * CANVAS + y) * CANVAS + x
+
+
+class BlueprintState(NamedTuple):
+    task: FactoryTask
+    pieces: Array
+    kit: Array
+    timestep: Array
+    credit: Array  # for stages, so far
+    stopped: Array
+
+
+class BlueprintEnv(FactoryEnv[BlueprintState]):
+    """What an action replaces goes back into the kit. One that the mask forbids does nothing."""
+
+    num_actions = STOP + 1
+
+    def start_on(self, task: FactoryTask) -> BlueprintState:
+        credit = self._credit(task, task.start)
+        return BlueprintState(task, task.start, task.kit, jnp.int32(0), credit, jnp.bool_(False))
+
+    def advance(
+        self, key: Array, state: BlueprintState, action: ArrayLike, params: EnvParams
+    ) -> tuple[BlueprintState, Outcome]:
+        action = jnp.asarray(action).astype(jnp.int32)
+        pieces, kit = self.edited(state, action)
+        credit, time = self._credit(state.task, pieces), state.timestep + 1
+        ends = (action == STOP) | (time >= params.max_timesteps)
+        outcome = self._outcome(state.task, pieces, credit - state.credit, ends, state.stopped)
+        return BlueprintState(state.task, pieces, kit, time, credit, outcome.terminated), outcome
+
+    def edited(self, state: BlueprintState, action: Array) -> tuple[Array, Array]:
+        """The pieces and the kit after an action."""
+        side = len(state.pieces)
+        choice, tile = jnp.divmod(action, CANVAS**2)
+        y, x = jnp.divmod(tile, CANVAS)
+        new, old = jnp.asarray(_PIECES)[choice], state.pieces[y, x]
+        allowed = (action >= 0) & (action < STOP) & (x < side) & (y < side) & ~state.stopped
+        allowed &= _allows(state.task.ground[y, x], old, new, _in_stock(state.kit, new))
+        new = jnp.where(allowed, new, old)
+        here = (np.arange(side)[:, None] == y) & (np.arange(side) == x) & allowed
+        kit = state.kit + (kind_of(old) == _KINDS) - (kind_of(new) == _KINDS)
+        return jnp.where(here, new, state.pieces), kit
+
+    def observe(self, state: BlueprintState, params: EnvParams) -> Obs:
+        pieces = framed(state.pieces, CANVAS)
+        return {
+            "block": state.task.framed(CANVAS).ground,
+            "machine": kind_of(pieces),
+            "direction": facing_of(pieces),
+            "kit": state.kit,
+            "item": state.task.item,
+            "par": state.task.par,
+            "steps_left": params.max_timesteps - state.timestep,
+        }
+
+    def action_mask(self, state: BlueprintState, params: EnvParams | None = None) -> Array:
+        ground, pieces = state.task.framed(CANVAS).ground, framed(state.pieces, CANVAS)
+        new = _PIECES[:, None]
+        allowed = _allows(ground.ravel(), pieces.ravel(), new, _in_stock(state.kit, new))
+        return jnp.append(allowed.ravel(), True)
+
+    def solution_on_canvas(self, state: BlueprintState) -> Array:
+        """The task's own solution, for a teacher."""
+        return jnp.asarray(framed(state.task.solution, CANVAS))
+
+    def own_solution(self, state: BlueprintState, params: EnvParams) -> Array:
+        """A scripted player that copies the task's own solution, from the sink outwards."""
+        wanted, order = state.task.solution.ravel(), state.task.order.ravel()
+        wrong = wanted != state.pieces.ravel()
+        tile = jnp.where(wrong, order, 255).argmin()
+        y, x = jnp.divmod(tile, len(state.pieces))
+        choice = jnp.argmax(wanted[tile] == _PIECES)
+        return jnp.where(wrong.any(), action_for(choice, x, y), STOP).astype(jnp.int32)
+
+
+def _in_stock(kit: Array, new: Any) -> Array:
+    return ~((kind_of(new)[..., None] == _KINDS) & (kit <= 0)).any(axis=-1)
+
+
+def _allows(ground: Array, old: Array, new: Any, in_stock: Array) -> Array:
+    dry = (ground != int(BlockType.WATER)) & (ground != int(BlockType.OUT_OF_BOUNDS))
+    allowed: Array = dry & (old != SINK) & (new != old)
+    return allowed & (in_stock | (kind_of(new) == kind_of(old)))

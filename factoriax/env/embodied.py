@@ -1,0 +1,66 @@
+"""A factory task on foot: the usual game, scored hands-off when the player says `REPAIR`."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.engine import player
+from factoriax.engine.constants import Action, ItemType
+from factoriax.engine.params import EnvParams
+from factoriax.engine.rules import tick
+from factoriax.engine.state import EnvState
+from factoriax.env.base import Obs, Outcome
+from factoriax.env.factory import FactoryEnv
+from factoriax.env.single import FactoriaxEnv
+from factoriax.factories.pieces import upright
+from factoriax.factories.sets import frozen_tasks
+from factoriax.factories.tasks import FactoryTask, pieces_of
+from factoriax.factories.worlds import ON_FOOT, level_of
+
+_STEPS_PER_PIECE = 6  # of the time limit, for each step of a blueprint's
+
+
+class EmbodiedState(NamedTuple):
+    task: FactoryTask
+    world: EnvState
+    credit: Array  # for stages, so far
+    stopped: Array
+
+
+class EmbodiedEnv(FactoryEnv[EmbodiedState]):
+    """The observation has a `view` of the world, as on any level, and a one-hot of the `item`."""
+
+    num_actions = len(Action)
+
+    def __init__(
+        self, level: str, observation: Any = None, radius: int | None = None, **options: Any
+    ) -> None:
+        super().__init__(level, **options)
+        own = self.factory_level
+        steps = _STEPS_PER_PIECE * max(one.steps for one in own.damages or (own,))
+        self.default_params = ON_FOOT.replace(max_timesteps=np.int32(steps))
+        example = level_of(frozen_tasks(level).at(0), level)
+        self._viewer = FactoriaxEnv(example, obs=observation, obs_radius=radius)
+
+    def start_on(self, task: FactoryTask) -> EmbodiedState:
+        return EmbodiedState(task, task.world(), self._credit(task, task.start), jnp.bool_(False))
+
+    def advance(
+        self, key: Array, state: EmbodiedState, action: ArrayLike, params: EnvParams
+    ) -> tuple[EmbodiedState, Outcome]:
+        world = tick(state.world, action, params)
+        pieces = upright(pieces_of(world))
+        credit = self._credit(state.task, pieces)
+        ends = (world.last_action == Action.REPAIR) | (world.timestep >= params.max_timesteps)
+        outcome = self._outcome(state.task, pieces, credit - state.credit, ends, state.stopped)
+        return EmbodiedState(state.task, world, credit, outcome.terminated), outcome
+
+    def observe(self, state: EmbodiedState, params: EnvParams) -> Obs:
+        item = state.task.item == np.arange(ItemType.COAL, ItemType.SENSOR + 1)
+        return {"view": self._viewer.observe(state.world, params), "item": jnp.float32(item)}
+
+    def action_mask(self, state: EmbodiedState, params: EnvParams | None = None) -> Array:
+        return player.action_mask(state.world, self._or_default(params), offer_done=True)

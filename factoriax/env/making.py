@@ -1,0 +1,54 @@
+"""An environment by its level's name."""
+
+from os import PathLike
+from typing import Any, Literal
+
+from factoriax.engine.observations import Observation
+from factoriax.engine.params import EnvParams
+from factoriax.engine.rewards import Reward
+from factoriax.env.blueprint import BlueprintEnv
+from factoriax.env.embodied import EmbodiedEnv
+from factoriax.env.factory import FactoryEnv, Missing
+from factoriax.env.single import FactoriaxEnv
+from factoriax.errors import InputError, UnknownNameError
+from factoriax.factories.levels import FACTORY_LEVELS
+from factoriax.levels import Level
+
+Mode = Literal["blueprint", "embodied"]
+
+
+def make(
+    level: Level | str | PathLike[str],
+    reward: Reward | str | None = None,
+    observation: Observation | str | None = None,
+    radius: int | None = None,
+) -> tuple[Any, EnvParams]:
+    """An environment and its settings. Whatever is left out is the level's own."""
+    if isinstance(level, str) and level in FACTORY_LEVELS:
+        return make_factory(level, reward=reward, observation=observation, radius=radius)
+    env = FactoriaxEnv(level, reward_fn=reward, obs=observation, obs_radius=radius)
+    return env, env.default_params
+
+
+def make_factory(
+    level: str,
+    mode: Mode = "blueprint",
+    *,
+    reward: Any = None,
+    observation: Observation | str | None = None,
+    radius: int | None = None,
+    missing: Missing = "all",
+    tasks: int | None = None,
+) -> tuple[FactoryEnv[Any], EnvParams]:
+    """`make` for a factory level, with the choices that only those have."""
+    options: dict[str, Any] = {"reward": reward, "missing": missing, "tasks": tasks}
+    env: FactoryEnv[Any]
+    if mode == "embodied":
+        env = EmbodiedEnv(level, observation, radius, **options)
+    elif mode != "blueprint":
+        raise UnknownNameError.among("mode", mode, ("blueprint", "embodied"))
+    elif observation is not None or radius is not None:
+        raise InputError("A blueprint shows the whole map. Only the embodied mode has other views.")
+    else:
+        env = BlueprintEnv(level, **options)
+    return env, env.default_params

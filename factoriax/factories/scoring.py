@@ -1,0 +1,113 @@
+"""The score: what reaches the sink in a steady window, with no player and nothing stored."""
+
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.compiling import loop_options
+from factoriax.engine.constants import MACHINES, Machine
+from factoriax.engine.params import EnvParams
+from factoriax.engine.rules import run_machines
+from factoriax.engine.state import EnvState
+from factoriax.engine.tiles import SLOT_NAMES, Tiles
+from factoriax.factories.legality import check_blueprints
+from factoriax.factories.levels import FACTORY_LEVELS
+from factoriax.factories.tasks import RULES, FactoryTask, framed
+
+SUCCESS = 0.9  # of par
+# By the map's side: the ticks of the warm-up and of the window, which holds whole recipe cycles.
+TICKS = {8: (32, 30), 10: (42, 30), 14: (64, 60), 20: (100, 70)}
+
+_BLOCK = 32  # blueprints that one call runs; their planes fit a core's cache
+_WITHOUT_LABS = RULES.replace(_machines=frozenset(MACHINES) - {Machine.SCIENCE_LAB})
+
+
+def emptied(tiles: Tiles) -> Tiles:
+    held = {name: getattr(tiles, name) for name in (*SLOT_NAMES, "countdown")}
+    return tiles.replace(**jax.tree.map(jnp.zeros_like, held))
+
+
+def hands_off(
+    state: EnvState,
+    params: EnvParams,
+    item: Any,
+    sinks: Array,
+    ticks: tuple[int, int],
+    tally: Callable[[Tiles], Array] | None = None,
+) -> tuple[Array, Tiles, Array]:
+    """Empties every slot and runs the machines alone, through a warm-up and a window.
+
+    Gives the items a tick that the pallets among `sinks` took in the window, the last tiles, and
+    the window's sum of `tally`. The item is taken out as it arrives, and any other stays in the way.
+    """
+    (warm_up, window), sinks = ticks, sinks & state.tiles.holds(Machine.PALLET)
+
+    def one_tick(time: Array, carry: tuple[Tiles, Any]) -> tuple[Tiles, Any]:
+        tiles = run_machines(state.replace(tiles=carry[0]), params).tiles
+        arrived = tiles.buffer.where(sinks & (tiles.buffer.item == jnp.uint16(item)))
+        seen = arrived.count, tally(tiles) if tally else 0
+        sums = jax.tree.map(lambda a, b: a + jnp.where(time >= warm_up, b, 0), carry[1], seen)
+        return tiles.replace(buffer=tiles.buffer.minus(arrived)), sums
+
+    zeros = jnp.zeros(len(sinks), jnp.int32)
+    first = emptied(state.tiles), (zeros, zeros if tally else jnp.int32(0))
+    tiles, (delivered, tallied) = jax.lax.fori_loop(0, warm_up + window, one_tick, first)
+    return delivered.sum().astype(jnp.float32) / window, tiles, tallied
+
+
+def sink_of(task: FactoryTask) -> Array:
+    side = task.ground.shape[-1]
+    return jnp.asarray(np.arange(side * side) == task.sink[1] * side + task.sink[0])
+
+
+def rate_of(task: FactoryTask, pieces: Any, side: int) -> Array:
+    """The items a tick that one blueprint delivers, on a task whose map has this side."""
+    task = task.framed(side)
+    world = task.world(framed(pieces, side))
+    return hands_off(world, _WITHOUT_LABS, task.item, sink_of(task), TICKS[side])[0]
+
+
+def score_of(rate: Any, par: Any, capped: bool) -> Any:
+    return (rate / par).clip(max=1) if capped else rate / par
+
+
+def succeeds(score: Any) -> Any:
+    return score >= SUCCESS - 1e-6  # nine items of ten, in float32
+
+
+@functools.cache
+def _compiled(side: int) -> Callable[[FactoryTask, np.ndarray], Array]:
+    options = loop_options(jax.local_devices()[0], total_steps=2**31)
+    return jax.jit(jax.vmap(functools.partial(rate_of, side=side)), compiler_options=options)
+
+
+def rates(tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
+    """`rate_of` for a batch, in NumPy and on every core. It does not check the kit."""
+
+    def run(rows: np.ndarray) -> None:
+        side, rows = int(tasks.side[rows[0]]), np.resize(rows, _BLOCK)
+        found[rows] = _compiled(side)(tasks.at(rows).framed(side), framed(blueprints[rows], side))
+
+    found = np.zeros(len(blueprints), np.float32)
+    # Being threads, they also run outside any function that is being traced.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for side in np.unique(tasks.side):
+            rows = np.flatnonzero(tasks.side == side)
+            first, *others = np.split(rows, range(_BLOCK, len(rows), _BLOCK))
+            pool.submit(run, first).result()  # alone, so that it is compiled once
+            list(pool.map(run, others))
+    return found
+
+
+def score_blueprints(level: str, tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
+    """The score of each of a batch of blueprints on its task. One that breaks a rule is refused."""
+    check_blueprints(tasks, blueprints := np.asarray(blueprints))
+    found = rates(tasks, blueprints.astype(np.uint8))
+    return np.asarray(score_of(found, tasks.par, FACTORY_LEVELS[level].capped))

@@ -1,0 +1,79 @@
+"""Where tasks come from: the frozen sets for testing and validation, and the generator."""
+
+import functools
+from importlib import resources
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+
+from factoriax.factories.generator import damaged, draw_tasks
+from factoriax.factories.levels import FACTORY_LEVELS, FactoryLevel
+from factoriax.factories.tasks import FactoryTask, joined
+
+TEST_SET = "factories-v1"
+VERSION = 1
+FROZEN_TASKS = 256
+
+Split = Literal["test", "validation"]
+
+
+def _drawn(level: FactoryLevel, count: int, stream: str) -> FactoryTask:
+    if not level.damages:
+        return draw_tasks(level, count, stream)
+    share = -(-count // len(level.damages))
+    whole = [draw_tasks(other, share, f"{level.name}/{stream}") for other in level.damages]
+    return _repairs(level, whole, count, stream)
+
+
+def _repairs(level: FactoryLevel, whole: list[FactoryTask], count: int, stream: str) -> FactoryTask:
+    """Of each level in turn, so that the first few tasks are as varied as all of them."""
+    share = -(-count // len(whole))
+    tasks = joined([damaged(some, share, stream).framed(level.side) for some in whole])
+    return tasks.at(np.arange(len(tasks.item)).reshape(-1, share).T.ravel()[:count])
+
+
+@functools.cache
+def frozen_tasks(level: str, split: Split = "test") -> FactoryTask:
+    """A level's 256 tasks in `factories-v1`."""
+    name = FACTORY_LEVELS[level].name
+    with (resources.files(__package__) / f"{TEST_SET}.npz").open("rb") as file:
+        arrays = np.load(file, allow_pickle=False)
+        return FactoryTask(*(arrays[f"{split}/{name}/{field}"] for field in FactoryTask._fields))
+
+
+@functools.lru_cache(len(FACTORY_LEVELS))
+def fresh_tasks(level: str, count: int, seed: int) -> FactoryTask:
+    """New ones, from a stream that neither training nor the frozen sets use."""
+    return _drawn(FACTORY_LEVELS[level], count, f"fresh/{seed}")
+
+
+@functools.cache
+def training_tasks(name: str, count: int) -> FactoryTask:
+    """The same for every seed, less any whose map is that of a frozen task."""
+    level = FACTORY_LEVELS[name]
+    if level.damages:  # a mix has drawn these already
+        scale = count / level.training_tasks
+        sizes = {other.name: int(other.training_tasks * scale) for other in level.damages}
+        whole = [training_tasks(other, max(size, 1)) for other, size in sizes.items()]
+        return _repairs(level, whole, count, "training")
+    tasks, held_out = draw_tasks(level, count, "training"), _frozen_maps(level.side)
+    return tasks.at(np.array([ground.tobytes() not in held_out for ground in tasks.ground]))
+
+
+def _frozen_maps(side: int) -> set[bytes]:
+    sets = [
+        frozen_tasks(name, split) for name in FACTORY_LEVELS for split in ("test", "validation")
+    ]
+    return {ground.tobytes() for tasks in sets for ground in tasks.framed(side).ground}
+
+
+def freeze(path: str | PathLike[str]) -> None:
+    """Writes a set from today's generator. A published set is never written again."""
+    arrays: dict[str, Any] = {
+        f"{split}/{name}/{field}": values
+        for split in ("test", "validation")
+        for name, level in FACTORY_LEVELS.items()
+        for field, values in _drawn(level, FROZEN_TASKS, split)._asdict().items()
+    }
+    np.savez_compressed(path, version=VERSION, **arrays)
