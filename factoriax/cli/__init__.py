@@ -13,6 +13,8 @@ from factoriax.runs.process import short_errors, use_compile_cache
 # Name: its module and what it does. Only the module that is asked for is imported.
 _COMMANDS = {
     "eval": ("evaluate", "Evaluate a run's policy."),
+    "task": ("task", "Write a task of the factory benchmark as text."),
+    "score": ("score", "Mark a factory's hands-off throughput, and name its faults."),
     "list": ("listing", "Show the levels, rewards and observations."),
     "audit": ("audit", "Search a reward for loops that pay."),
     "report": ("report", "Write one HTML page about runs."),

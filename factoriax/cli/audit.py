@@ -2,9 +2,13 @@
 
 import argparse
 
+import numpy as np
+
 from factoriax.audit import Audit, Exploit, audit
 from factoriax.audit.play import Player
+from factoriax.audit.throughput import HONEST, TASKS, attack
 from factoriax.engine import Direction
+from factoriax.env.factory import FactoryEnv
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
 from factoriax.runs.building import build_env
@@ -16,18 +20,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "overrides", nargs="*", metavar="KEY=VALUE", help="as for training: level=... reward=..."
     )
-    parser.add_argument("--depth", type=int, default=8, help="the longest loop (default: 8)")
-    parser.add_argument("--starts", type=int, default=96, help="states to try (default: 96)")
+    parser.add_argument("--depth", type=int, help="the longest loop (default: 8)")
+    parser.add_argument("--starts", type=int, help="states to try (default: 96)")
 
 
 def run(args: argparse.Namespace) -> None:
     config = load_config(args.overrides)
     env, params = build_env(config)
-    result = audit(
-        env, params, _player(env), depth=args.depth, starts=args.starts, seed=config.seed
-    )
-    print(f"Searched for loops of up to {args.depth} actions from {result.starts} states.\n")
+    if isinstance(env, FactoryEnv):
+        if args.depth is not None or args.starts is not None:
+            raise InputError(
+                "A factory level's audit attacks its score, with no --depth or --starts."
+            )
+        print("\n".join(_attacks(attack(env.name))))
+        return
+    depth = 8 if args.depth is None else args.depth
+    starts = 96 if args.starts is None else args.starts
+    result = audit(env, params, _player(env), depth=depth, starts=starts, seed=config.seed)
+    print(f"Searched for loops of up to {depth} actions from {result.starts} states.\n")
     print("\n".join([*_findings(result), "", *_comparison(result)]))
+
+
+def _attacks(scores: dict[str, np.ndarray]) -> list[str]:
+    lines = [f"{f'On {TASKS} tasks, stopping with':<46}{'best score':>10}"]
+    lines += [f"{name:<46}{own.max():>10.3f}" for name, own in scores.items()]
+    paying = [name for name, own in scores.items() if name != HONEST and own.any()]
+    return [*lines, "", f"These pay: {'; '.join(paying)}." if paying else "No attack pays."]
 
 
 def _player(env: object) -> Player | None:

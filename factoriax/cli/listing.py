@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 
 from factoriax import LEVELS, OBSERVATIONS, REWARDS
+from factoriax.factories import FACTORY_LEVELS
 from factoriax.levels.level import LEVEL_REWARDS
 
 
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     sections = {
-        "levels": {name: level.summary for name, level in LEVELS.items()},
+        "levels": {name: level.summary for name, level in (LEVELS | FACTORY_LEVELS).items()},
         "rewards": LEVEL_REWARDS | {name: _summary(fn) for name, fn in REWARDS.items()},
         "observations": {name: _summary(fn) for name, fn in OBSERVATIONS.items()},
     }

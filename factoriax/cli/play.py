@@ -7,7 +7,9 @@ from pathlib import Path
 import factoriax
 from factoriax.analysis import Recording
 from factoriax.engine.recipes import whole_number
+from factoriax.env.factory import FactoryEnv
 from factoriax.errors import InputError
+from factoriax.factories import FACTORY_LEVELS
 from factoriax.render import window
 from factoriax.render.modes import Playing, Replaying, Watching
 
@@ -26,6 +28,8 @@ def _check(args: argparse.Namespace) -> None:
     whole_number(args.seed, "--seed", 0, 2**31 - 1)
     if (args.level is None and args.policy is None) == (args.replay is None):
         raise InputError("Give a LEVEL, --policy RUN or both; or else --replay FILE.")
+    if args.level in FACTORY_LEVELS and args.policy is None:
+        raise InputError(f"Play one of its tasks: factoriax task {args.level} 0 --out task.yaml")
     if args.reward is not None and (args.level is None or args.policy is not None):
         raise InputError("--reward goes with a LEVEL alone: a recording or a run brings its own.")
     if args.record is None:
@@ -51,6 +55,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         with window.display():
             policy = factoriax.load_policy(args.policy, level=args.level)
+            if isinstance(policy.env, FactoryEnv):
+                raise InputError("On a factory level, watch a run's episode.npz with --replay.")
             if not isinstance(policy.env, factoriax.FactoriaxEnv):
                 raise InputError(f"{args.policy} was not trained on a Factoriax level.")
             window.show(mode := Watching(policy.env, policy.params, args.seed, args.record, policy))

@@ -20,7 +20,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _CACHE_BYTES = 2**19  # of a block's states; its work takes a few times as much
-_FEW = 4  # episodes or steps, between which a CPU asks whether there is more to do
+_FEW = 16  # episodes that `of_flagged` runs at once
 _LEAST_BLOCK = 8
 _FEWEST_BLOCKS = 32  # a smaller batch fits the outer cache, and copying blocks would only cost
 
@@ -139,11 +139,19 @@ def in_blocks(function: Callable[[T], tuple[T, R]], batch: T) -> tuple[T, R]:
     return by_platform(one_by_one, lambda: function(batch))
 
 
+def of_flagged(flags: Array, function: Callable[[T], Array], batch: T) -> Array:
+    """For each episode of a batch, `function` of it if it is flagged, and else zero."""
+
+    def rows(indices: Array) -> Array:
+        return jax.vmap(function)(jax.tree.map(lambda a: a.at[indices].get(mode="clip"), batch))
+
+    one = jax.eval_shape(lambda: function(jax.tree.map(lambda a: a[0], batch)))
+    nothing = jnp.zeros((len(flags), *one.shape), one.dtype)
+    return replace_flagged(flags, rows, nothing, groups=max(1, len(flags) // _FEW))
+
+
 def only_where(flag: Array, function: Callable[[T], Array], value: T) -> Array:
-    """`function(value)` if the flag is set, and else zero. Of a batch, a CPU runs only those
-    episodes. The function must close over nothing that is traced.
-    """
-    function = jax.jit(function)
+    """`of_flagged` for one episode, under any `vmap`. The function closes over nothing traced."""
 
     @jax.custom_batching.custom_vmap
     def one(flag: Array, value: T) -> Array:
@@ -151,35 +159,25 @@ def only_where(flag: Array, function: Callable[[T], Array], value: T) -> Array:
 
     @one.def_vmap
     def several(size: int, batched: Any, *given: Any) -> tuple[Array, bool]:
-        flags, values = jax.tree.map(
+        flags, batch = jax.tree.map(
             lambda a, has: a if has else jnp.broadcast_to(a, (size, *a.shape)), list(given), batched
         )
-
-        def rows(indices: Array) -> Array:
-            return jax.vmap(function)(
-                jax.tree.map(lambda a: a.at[indices].get(mode="clip"), values)
-            )
-
-        nothing = jnp.zeros_like(jax.eval_shape(jax.vmap(function), values))
-        return replace_flagged(flags, rows, nothing, groups=max(1, size // _FEW)), True
+        return of_flagged(flags, function, batch), True
 
     return one(flag, value)
 
 
-def settled(step: Callable[[T], T], value: T, most: int) -> T:
-    """After `most` steps. A CPU stops once they change nothing."""
-    step, rounds = jax.jit(step), -(-most // _FEW)
+def settled(step: Callable[[T], T], words: T, most: int) -> T:
+    """A tree of planes of one shape, after `most` steps. A CPU stops once a step changes none."""
+    step = jax.jit(step)
 
-    def steps(count: int, value: T) -> T:
-        return lax.fori_loop(0, count, lambda _, value: step(value), value)
-
-    def a_few(carry: tuple[Array, T]) -> tuple[Array, T]:
+    def one_step(carry: tuple[Array, T]) -> tuple[Array, T]:
         left, before = carry
-        after = steps(_FEW, before)
+        after = step(before)
         changes = jax.tree.leaves(jax.tree.map(jnp.bitwise_xor, before, after))
         return jnp.where(bits_anywhere(reduce(jnp.bitwise_or, changes)) > 0, left - 1, 0), after
 
     return by_platform(
-        lambda: lax.while_loop(lambda carry: carry[0] > 0, a_few, (jnp.int32(rounds), value))[1],
-        lambda: steps(rounds * _FEW, value),
+        lambda: lax.while_loop(lambda carry: carry[0] > 0, one_step, (jnp.int32(most), words))[1],
+        lambda: lax.fori_loop(0, most, lambda _, words: step(words), words),
     )

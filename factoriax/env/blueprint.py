@@ -11,12 +11,11 @@ from factoriax.engine.constants import BlockType
 from factoriax.engine.params import EnvParams
 from factoriax.env.base import Obs, Outcome
 from factoriax.env.factory import FactoryEnv
-from factoriax.factories.levels import FACTORY_LEVELS
+from factoriax.factories.levels import CANVAS
+from factoriax.factories.links import Flow
 from factoriax.factories.pieces import KINDS, PIECES, SINK, facing_of, kind_of
 from factoriax.factories.tasks import FactoryTask, framed
 
-# Every level is shown on one canvas, so that one policy can play them all.
-CANVAS = max(level.side for level in FACTORY_LEVELS.values())
 STOP = len(PIECES) * CANVAS**2
 
 _PIECES, _KINDS = np.array(PIECES, np.uint8), np.array(KINDS, np.uint8)
@@ -32,6 +31,7 @@ class BlueprintState(NamedTuple):
     pieces: Array
     kit: Array
     timestep: Array
+    flow: Flow
     credit: Array  # for stages, so far
     stopped: Array
 
@@ -42,18 +42,19 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
     num_actions = STOP + 1
 
     def start_on(self, task: FactoryTask) -> BlueprintState:
-        credit = self._credit(task, task.start)
-        return BlueprintState(task, task.start, task.kit, jnp.int32(0), credit, jnp.bool_(False))
+        found = self._survey(task, task.start)
+        return BlueprintState(task, task.start, task.kit, jnp.int32(0), *found, jnp.bool_(False))
 
     def advance(
         self, key: Array, state: BlueprintState, action: ArrayLike, params: EnvParams
     ) -> tuple[BlueprintState, Outcome]:
         action = jnp.asarray(action).astype(jnp.int32)
         pieces, kit = self.edited(state, action)
-        credit, time = self._credit(state.task, pieces), state.timestep + 1
+        (flow, credit), time = self._survey(state.task, pieces), state.timestep + 1
         ends = (action == STOP) | (time >= params.max_timesteps)
         outcome = self._outcome(state.task, pieces, credit - state.credit, ends, state.stopped)
-        return BlueprintState(state.task, pieces, kit, time, credit, outcome.terminated), outcome
+        after = BlueprintState(state.task, pieces, kit, time, flow, credit, outcome.terminated)
+        return after, outcome
 
     def edited(self, state: BlueprintState, action: Array) -> tuple[Array, Array]:
         """The pieces and the kit after an action."""
@@ -70,10 +71,13 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
 
     def observe(self, state: BlueprintState, params: EnvParams) -> Obs:
         pieces = framed(state.pieces, CANVAS)
+        carries, lacks = (jnp.stack(lanes).reshape(2, *state.pieces.shape) for lanes in state.flow)
         return {
             "block": state.task.framed(CANVAS).ground,
             "machine": kind_of(pieces),
             "direction": facing_of(pieces),
+            "carries": framed(carries, CANVAS),
+            "lacks": framed(lacks, CANVAS),
             "kit": state.kit,
             "item": state.task.item,
             "par": state.task.par,

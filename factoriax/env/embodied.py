@@ -46,14 +46,15 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         self._viewer = FactoriaxEnv(example, obs=observation, obs_radius=radius)
 
     def start_on(self, task: FactoryTask) -> EmbodiedState:
-        return EmbodiedState(task, task.world(), self._credit(task, task.start), jnp.bool_(False))
+        _, credit = self._survey(task, task.start)
+        return EmbodiedState(task, task.world(), credit, jnp.bool_(False))
 
     def advance(
         self, key: Array, state: EmbodiedState, action: ArrayLike, params: EnvParams
     ) -> tuple[EmbodiedState, Outcome]:
         world = tick(state.world, action, params)
         pieces = upright(pieces_of(world))
-        credit = self._credit(state.task, pieces)
+        _, credit = self._survey(state.task, pieces)
         ends = (world.last_action == Action.REPAIR) | (world.timestep >= params.max_timesteps)
         outcome = self._outcome(state.task, pieces, credit - state.credit, ends, state.stopped)
         return EmbodiedState(state.task, world, credit, outcome.terminated), outcome

@@ -1,22 +1,25 @@
 """What the two ways to play a factory task share: drawing tasks, the score and the rewards."""
 
 import abc
-from typing import Any, Literal, TypeVar
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.engine.batching import only_where
+from factoriax.engine.batching import of_flagged, only_where
 from factoriax.engine.params import EnvParams
 from factoriax.engine.recipes import whole_number
-from factoriax.env.base import Environment, Obs, Outcome
+from factoriax.env.base import Environment, Info, Obs, Outcome
 from factoriax.env.equality import EqualByParts
 from factoriax.errors import InputError, UnknownNameError
-from factoriax.factories.levels import FACTORY_LEVELS
-from factoriax.factories.links import stages_done
-from factoriax.factories.scoring import rate_of, score_of, succeeds
+from factoriax.factories.levels import CANVAS, FACTORY_LEVELS
+from factoriax.factories.links import Flow, Links
+from factoriax.factories.scoring import rate_of, rates, score_of, succeeds
 from factoriax.factories.sets import frozen_tasks, training_tasks
 from factoriax.factories.tasks import RULES, FactoryTask
 
@@ -51,6 +54,7 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
             raise InputError(f"{level} draws its own faults, and takes no number in level.missing.")
         count = own.training_tasks if tasks is None else tasks
         self._count = whole_number(count, "level.tasks", 1, MAX_TASKS)
+        self._late = False
 
     @property
     def name(self) -> str:
@@ -84,22 +88,59 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
     def time_limit(self, params: EnvParams) -> int:
         return int(params.max_timesteps)
 
-    def _credit(self, task: FactoryTask, pieces: Any) -> Array:
-        if not self._shaped:
-            return jnp.float32(0)
-        return _STAGE_CREDIT * stages_done(task.ground, pieces, task.item)
+    def _survey(self, task: FactoryTask, pieces: Any) -> tuple[Flow, Array]:
+        """What the links say of these pieces, and the credit for their stages."""
+        links = Links.of(task.ground, pieces)
+        flow = links.flow(task.item)
+        return flow, self._shaped * _STAGE_CREDIT * links.stages_done(task.item, flow.carries)
+
+    def scoring_late(self) -> Self:
+        """A copy that leaves the score out of its outcomes, and gives `info["unscored"]` instead.
+
+        A score takes up to 170 ticks, so the trainer works out a whole rollout's at once.
+        """
+        twin = copy.copy(self)
+        twin._late = True
+        return twin
+
+    @property
+    def sides(self) -> set[int]:
+        return {one.side for one in self.factory_level.damages or (self.factory_level,)}
 
     def _outcome(
         self, task: FactoryTask, pieces: Array, credit: Array, ends: Array, had_ended: Array
     ) -> Outcome:
         """The time limit stops the agent as its own action does, so nothing is truncated."""
-        level = self.factory_level
-
-        def rate_if(side: int) -> Array:
-            due = ends & ~had_ended & (task.side == side)
-            return only_where(due, lambda given: rate_of(*given, side), (task, pieces))
-
-        rate = sum(rate_if(one.side) for one in level.damages or (level,))
-        score = score_of(rate, task.par, level.capped)
-        info = {"score": score, "success": succeeds(score), "rate": rate}
+        built, capped = task._replace(start=pieces), self.factory_level.capped
+        info: Info = {}
+        if self._late:
+            rate, info["unscored"] = (
+                jnp.float32(0),
+                Unscored(built.framed(CANVAS), jnp.bool_(capped)),
+            )
+        else:
+            rate = _rate(only_where, ends & ~had_ended, built, self.sides)
+        score = score_of(rate, task.par, capped)
+        info |= {"score": score, "success": succeeds(score), "rate": rate}
         return Outcome(score + credit, ends | had_ended, jnp.bool_(False), info)
+
+
+class Unscored(NamedTuple):
+    """One finished episode, or a batch. Its task starts with what the agent built."""
+
+    built: FactoryTask
+    capped: Any
+
+    def scores(self, ended: Array, sides: set[int]) -> Array:
+        """Of a batch in a compiled program; 0 for an episode that has not ended."""
+        return score_of(_rate(of_flagged, ended, self.built, sides), self.built.par, self.capped)
+
+    def scores_on_host(self) -> np.ndarray:
+        return score_of(rates(self.built, self.built.start), self.built.par, self.capped)
+
+
+def _rate(where: Callable[..., Array], due: Array, built: FactoryTask, sides: set[int]) -> Any:
+    return sum(
+        where(due & (built.side == side), functools.partial(rate_of, side=side), built.framed(side))
+        for side in sorted(sides)
+    )

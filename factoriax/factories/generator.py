@@ -1,6 +1,5 @@
 """Tasks by construction: lay a factory, run it for its par, and take its machines away."""
 
-import functools
 import random
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from factoriax.engine.constants import CRAFTERS, ORES, Direction, Machine
-from factoriax.factories.grid import Grid
+from factoriax.factories.grid import grid_of
 from factoriax.factories.levels import FactoryLevel
 from factoriax.factories.pieces import KINDS, SINK, counts, facing_of, kind_of, piece, recipe_for
 from factoriax.factories.placing import Placer
@@ -17,8 +16,6 @@ from factoriax.factories.routing import Board, across
 from factoriax.factories.scoring import rates, succeeds
 from factoriax.factories.tasks import FactoryTask, joined, stacked
 from factoriax.factories.terrain import draw_terrain
-
-grid_of = functools.cache(Grid)
 
 _TRIES = 3  # at laying a line on one map
 _SLACK = 1

@@ -1,5 +1,6 @@
 """Sets of tiles as the bits of one integer, so that a wave crosses a whole map in a few shifts."""
 
+import functools
 import random
 from collections.abc import Iterator
 
@@ -56,6 +57,9 @@ class Grid:
             yield start
             passable &= ~start
             start = self.beside(start) & passable
+
+
+grid_of = functools.cache(Grid)
 
 
 def members(bits: int) -> list[int]:

@@ -82,3 +82,5 @@ SCALE = FactoryLevel(
 FACTORY_LEVELS = Registry(
     "factory level", {level.name: level for level in (HAUL, SMELT, ASSEMBLE, DEEP, REPAIR, SCALE)}
 )
+# Every level is shown on one canvas, so that one policy can play them all.
+CANVAS = max(level.side for level in FACTORY_LEVELS.values())

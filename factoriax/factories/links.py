@@ -6,8 +6,10 @@ Planes are flat. A set of items is a word with one bit for each.
 
 import functools
 import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -15,22 +17,47 @@ from jax import Array
 from factoriax.engine.batching import settled
 from factoriax.engine.constants import CRAFTERS, ORE_OF_BLOCK, STEP, Direction, ItemType, Machine
 from factoriax.engine.machines.passes import WAYS, opposite
-from factoriax.engine.slots import u16
+from factoriax.engine.slots import folded, u16
 from factoriax.engine.tiles import framed, lookup, stored
-from factoriax.factories.pieces import BOOK, crossing, facing_of, kind_of, parts_of, piece
-
-RECIPES = [recipe for recipe in BOOK if recipe.output <= ItemType.SENSOR]
-_LONGEST = 96  # line that is followed, in machines
+from factoriax.factories.pieces import (
+    BOOK,
+    crossing,
+    facing_of,
+    inputs_of,
+    kind_of,
+    parts_of,
+    piece,
+)
 
 Lanes = tuple[Array, Array]  # horizontal and vertical; they differ only on a crossing
+
+_BELT, _ARM, _MINER = Machine.CONVEYOR_BELT, Machine.ARM, Machine.MINER
+# An item moves this many machines on between two turns of the crafters, in so many rounds at most.
+_STEPS, _ROUNDS = 6, 20
+_CROSSES = 1  # the bit of a plane of ways that no way has
 
 
 def item_set(*items: int) -> int:
     return sum({1 << item for item in items})
 
 
+# The machine, the set of the inputs and the set of the output, of each recipe that a task can use.
+_RECIPES = [
+    (recipe.machine, item_set(*inputs_of(recipe.output)), item_set(recipe.output))
+    for recipe in BOOK
+    if recipe.output <= ItemType.SENSOR
+]
+# By item: the set of it and all that goes into it.
+PARTS = np.array([0, *(item_set(*parts_of(item)) for item in range(1, 16))], np.uint16)
+
+
 def union(parts: Any) -> Any:
     return functools.reduce(operator.or_, parts)
+
+
+def over_tiles(words: Array) -> Array:
+    """The union along the last axis."""
+    return jnp.bitwise_or.reduce(folded(jnp.bitwise_or, words), axis=-1)
 
 
 def _axis(way: int) -> int:
@@ -39,8 +66,7 @@ def _axis(way: int) -> int:
 
 def _outlets() -> dict[int, int]:
     """By piece, a bit for each way in which it gives."""
-    straight = (Machine.MINER, Machine.CONVEYOR_BELT, Machine.ARM)
-    table = {piece(kind, way): 1 << way for kind in straight for way in WAYS}
+    table = {piece(kind, way): 1 << way for kind in (_MINER, _BELT, _ARM) for way in WAYS}
     for way in WAYS:
         sides = [side for side in WAYS if _axis(side) != _axis(way)]
         table[piece(Machine.SPLITTER, way)] = sum(1 << side for side in sides)
@@ -48,129 +74,124 @@ def _outlets() -> dict[int, int]:
     return table
 
 
+OUTLETS = _outlets()
+
+
+def among(kinds: Array, *wanted: Machine) -> Any:
+    return union(kinds == int(kind) for kind in wanted)
+
+
+def _beside(plane: Array, side: int) -> Callable[[int], Array]:
+    """Gives the plane's values one step in a way. Rows wrap around."""
+    frame, margin = framed(plane, side)
+    return lambda way: frame[margin + STEP[way] @ (1, side) :][: len(plane)]
+
+
+class Flow(NamedTuple):
+    carries: Lanes  # what each machine would give
+    lacks: Lanes  # what an idle one on a way to the sink could use; the sink always wants its item
+
+
 class Links(NamedTuple):
     side: int
     ore: Array  # the set of the ore under each tile
     kind: Array
     gives: Array  # a bit for each way
-    fed: Array  # a bit for each way in which items come into the tile
+    feeders: Array  # a bit for each way in which a machine lies that feeds this one
 
     @classmethod
     def of(cls, ground: Array, pieces: Array) -> "Links":
         side, pieces = len(ground), u16(pieces).ravel()
-        kind, gives = kind_of(pieces), lookup(_outlets(), pieces)
+        kind, gives = kind_of(pieces), stored(lookup(OUTLETS, pieces))
         ore = lookup({block: 1 << ore for block, ore in ORE_OF_BLOCK.items()}, u16(ground).ravel())
-        frame, margin = framed(kind | gives << 4, side)
-        columns = np.arange(side * side) % side
+        neighbour, columns = _beside(kind | gives << 4, side), np.arange(side * side) % side
 
-        def feeds(way: int) -> Array:
-            behind = frame[margin - STEP[way] @ (1, side) :][: side * side]
-            giver, offers = kind_of(behind), behind >> 4 + way & 1 > 0
-            takes = _among(kind, Machine.CONVEYOR_BELT, Machine.SPLITTER, Machine.PALLET)
-            takes |= _among(kind, *CRAFTERS) & _among(giver, Machine.CONVEYOR_BELT, Machine.ARM)
-            lane = (kind == int(Machine.CROSSING)) & (gives >> way & 1 > 0)
-            takes |= lane & ~_among(giver, Machine.MINER, Machine.ARM)
-            reaches = (kind == int(Machine.ARM)) & (facing_of(pieces) == way)
-            reaches &= _among(
-                giver, Machine.MINER, Machine.CONVEYOR_BELT, Machine.SPLITTER, *CRAFTERS
-            )
-            in_row = (columns - STEP[way, 0] >= 0) & (columns - STEP[way, 0] < side)
-            return u16((offers & takes | reaches) & in_row) << way
+        def feeder(at: int) -> Array:
+            giver, way = kind_of(neighbour(at)), opposite(at)
+            takes = among(kind, _BELT, Machine.SPLITTER, Machine.PALLET)
+            takes |= among(kind, *CRAFTERS) & among(giver, _BELT, _ARM)
+            lane = among(kind, Machine.CROSSING) & (gives & 1 << way > 0)
+            takes |= lane & ~among(giver, _MINER, _ARM)
+            reaches = among(kind, _ARM) & (facing_of(pieces) == way)
+            reaches &= among(giver, _MINER, _BELT, Machine.SPLITTER, *CRAFTERS)
+            in_row = (columns + STEP[at, 0] >= 0) & (columns + STEP[at, 0] < side)
+            return u16((takes & (neighbour(at) & 16 << way > 0) | reaches) & in_row) << at
 
-        return cls(side, stored(ore), kind, gives, stored(union(map(feeds, map(int, WAYS)))))
+        return cls(side, stored(ore), kind, gives, stored(union(map(feeder, map(int, WAYS)))))
 
-    def _beside(self, plane: Array, axis: int) -> dict[int, Array]:
-        """By way along this axis: the plane's value one step that way."""
-        frame, margin = framed(plane, self.side)
-        ways = map(int, WAYS[2 * axis : 2 * axis + 2])
-        return {way: frame[margin + STEP[way] @ (1, self.side) :][: len(plane)] for way in ways}
+    def _gathered(self, lanes: Lanes, ways: Array) -> Lanes:
+        """For each tile and axis, the union over its neighbours in these ways."""
+        sides = [_beside(lane, self.side) for lane in lanes]
+        left, right, up, down = (
+            jnp.where(ways & 1 << way > 0, sides[_axis(way)](way), 0) for way in map(int, WAYS)
+        )
+        return left | right, up | down
 
     def from_feeders(self, lanes: Lanes) -> Lanes:
-        """For each tile and axis, the union over the machines that feed it along that axis."""
-        across, along = (
-            union(
-                jnp.where(self.fed >> opposite(way) & 1 > 0, values, 0)
-                for way, values in self._beside(lane, axis).items()
+        return self._gathered(lanes, self.feeders)
+
+    def _spread(self, ways: Array, own: Callable[[Lanes], Array]) -> Lanes:
+        """Sets that begin as each tile's `own`, and that it also takes from these ways."""
+        ways = stored(ways | u16(among(self.kind, Machine.CROSSING)) * _CROSSES)
+
+        def one_round(lanes: Lanes) -> Lanes:
+            begun = own(lanes)
+
+            def step(_: Array, lanes: Lanes) -> Lanes:
+                across, along = self._gathered(lanes, ways)
+                shared = jnp.where(ways & _CROSSES > 0, 0, across | along | begun)
+                return across | shared, along | shared
+
+            spread: Lanes = jax.lax.fori_loop(0, _STEPS, step, lanes)
+            return spread
+
+        return settled(one_round, (jnp.zeros_like(ways), jnp.zeros_like(ways)), _ROUNDS)
+
+    def flow(self, item: Array) -> Flow:
+        kind, crafts = self.kind, among(self.kind, *CRAFTERS)
+
+        def made(carries: Lanes) -> Array:
+            held = union(self.from_feeders(carries))
+            products = (
+                jnp.where(among(kind, machine) & (held & inputs == inputs), u16(output), 0)
+                for machine, inputs, output in _RECIPES
             )
-            for axis, lane in enumerate(lanes)
+            return jnp.where(among(kind, _MINER), self.ore, union(products))
+
+        carries = self._spread(jnp.where(crafts, 0, self.feeders), made)
+        held, neighbour = (
+            stored(union(self.from_feeders(carries))),
+            _beside(self.feeders, self.side),
         )
-        return across, along
-
-    def _lanes(self, own: Lanes, otherwise: Array) -> Lanes:
-        crosses = self.kind == int(Machine.CROSSING)
-        return jnp.where(crosses, own[0], otherwise), jnp.where(crosses, own[1], otherwise)
-
-    def carried(self) -> Lanes:
-        """What each machine would give."""
-
-        def pass_on(lanes: Lanes) -> Lanes:
-            arriving = self.from_feeders(lanes)
-            inputs = union(arriving)
-            made = union(
-                u16((self.kind == int(r.machine)) & (inputs & _inputs(r) == _inputs(r)))
-                << int(r.output)
-                for r in RECIPES
+        onward = stored(
+            union(
+                u16((neighbour(way) & 1 << opposite(way) > 0) & (carries[_axis(way)] == 0)) << way
+                for way in map(int, WAYS)
             )
-            given = jnp.where(self.kind == int(Machine.MINER), self.ore, inputs)
-            return self._lanes(arriving, jnp.where(_among(self.kind, *CRAFTERS), made, given))
+        )
 
-        nothing = jnp.zeros_like(self.ore)
-        return settled(pass_on, (nothing, nothing), _LONGEST)
-
-    def lacking(self, item: Array, carried: Lanes) -> Lanes:
-        """What each idle machine on a way to the sink could use. The sink always wants its item."""
-        arrived = stored(union(self.from_feeders(carried)))
-        onward = {w: v for axis in (0, 1) for w, v in self._beside(self.fed, axis).items()}
-        feeds = stored(union(fed & 1 << way for way, fed in onward.items()))
-        idle = [(lane == 0) & (self.kind != int(Machine.MINER)) for lane in carried]
-        sink = jnp.where(self.kind == int(Machine.PALLET), u16(1 << item), 0)
-
-        def pass_back(lanes: Lanes) -> Lanes:
-            across, along = (
-                union(
-                    jnp.where(feeds >> way & 1 > 0, values, 0)
-                    for way, values in self._beside(lane, axis).items()
-                )
-                for axis, lane in enumerate(lanes)
+        def asked(lacks: Lanes) -> Array:
+            wanted = union(self._gathered(lacks, onward))
+            fits = (
+                (among(kind, machine) & (wanted & output > 0) & (held | inputs == inputs), inputs)
+                for machine, inputs, output in _RECIPES
             )
-            wanted = across | along
-            inputs = union(
-                jnp.where(
-                    (self.kind == int(r.machine))
-                    & (wanted >> int(r.output) & 1 > 0)
-                    & (arrived | _inputs(r) == _inputs(r)),
-                    u16(_inputs(r)),
-                    0,
-                )
-                for r in RECIPES
-            )
-            asked = jnp.where(_among(self.kind, *CRAFTERS), inputs & ~arrived, wanted)
-            across, along = self._lanes((across, along), asked)
-            return jnp.where(idle[0], across, 0) | sink, jnp.where(idle[1], along, 0) | sink
+            parts = union(jnp.where(could, u16(inputs), 0) for could, inputs in fits) & ~held
+            return jnp.where(among(kind, Machine.PALLET), u16(1 << item), parts)
 
-        return settled(pass_back, (sink, sink), _LONGEST)
+        return Flow(
+            carries, self._spread(jnp.where(crafts | among(kind, _MINER), 0, onward), asked)
+        )
 
-
-def _among(kinds: Array, *wanted: Machine) -> Any:
-    return union(kinds == int(kind) for kind in wanted)
-
-
-def _inputs(recipe: Any) -> int:
-    return item_set(*dict(recipe.inputs))
-
-
-# By item: the set of it and all that goes into it.
-PARTS = np.array([0, *(item_set(*parts_of(item)) for item in range(1, 16))], np.uint16)
-
-
-def stages_done(ground: Array, pieces: Array, item: Array) -> Array:
-    """From 0 to 1. Each part of the item counts once for being made, and once for arriving at a
-    crafter that uses it; the item itself, at the sink.
-    """
-    links = Links.of(ground, pieces)
-    carried, parts, own = links.carried(), jnp.asarray(PARTS)[item], u16(1 << item)
-    used = {kind: union(_inputs(r) for r in RECIPES if r.machine == kind) for kind in CRAFTERS}
-    welcome = jnp.where(links.kind == int(Machine.PALLET), own, lookup(used, links.kind) & ~own)
-    reached = jnp.stack([union(carried), union(links.from_feeders(carried)) & welcome])
-    done = jnp.bitwise_count(jnp.bitwise_or.reduce(reached, axis=1) & parts)
-    return done.sum(dtype=jnp.float32) / (2 * jnp.bitwise_count(parts))
+    def stages_done(self, item: Array, carries: Lanes) -> Array:
+        """From 0 to 1. Each part of the item counts once for being made, and once for arriving at
+        a crafter that uses it; the item itself, at the sink.
+        """
+        parts, own = jnp.asarray(PARTS)[item], u16(1 << item)
+        used = {
+            kind: union(recipe[1] for recipe in _RECIPES if recipe[0] == kind) for kind in CRAFTERS
+        }
+        welcome = jnp.where(among(self.kind, Machine.PALLET), own, lookup(used, self.kind) & ~own)
+        reached = union(carries), union(self.from_feeders(carries)) & welcome
+        done = sum(jnp.bitwise_count(over_tiles(stored(words)) & parts) for words in reached)
+        return jnp.float32(done) / (2 * jnp.bitwise_count(parts))

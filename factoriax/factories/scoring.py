@@ -19,7 +19,7 @@ from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import SLOT_NAMES, Tiles
 from factoriax.factories.legality import check_blueprints
 from factoriax.factories.levels import FACTORY_LEVELS
-from factoriax.factories.tasks import RULES, FactoryTask, framed
+from factoriax.factories.tasks import RULES, FactoryTask
 
 SUCCESS = 0.9  # of par
 # By the map's side: the ticks of the warm-up and of the window, which holds whole recipe cycles.
@@ -45,7 +45,7 @@ def hands_off(
     """Empties every slot and runs the machines alone, through a warm-up and a window.
 
     Gives the items a tick that the pallets among `sinks` took in the window, the last tiles, and
-    the window's sum of `tally`. The item is taken out as it arrives, and any other stays in the way.
+    the window's sum of `tally`. The item is taken out as it arrives, and any other stays put.
     """
     (warm_up, window), sinks = ticks, sinks & state.tiles.holds(Machine.PALLET)
 
@@ -67,15 +67,16 @@ def sink_of(task: FactoryTask) -> Array:
     return jnp.asarray(np.arange(side * side) == task.sink[1] * side + task.sink[0])
 
 
-def rate_of(task: FactoryTask, pieces: Any, side: int) -> Array:
-    """The items a tick that one blueprint delivers, on a task whose map has this side."""
+@functools.partial(jax.jit, static_argnames="side")
+def rate_of(task: FactoryTask, side: int) -> Array:
+    """The items a tick that a task's start delivers. Its map must have this side."""
     task = task.framed(side)
-    world = task.world(framed(pieces, side))
-    return hands_off(world, _WITHOUT_LABS, task.item, sink_of(task), TICKS[side])[0]
+    return hands_off(task.world(), _WITHOUT_LABS, task.item, sink_of(task), TICKS[side])[0]
 
 
-def score_of(rate: Any, par: Any, capped: bool) -> Any:
-    return (rate / par).clip(max=1) if capped else rate / par
+def score_of(rate: Any, par: Any, capped: Any) -> Any:
+    score = rate / par
+    return score - capped * (score - 1).clip(min=0)
 
 
 def succeeds(score: Any) -> Any:
@@ -83,19 +84,19 @@ def succeeds(score: Any) -> Any:
 
 
 @functools.cache
-def _compiled(side: int) -> Callable[[FactoryTask, np.ndarray], Array]:
+def _compiled(side: int) -> Callable[[FactoryTask], Array]:
     options = loop_options(jax.local_devices()[0], total_steps=2**31)
     return jax.jit(jax.vmap(functools.partial(rate_of, side=side)), compiler_options=options)
 
 
 def rates(tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
-    """`rate_of` for a batch, in NumPy and on every core. It does not check the kit."""
+    """Of a batch of blueprints, in NumPy and on every core. It does not check the kit."""
 
     def run(rows: np.ndarray) -> None:
         side, rows = int(tasks.side[rows[0]]), np.resize(rows, _BLOCK)
-        found[rows] = _compiled(side)(tasks.at(rows).framed(side), framed(blueprints[rows], side))
+        found[rows] = _compiled(side)(tasks.at(rows).framed(side))
 
-    found = np.zeros(len(blueprints), np.float32)
+    tasks, found = tasks._replace(start=blueprints), np.zeros(len(blueprints), np.float32)
     # Being threads, they also run outside any function that is being traced.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for side in np.unique(tasks.side):

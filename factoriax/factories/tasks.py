@@ -70,10 +70,16 @@ class FactoryTask(NamedTuple):
 
 
 def framed(planes: Any, side: int, outside: int = 0) -> Any:
-    more = max(side - planes.shape[-1], 0)
-    pad: Any = np.pad if isinstance(planes, np.ndarray) else jnp.pad
-    margins = [(0, 0)] * (planes.ndim - 2) + [(0, more)] * 2
-    return pad(planes[..., :side, :side], margins, constant_values=np.uint8(outside))
+    if side <= (own := planes.shape[-1]):
+        return planes[..., :side, :side]
+    shape = *planes.shape[:-2], side, side
+    if isinstance(planes, np.ndarray):
+        wide = np.full(shape, outside, planes.dtype)
+        wide[..., :own, :own] = planes
+        return wide
+    # XLA would fuse a pad into its readers, which then lose their vector instructions.
+    wide = jnp.full(shape, int(outside), planes.dtype)
+    return jax.lax.dynamic_update_slice(wide, planes, (0,) * planes.ndim)
 
 
 def pieces_of(state: EnvState) -> Any:

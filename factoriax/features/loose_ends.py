@@ -15,14 +15,15 @@ from jax import Array
 
 from factoriax.engine.constants import CRAFTERS, ORES, STEP, BlockType, ItemType, Machine
 from factoriax.engine.machines.passes import WAYS
-from factoriax.engine.slots import u16
-from factoriax.engine.tiles import framed
-from factoriax.env.blueprint import CANVAS, STOP, action_for
-from factoriax.factories.links import PARTS, Links, item_set, union
+from factoriax.engine.slots import folded, u16
+from factoriax.engine.tiles import framed, stored
+from factoriax.env.blueprint import STOP, action_for
+from factoriax.factories.levels import CANVAS
+from factoriax.factories.links import PARTS, Links, item_set, over_tiles, union
 from factoriax.factories.pieces import KINDS, PIECES, crossing, facing_of, kind_of, ores_of, piece
 from factoriax.factories.routing import across
 
-# For each port, in the order of the ways in which it would give: that step, and the one to its left.
+# For each port, by the way in which it would give: that step, and the one to its left.
 _AHEAD = STEP[1:]
 _LEFT = _AHEAD[:, ::-1] * (1, -1)
 _TURNS = np.stack([_AHEAD, _LEFT, -_AHEAD, -_LEFT], axis=1)
@@ -47,13 +48,8 @@ _OFFSETS = sorted(
     key=lambda offset: abs(offset).sum(),
 )
 _DETAILED = sum(abs(offset).sum() <= _DETAIL for offset in _OFFSETS)
-_MARGIN = _REACH + 1
-_WIDE = CANVAS + 2 * _MARGIN
 _PATCH = np.array(
-    [
-        [(a * f + b * s - f) @ (1, _WIDE) for a, b in _OFFSETS]
-        for f, s in zip(_AHEAD, _LEFT, strict=True)
-    ]
+    [[a * f + b * s - f for a, b in _OFFSETS] for f, s in zip(_AHEAD, _LEFT, strict=True)]
 )
 
 _FAR, _CROSSING_COST, _SWEEPS = 100, 4, 32
@@ -93,19 +89,21 @@ def ports_of(obs: Mapping[str, Array]) -> Ports:
     """Of one observation of a blueprint."""
     ground, pieces = obs["block"].ravel(), (obs["machine"] | obs["direction"] << 4).ravel()
     links = Links.of(obs["block"], pieces)
-    carried = links.carried()
-    lacking = links.lacking(obs["item"], carried)
+    carried, lacking = (
+        (obs[name][0].ravel(), obs[name][1].ravel()) for name in ("carries", "lacks")
+    )
     is_sink, crosses = links.kind == int(Machine.PALLET), links.kind == int(Machine.CROSSING)
     begun = links.from_feeders(lacking)
     loose = [
         (own > 0) & (jnp.where(crosses, one, union(begun)) == 0)
         for own, one in zip(lacking, begun, strict=True)
     ]
-    end = jnp.argmax(jnp.where(is_sink, np.uint8(1), 2 * union(loose).astype(np.uint8)))
+    rank = jnp.where(is_sink, 1, 2 * u16(union(loose))) << 9 | np.arange(CANVAS**2, dtype=np.uint16)
+    end = (folded(jnp.maximum, stored(u16(rank))).max() & 511).astype(jnp.int32)
     vertical = crosses[end] & ~loose[0][end]
     need = jnp.where(vertical, lacking[1][end], lacking[0][end])
     under = _parts_of(need)
-    pending = _parts_of(jnp.bitwise_or.reduce(jnp.where(is_sink, 0, union(lacking))) | need)
+    pending = _parts_of(over_tiles(jnp.where(is_sink, 0, union(lacking))) | need)
 
     dry = (ground != int(BlockType.WATER)) & (ground != int(BlockType.OUT_OF_BOUNDS))
     free, belt = dry & (links.kind == 0), links.kind == int(Machine.CONVEYOR_BELT)
@@ -119,9 +117,10 @@ def ports_of(obs: Mapping[str, Array]) -> Ports:
         crosses | is_sink,
     ]
     words = union(u16(flag) << bit for bit, flag in enumerate(flags)) | links.gives << 11
-    y, x = jnp.divmod(end.astype(jnp.int32), CANVAS)
-    wide = jnp.pad(words.reshape(CANVAS, CANVAS), _MARGIN, constant_values=1 << 3).ravel()
-    seen = wide[(y + _MARGIN) * _WIDE + x + _MARGIN + _PATCH]
+    y, x = jnp.divmod(end, CANVAS)
+    columns, rows = x + _PATCH[..., 0], y + _PATCH[..., 1]
+    inside = (jnp.minimum(columns, rows) >= 0) & (jnp.maximum(columns, rows) < CANVAS)
+    seen = jnp.where(inside, stored(words).at[rows * CANVAS + columns].get(mode="clip"), 1 << 3)
     turned = (u16(seen >> u16(11 + _WAY_OF_TURN[:, [n]]) & 1) << 12 + n for n in range(4))
     seen = seen & 0xFFF | union(turned)
 
@@ -140,8 +139,9 @@ def ports_of(obs: Mapping[str, Array]) -> Ports:
     roles = jnp.asarray(_ROLES)[obs["item"]]
     can_cross = obs["kit"][KINDS.index(Machine.CROSSING)] > 0
     cost = jnp.where(free, 1, jnp.where(belt & can_cross, _CROSSING_COST, _FAR)).astype(np.uint8)
-    sources = jnp.vstack([free & (links.ore & roles[:, None] > 0), offers[None] & belt])
-    away = _distances(sources, cost, y, x)
+    marks = stored(jnp.where(free, links.ore, u16(offers & belt)))
+    sources = marks & jnp.append(roles, np.uint16(1))[:, None] > 0
+    away = jax.vmap(_distances, (0, None, None))(sources, stored(cost), at[4])
     fed = (links.from_feeders(carried)[0] | links.from_feeders(carried)[1])[end] > 0
     facts = _facts(obs, need, kind == int(Machine.PALLET), fed)
     numbers = _bearings(away, roles & need > 0, roles & under > 0, roles & pending > 0, obs["kit"])
@@ -155,28 +155,28 @@ def ports_of(obs: Mapping[str, Array]) -> Ports:
     )
 
 
-def _distances(sources: Array, cost: Array, y: Array, x: Array) -> Array:
-    """`[fields, 4, 4]`: in belts, from each port, and from the tiles to its left, back and right."""
-    stride = CANVAS + 1
+def _distances(sources: Array, cost: Array, end: Array) -> Array:
+    """`[4, 4]`: in belts, from each port, and from the tiles to its left, back and right."""
+    columns = np.arange(CANVAS**2) % CANVAS
+    edges = columns == 0, columns == CANVAS - 1
 
-    def flat(planes: Array, outside: int) -> Array:
-        planes = planes.reshape(-1, CANVAS, CANVAS)
-        return jnp.pad(planes, ((0, 0), (1, 1), (0, 1)), constant_values=outside).ravel()
-
-    first = flat(jnp.where(sources, np.uint8(0), np.uint8(_FAR)), _FAR)
-    costs = jnp.tile(flat(cost, _FAR), len(sources))
-
-    def sweep(_: Array, away: Array) -> Array:
-        frame, margin = framed(away, stride)
-        sides = [frame[margin + step :][: len(away)] for step in (-1, 1, -stride, stride)]
-        return jnp.minimum(
-            away, jnp.minimum(jnp.minimum(*sides[:2]), jnp.minimum(*sides[2:])) + costs
+    def sweep(_: Array, near: Array) -> Array:
+        """Nearness is `_FAR` less the distance, so that the frame's zeros are far away."""
+        frame, margin = framed(near, CANVAS)
+        left, right, up, down = (
+            frame[margin + step :][: len(near)] for step in _AHEAD @ (1, CANVAS)
         )
+        across = jnp.maximum(jnp.where(edges[0], 0, left), jnp.where(edges[1], 0, right))
+        best = jnp.maximum(jnp.maximum(across, cost), jnp.maximum(up, down))
+        return jnp.maximum(near, best - cost)
 
-    away = jax.lax.fori_loop(0, _SWEEPS, sweep, first).reshape(len(sources), -1)
-    steps = np.concatenate([np.zeros((4, 1, 2), int), _TURNS[:, 1:]], axis=1) - _AHEAD[:, None]
-    places = ((y + 1) * stride + x + steps @ (1, stride)).clip(0, away.shape[1] - 1)
-    return away[:, places].astype(jnp.float32)
+    near = jax.lax.fori_loop(0, _SWEEPS, sweep, sources * np.uint8(_FAR))
+    places = (
+        end + np.concatenate([np.zeros((4, 1, 2), int), _TURNS[:, 1:]], axis=1) - _AHEAD[:, None]
+    )
+    on_map = ((places >= 0) & (places < CANVAS)).all(axis=-1)
+    found = near.at[places[..., 1] * CANVAS + places[..., 0]].get(mode="clip")
+    return _FAR - jnp.where(on_map, found, 0).astype(jnp.float32)
 
 
 def _bearings(away: Array, needed: Array, under: Array, pending: Array, kit: Array) -> Array:

@@ -36,6 +36,7 @@ from factoriax.training.evaluation import (
     random_player,
     state_player,
 )
+from factoriax.training.late_scores import scored_episodes
 from factoriax.training.learner import for_member
 from factoriax.training.streams import VALIDATION, stream
 from factoriax.training.tasks import Task
@@ -157,7 +158,7 @@ class Evaluator:
 
         def play(first: int) -> list[Evaluations]:
             found = jax.device_get(program(shared, self._blocks(first, held_out)))
-            return [member_of(found, device) for device in range(count)]
+            return [list(map(_scored, member_of(found, device))) for device in range(count)]
 
         firsts = range(0, math.ceil(episodes / self._block), count)
         blocks = (one for first in firsts for one in result_of(in_background(play, first)))
@@ -200,6 +201,12 @@ class Evaluator:
         if recording is not None:
             episode.save(recording)
         save_video(episode, video)
+
+
+def _scored(own: Evaluation) -> Evaluation:
+    if own.unscored is None:
+        return own
+    return own._replace(episodes=scored_episodes(own.episodes, own.unscored))
 
 
 def _joined(first: Evaluations, later: Evaluations) -> Evaluations:

@@ -12,6 +12,7 @@ from factoriax.env.base import Environment
 from factoriax.env.vector import VectorEnv
 from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Weights
+from factoriax.training.late_scores import scoring_late
 from factoriax.training.metrics import EpisodeSums, payments, results
 from factoriax.training.tasks import seen_in
 
@@ -28,6 +29,7 @@ class Evaluation(NamedTuple):
     first_start: Any
     first_actions: Array
     first_length: Array
+    unscored: Any  # on a factory level, what the episodes built: their sums lack its score
 
 
 class _Loop(NamedTuple):
@@ -35,7 +37,7 @@ class _Loop(NamedTuple):
     batch: Any
     carry: Any
     running: Array
-    totals: dict[str, Array]
+    totals: dict[str, Any]
     first_actions: Array
 
 
@@ -90,11 +92,12 @@ def evaluate(
             jax.random.fold_in(keys[0], block * _KEYS_PER_BLOCK + time), 1 + size
         )
         actions, carry = player(now[0], batch, carry)
-        advance = jax.vmap(env.advance, (0, 0, 0, None))
+        advance = jax.vmap(scoring_late(env).advance, (0, 0, 0, None))
         batch, outcome = advance(now[1:], batch, actions, params)
         paid = payments(outcome.reward, outcome.info, term_weights)
         ended = outcome.terminated | outcome.truncated
-        return batch, carry, actions, ended, paid, results(env, outcome.info)
+        read = results(env, outcome.info) | {"unscored": outcome.info.get("unscored")}
+        return batch, carry, actions, ended, paid, read
 
     def go_on(loop: _Loop) -> _Loop:
         batch, carry, actions, ended, paid, read = step(loop.time, loop.batch, loop.carry)
@@ -113,9 +116,11 @@ def evaluate(
     running, actions = numbers < episodes, jnp.zeros(MAX_REPLAY_STEPS, jnp.int32)
     first = _Loop(time, start, carry, running, jax.tree.map(jnp.zeros_like, paid | read), actions)
     last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, first)
+    unscored = last.totals.pop("unscored")
     return Evaluation(
         EpisodeSums.over(running, last.totals),
         jax.tree.map(lambda leaf: leaf[0], start),
         last.first_actions,
         last.totals["length"][0].astype(jnp.int32),
+        unscored,
     )

@@ -14,6 +14,7 @@ from factoriax.env.vector import VectorEnv
 from factoriax.plugins import blamed, pair, require_shapes
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.bonus import Bonus
+from factoriax.training.late_scores import scored_rollout, scoring_late
 from factoriax.training.layouts import Layouts
 from factoriax.training.metrics import EpisodeSums, payments, results
 from factoriax.training.state import Actors, RunState
@@ -84,9 +85,11 @@ class Envs:
 
         used = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
         chances = jnp.arange(length) == length - 1, self._keys[1:], draw(policy_key, length)
-        (actors, _, carry), (steps, bonus, episodes) = jax.lax.scan(
+        (actors, _, carry), (steps, bonus, episodes, unscored) = jax.lax.scan(
             one_step, (state.actors, used, state.carry), chances
         )
+        if unscored is not None:
+            steps, episodes = scored_rollout(self._tasks, self._counts, steps, episodes, unscored)
         last_value = value and steps.final_value[-1]
         steps = steps._replace(final_value=jnp.where(steps.ended, steps.final_value, 0))
         after, reward = self._rewards(state.replace(actors=actors, carry=carry), steps, bonus)
@@ -100,7 +103,7 @@ class Envs:
     @property
     def _batches(self) -> list[tuple[VectorEnv[Any, Any], Any]]:
         pairs = zip(self._tasks, self._counts, strict=True)
-        return [(VectorEnv(task.env, count), task.params) for task, count in pairs]
+        return [(VectorEnv(scoring_late(task.env), count), task.params) for task, count in pairs]
 
     def _step(
         self,
@@ -119,7 +122,7 @@ class Envs:
         require_shapes("The policy's actions", action, jax.ShapeDtypeStruct((size,), jnp.int32))
         require_shapes("The policy's carry", following, carry)
         keys, actions = key_for_each(key, len(actors)), split(action, self._counts)
-        actors, used, finals, steps, bonus, episodes = zip(
+        actors, used, finals, steps, bonus, episodes, unscored = zip(
             *map(self._step_level, layouts, actors, used, actions, keys), strict=True
         )
         reward, ended, truncated, success = join(steps)
@@ -131,7 +134,7 @@ class Envs:
         step = Transition(
             seen.obs, seen.mask, action, reward, ended, final_value, reward, success, extras
         )
-        return (actors, used, carry), (step, join(bonus), episodes)
+        return (actors, used, carry), (step, join(bonus), episodes, join(unscored))
 
     def _step_level(
         self, layouts: Layouts, actors: Actors, used: Array, action: Array, key: Array
@@ -157,7 +160,7 @@ class Envs:
         )
         step = paid_now["return"], ended, outcome.truncated, outcome.info["success"]
         episodes = ended & actors.reported, paid | results(envs.env, outcome.info)
-        return following, used + ended, finals, step, bonus, episodes
+        return following, used + ended, finals, step, bonus, episodes, outcome.info.get("unscored")
 
     def _values(self, value: Value, carry: Carry, states: tuple[Any, ...], flags: Array) -> Array:
         """Of the flagged episodes, and 0 for the others."""

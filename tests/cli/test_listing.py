@@ -2,6 +2,7 @@ import functools
 
 import factoriax
 from factoriax.cli import main
+from factoriax.factories import FACTORY_LEVELS
 from factoriax.levels.level import LEVEL_REWARDS
 
 
@@ -13,7 +14,8 @@ def listed(capsys, *arguments):
 
 def test_every_name_has_a_line_with_a_summary(capsys):
     lines = listed(capsys)
-    names = [*factoriax.LEVELS, *LEVEL_REWARDS, *factoriax.REWARDS, *factoriax.OBSERVATIONS]
+    levels = [*factoriax.LEVELS, *FACTORY_LEVELS]
+    names = [*levels, *LEVEL_REWARDS, *factoriax.REWARDS, *factoriax.OBSERVATIONS]
     assert [line[0] for line in lines] == names
     assert [line for line in lines if len(line) < 2] == []
 

@@ -46,6 +46,8 @@ def build(
     if render_mode not in (None, *METADATA["render_modes"]):
         raise UnknownNameError.among("render_mode", render_mode, METADATA["render_modes"])
     env, params = make(level, **options)
+    if not isinstance(env, FactoriaxEnv):
+        raise InputError(f"{env.name} has no Gymnasium adapter. Use factoriax.make.")
     if max_episode_steps in (None, -1):  # by -1, Gymnasium means no limit of its own
         return env, params
     limit = whole_number(max_episode_steps, "max_episode_steps", 1, 2**31 - 1)

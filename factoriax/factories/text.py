@@ -1,0 +1,140 @@
+"""A task in words, and a blueprint as a list of machines: all that an outside solver needs."""
+
+import re
+
+import numpy as np
+
+from factoriax.engine.constants import CRAFTERS, ORE_OF_BLOCK, ORES, BlockType, Direction, Machine
+from factoriax.errors import InputError, UnknownNameError
+from factoriax.factories.levels import FACTORY_LEVELS
+from factoriax.factories.pieces import (
+    KINDS,
+    SINK,
+    counts,
+    facing_of,
+    inputs_of,
+    kind_of,
+    parts_of,
+    piece,
+    recipe_for,
+)
+from factoriax.factories.scoring import SUCCESS, TICKS
+from factoriax.factories.tasks import FactoryTask
+from factoriax.levels.goals import words
+
+MAX_BYTES = 100_000
+LETTERS = {
+    BlockType.DIRT: ".",
+    BlockType.WATER: "~",
+    BlockType.IRON: "i",
+    BlockType.COPPER: "u",
+    BlockType.COAL: "c",
+    BlockType.TIN: "t",
+    BlockType.SILICON: "s",
+    BlockType.LIMESTONE: "l",
+}
+_NAMES = {kind: "belt" if kind == Machine.CONVEYOR_BELT else words(kind) for kind in KINDS}
+_KIND_OF_NAME = {name: kind for kind, name in _NAMES.items()} | {
+    "conveyor belt": Machine.CONVEYOR_BELT,
+    "pallet": Machine.PALLET,
+    "sink": Machine.PALLET,
+}
+_WAYS = {way.name.lower(): way for way in Direction}
+_LINE = re.compile(r"([a-z][a-z ]*?) (\d{1,6}) (\d{1,6})(?: ([a-z]+))?")
+
+_RULES = """\
+- One machine stands on a tile: on dirt or on ore, never on water or on the sink.
+- A miner digs the ore under it, and pushes it into the belt, splitter or sink that it faces.
+- A belt pushes into the belt, splitter, crossing or sink that it faces. A straight line of them
+  carries 1.5 items a tick. Never let two kinds of item onto one belt.
+- A furnace or an assembler takes one item a tick from each belt that faces it, and from arms. It
+  takes none from a miner, a splitter or a crossing. Which way it faces does not matter.
+- Only an arm takes a product out. An arm moves one item a tick from the machine behind it to the
+  machine that it faces, which must not be a crossing.
+- A splitter gives to its two sides in turn: facing up or down, those are left and right.
+- A crossing lets two lines of belts pass. They run down and right if it faces left, down and left
+  if it faces right, up and right if it faces up, and up and left if it faces down. Only belts,
+  splitters and crossings feed it."""
+
+
+def describe_task(level: str, task: FactoryTask, title: str) -> str:
+    task = task.framed(side := int(task.side))
+    item, (warm_up, window) = parts_of(task.item)[0], TICKS[side]
+    letters = np.vectorize(LETTERS.get)(task.ground)
+    letters[task.start == SINK] = "P"
+    rows = [f"{y:>2}" + "".join(f"{one:>3}" for one in row) for y, row in enumerate(letters)]
+    ores = [
+        f"{LETTERS[block]} = {words(ore)}, at {_places(task.ground == block)}"
+        for block, ore in ORE_OF_BLOCK.items()
+        if (task.ground == block).any()
+    ]
+    kit = zip(task.kit + counts(task.start), _NAMES.values(), strict=True)
+    recipes = [
+        f"- {words(part)} = {' + '.join(map(words, inputs_of(part)))}, in "
+        f"{words(recipe_for(part).machine)}s: each makes one in {recipe_for(part).ticks + 1} ticks."
+        for part in dict.fromkeys(parts_of(item))
+        if part not in ORES
+    ]
+    ceiling = "up to 1" if FACTORY_LEVELS[level].capped else "with no ceiling"
+    standing = write_blueprint(task.start)
+    sections = [
+        f"# {title}",
+        f"Build a factory that brings {words(item)} to the sink at {_places(task.start == SINK)}."
+        f"\nIt starts empty and runs by itself for {warm_up} ticks. Then the {words(item)} that "
+        f"reaches the sink in {window} more is counted.\nThe score is that rate over the par of "
+        f"{task.par:.3g} a tick, {ceiling}. Success is {SUCCESS}.",
+        "## Map\nA tile is (x, y). x grows to the right, and y downwards.\n"
+        + "\n".join(["  " + "".join(f"{x:>3}" for x in range(side)), *rows])
+        + "\n".join(["\n. = dirt, ~ = water, P = the sink", *ores]),
+        "## Kit\nAt most: " + ", ".join(f"{count} x {name}" for count, name in kit) + ".",
+        "\n".join(["## Rules", _RULES, *recipes]),
+        "## Answer\nList every machine of the factory, one on a line, as KIND X Y FACING, such as:"
+        "\nbelt 3 4 left\nfurnace 2 4",
+        standing
+        and f"## What stands now\nIt does not work. Mend it, and list all of it.\n{standing}",
+    ]
+    return "\n\n".join(filter(None, sections)).rstrip() + "\n"
+
+
+def _places(tiles: np.ndarray) -> str:
+    return " ".join(f"({x}, {y})" for y, x in np.argwhere(tiles))
+
+
+def write_blueprint(pieces: np.ndarray) -> str:
+    lines = []
+    for y, x in np.argwhere((pieces > 0) & (pieces != SINK)):
+        kind, way = Machine(kind_of(pieces[y, x])), Direction(facing_of(pieces[y, x]))
+        lines.append(f"{_NAMES[kind]} {x} {y}" + f" {way.name.lower()}" * (kind not in CRAFTERS))
+    return "".join(f"{line}\n" for line in lines)
+
+
+def read_blueprint(text: str, task: FactoryTask) -> np.ndarray:
+    """The sink, and the machines that the lines list."""
+    pieces, lines = np.where(task.start == SINK, task.start, 0), {}
+    for number, line in enumerate(text.splitlines(), 1):
+        said = re.sub(r"[\s,()_`]+", " ", line.partition("#")[0].lower()).strip()
+        if not said or line.lstrip().startswith("```"):
+            continue
+        try:
+            x, y, laid = _machine(said.removeprefix("- ").removeprefix("* "), int(task.side))
+            if (x, y) in lines:
+                raise InputError(f"Line {lines[x, y]} has a machine at {(x, y)} already.")
+        except InputError as error:
+            raise InputError(f"line {number}: {error}") from None
+        pieces[y, x], lines[x, y] = laid, number
+    return pieces
+
+
+def _machine(said: str, side: int) -> tuple[int, int, int]:
+    if not (match := _LINE.fullmatch(said)):
+        raise InputError(f"Write KIND X Y FACING, as in `belt 3 4 left`, not {said[:60]!r}.")
+    name, x, y, way = match[1], int(match[2]), int(match[3]), match[4]
+    if name not in _KIND_OF_NAME:
+        raise UnknownNameError.among("machine", name[:60], _NAMES.values())
+    if max(x, y) >= side:
+        raise InputError(f"{(x, y)} is off the map, whose tiles go from 0 to {side - 1}.")
+    if way is None and _KIND_OF_NAME[name] not in (*CRAFTERS, Machine.PALLET):
+        raise InputError(f"The {name} needs a facing: {', '.join(_WAYS)}.")
+    if way is not None and way not in _WAYS:
+        raise UnknownNameError.among("facing", way[:60], _WAYS)
+    return x, y, piece(_KIND_OF_NAME[name], _WAYS[way or "down"])
