@@ -114,10 +114,8 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         built, capped = task._replace(start=pieces), self.factory_level.capped
         info: Info = {}
         if self._late:
-            rate, info["unscored"] = (
-                jnp.float32(0),
-                Unscored(built.framed(CANVAS), jnp.bool_(capped)),
-            )
+            info["unscored"] = Unscored(built.framed(CANVAS), jnp.bool_(capped))
+            rate = jnp.float32(0)
         else:
             rate = _rate(only_where, ends & ~had_ended, built, self.sides)
         score = score_of(rate, task.par, capped)

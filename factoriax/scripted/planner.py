@@ -23,7 +23,7 @@ def plan(level: str, task: FactoryTask, seed: int = 0) -> np.ndarray:
     """
     grid, item = grid_of(int(task.side)), int(task.item)
     kit, sink = task.kit + counts(task.start), grid.tile(*task.sink)
-    board = Board(grid, task.framed(grid.side).ground, sink, kit[KINDS.index(Machine.CROSSING)])
+    board = Board(grid, framed(task.ground, grid.side), sink, kit[KINDS.index(Machine.CROSSING)])
     placer = Placer(random.Random(seed), board, kit[KINDS.index(Machine.MINER)])
 
     def one_more(board: Board) -> Board | None:

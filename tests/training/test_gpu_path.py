@@ -63,6 +63,7 @@ def test_the_count_finds_branches_and_open_loops(function, waits):
                 "level=[mining,put_near] agent=pqn_gru agent.bonus=rnd",
                 "level=memory_corridor agent=ppo_transformer",
                 "level=belt_line agent=ppo_cnn observation=pixels",
+                "level=factory_haul level.tasks=4 agent.imitation_steps=9",
             )
         ),
         *(pytest.param(f"level={name}", marks=slow[0]) for name in factoriax.LEVELS),

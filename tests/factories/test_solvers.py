@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from factoriax.engine import Action, BlockType, Machine, to_arrays
+from factoriax.factories import FACTORY_LEVELS, frozen_tasks, piece, score_blueprints
+from factoriax.factories.legality import check_blueprints
+from factoriax.factories.pieces import upright
+from factoriax.factories.tasks import stacked
+from factoriax.factories.worlds import ON_FOOT
+from factoriax.scripted.builder import build, reachable_part
+from factoriax.scripted.planner import plan
+from tests.engine import plain_rules
+from tests.factories.plain_score import plain_score
+
+
+def planned(level, task):
+    return plan(level, task._replace(solution=None, order=None))
+
+
+def built_by(task, actions):
+    world = plain_rules.World(to_arrays(task.world()), ON_FOOT)
+    assert all([world.act(action) for action in actions[:-1]]) and actions[-1] == Action.REPAIR  # noqa: C419
+    arrays = world.to_arrays()
+    return upright(arrays["machine"] | arrays["direction"] << 4)
+
+
+@pytest.mark.parametrize("level", ["factory_haul", "factory_smelt", "factory_assemble"])
+def test_the_planner_solves_tasks_without_their_solutions(level):
+    for task in map(frozen_tasks(level).at, range(4)):
+        check_blueprints(stacked([task]), (blueprint := planned(level, task))[None])
+        assert plain_score(task, blueprint) >= 0.9
+
+
+def test_the_planner_beats_par_where_there_is_no_ceiling():
+    task = frozen_tasks("factory_scale").at(0)
+    assert plain_score(task, planned("factory_scale", task)) > 1.2
+
+
+@pytest.mark.parametrize("level", ["factory_assemble", "factory_repair"])
+def test_the_builder_builds_solutions_and_other_factories_over_them(level):
+    for task in map(frozen_tasks(level).at, (2, 6)):
+        for blueprint in (task.solution, planned(level, task)):
+            np.testing.assert_array_equal(built_by(task, build(task, blueprint)), blueprint)
+
+
+def test_the_builder_walls_nothing_in_and_knows_an_island():
+    task = frozen_tasks("factory_assemble").at(0)
+    ground, blueprint = np.full_like(task.ground, BlockType.DIRT), task.start.copy()
+    ground[0, 1] = ground[1, 0] = BlockType.WATER
+    task = task._replace(ground=ground, kit=task.kit + 40, player=np.array([8, 8]))
+    blueprint[6:11, 6:11] = np.maximum(blueprint[6:11, 6:11], piece(Machine.ARM, 1))
+    np.testing.assert_array_equal(built_by(task, build(task, blueprint)), blueprint)
+    island = blueprint.copy()
+    island[0, 0] = piece(Machine.FURNACE)
+    assert build(task, island) is None
+    np.testing.assert_array_equal(reachable_part(task, island), blueprint)
+
+
+def test_the_engine_scores_as_the_plain_rules_do():
+    tasks, rng = frozen_tasks("factory_smelt").at(slice(24)), np.random.default_rng(0)
+    blueprints = tasks.solution.copy()
+    for blueprint in blueprints[4:]:
+        belt = rng.choice(np.flatnonzero(blueprint & 15 == Machine.CONVEYOR_BELT))
+        blueprint.flat[belt] = piece(Machine.CONVEYOR_BELT, int(rng.integers(1, 5)))
+    plain = [plain_score(tasks.at(n), blueprints[n]) for n in range(24)]
+    assert score_blueprints("factory_smelt", tasks, blueprints) == pytest.approx(plain)
+    assert {0, 1} <= set(np.round(plain, 3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("level", FACTORY_LEVELS)
+def test_every_solution_can_be_built_in_time(level):
+    limit = 6 * max(one.steps for one in FACTORY_LEVELS[level].damages or [FACTORY_LEVELS[level]])
+    tasks = map(frozen_tasks(level).at, range(256))
+    assert max(len(build(task, task.solution)) for task in tasks) <= limit

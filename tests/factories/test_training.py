@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from factoriax.agents.starts import Learnability
+
+import factoriax
+from factoriax.analysis import Recording
+from factoriax.cli import main
+from factoriax.errors import InputError
+from factoriax.training import Episodes, Transition
+from factoriax.training.devices import AXIS
+
+POLICY = Path(__file__).parents[2] / "results" / "policies" / "factories"
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("level=mining level.mode=embodied", "level.mode is for level=factory_haul"),
+        ("level=[mining,craft_miners] level.missing=2", "level.missing is for"),
+        ("level=[factory_haul,mining]", "cannot mix factory levels with others"),
+        ("level=factory_haul level.layout=fixed", "takes no level.layout"),
+        ("level=factory_haul agent=ppo_gru", "agent.decode=false"),
+        ("level=factory_haul level.mode=embodied agent=scripted", "no scripted player"),
+        ("level=factory_repair level.missing=2", "draws its own faults"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(tmp_path, command, cause):
+    with pytest.raises(InputError, match=cause):
+        factoriax.train([*command.split(), f"run_dir={tmp_path / 'run'}"])
+    assert not (tmp_path / "run").exists()
+
+
+def test_learnability_comes_to_prefer_the_starts_that_are_won_half_the_time():
+    class Coins:
+        """A start is its chance of success: mostly 0 or 1, and for one in ten 0.5."""
+
+        def start(self, key, params):
+            draw = jax.random.uniform(key)
+            return jnp.where(draw < 0.1, 0.5, draw > 0.55)
+
+    env, source, size = Coins(), Learnability(pool=64), 128
+
+    def play(carry, key):
+        (state, running), keys = carry, jax.random.split(key)
+        won = jax.random.uniform(keys[0], (1, size)) < running.states
+        steps = Transition(*[None] * 9)._replace(ended=jnp.ones_like(won), success=won)
+        state, _, running = source.restart(state, env, None, running, steps, keys[1])
+        return (state, running), running
+
+    def run(key):
+        first = (
+            source.init(env, None, jnp.zeros(size)),
+            Episodes(jnp.zeros(size), jnp.ones(size) > 0),
+        )
+        return jax.lax.scan(play, first, jax.random.split(key, 60))[1]
+
+    chances, reported = jax.jit(jax.vmap(run, axis_name=AXIS))(
+        jax.random.split(jax.random.key(0), 1)
+    )
+    fair, reported = np.asarray(chances[0, 30:] == 0.5), np.asarray(reported[0, 30:])
+    assert fair[reported].mean() == pytest.approx(0.1, abs=0.04) and fair[~reported].mean() > 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_hauling_is_learned_from_the_score_and_replayed(tmp_path):
+    settings = "level=factory_haul level.tasks=512 total_steps=1e5 eval.episodes=64 devices=1"
+    results = factoriax.train([*settings.split(), "wandb.mode=disabled", f"run_dir={tmp_path}"])
+    figures, last = results.summary["eval"], results.metrics[-1]
+    assert figures["success_rate"] > 0.7 and last["episode/success"] > 0.7
+    assert figures["return"] > figures["score"] + 0.4
+    assert len(Recording.load(tmp_path / "episode.npz")) > 62
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_the_published_policy_solves_fresh_tasks(capsys):
+    command = "--level factory_smelt --fresh --seed 5 --episodes 32 --json"
+    main(["eval", str(POLICY), *command.split()])
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["tasks"] == "fresh" and figures["success_rate"] > 0.8
