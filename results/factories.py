@@ -26,7 +26,7 @@ from factoriax.scripted.planner import plan
 from factoriax.scripted.showing import run_after
 
 IMITATION = "level=factories agent.imitation_steps=4e5 num_seeds=3"
-SCORE_ALONE = "level=factories"
+SCORE_ALONE = "level=factories total_steps=3e6"
 POLICY = HERE / "policies" / "factories"
 ATTEMPTS = 64
 

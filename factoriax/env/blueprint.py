@@ -81,6 +81,7 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
             "kit": state.kit,
             "item": state.task.item,
             "par": state.task.par,
+            "capped": jnp.bool_(self.factory_level.capped),
             "steps_left": params.max_timesteps - state.timestep,
         }
 

@@ -130,6 +130,15 @@ class Links(NamedTuple):
     def from_feeders(self, lanes: Lanes) -> Lanes:
         return self._gathered(lanes, self.feeders)
 
+    def _onward(self) -> dict[int, Array]:
+        """By way, whether each machine feeds its neighbour there."""
+        neighbour = _beside(self.feeders, self.side)
+        return {way: neighbour(way) & 1 << opposite(way) > 0 for way in map(int, WAYS)}
+
+    def dead_ends(self) -> Array:
+        """The machines that feed none."""
+        return (self.kind > 0) & ~union(self._onward().values())
+
     def _spread(self, ways: Array, own: Callable[[Lanes], Array]) -> Lanes:
         """Sets that begin as each tile's `own`, and that it also takes from these ways."""
         ways = stored(ways | u16(among(self.kind, Machine.CROSSING)) * _CROSSES)
@@ -159,16 +168,8 @@ class Links(NamedTuple):
             return jnp.where(among(kind, _MINER), self.ore, union(products))
 
         carries = self._spread(jnp.where(crafts, 0, self.feeders), made)
-        held, neighbour = (
-            stored(union(self.from_feeders(carries))),
-            _beside(self.feeders, self.side),
-        )
-        onward = stored(
-            union(
-                u16((neighbour(way) & 1 << opposite(way) > 0) & (carries[_axis(way)] == 0)) << way
-                for way in map(int, WAYS)
-            )
-        )
+        held, feeds = stored(union(self.from_feeders(carries))), self._onward()
+        onward = stored(union(u16(feeds[way] & (carries[_axis(way)] == 0)) << way for way in feeds))
 
         def asked(lacks: Lanes) -> Array:
             wanted = union(self._gathered(lacks, onward))

@@ -110,7 +110,7 @@ def ports_of(obs: Mapping[str, Array]) -> Ports:
     offers = union(carried) & need > 0
     flags = [
         *(free, union(lacking) > 0, links.ore & need > 0),  # these three are the outline
-        *(~dry, belt, offers, links.ore & pending > 0, union(carried) > 0),
+        *(links.dead_ends(), belt, offers, links.ore & pending > 0, union(carried) > 0),
         union(links.kind == int(kind) for kind in CRAFTERS),
         links.kind == int(Machine.ARM),
         links.kind == int(Machine.MINER),
@@ -120,7 +120,7 @@ def ports_of(obs: Mapping[str, Array]) -> Ports:
     y, x = jnp.divmod(end, CANVAS)
     columns, rows = x + _PATCH[..., 0], y + _PATCH[..., 1]
     inside = (jnp.minimum(columns, rows) >= 0) & (jnp.maximum(columns, rows) < CANVAS)
-    seen = jnp.where(inside, stored(words).at[rows * CANVAS + columns].get(mode="clip"), 1 << 3)
+    seen = jnp.where(inside, stored(words).at[rows * CANVAS + columns].get(mode="clip"), 0)
     turned = (u16(seen >> u16(11 + _WAY_OF_TURN[:, [n]]) & 1) << 12 + n for n in range(4))
     seen = seen & 0xFFF | union(turned)
 
@@ -208,7 +208,7 @@ def _facts(obs: Mapping[str, Array], need: Array, at_sink: Array, fed: Array) ->
     made = [_ORE_SET, item_set(*range(7, 11)), item_set(*range(11, 14)), item_set(14, 15)]
     kit = obs["kit"]
     flags = jnp.hstack([need & np.array(made, np.uint16) > 0, jnp.bitwise_count(need) > 1])
-    flags = jnp.hstack([flags, at_sink, fed, at_sink & fed, kit > 0, obs["par"] > 0.9])
+    flags = jnp.hstack([flags, at_sink, fed, at_sink & fed, kit > 0, ~obs["capped"]])
     amounts = jnp.append(kit.clip(max=8) / 8, obs["steps_left"].clip(max=32) / 32)
     return jnp.hstack([flags, amounts], dtype=jnp.float32)
 
