@@ -15,6 +15,7 @@ from factoriax.levels import LEVELS, Level
 if TYPE_CHECKING:
     from factoriax.runs.policy import load_policy
     from factoriax.runs.training import train
+    from factoriax.text import action_named, describe, why_not
 
 # In a checkout, `factoriax.agents` and `factoriax.configs` lie beside this package, not in it.
 if not Path(__file__).with_name("agents").exists():
@@ -29,16 +30,20 @@ __all__ = [
     "Level",
     "Outcome",
     "VectorEnv",
+    "action_named",
+    "describe",
     "load_policy",
     "make",
     "make_factory",
     "train",
+    "why_not",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """Imports the trainer on first use, so that the environments do without it."""
-    modules = {"load_policy": "policy", "train": "training"}
+    """Imports the trainer and the texts on first use: the environments do without them."""
+    modules = {"load_policy": "runs.policy", "train": "runs.training"}
+    modules |= dict.fromkeys(("action_named", "describe", "why_not"), "text")
     if name not in modules:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"factoriax.runs.{modules[name]}"), name)
+    return getattr(importlib.import_module(f"factoriax.{modules[name]}"), name)

@@ -57,8 +57,9 @@ def run(args: argparse.Namespace) -> None:
             policy = factoriax.load_policy(args.policy, level=args.level)
             if isinstance(policy.env, FactoryEnv):
                 raise InputError("On a factory level, watch a run's episode.npz with --replay.")
-            if not isinstance(policy.env, factoriax.FactoriaxEnv):
+            env = getattr(policy.env, "seat", policy.env)
+            if not isinstance(env, factoriax.FactoriaxEnv):
                 raise InputError(f"{args.policy} was not trained on a Factoriax level.")
-            window.show(mode := Watching(policy.env, policy.params, args.seed, args.record, policy))
+            window.show(mode := Watching(env, policy.params, args.seed, args.record, policy))
     for path in mode.saved:
         print(f"Recorded {path}")

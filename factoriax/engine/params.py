@@ -23,8 +23,16 @@ from factoriax.engine.recipes import Recipe, RecipeBook, member, whole_number
 _INT32_MAX = 2**31 - 1
 
 
+@dataclasses.dataclass(frozen=True)
+class Briefing:
+    """What a level tells a reader. All are equal, so that none costs a compile."""
+
+    goal: str = dataclasses.field(default="", compare=False)
+    offers_done: bool = dataclasses.field(default=False, compare=False)
+
+
 class EnvParams(struct.PyTreeNode):
-    """Numbers are traced, so changing one costs no compile. The last four fields are static."""
+    """Numbers are traced, so changing one costs no compile. The last five fields are static."""
 
     max_timesteps: Array | np.int32
     max_machines: ArrayLike
@@ -39,6 +47,7 @@ class EnvParams(struct.PyTreeNode):
     show_clock: bool = struct.field(pytree_node=False)
     # The kinds that the tick compiles rules for. Only `Environment.for_own_states` narrows them.
     _machines: frozenset[Machine] = struct.field(pytree_node=False, default=frozenset(MACHINES))
+    _briefing: Briefing = struct.field(pytree_node=False, default=Briefing())
 
     @classmethod
     def create(

@@ -1,6 +1,7 @@
 """One tick of the game."""
 
 import jax
+import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from factoriax.engine.constants import CRAFTERS, TRANSPORT, Machine
@@ -12,17 +13,24 @@ from factoriax.engine.machines.miners import run_miners
 from factoriax.engine.params import EnvParams
 from factoriax.engine.player import act
 from factoriax.engine.state import EnvState
+from factoriax.engine.turns import act_in_turn
 
 
 @jax.jit
 def tick(state: EnvState, action: ArrayLike, params: EnvParams) -> EnvState:
-    """The rules alone: no achievements, reward or observation."""
-    state = run_machines(act(state, action, params), params)
+    """The rules alone. `action` is the selected player's, or has one for each player."""
+    action = jnp.asarray(action)
+    acted = act_in_turn(state, action, params)[0] if action.ndim else act(state, action, params)
+    return finish_tick(acted, params)
+
+
+def finish_tick(state: EnvState, params: EnvParams) -> EnvState:
+    """All that follows the players' turns."""
+    state = run_machines(state, params)
     return state.replace(timestep=state.timestep + 1)
 
 
 def run_machines(state: EnvState, params: EnvParams) -> EnvState:
-    """All of a tick but the player's turn and the clock."""
     if params.can_hold(Machine.MINER):
         state = run_miners(state, params)
     if params.can_hold(*CRAFTERS):

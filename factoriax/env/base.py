@@ -2,6 +2,7 @@
 
 import abc
 import functools
+from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
@@ -11,11 +12,14 @@ from jax.typing import ArrayLike
 
 from factoriax.compiling import compiled_method
 from factoriax.engine.batching import anywhere, when
+from factoriax.engine.constants import NUM_ACTIONS
+from factoriax.engine.names import numbered
 from factoriax.engine.rewards import WeightedSum
 from factoriax.env.spaces import Discrete, space_of
 
 State = TypeVar("State")
 Params = TypeVar("Params")
+T = TypeVar("T")
 Info = dict[str, Any]
 Obs = Any  # an array, or a dict of arrays
 
@@ -28,6 +32,18 @@ def strongly_typed(state: State, like: State | None = None) -> State:
 
     fixed: State = jax.tree.map(fix, state, state if like is None else like)
     return fixed
+
+
+def _taking_names(method: Callable[..., T]) -> Callable[..., T]:
+    """A compiled step that also takes the game's actions by name, which `jit` cannot."""
+    compiled = compiled_method(method)
+
+    @functools.wraps(method)
+    def step(env: Any, key: Array, state: Any, action: Any, params: Any = None) -> T:
+        result: T = compiled(env, key, state, env.action_number(action), params)
+        return result
+
+    return step
 
 
 class Outcome(NamedTuple):
@@ -43,6 +59,7 @@ class Environment(abc.ABC, Generic[State, Params]):
     """Subclasses give `start`, `advance` and `observe`; `VectorEnv` and PPO need no more."""
 
     num_actions: int
+    players: int = 1  # who act on each step
     default_params: Params
     achievement_ids: tuple[str, ...] = ()
     reward_fn: Any = None
@@ -72,6 +89,10 @@ class Environment(abc.ABC, Generic[State, Params]):
 
     def action_mask(self, state: State, params: Params) -> Array:
         return jnp.ones(self.num_actions, bool)
+
+    def action_number(self, action: Any) -> Any:
+        """An environment with the game's actions also knows them by name."""
+        return numbered(action) if self.num_actions == NUM_ACTIONS else action
 
     def for_own_states(self, params: Params) -> Params:
         """Settings that act the same on states that come from `start`, and may compile to less."""
@@ -108,7 +129,7 @@ class Environment(abc.ABC, Generic[State, Params]):
     # What our own methods call: gymnax's vector wrapper puts a batched `reset` on the instance.
     reset_env = reset
 
-    @compiled_method
+    @_taking_names
     def step_env(
         self, key: Array, state: State, action: ArrayLike, params: Params | None = None
     ) -> tuple[Obs, State, Array, Array, Info]:
@@ -117,7 +138,7 @@ class Environment(abc.ABC, Generic[State, Params]):
         state, outcome = self.advance(key, state, action, params)
         return self.observe(state, params), state, outcome.reward, outcome.terminated, outcome.info
 
-    @compiled_method
+    @_taking_names
     def step(
         self, key: Array, state: State, action: ArrayLike, params: Params | None = None
     ) -> tuple[Obs, State, Array, Array, Array, Info]:

@@ -10,9 +10,10 @@ from factoriax.env.blueprint import BlueprintEnv
 from factoriax.env.embodied import EmbodiedEnv
 from factoriax.env.factory import FactoryEnv, Missing
 from factoriax.env.single import FactoriaxEnv
+from factoriax.env.team import SeatEnv, TeamEnv
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.factories.levels import FACTORY_LEVELS
-from factoriax.levels import Level
+from factoriax.levels import Level, find_level
 
 Mode = Literal["blueprint", "embodied"]
 
@@ -22,11 +23,19 @@ def make(
     reward: Reward | str | None = None,
     observation: Observation | str | None = None,
     radius: int | None = None,
+    players: int | None = None,
 ) -> tuple[Any, EnvParams]:
-    """An environment and its settings. Whatever is left out is the level's own."""
+    """An environment and its settings. Whatever is left out is the level's own.
+
+    With `players`, that many act on each step, and arrays have them as their first axis.
+    """
     if isinstance(level, str) and level in FACTORY_LEVELS:
+        if players is not None:
+            raise InputError(f"{level} is for one player.")
         return make_factory(level, reward=reward, observation=observation, radius=radius)
-    env = FactoriaxEnv(level, reward_fn=reward, obs=observation, obs_radius=radius)
+    parts: dict[str, Any] = {"reward_fn": reward, "obs": observation, "obs_radius": radius}
+    own = find_level(level)
+    env = FactoriaxEnv(own, **parts) if players is None else TeamEnv(SeatEnv(own, players, **parts))
     return env, env.default_params
 
 

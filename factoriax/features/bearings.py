@@ -29,7 +29,8 @@ def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
     block, machine = planes["block"], planes["machine"]
     # Ore under a machine is told apart from open ore.
     sides = [machine == 0, machine > 0] if vocabulary.machines else [machine == 0]
-    ground = [(block == kind) & side for side in sides for kind in vocabulary.blocks[1:]]
+    kinds = [kind for kind in vocabulary.blocks if kind != BlockType.OUT_OF_BOUNDS]
+    ground = [(block == kind) & side for side in sides for kind in kinds]
     states = []
     if vocabulary.machines and "count2" in planes:
         states.append(planes["count2"] > 0)

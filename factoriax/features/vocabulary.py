@@ -21,6 +21,7 @@ from factoriax.engine.params import EnvParams
 from factoriax.engine.snapshots import to_arrays
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.env.single import FactoriaxEnv
+from factoriax.env.team import TEAMMATE
 
 _SAMPLED_LAYOUTS = 256
 
@@ -76,12 +77,17 @@ def vocabulary_of(env: FactoriaxEnv, params: EnvParams) -> Vocabulary:
     items = found["item"] | {kind + MACHINE_ITEM_OFFSET for kind in found["machine"]}
     items |= {int(ore) for block, ore in ORE_OF_BLOCK.items() if block in found["block"]}
     items = params.recipes.reachable(items)
-    return Vocabulary(
+    alone = Vocabulary(
         blocks=tuple(sorted({int(BlockType.OUT_OF_BOUNDS)} | found["block"] - {BlockType.DIRT})),
         machines=tuple(int(kind) for kind in MACHINES if kind + MACHINE_ITEM_OFFSET in items),
         items=tuple(sorted(items)),
         actions=tuple(int(a) for a in Action if _can_be_legal(a, items, params)),
     )
+    return with_teammates(alone, env)
+
+
+def with_teammates(vocabulary: Vocabulary, env: FactoriaxEnv) -> Vocabulary:
+    return vocabulary | Vocabulary((int(TEAMMATE),), (), (), ()) if env.players > 1 else vocabulary
 
 
 def _can_be_legal(action: Action, items: set[int], params: EnvParams) -> bool:

@@ -29,22 +29,23 @@ class Game:
     def __init__(self, env: FactoriaxEnv, params: EnvParams, seed: int) -> None:
         self.env, self.params, self.key = env, params, jax.random.key(seed)
         self.start, self.legal, score = jax.device_get(_start(env, self.key, params))
-        _step(env, self.key, self.start, np.int32(0), params)  # compiles before the first key press
+        idle = np.zeros((env.players,) if env.players > 1 else (), np.int32)
+        _step(env, self.key, self.start, idle, params)  # compiles before the first key press
         self.scene = Scene(
             env.level.name, params, self.start, dict.fromkeys(env.achievement_ids), score=score
         )
         self.over = False
-        self._history: list[tuple[int, float, float]] = []
+        self._history: list[tuple[Any, float, float]] = []
         self._goal_step: int | None = None
 
     def __len__(self) -> int:
         return len(self._history)
 
-    def step(self, action: int) -> None:
+    def step(self, action: int | list[int]) -> None:
         if self.over:
             return
         before = self.scene
-        after = _step(self.env, self.key, before.state, np.int32(action), self.params)
+        after = _step(self.env, self.key, before.state, np.array(action, np.int32), self.params)
         state, self.legal, (reward, terminated, truncated, info) = jax.device_get(after)
         self.over = bool(terminated | truncated)
         self._history.append((action, reward, info["score"]))
@@ -60,7 +61,10 @@ class Game:
         )
 
     def recording(self) -> Recording:
-        actions, rewards, scores = np.array(self._history, np.float32).reshape(-1, 3).T
+        actions = np.array([action for action, *_ in self._history])
+        rewards, scores = (
+            np.array([rest for _, *rest in self._history], np.float32).reshape(-1, 2).T
+        )
         return Recording(
             level=self.env.level.name,
             params=self.params,

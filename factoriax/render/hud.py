@@ -1,10 +1,12 @@
 """One moment of an episode as a frame: the map, and beside it the HUD."""
 
+import collections
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from factoriax.engine import Action, EnvParams, EnvState
 from factoriax.engine.constants import MACHINE_ITEM_OFFSET
@@ -15,6 +17,7 @@ from factoriax.render.sheet import ACCENT, LINE, MARGIN, MUTED, PAPER, Sheet
 HUD_WIDTH = 232
 MIN_HEIGHT = 392
 _BOX_PITCH = 16
+_PLAYER_HEIGHT = 46
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Scene:
     params: EnvParams
     state: EnvState
     unlock_steps: dict[str, int | None]  # None for what is still locked
-    action: int | None = None
+    action: Any = None  # a number, or a list with one for each player
     reward: float = 0.0
     total_reward: float = 0.0
     score: float = 0.0
@@ -49,7 +52,8 @@ def _progress(sheet: Sheet, scene: Scene) -> None:
     sheet.y += 26
     sheet.row("Step", f"{state.timestep:,} / {limit:,}")
     sheet.bar(int(state.timestep) / limit)
-    sheet.row("Action", "" if scene.action is None else spoken(Action(scene.action).name))
+    if len(state.player_positions) == 1:
+        sheet.row("Action", _action_of(scene, 0))
     sheet.row("Reward", f"{scene.reward:+.3g}")
     sheet.row("Return", f"{scene.total_reward:,.2f}")
     if state.goal_reached:
@@ -73,6 +77,45 @@ def _inventory(sheet: Sheet, state: EnvState) -> None:
             sheet.icon(item, x, icon)
             sheet.write(str(count), x + icon + 2, size=size, dy=(icon - size) // 2 - 1)
         sheet.y += icon + 2
+
+
+def _action_of(scene: Scene, player: int) -> str:
+    action = scene.action
+    if isinstance(action, list):
+        action = action[player]
+    elif player != scene.state.selected_player:
+        action = None
+    return "" if action is None else spoken(Action(action).name)
+
+
+def _players(sheet: Sheet, scene: Scene) -> None:
+    """Each one's action, and its five largest stacks."""
+    for player, held in enumerate(scene.state.player_inventory.tolist()):
+        sheet.heading(f"Player {player}", _action_of(scene, player))
+        stacks = sorted(
+            (item for item, count in enumerate(held) if item and count), key=held.__getitem__
+        )
+        for column, item in enumerate(sorted(stacks[-5:])):
+            sheet.icon(item, x := column * sheet.room // 5, 14)
+            sheet.write(str(held[item]), x + 16, size=10, dy=1)
+        sheet.y += _PLAYER_HEIGHT - 30
+
+
+def _numbered(world: Image.Image, state: EnvState, size: int) -> None:
+    """Writes the numbers of the players on each tile in its corner."""
+    on_tile = collections.defaultdict(list)
+    for player, (x, y) in enumerate(state.player_positions.tolist()):
+        on_tile[x, y].append(str(player))
+    for (x, y), numbers in on_tile.items():
+        text, pen = ",".join(numbers), ImageDraw.Draw(world)
+        pen.text(
+            (x * size + 2, y * size),
+            text,
+            INK,
+            font_size=max(size // 3, 9),
+            stroke_width=2,
+            stroke_fill=PAPER,
+        )
 
 
 def _achievements(sheet: Sheet, steps: dict[str, int | None]) -> None:
@@ -99,10 +142,16 @@ def _achievements(sheet: Sheet, steps: dict[str, int | None]) -> None:
 def draw_scene(scene: Scene, size: int, min_height: int = MIN_HEIGHT) -> Image.Image:
     """The frame, at `size` pixels a tile. Its sides are even, as video codecs need."""
     world = Image.fromarray(rgb(scene.state, size, recipes=scene.params.recipes))
+    players = len(scene.state.player_positions)
+    min_height += _PLAYER_HEIGHT * max(players - 2, 0)
     width, height = (side + side % 2 for side in (world.width, max(world.height, min_height)))
     sheet = Sheet(HUD_WIDTH, height)
     _progress(sheet, scene)
-    _inventory(sheet, scene.state)
+    if players > 1:
+        _numbered(world, scene.state, size)
+        _players(sheet, scene)
+    else:
+        _inventory(sheet, scene.state)
     if scene.unlock_steps:
         _achievements(sheet, scene.unlock_steps)
     image = Image.new("RGB", (width + HUD_WIDTH, height), PAPER)

@@ -17,6 +17,7 @@ from factoriax.analysis import Recording
 from factoriax.engine import Action, Direction, EnvParams
 from factoriax.engine.constants import action_family
 from factoriax.env.single import FactoriaxEnv
+from factoriax.env.team import SeatEnv
 from factoriax.levels import Level
 from factoriax.render.game import Game
 from factoriax.render.guide import Menu, draw_window
@@ -169,10 +170,16 @@ class Watching(_Live):
         super().__init__(env, params, seed, record)
 
         def decide(key: Array, step: Array, state: Any, mask: Array, carry: Any) -> Any:
-            return policy(jax.random.fold_in(key, step), env.observe(state, params), mask, carry)
+            key = jax.random.fold_in(key, step)
+            if not isinstance(env, SeatEnv):
+                return policy(key, env.observe(state, params), mask, carry)
+            seen = (env.for_each_player(f, state, params) for f in (env.observe, env.action_mask))
+            return jax.vmap(policy)(jax.random.split(key, env.players), *seen, carry)
 
-        self._decide = jax.jit(decide)
-        self._carry = self._first_carry = policy.initial_carry()
+        self._decide, carry = jax.jit(decide), policy.initial_carry()
+        if isinstance(env, SeatEnv):
+            carry = jax.tree.map(lambda leaf: np.stack([leaf] * env.players), carry)
+        self._carry = self._first_carry = carry
         self.running = True
 
     def handle(self, key: str) -> None:
@@ -182,7 +189,7 @@ class Watching(_Live):
         elif key == "right" and not game.over:
             seen = (game.scene.state, game.legal, self._carry)
             action, self._carry = self._decide(game.key, len(game), *seen)
-            game.step(int(action))
+            game.step(action.tolist())
         elif key == "n":
             self.restart()
             self._carry = self._first_carry

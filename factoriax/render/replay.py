@@ -22,7 +22,7 @@ def scenes(recording: Recording, steps: Sequence[int]) -> Iterator[Scene]:
             for id_, at in recording.unlock_steps.items()
         }
         series = (recording.actions, recording.rewards, totals, recording.scores)
-        last = [values[step - 1].item() for values in series] if step else []
+        last = [values[step - 1].tolist() for values in series] if step else []
         yield Scene(recording.level, recording.params, state, so_far, *last)
 
 

@@ -126,6 +126,8 @@ def bound(algorithm: Algorithm, tasks: Sequence[Task], vocabulary: Vocabulary | 
 
 def check_levels(algorithm: Algorithm, tasks: Sequence[Task]) -> None:
     """Refuses a level that lacks what the algorithm, its bonus or its starts need."""
+    if algorithm.starts is not None and any(task.env.players > 1 for task in tasks):
+        raise InputError("agent.curriculum and agent.starts are for one player, not for a team.")
     checks = [algorithm.check_env]
     checks += [algorithm.bonus.check] if isinstance(algorithm.bonus, Bonus) else []
     checks += [algorithm.starts.check] if algorithm.starts is not None else []

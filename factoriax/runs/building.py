@@ -11,6 +11,7 @@ import numpy as np
 
 from factoriax import Environment, FactoriaxEnv, Level
 from factoriax.env.mixing import MixableEnv
+from factoriax.env.team import SeatEnv
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.runs.factories import factory_tasks
 from factoriax.runs.levels import (
@@ -49,7 +50,8 @@ def build_tasks(config: Config) -> list[Task]:
     view, tasks = common_view(config.observation, levels), []
     discounting = np.float32(config.agent["gamma"]), np.bool_(config.agent["bootstrap_time_limit"])
     for level, (part, weight) in zip(levels, parts, strict=True):
-        env = _our_env(level, _own_reward(config.reward, level, len(levels) > 1), view)
+        reward = _own_reward(config.reward, level, len(levels) > 1)
+        env = _our_env(level, reward, view, part.players or level.players)
         if part._target_:
             check_own_level(env, part._target_)
         if view._target_:
@@ -86,18 +88,21 @@ def _own_reward(reward: RewardConfig, level: Level, mixed: bool) -> RewardConfig
     return dataclasses.replace(reward, achievement_weights=weights)
 
 
-def _our_env(level: Level, reward: RewardConfig, view: ObservationConfig) -> FactoriaxEnv:
+def _our_env(
+    level: Level, reward: RewardConfig, view: ObservationConfig, players: int | None
+) -> FactoriaxEnv:
     parts = {
         "reward_fn": reward_on(level, reward),
         "obs": observation_of(view),
         "obs_radius": view.radius,
     }
     own = level.mission_length or 0
-    if view.targets in (None, own) and not view.levels:
-        return FactoriaxEnv(level, **parts)
-    return MixableEnv(
-        level, own if view.targets is None else view.targets, view.levels or (), **parts
-    )
+    mixing = own if view.targets is None else view.targets, view.levels or ()
+    if players is not None and players > 1:
+        return SeatEnv(level, players, *mixing, **parts)
+    if mixing == (own, ()):
+        return FactoriaxEnv(level, num_players=players, **parts)
+    return MixableEnv(level, *mixing, num_players=players, **parts)
 
 
 def warn_of_unused_radius(config: Config, tasks: Sequence[Task]) -> None:
@@ -135,6 +140,7 @@ def _other_env(config: Config, own: Any) -> Environment[Any, Any]:
     navix = own is None and level.name == "navix"
     unused = {
         "level.layout": level.layout != "random",
+        "level.players": level.players is not None,
         **{
             f"observation.{key}": getattr(view, key) is not None
             for key in ("radius", "targets", "levels", "_target_")

@@ -91,7 +91,9 @@ class Evaluator:
         """From the shapes of the first level's states, which have two batch axes."""
         if self.config.replay.enabled and isinstance(self.tasks[0].env, FactoriaxEnv):
             start = jax.tree.map(lambda a: np.zeros(a.shape[2:], a.dtype), states)
-            self._compiling_replay = in_background(_record, self.tasks[0], start, [])
+            team = self.tasks[0].env.players
+            none = np.zeros((0, team) if team > 1 else 0, np.int32)
+            self._compiling_replay = in_background(_record, self.tasks[0], start, none)
 
     def _compile(self, weights: Weights) -> tuple[Any, int]:
         """One program for any number of episodes. Each device plays one block of them."""
@@ -136,7 +138,7 @@ class Evaluator:
             carry: Any = ()
             if config.learns:
                 player = learned_player(algorithm, env, params, weights, config.eval.greedy)
-                carry = algorithm.initial_carry(self._block)
+                carry = algorithm.initial_carry(self._block * env.players)
             elif self._scripts:
                 player = state_player(self._scripts[index], params)
             else:

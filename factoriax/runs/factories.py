@@ -20,6 +20,7 @@ def factory_tasks(config: Config, parts: Sequence[tuple[LevelConfig, float]]) ->
         raise InputError("level.of takes each factory level once, and all in one mode.")
     unused = {
         "level.layout": any(part.layout != "random" for part, _ in parts),
+        "level.players": any(part.players for part, _ in parts),
         "reward.terms": reward.terms,
         "reward.achievement_weights": reward.achievement_weights,
         "observation.targets": view.targets,

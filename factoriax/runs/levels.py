@@ -63,7 +63,8 @@ def _part(mix: LevelConfig, entry: Any) -> LevelConfig:
         raise InputError(f"level.of cannot hold {part.name}.")
     layout = "fixed" if "fixed" in (mix.layout, part.layout) else "random"
     limit = part.max_timesteps or mix.max_timesteps
-    return dataclasses.replace(part, layout=layout, max_timesteps=limit)  # type: ignore[arg-type]
+    own: dict[str, Any] = {"layout": layout, "players": part.players or mix.players}
+    return dataclasses.replace(part, max_timesteps=limit, **own)
 
 
 def _check_keys(level: LevelConfig) -> None:

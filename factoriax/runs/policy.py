@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.compiling import compiled_method
+from factoriax.env.team import SeatEnv, TeamEnv
 from factoriax.errors import InputError
 from factoriax.runs.evaluator import member_of
 from factoriax.runs.members import alone
@@ -21,7 +22,7 @@ from factoriax.training.transitions import Carry, Obs
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Policy:
-    """`action, carry = policy(key, obs, mask, carry)` for one episode; `vmap` it for many."""
+    """`action, carry = policy(key, obs, mask, carry)` for one player; `vmap` it for many."""
 
     env: Any
     params: Any
@@ -60,4 +61,5 @@ def load_policy(
     config = alone(saved.config, saved.members[index])
     config = config if level is None else on_level(config, str(level))
     tasks, algorithm, weights = policies(saved, config, best)
-    return Policy(tasks[0].env, tasks[0].params, algorithm, member_of(weights, index), greedy)
+    env = TeamEnv(seat) if isinstance(seat := tasks[0].env, SeatEnv) else seat
+    return Policy(env, tasks[0].params, algorithm, member_of(weights, index), greedy)

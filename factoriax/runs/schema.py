@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import Any, Literal
 
+from factoriax.engine.constants import MAX_PLAYERS
 from factoriax.errors import InputError
 from factoriax.plugins import TARGET
 from factoriax.settings import bounded, convert, parse
@@ -26,6 +27,7 @@ class LevelConfig:
     name: str = "fill_pallet"
     layout: Literal["random", "fixed"] = "random"
     max_timesteps: int | None = bounded(None, 1, 2**31 - 1)
+    players: int | None = bounded(None, 1, MAX_PLAYERS)
     path: str | None = None  # level=file
     id: str | None = None  # level=gymnax and level=navix
     width: int | None = None  # these three for level=open_world
@@ -145,7 +147,7 @@ class Config:
 
 # Beside a `_target_`, these keys stay ours, and all others are its arguments.
 _KEPT = {
-    "level": ("name", "layout", "max_timesteps", TARGET),
+    "level": ("name", "layout", "max_timesteps", "players", TARGET),
     "observation": ("name", "radius", "targets", "levels", TARGET),
 }
 

@@ -12,7 +12,7 @@ import numpy as np
 from factoriax import LEVELS, FactoriaxEnv
 from factoriax.errors import InputError
 from factoriax.features import Vocabulary
-from factoriax.features.vocabulary import FULL_VOCABULARY, vocabulary_of
+from factoriax.features.vocabulary import FULL_VOCABULARY, vocabulary_of, with_teammates
 from factoriax.plugins import TARGET
 from factoriax.runs.algorithms import bound, build_algorithm
 from factoriax.runs.building import build_tasks
@@ -36,7 +36,7 @@ def vocabulary_for(algorithm: Algorithm, tasks: Sequence[Task]) -> Vocabulary | 
     if algorithm.wanted_vocabulary is None or not ours:
         return None
     if algorithm.wanted_vocabulary == "full":
-        return FULL_VOCABULARY
+        return functools.reduce(with_teammates, (env for env, _ in ours), FULL_VOCABULARY)
     return functools.reduce(operator.or_, (vocabulary_of(*level) for level in ours))
 
 
@@ -69,6 +69,8 @@ def on_level(config: Config, name: str) -> Config:
     level = next((part for part in parts if name_of_level(part) == name), level_named(name))
     if is_factory(level):  # a policy plays in the mode that it learned
         level = dataclasses.replace(level, mode=level.mode or config.level.mode)
+    else:
+        level = dataclasses.replace(level, players=level.players or config.level.players)
     reward = dataclasses.replace(config.reward, achievement_weights={})  # the ids were its level's
     view = dataclasses.replace(config.observation, targets=None)
     moved = dataclasses.replace(config, level=level, reward=reward, observation=view)

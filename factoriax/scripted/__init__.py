@@ -13,7 +13,7 @@ from factoriax.env.blueprint import BlueprintEnv
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
 from factoriax.levels import Level
-from factoriax.scripted import easy_rocket, missions, scenarios, skill_levels
+from factoriax.scripted import easy_rocket, missions, scenarios, skill_levels, teams
 from factoriax.scripted.plans import Plan, follow
 
 __all__ = ["player_of", "scripted_player"]
@@ -35,6 +35,9 @@ _PLANS: dict[str, Plan] = {
     "put_near": missions.put_near,
     "ordered_pickup": missions.ordered_pickup,
     "memory_corridor": missions.memory_corridor,
+    "team_mining": teams.mining,
+    "team_relay": teams.relay,
+    "team_assembly": teams.assembly,
     "mining": scenarios.mining,
     "miner_bootstrap": easy_rocket.miner_bootstrap,
     "easy_rocket": easy_rocket.easy_rocket,

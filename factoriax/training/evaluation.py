@@ -14,6 +14,7 @@ from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.late_scores import scoring_late
 from factoriax.training.metrics import EpisodeSums, payments, results
+from factoriax.training.seats import seated
 from factoriax.training.tasks import seen_in
 
 # Of the first episode, at most this many actions are kept for a replay.
@@ -86,12 +87,15 @@ def evaluate(
     if start is None:
         start = VectorEnv(env, size).start(keys[1:], params)
 
+    of_team = (env.players,) if env.players > 1 else ()
+
     @jax.jit  # so that it is traced once for both uses
     def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Array, Any, Any]:
         now = jax.random.split(
             jax.random.fold_in(keys[0], block * _KEYS_PER_BLOCK + time), 1 + size
         )
-        actions, carry = player(now[0], batch, carry)
+        actions, carry = player(now[0], seated(env, batch), carry)
+        actions = actions.reshape(size, *of_team)
         advance = jax.vmap(scoring_late(env).advance, (0, 0, 0, None))
         batch, outcome = advance(now[1:], batch, actions, params)
         paid = payments(outcome.reward, outcome.info, term_weights)
@@ -113,7 +117,7 @@ def evaluate(
 
     time = jnp.int32(0)
     *_, paid, read = jax.eval_shape(step, time, start, carry)
-    running, actions = numbers < episodes, jnp.zeros(MAX_REPLAY_STEPS, jnp.int32)
+    running, actions = numbers < episodes, jnp.zeros((MAX_REPLAY_STEPS, *of_team), jnp.int32)
     first = _Loop(time, start, carry, running, jax.tree.map(jnp.zeros_like, paid | read), actions)
     last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, first)
     unscored = last.totals.pop("unscored")

@@ -21,6 +21,7 @@ from factoriax.training.devices import mean_over_devices, split_between_devices,
 from factoriax.training.metrics import MetricSums, payment_names
 from factoriax.training.reward_scale import RewardScale
 from factoriax.training.rollout import Envs
+from factoriax.training.seats import in_one_world
 from factoriax.training.starts import Episodes, StartsState
 from factoriax.training.state import Actors, Hyperparameters, RunState
 from factoriax.training.streams import TRAINING, stream
@@ -62,6 +63,7 @@ class Learner:
                 jax.vmap(task.env.stagger, (0, 0, None))(batch, share, task.params)
                 for task, batch, share in zip(tasks, states, shares, strict=True)
             ]
+        states = [in_one_world(task.env, batch) for task, batch in zip(tasks, states, strict=True)]
         actors = tuple(
             self._begin(task, Episodes(batch, jnp.full(count, not algorithm.stagger)))
             for task, batch, count in zip(tasks, states, self.counts, strict=True)

@@ -17,6 +17,7 @@ from factoriax.training.bonus import Bonus
 from factoriax.training.late_scores import scored_rollout, scoring_late
 from factoriax.training.layouts import Layouts
 from factoriax.training.metrics import EpisodeSums, payments, results
+from factoriax.training.seats import advance_rows, in_one_world
 from factoriax.training.state import Actors, RunState
 from factoriax.training.tasks import Task, join, key_for_each, seen_in, split
 from factoriax.training.transitions import Carry, Obs, Rollout, TimeStep, Transition
@@ -141,7 +142,7 @@ class Envs:
     ) -> Any:
         envs, algorithm = layouts.envs, self._algorithm
         outcome: Outcome
-        finals, outcome = envs.advance(key, actors.states, action, layouts.params)
+        finals, outcome = advance_rows(envs, key, actors.states, action, layouts.params)
         ended = outcome.terminated | outcome.truncated
         with blamed(self._bonus, "step"):
             result = self._bonus.step(actors.bonus, actors.states, finals, ended)
@@ -149,7 +150,7 @@ class Envs:
             require_shapes("Its carry", kept, actors.bonus)
             if bonus is not None:
                 require_shapes("Its payments", bonus, outcome.reward)
-        states = layouts.restart(key, ended, used, finals)
+        states = in_one_world(envs.env, layouts.restart(key, ended, used, finals))
         paid_now = payments(outcome.reward, outcome.info, self._term_weights)
         paid = jax.tree.map(jnp.add, actors.paid, paid_now)
         following = Actors(

@@ -1,6 +1,7 @@
 """The levels that share a batch, and what an algorithm is told about them."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -41,15 +42,21 @@ def seen_in(env: Environment[Any, Any], state: Any, params: Any) -> tuple[Any, A
 def share_out(tasks: Sequence[Task], num_envs: int) -> list[int]:
     """How many of a device's environments play each level: its share, by largest remainder."""
     weights = np.array([task.weight for task in tasks])
-    shares = num_envs * weights / weights.sum()
+    team = math.lcm(*(task.env.players for task in tasks))  # each player takes an environment
+    if num_envs % team:
+        raise InputError(
+            f"Each of a team's players takes one of a device's {num_envs} environments. Make "
+            f"agent.num_envs a multiple of {team} for each device."
+        )
+    shares = num_envs // team * weights / weights.sum()
     counts = np.floor(shares).astype(int)
-    counts[np.argsort(counts - shares, kind="stable")[: num_envs - counts.sum()]] += 1
+    counts[np.argsort(counts - shares, kind="stable")[: num_envs // team - counts.sum()]] += 1
     if not counts.all():
         raise InputError(
             f"{tasks[counts.argmin()].env.name} gets none of the {num_envs} environments of a "
             "device. Raise agent.num_envs, or its part of level.weights."
         )
-    return [int(count) for count in counts]
+    return [int(count) * team for count in counts]
 
 
 def split(tree: T, counts: Sequence[int], axis: int = 0) -> list[T]:

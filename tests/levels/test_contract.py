@@ -26,7 +26,7 @@ def types(tree):
 
 
 def test_the_levels_are_all_there():
-    assert (len(SKILLS), len(MISSIONS), len(NAMES)) == (11, 5, 22)
+    assert (len(SKILLS), len(MISSIONS), len(NAMES)) == (11, 5, 25)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -56,10 +56,10 @@ class GymnasiumEnv(gymnasium.Env[Any, int]):
         obs, self._state = self._env.reset(self._key, self._params)
         return common.on_host(obs), {"action_mask": self.action_masks().astype(np.int8)}
 
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         common.refuse_stale_fork()
         obs, self._state, reward, terminated, info = self._env.step_env(
-            self._key, self._state, np.int32(action), self._params
+            self._key, self._state, np.int32(self._env.action_number(action)), self._params
         )
         truncated = not terminated and int(self._state.timestep) >= self._params.max_timesteps
         info = common.plain(info) | {"action_mask": self.action_masks().astype(np.int8)}

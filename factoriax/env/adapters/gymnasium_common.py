@@ -43,15 +43,19 @@ def refuse_stale_fork() -> None:
 def build(
     level: Level | str, render_mode: str | None, max_episode_steps: int | None, **options: Any
 ) -> tuple[FactoriaxEnv, EnvParams]:
-    if render_mode not in (None, *METADATA["render_modes"]):
-        raise UnknownNameError.among("render_mode", render_mode, METADATA["render_modes"])
     env, params = make(level, **options)
     if not isinstance(env, FactoriaxEnv):
-        raise InputError(f"{env.name} has no Gymnasium adapter. Use factoriax.make.")
+        raise InputError("Gymnasium takes one player, and no factory level. Use factoriax.make.")
+    return env, limited(params, render_mode, max_episode_steps)
+
+
+def limited(params: EnvParams, render_mode: str | None, max_episode_steps: int | None) -> EnvParams:
+    if render_mode not in (None, *METADATA["render_modes"]):
+        raise UnknownNameError.among("render_mode", render_mode, METADATA["render_modes"])
     if max_episode_steps in (None, -1):  # by -1, Gymnasium means no limit of its own
-        return env, params
+        return params
     limit = whole_number(max_episode_steps, "max_episode_steps", 1, 2**31 - 1)
-    return env, params.replace(max_timesteps=np.int32(limit))
+    return params.replace(max_timesteps=np.int32(limit))
 
 
 def warn_of_unused(options: dict[str, Any] | None, *used: str) -> None:

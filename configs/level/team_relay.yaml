@@ -1,0 +1,5 @@
+# @package _global_
+level:
+  name: team_relay
+cpu_sizes:
+  total_steps: 5e5

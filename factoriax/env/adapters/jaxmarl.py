@@ -1,0 +1,76 @@
+"""Our levels under the API of JaxMARL's `MultiAgentEnv`. It needs nothing of JaxMARL's."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax import Level, make
+from factoriax.compiling import compiled_method
+from factoriax.engine import EnvState
+
+ByAgent = dict[str, Any]
+
+
+class JaxMARLEnv:
+    """`options` are those of `factoriax.make`. As in JaxMARL, a time limit counts as done."""
+
+    def __init__(self, level: Level | str, players: int = 2, **options: Any) -> None:
+        self.env, self.params = make(level, players=players, **options)
+        self.name, self.num_agents = self.env.name, players
+        self.agents = [f"agent_{number}" for number in range(players)]
+        self.observation_spaces = dict.fromkeys(self.agents, self.env.seat.observation_space())
+        self.action_spaces = dict.fromkeys(self.agents, self.env.seat.action_space())
+
+    @property
+    def agent_classes(self) -> dict[str, list[str]]:
+        return {"agents": self.agents}
+
+    def observation_space(self, agent: str = "agent_0") -> Any:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str = "agent_0") -> Any:
+        return self.action_spaces[agent]
+
+    def _by_agent(self, stacked: Any) -> ByAgent:
+        return {
+            name: jax.tree.map(lambda array, at=at: array[at], stacked)
+            for at, name in enumerate(self.agents)
+        }
+
+    @compiled_method
+    def get_obs(self, state: EnvState) -> ByAgent:
+        return self._by_agent(self.env.observe(state, self.params))
+
+    @compiled_method
+    def get_avail_actions(self, state: EnvState) -> ByAgent:
+        return self._by_agent(self.env.action_mask(state, self.params))
+
+    @compiled_method
+    def reset(self, key: Array) -> tuple[ByAgent, EnvState]:
+        state = self.env.start(key, self.params)
+        return self.get_obs(state), state
+
+    @compiled_method
+    def step_env(self, key: Array, state: EnvState, actions: ByAgent) -> tuple[Any, ...]:
+        """Gives `obs, state, rewards, dones, info`. Each part of `info` has a value for each agent."""
+        chosen = jnp.stack([jnp.reshape(actions[name], ()) for name in self.agents])
+        state, (rewards, terminated, truncated, info) = self.env.advance(
+            key, state, chosen, self.params
+        )
+        dones = dict.fromkeys([*self.agents, "__all__"], terminated | truncated)
+        each = {name: jnp.full(self.num_agents, info[name]) for name in ("score", "success")}
+        return self.get_obs(state), state, self._by_agent(rewards), dones, each
+
+    @compiled_method
+    def step(
+        self, key: Array, state: EnvState, actions: ByAgent, reset_state: EnvState | None = None
+    ) -> tuple[Any, ...]:
+        """A finished episode gives way to `reset_state`, or to a new layout."""
+        step_key, reset_key = jax.random.split(key)
+        _, state, rewards, dones, info = self.step_env(step_key, state, actions)
+        fresh = self.env.start(reset_key, self.params) if reset_state is None else reset_state
+        state = jax.tree.map(functools.partial(jnp.where, dones["__all__"]), fresh, state)
+        return self.get_obs(state), state, rewards, dones, info

@@ -1,0 +1,41 @@
+"""Plans for the cooperative levels. Every player follows the same one, from where it stands."""
+
+import jax.numpy as jnp
+
+from factoriax.engine.constants import Action, Machine
+from factoriax.engine.params import EnvParams
+from factoriax.engine.state import EnvState
+from factoriax.levels.teams import (
+    COAL,
+    COPPER,
+    IRON,
+    PACKS,
+    fed_to_assembler,
+    on_furnace_bank,
+    own_seam,
+    relay_target,
+)
+from factoriax.scripted.plans import Rule
+from factoriax.scripted.skills import depositing, in_front
+
+
+def mining(state: EnvState, params: EnvParams) -> list[Rule]:
+    return [Rule(state.tiles.is_ore.any(), Action.MINE, own_seam(state))]
+
+
+def relay(state: EnvState, params: EnvParams) -> list[Rule]:
+    front, targets = in_front(state), relay_target(state)
+    takes = state.of_player(on_furnace_bank(state)) & front.holds(Machine.PALLET)
+    action = jnp.select(
+        [front.is_ore, takes & front.outlet.filled, ~takes & (state.held[COAL] > 0)],
+        [int(Action.MINE), int(Action.WITHDRAW), depositing(COAL)],
+    )
+    return [Rule(True, action, targets)]
+
+
+def assembly(state: EnvState, params: EnvParams) -> list[Rule]:
+    """It feeds one more than is needed, since a slot that runs empty could take the other ore."""
+    ore = jnp.where(state.held[IRON] > 0, int(IRON), int(COPPER))
+    taking = jnp.where(in_front(state).outlet.filled, int(Action.WITHDRAW), int(Action.NOOP))
+    action = jnp.where(fed_to_assembler(state) <= PACKS, depositing(ore), taking)
+    return [Rule(True, action, state.tiles.holds(Machine.ASSEMBLER))]
