@@ -22,6 +22,7 @@ from factoriax.engine.constants import NUM_ACTIONS
 from factoriax.env.base import Outcome
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
+from factoriax.levels.rates import measure_rates
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ class Recording:
     scores: np.ndarray  # float32[T], after each action
     unlock_steps: dict[str, int | None]  # by achievement id, in the order of the bits
     goal_step: int | None
+    marks: np.ndarray | None = None  # int32[T, N], after each action, if the level keeps any
     # The states that `from_actions` passed through, which spare `states` a second compile.
     _kept: EnvState | None = dataclasses.field(default=None, init=False, repr=False)
 
@@ -55,7 +57,7 @@ class Recording:
         taken = np.where((taken >= 0) & (taken < NUM_ACTIONS), taken, 0).astype(np.uint8)
         start = jax.device_get(start)
         keep = len(taken) <= _states_that_fit(start)
-        played, (rewards, _, _, info) = _play(env, params, start, taken, keep)
+        played, marks, (rewards, _, _, info) = _play(env, params, start, taken, keep)
         unlocked = np.vstack([start.achievements_unlocked, info["achievements"]])
         recording = cls(
             level=env.level.name,
@@ -66,6 +68,7 @@ class Recording:
             scores=info["score"],
             unlock_steps={id_: _first(unlocked[:, i]) for i, id_ in enumerate(env.achievement_ids)},
             goal_step=_first(np.append(start.goal_reached, info["success"])),
+            marks=marks,
         )
         if keep:
             kept = jax.tree.map(lambda one, rest: np.concatenate([one[None], rest]), start, played)
@@ -114,6 +117,9 @@ class Recording:
             states = jax.device_get(_replay(self.start, actions, stops, self.params))
         else:
             states = jax.tree.map(lambda leaf: leaf[stops], self._kept)
+        if self.marks is not None and states.memory is not None:  # a replay knows no level
+            marks = np.vstack([np.asarray(_marks_in(self.start)), self.marks])[stops]
+            states = states.replace(memory=states.memory.replace(marks=marks))
         reached = stops[:, None] >= self._latch_steps()
         return states.replace(achievements_unlocked=reached[:, 1:], goal_reached=reached[:, 0])
 
@@ -141,19 +147,23 @@ def _states_that_fit(state: EnvState) -> int:
     return _MAX_HELD_BYTES // sum(leaf.nbytes for leaf in jax.tree.leaves(state))
 
 
+def _marks_in(state: EnvState) -> Array | None:
+    return None if state.memory is None else state.memory.marks
+
+
 def _first(flags: np.ndarray) -> int | None:
     return int(flags.argmax()) if flags.any() else None
 
 
 def _play(
     env: FactoriaxEnv, params: EnvParams, state: EnvState, actions: np.ndarray, keep: bool
-) -> tuple[EnvState | None, Outcome]:
-    """Each step's outcome, and its state if asked, until the actions or the episode end."""
+) -> tuple[EnvState | None, np.ndarray | None, Outcome]:
+    """Each step's state if asked, its marks and its outcome, until the actions or episode end."""
     chunks, length = [], len(actions)
     padded = np.pad(actions, (0, -length % _CHUNK if length else _CHUNK))
     for index, chunk in enumerate(padded.reshape(-1, _CHUNK)):
         state, (states, outcomes) = jax.device_get(_play_chunk(env, params, state, chunk))
-        chunks.append((states if keep else None, outcomes))
+        chunks.append((states if keep else None, _marks_in(states), outcomes))
         if (end := _first(outcomes.terminated | outcomes.truncated)) is not None:
             length = min(length, index * _CHUNK + end + 1)
             break
@@ -171,9 +181,12 @@ def _play_chunk(env: FactoriaxEnv, params: EnvParams, start: EnvState, actions: 
 
 @jax.jit
 def _replay(start: EnvState, actions: Array, stops: Array, params: EnvParams) -> EnvState:
+    def one_step(step: Array, state: EnvState) -> EnvState:
+        return measure_rates(state, tick(state, actions[step], params), params)
+
     def on_to(carry: tuple[Array, EnvState], stop: Array) -> tuple[Any, EnvState]:
         step, state = carry
-        state = lax.fori_loop(step, stop, lambda t, now: tick(now, actions[t], params), state)
+        state = lax.fori_loop(step, stop, one_step, state)
         return (stop, state), state
 
     return lax.scan(on_to, (jnp.int32(0), start), stops)[1]

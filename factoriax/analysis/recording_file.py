@@ -73,6 +73,7 @@ def write(path: str | PathLike[str], fields: Mapping[str, Any]) -> None:
     del start["achievements"]  # bits are positions; the header holds them by id
     arrays: dict[str, Any] = {
         **{name: fields[name] for name in _SERIES},
+        **({} if fields["marks"] is None else {"marks": fields["marks"]}),
         **{_START + name: value for name, value in start.items()},
         # Last, so that an archive whose list of contents is cut short cannot pass for whole.
         "header": np.array(json.dumps(header).encode()),
@@ -125,8 +126,12 @@ def _fields(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     recipes = [Recipe(**recipe) for recipe in settings.pop("recipes")]
     start = {name.removeprefix(_START): arrays[name] for name in arrays if name.startswith(_START)}
     _check_start(start)
+    marks = arrays["marks"].astype(np.int32) if "marks" in start else None
+    if marks is not None and marks.shape != (length, len(start["marks"])):
+        raise InputError("Its marks and actions differ in length.")
     return {
         **series,
+        "marks": marks,
         "level": str(header["level"]),
         "params": EnvParams.create(recipes, **settings),
         "unlock_steps": {id_: step(value) for id_, value in header["unlock_steps"].items()},

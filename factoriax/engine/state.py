@@ -9,6 +9,23 @@ from factoriax.engine.constants import STEP, Machine
 from factoriax.engine.tiles import Tiles
 
 
+class Trial(struct.PyTreeNode):
+    """A copy of the factory that no player can reach, in which rates are measured."""
+
+    tiles: Tiles
+    items: Array  # [R] whose rates are measured
+    most: Array  # [R] the most of each that the copy's pallets have held
+    arrivals: Array  # [R, 2, ticks] in the copy and on the map, the latest tick first
+
+
+class Memory(struct.PyTreeNode):
+    """What a level's goals need to know of the past."""
+
+    produced: Array  # [34] dug by miners, or finished by assemblers and furnaces
+    marks: Array | None = None  # [N] whole numbers that the level's `track` keeps
+    trial: Trial | None = None
+
+
 class EnvState(struct.PyTreeNode):
     """Build one with `from_arrays`. The `ent_*` views have one row per tile."""
 
@@ -30,6 +47,13 @@ class EnvState(struct.PyTreeNode):
     move_blocked: Array  # whether that action was a move that went nowhere
     placed: Array  # the kind of machine that it placed, or 0
     picked_up: Array  # the kind of machine that it picked up, or 0
+    memory: Memory | None = None  # None adds no arrays, so other levels' checkpoints name none
+
+    def with_produced(self, made: Array) -> "EnvState":
+        """With `[34]` more items made by machines, on a level that remembers them."""
+        if self.memory is None:
+            return self
+        return self.replace(memory=self.memory.replace(produced=self.memory.produced + made))
 
     def of_player(self, rows: Array, player: Array | int | None = None) -> Array:
         """One player's row of a per-player array; the selected player's by default."""

@@ -31,6 +31,7 @@ from factoriax.env.equality import EqualByParts
 from factoriax.env.spaces import Box, Dict, space_of
 from factoriax.errors import InputError
 from factoriax.levels import Level, find_level
+from factoriax.levels.rates import measure_rates
 
 
 class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
@@ -86,7 +87,7 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     def advance(
         self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams
     ) -> tuple[EnvState, Outcome]:
-        new = self._latch(tick(state, action, params))
+        new = self._latch(measure_rates(state, tick(state, action, params), params))
         info: Info = {
             "score": self.level.score_of(new),
             "success": new.goal_reached,
@@ -102,6 +103,8 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         return new, Outcome(jnp.asarray(reward, jnp.float32), terminated, truncated, info)
 
     def _latch(self, state: EnvState) -> EnvState:
+        if self.level.track is not None:
+            state = self.level.track(state)
         if self._achievement_fn is not None:
             holding = jnp.asarray(self._achievement_fn(state), bool)
             padded = jnp.pad(holding, (0, MAX_ACHIEVEMENTS - len(holding)))

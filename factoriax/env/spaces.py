@@ -88,7 +88,8 @@ def _by_name(value: Any) -> Mapping[str, Any]:
     if not dataclasses.is_dataclass(value):
         return value if isinstance(value, Mapping) else {}
     fields = [f for f in dataclasses.fields(value) if f.metadata.get("pytree_node", True)]
-    return {field.name: getattr(value, field.name) for field in fields}
+    parts = {field.name: getattr(value, field.name) for field in fields}
+    return {name: part for name, part in parts.items() if part is not None}
 
 
 def space_of(example: Any) -> Box | Dict:

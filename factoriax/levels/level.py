@@ -42,6 +42,7 @@ class Level:
     score: Callable[[EnvState], Array] | None = None  # read at the end; success by default
     achievements: tuple[Achievement, ...] = ()
     ends: Condition | None = None  # terminates the episode before the time limit
+    track: Callable[[EnvState], EnvState] | None = None  # sets `memory.marks` after each tick
     dense: Reward | str | None = None
     sparse: Reward | str = on_goal_reached
     task: Reward | str = on_goal_reached  # what `shaped` adds its shaping to

@@ -54,6 +54,17 @@ def share_done(done: ArrayLike, total: ArrayLike, near: ArrayLike) -> Array:
     return (jnp.clip(done, 0, total) + _NEAR * jnp.asarray(near)) / (total + _NEAR)
 
 
+class Progress(NamedTuple):
+    """Sub-steps, which several goals can add up before they become one share."""
+
+    done: Array
+    total: float
+    targets: Array  # the tiles where the next one is
+
+    def share(self, state: EnvState) -> Array:
+        return share_done(self.done, self.total, closeness(state, self.targets))
+
+
 def until_goal(progress: Callable[[EnvState, EnvParams], Array]) -> Potential:
     """The potential that is half of a progress from 0 to 1, and 0 once the goal has been met."""
     if inspect.isfunction(progress) and progress.__name__ not in progress.__globals__:
@@ -87,6 +98,16 @@ def _recipe_progress(
     state: EnvState,
     params: EnvParams,
 ) -> Array:
+    return recipe_steps(items, machines, state, params).share(state)
+
+
+def recipe_steps(
+    items: Mapping[ItemType, int],
+    machines: Mapping[Machine, int],
+    state: EnvState,
+    params: EnvParams,
+) -> Progress:
+    """Towards holding these items and having these machines on the map."""
     most = defaultdict(int, items)
     wanted: dict[ItemType, Any] = defaultdict(int, items)
     unplaced = jnp.int32(0)
@@ -98,7 +119,7 @@ def _recipe_progress(
         unplaced += short
     left, targets = work_left(state, params, wanted)
     total = total_work(params, most) + sum(machines.values())
-    return share_done(total - left - unplaced, total, closeness(state, targets))
+    return Progress(total - left - unplaced, total, targets)
 
 
 def _counts(enum: Any, counts: Mapping[Any, int] | None, kind: str) -> dict[Any, int]:
@@ -155,7 +176,7 @@ def _plan(xp: Any, params: EnvParams, wanted: Mapping[ItemType, Any], stock: _St
     need: dict[ItemType, Any] = defaultdict(float, wanted)
     need_fed: dict[ItemType, Any] = defaultdict(float)
     work, to_mine, to_feed = 0.0, {}, defaultdict[Machine, Any](float)
-    for item, recipe in _products_first(params.recipes, wanted):
+    for item, recipe in products_first(params.recipes, wanted):
         fed = xp.minimum(stock.fed[item], need_fed[item])
         lacking = xp.maximum(need[item] - fed - stock.held[item], 0)
         fetched = xp.minimum(lacking, stock.stored[item] + stock.fed[item] - fed)
@@ -178,7 +199,7 @@ def _plan(xp: Any, params: EnvParams, wanted: Mapping[ItemType, Any], stock: _St
     return _Plan(work, to_mine, to_feed)
 
 
-def _products_first(
+def products_first(
     book: RecipeBook, wanted: Iterable[ItemType]
 ) -> list[tuple[ItemType, Recipe | None]]:
     """Each item before its inputs. A recipe that would close a cycle is left out."""

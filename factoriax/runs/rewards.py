@@ -10,6 +10,7 @@ from factoriax.engine.achievements import index_of
 from factoriax.engine.constants import Machine
 from factoriax.engine.recipes import member
 from factoriax.engine.rewards import Reward, WeightedSum, achievement_reward
+from factoriax.engine.rewards.items import ItemChoice
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.levels import Level
 from factoriax.plugins import import_target
@@ -42,8 +43,11 @@ def _term(name: str, spec: Any, lookup: Lookup) -> tuple[float, Reward]:
         if argument not in signature.parameters and "**" not in str(signature):
             known = ["weight", *list(signature.parameters)[3:]]
             raise UnknownNameError.among(f"argument of {key}", argument, known)
-        default = getattr(signature.parameters.get(argument), "default", None)
-        if isinstance(default, Machine):
+        parameter = signature.parameters.get(argument)
+        default = getattr(parameter, "default", None)
+        if (choice := _item_choice(parameter)) and value is not None:
+            arguments[argument] = choice._replace(noun=f"{choice.noun} for {key}").find(value)
+        elif isinstance(default, Machine):
             arguments[argument] = member(Machine, value, "machine")
         elif isinstance(default, bool | float):
             arguments[argument] = convert(type(default), value, f"{key}.{argument}")
@@ -52,6 +56,11 @@ def _term(name: str, spec: Any, lookup: Lookup) -> tuple[float, Reward]:
     except TypeError as error:
         raise InputError(f"{key} must take (prev_state, new_state, params): {error}.") from None
     return weight, functools.partial(function, **arguments) if arguments else function
+
+
+def _item_choice(parameter: inspect.Parameter | None) -> ItemChoice | None:
+    notes = getattr(getattr(parameter, "annotation", None), "__metadata__", ())
+    return next((note for note in notes if isinstance(note, ItemChoice)), None)
 
 
 def reward_on(level: Level, config: RewardConfig) -> Reward:

@@ -138,7 +138,10 @@ MISTAKES = [
     ("steps: 50", "step: 50", r"line 5, column 1: Unknown key 'step'. Did you mean 'steps'"),
     ("steps: 50", "steps: 1.5", r"line 5, column 8: steps must be a whole number"),
     ("steps: 50", "steps: [5]", r"line 5, column 8: steps must be a single value"),
-    ("version: 1", "version: 2\nnew: 1", r"line 2, column 10: This release reads version 1, not 2"),
+    ("version: 1", "version: 3\nnew: 1", r"line 2, column 10: .* reads versions 1 to 2, not 3"),
+    ("steps: 50", "scatter:\n  - iron", r"line 5, column 1: `scatter` .* Write `version: 2`"),
+    ("{mined: coal, count: 2}", "{In Order: []}", r"line 32, column 8: .* Write `version: 2`"),
+    ("holds: miner}", "produced: wire}", r"line 39, .*`produced` .* Write `version: 2`"),
     ("version: 1\n", "", r"needs `version`"),
     ("ore: 40", "ore: 30001", r"line 17, .*ore must be from 1 to 30,000"),
     ("block: iron", "block: dirt", r"line 17, .*needs an ore block"),
@@ -229,7 +232,11 @@ SOLUTIONS = {
 }
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/levels/*")), ids=lambda p: p.stem)
+# Those of version 2 are solved in test_rates.py and test_scatter.py.
+EXAMPLES = [p for p in sorted(ROOT.glob("examples/levels/*")) if b"version: 1" in p.read_bytes()]
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda p: p.stem)
 def test_examples_can_be_solved(path):
     steps = play(path, [Action[name] for name in SOLUTIONS[path.stem].split()])
     solved = np.argmax(steps["success"])

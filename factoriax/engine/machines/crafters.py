@@ -1,10 +1,11 @@
 """Assemblers and furnaces pull, finish, then start."""
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from factoriax.engine.batching import bits_anywhere, when
-from factoriax.engine.constants import CRAFTERS, Machine
+from factoriax.engine.batching import anywhere, bits_anywhere, unless_idle, when
+from factoriax.engine.constants import CRAFTERS, NUM_ITEMS, Machine
 from factoriax.engine.machines.passes import (
     all_items,
     any_route,
@@ -39,6 +40,8 @@ def run_recipes(state: EnvState, params: EnvParams) -> EnvState:
         return _start(_finish(tiles, params.recipes), params)
 
     needed = has_work(state, state.stands(*CRAFTERS), active)
+    if state.memory is not None:
+        state = state.with_produced(_finished(state.tiles, params.recipes))
     return state.replace(tiles=when(needed, finish_and_start, state.tiles))
 
 
@@ -59,10 +62,21 @@ def _pull(tiles: Tiles) -> Tiles:
     return in_passes(routes, pull, tiles)
 
 
+def _due(tiles: Tiles, book: RecipeBook) -> tuple[Array, Slot]:
+    """Which machines finish in this tick, and what each machine is making."""
+    due = tiles.holds(*CRAFTERS) & (tiles.countdown == 1) & ~tiles.out.filled
+    return due, Slot.pack(tiles.out.item, lookup({r.output: r.count for r in book}, tiles.out.item))
+
+
+def _finished(tiles: Tiles, book: RecipeBook) -> Array:
+    """`[34]`: how many of each item are finished in this tick."""
+    due, made = _due(tiles, book)
+    return unless_idle(anywhere(due), lambda: made.where(due).total(np.arange(NUM_ITEMS)))
+
+
 def _finish(tiles: Tiles, book: RecipeBook) -> Tiles:
     running = tiles.holds(*CRAFTERS) & (tiles.countdown > 0)
-    due = running & (tiles.countdown == 1) & ~tiles.out.filled
-    made = Slot.pack(tiles.out.item, lookup({r.output: r.count for r in book}, tiles.out.item))
+    due, made = _due(tiles, book)
     return tiles.replace(out=made.where(due, tiles.out), countdown=tiles.countdown - running)
 
 

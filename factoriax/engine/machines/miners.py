@@ -41,7 +41,7 @@ def _dig(state: EnvState, params: EnvParams) -> EnvState:
     kept = Slot(stored(dug.bits))  # or each total would work the digging out again
     totals = kept.total(np.array(ORES))
     mined = jnp.pad(totals, (ORES[0], NUM_ITEMS - 1 - ORES[-1]))  # their numbers are in a row
-    return state.replace(
+    return state.with_produced(mined).replace(
         tiles=tiles.dug(dug.count).replace(buffer=tiles.buffer.plus(dug)),
         items_mined=state.items_mined + mined,
         dug_by_miners=state.dug_by_miners + totals.sum(dtype=jnp.int32),

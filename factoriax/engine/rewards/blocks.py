@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from factoriax.engine.constants import Machine
 from factoriax.engine.params import EnvParams
+from factoriax.engine.rewards.items import PACK, AnyPack
 from factoriax.engine.state import EnvState
 
 Reward = Callable[[EnvState, EnvState, EnvParams], Array]
@@ -98,9 +99,12 @@ def on_machine_pickup(
     return (new_state.picked_up == machine).astype(jnp.float32)
 
 
-def science_reward(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
+def science_reward(
+    prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyPack = None
+) -> Array:
     """1 for each science pack that labs consumed."""
-    return new_state.science_consumed_step.sum().astype(jnp.float32)
+    paid = slice(None) if item is None else PACK.items.index(PACK.find(item))
+    return new_state.science_consumed_step[paid].sum().astype(jnp.float32)
 
 
 DEFAULT_TASK = on_goal_reached

@@ -29,6 +29,10 @@ def _place(mark: yaml.Mark) -> str:
     return f"line {mark.line + 1}, column {mark.column + 1}"
 
 
+def _plain(text: str) -> str:
+    return re.sub(r"[\s-]+", "_", text.lower())
+
+
 def parse(data: bytes) -> "Node":
     try:
         loader = yaml.BaseLoader(data)
@@ -72,7 +76,7 @@ class Node:
 
     def word(self, kind: str, choices: Collection[str]) -> str:
         """One of the choices, written in either case, with `_`, `-` or a space between words."""
-        word = re.sub(r"[\s-]+", "_", self.text().lower())
+        word = _plain(self.text())
         if word not in choices:
             raise self.error(UnknownNameError.among(kind, self.text()[:60], choices))
         return word
@@ -119,6 +123,12 @@ class Node:
         if missing := [name for name in required if name not in found]:
             raise self.error(f"{self.label} needs {' and '.join(f'`{n}`' for n in missing)}.")
         return found
+
+    def refuse_newer(self, keys: Collection[str], version: int) -> None:
+        """Refuses these keys, which came with version 2, in a file of an earlier version."""
+        for key, _ in self.pairs():
+            if version < 2 and _plain(key.text()) in keys:
+                raise key.error(f"`{key.text()}` is not in version 1. Write `version: 2`.")
 
     def counts(self) -> dict[ItemType, int]:
         """`item: count` pairs, without those of count 0."""

@@ -2,16 +2,21 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from factoriax.engine.constants import (
     CRAFTERS,
+    MACHINE_ITEM_OFFSET,
     MAX_MAP_SIDE,
     MAX_PLAYERS,
     NUM_ITEMS,
+    ORE_OF_BLOCK,
     SLOT_CAPACITY,
     STACK_LIMIT,
     Direction,
@@ -20,8 +25,12 @@ from factoriax.engine.constants import (
 )
 from factoriax.engine.snapshots import from_arrays
 from factoriax.engine.state import EnvState
+from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.errors import InputError
 from factoriax.levels.goals import words
+from factoriax.levels.layouts import Generator, starts_with
+from factoriax.levels.memory import Needs
+from factoriax.levels.scatter import Scatter
 
 MAX_COUNT = 2**31 - 1
 DEFAULT_STEPS = 1000
@@ -36,13 +45,27 @@ class Player:
 
 
 @dataclasses.dataclass(frozen=True)
+class Symbol:
+    """What one character of a map stands for, or one piece that is scattered."""
+
+    values: Mapping[str, int]  # by plane
+    player: Player | None = None
+
+
+@dataclasses.dataclass(frozen=True)
 class Start:
     planes: Mapping[str, np.ndarray]  # named as in `to_arrays`
     players: Sequence[Player]
+    pieces: Sequence[Symbol] = ()
+    scatter: Scatter | None = None  # draws the pieces' places
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.players) <= MAX_PLAYERS:
-            raise InputError(f"A level has 1 to {MAX_PLAYERS} players, not {len(self.players)}.")
+        if not 1 <= (count := len(self._everyone)) <= MAX_PLAYERS:
+            raise InputError(f"A level has 1 to {MAX_PLAYERS} players, not {count}.")
+
+    @property
+    def _everyone(self) -> list[Player]:
+        return [*self.players, *(piece.player for piece in self.pieces if piece.player)]
 
     @property
     def tiles(self) -> int:
@@ -53,22 +76,49 @@ class Start:
         """The usual radius, or a smaller one that still covers the map from any tile."""
         return min(DEFAULT_RADIUS, max(self.planes["block"].shape) - 1)
 
-    def generator(self) -> Callable[[Array], EnvState]:
-        """A level's `generate`, which gives this state for every key."""
-        inventory = np.zeros((len(self.players), NUM_ITEMS), np.int32)
-        for row, player in zip(inventory, self.players, strict=True):
+    @property
+    def ores(self) -> set[int]:
+        return {ore for block, ore in ORE_OF_BLOCK.items() if block in self._values("block")}
+
+    def _values(self, plane: str) -> set[int]:
+        """All but 0 that a plane can start with."""
+        fixed = np.unique(self.planes.get(plane, 0)).tolist()
+        return {*fixed, *(piece.values.get(plane, 0) for piece in self.pieces)} - {0}
+
+    def generator(self, needs: Needs | None = None) -> Generator:
+        """A level's `generate`, with the memory that its goals need."""
+        items = self.ores | {kind + MACHINE_ITEM_OFFSET for kind in self._values("machine")}
+        items = items.union(*(self._values(f"{slot}_item") for slot in SLOT_NAMES))
+        items = items.union(*(player.inventory for player in self._everyone))
+        return starts_with(*map(ItemType, sorted(items)))(functools.partial(self._generate, needs))
+
+    def _generate(self, needs: Needs | None, key: Array) -> EnvState:
+        players = self._everyone
+        inventory = np.zeros((len(players), NUM_ITEMS), np.int32)
+        for row, player in zip(inventory, players, strict=True):
             row[list(player.inventory)] = list(player.inventory.values())
-        arrays = {
+        arrays: dict[str, ArrayLike] = {
             **self.planes,
-            "player_position": np.array([player.position for player in self.players]),
-            "player_direction": np.array([player.facing for player in self.players]),
+            "player_position": np.array([player.position for player in players]),
+            "player_direction": np.array([player.facing for player in players]),
             "inventory": inventory,
         }
-        return functools.partial(_fixed, arrays)
+        if self.scatter is not None:
+            arrays |= self._with_pieces(self.scatter.draw(key))
+        state = from_arrays(arrays)
+        return state if needs is None else needs.given_to(state)
 
-
-def _fixed(arrays: Mapping[str, np.ndarray], key: Array) -> EnvState:
-    return from_arrays(arrays)
+    def _with_pieces(self, numbers: Array) -> dict[str, Array]:
+        """The arrays that change when the pieces lie where a plane has their numbers."""
+        arrays = {}
+        for name in sorted({name for piece in self.pieces for name in piece.values}):
+            values = jnp.array([0, *(int(piece.values.get(name, 0)) for piece in self.pieces)])
+            arrays[name] = jnp.where(numbers > 0, values[numbers], self.planes.get(name, 0))
+        places: list[Any] = [player.position for player in self.players]
+        for number, piece in enumerate(self.pieces, 1):
+            if piece.player:
+                places.append(jnp.divmod(jnp.argmax(numbers == number), numbers.shape[1])[::-1])
+        return arrays | {"player_position": jnp.array(places)}
 
 
 def check_size(width: int, height: int) -> None:

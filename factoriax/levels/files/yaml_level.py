@@ -11,17 +11,18 @@ from factoriax.engine.params import EnvParams
 from factoriax.engine.recipes import Recipe, RecipeBook
 from factoriax.levels.files.nodes import ITEMS, Node, parse
 from factoriax.levels.files.start import DEFAULT_STEPS
-from factoriax.levels.files.targets import TARGET_KEYS, read_target
+from factoriax.levels.files.yaml_goals import GOAL_KEYS, GoalReader
 from factoriax.levels.files.yaml_map import read_start
 from factoriax.levels.level import Level
 
-VERSION = 1
+VERSION = 2
 
-_REQUIRED = ("version", "map", "goal")
-_OPTIONAL = (
+REQUIRED = ("version", "map", "goal")
+OPTIONAL = (
     "name",
     "summary",
     "legend",
+    "scatter",
     "inventory",
     "recipes",
     "blocked_actions",
@@ -31,9 +32,12 @@ _OPTIONAL = (
     "max_machines",
     "keep_surplus",
 )
+NEW_KEYS = ("scatter",)
+RECIPE_KEYS = ("output", "inputs"), ("count", "ticks", "machine")  # required, and optional
+ACHIEVEMENT_KEYS = ("id",), (*GOAL_KEYS, "name", "hint", "weight")
 _FAMILIES = ("face", "rotate", "place", "craft", "deposit")
 # What each entry of `blocked_actions` stands for.
-_BLOCKABLE = {
+BLOCKABLE = {
     **{name: action_family(f"{name.upper()}_") for name in _FAMILIES},
     **{action.name.lower(): (action,) for action in Action if action != Action.NOOP},
 }
@@ -42,20 +46,25 @@ _BLOCKABLE = {
 def read(data: bytes, default_name: str) -> Level:
     root = parse(data)
     _check_version(root)
-    fields = root.fields(_REQUIRED, _OPTIONAL)
+    fields = root.fields(REQUIRED, OPTIONAL)
+    version = fields["version"].integer()
+    root.refuse_newer(NEW_KEYS, version)
     start = read_start(fields)
-    goal = read_target(fields["goal"], fields["goal"].fields((), TARGET_KEYS))
-    achievements = _achievements(fields["achievements"]) if "achievements" in fields else ()
+    params = _params(fields, start.tiles)
+    goals = GoalReader(version, params.recipes, start.ores)
+    goal = goals.read(fields["goal"], fields["goal"].fields((), GOAL_KEYS))
+    achievements = _achievements(fields["achievements"], goals) if "achievements" in fields else ()
     stops = "stop_at_goal" in fields and fields["stop_at_goal"].flag()
     return Level(
         name=fields["name"].text() if "name" in fields else default_name,
         summary=fields["summary"].text() if "summary" in fields else goal.hint,
-        generate=start.generator(),
-        params=_params(fields, start.tiles),
+        generate=start.generator(goals.needs),
+        params=params,
         goal=goal.met,
         score=goal.quantity,
         achievements=achievements or (Achievement("goal", goal.met, hint=goal.hint),),
         ends=goal.met if stops else None,
+        track=goals.track,
         potential=goal.potential(),
         radius=start.radius,
     )
@@ -64,8 +73,8 @@ def read(data: bytes, default_name: str) -> Level:
 def _check_version(root: Node) -> None:
     """Comes first, since a later version may have keys that this one does not know."""
     for key, value in root.pairs():
-        if key.text().lower() == "version" and value.integer() != VERSION:
-            raise value.error(f"This release reads version {VERSION}, not {value.text()}.")
+        if key.text().lower() == "version" and value.integer() > VERSION:
+            raise value.error(f"This release reads versions 1 to {VERSION}, not {value.text()}.")
 
 
 def _params(fields: Mapping[str, Node], tiles: int) -> EnvParams:
@@ -75,9 +84,7 @@ def _params(fields: Mapping[str, Node], tiles: int) -> EnvParams:
         max_timesteps=fields["steps"].integer() if "steps" in fields else DEFAULT_STEPS,
         max_machines=fields["max_machines"].integer(0) if "max_machines" in fields else tiles,
         keep_surplus=fields["keep_surplus"].flag() if "keep_surplus" in fields else True,
-        blocked_actions={
-            a for node in blocked for a in _BLOCKABLE[node.word("action", _BLOCKABLE)]
-        },
+        blocked_actions={a for node in blocked for a in BLOCKABLE[node.word("action", BLOCKABLE)]},
     )
 
 
@@ -92,17 +99,17 @@ def _book(node: Node) -> RecipeBook:
 
 
 def _recipe(node: Node) -> Recipe:
-    fields = node.fields(("output", "inputs"), ("count", "ticks", "machine"))
+    fields = node.fields(*RECIPE_KEYS)
     options: dict[str, Any] = {k: fields[k].integer() for k in ("count", "ticks") if k in fields}
     if "machine" in fields:
         options["machine"] = fields["machine"].member("crafting machine", CRAFTERS)
     return Recipe(fields["output"].member("item", ITEMS), fields["inputs"].counts(), **options)
 
 
-def _achievements(node: Node) -> tuple[Achievement, ...]:
+def _achievements(node: Node, goals: GoalReader) -> tuple[Achievement, ...]:
     found: dict[str, Achievement] = {}
     for entry in node.entries():
-        fields = entry.fields(("id",), (*TARGET_KEYS, "name", "hint", "weight"))
+        fields = entry.fields(*ACHIEVEMENT_KEYS)
         identifier = fields["id"].text().lower()
         if not re.fullmatch(r"[\w-]+", identifier):
             raise fields["id"].error("An id is a metric's key: use letters, digits, _ and - only.")
@@ -110,7 +117,7 @@ def _achievements(node: Node) -> tuple[Achievement, ...]:
             raise fields["id"].error(f"Two achievements have the id {identifier}.")
         if len(found) == MAX_ACHIEVEMENTS:
             raise entry.error(f"A level has at most {MAX_ACHIEVEMENTS} achievements.")
-        target = read_target(entry, fields)
+        target = goals.read(entry, fields)
         found[identifier] = Achievement(
             identifier,
             target.met,

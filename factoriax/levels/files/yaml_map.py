@@ -1,4 +1,4 @@
-"""A YAML level's ASCII map and its legend."""
+"""A YAML level's ASCII map, its legend, and the pieces that it scatters."""
 
 import collections
 import dataclasses
@@ -18,27 +18,23 @@ from factoriax.engine.constants import (
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.levels.files.nodes import Node
 from factoriax.levels.files.places import PlacedError
-from factoriax.levels.files.start import Player, Start, check_carried, check_size, filled
+from factoriax.levels.files.start import Player, Start, Symbol, check_carried, check_size, filled
+from factoriax.levels.scatter import Shape, plan_scatter
 
-_BLOCKS = (BlockType.DIRT, BlockType.WATER, *MINEABLE_BLOCKS)
-_KEYS = ("block", "ore", "machine", "facing", *SLOT_NAMES, "player", "inventory")
-
-
-@dataclasses.dataclass(frozen=True)
-class _Symbol:
-    """What one character of the map stands for."""
-
-    values: Mapping[str, int]  # by plane
-    player: Player | None = None
+BLOCKS = (BlockType.DIRT, BlockType.WATER, *MINEABLE_BLOCKS)
+SYMBOL_KEYS = ("block", "ore", "machine", "facing", *SLOT_NAMES, "player", "inventory")
+PIECE_KEYS = (*SYMBOL_KEYS, "size", "count")
+MAX_PIECES = 256
+MAX_PIECE_SIZE = 16
 
 
 def read_start(fields: Mapping[str, Node]) -> Start:
-    """The start that a file's `map`, `legend` and `inventory` describe."""
+    """The start that a file's `map`, `legend`, `scatter` and `inventory` describe."""
     inventory = _inventory(fields["inventory"]) if "inventory" in fields else {}
     legend = {
-        ".": _Symbol({"block": BlockType.DIRT}),
-        "~": _Symbol({"block": BlockType.WATER}),
-        "@": _Symbol({"block": BlockType.DIRT}, Player(inventory)),
+        ".": Symbol({"block": BlockType.DIRT}),
+        "~": Symbol({"block": BlockType.WATER}),
+        "@": Symbol({"block": BlockType.DIRT}, Player(inventory)),
     }
     if "legend" in fields:
         legend |= _legend(fields["legend"], inventory)
@@ -54,13 +50,39 @@ def read_start(fields: Mapping[str, Node]) -> Start:
                 planes[name][y, x] = value
             if player := legend[character].player:
                 players.append(dataclasses.replace(player, position=(x, y)))
-    if not players:
-        raise fields["map"].error("The map has no player. Mark the start with @.")
-    with fields["map"].here():
-        return Start(dict(planes), players)
+    pieces = _pieces(fields["scatter"], inventory) if "scatter" in fields else []
+    if not players and not any(symbol.player for symbol, _ in pieces):
+        other = ", or scatter `{player: true}`" if "scatter" in fields else ""
+        raise fields["map"].error(f"The map has no player. Mark the start with @{other}.")
+    if not pieces:
+        with fields["map"].here():
+            return Start(dict(planes), players)
+    with fields["scatter"].here():
+        shapes, taken = [shape for _, shape in pieces], [player.position for player in players]
+        scatter = plan_scatter(planes["block"], planes["machine"], taken, shapes)
+        return Start(dict(planes), players, [symbol for symbol, _ in pieces], scatter)
 
 
-def _not_in(legend: Mapping[str, _Symbol], character: str) -> str:
+def _pieces(node: Node, inventory: Mapping[ItemType, int]) -> list[tuple[Symbol, Shape]]:
+    """Each entry of `scatter`, as many times as its `count`."""
+    pieces: list[tuple[Symbol, Shape]] = []
+    for entry in node.entries():
+        fields = _short_form(entry) if entry.is_text else entry.fields((), PIECE_KEYS)
+        symbol = _symbol(fields, inventory, is_player=False)
+        block, machine = symbol.values["block"], symbol.values.get("machine", Machine.NONE)
+        if block == BlockType.DIRT and not machine and not symbol.player:
+            raise entry.error("This scatters nothing. Give it ore, water, a machine or a player.")
+        size = fields["size"].integer(1, MAX_PIECE_SIZE) if "size" in fields else 1
+        if size > 1 and (machine or symbol.player):
+            raise fields["size"].error("A machine or a player takes one tile. Use `count`.")
+        count = fields["count"].integer(1, MAX_PIECES) if "count" in fields else 1
+        if len(pieces) + count > MAX_PIECES:
+            raise entry.error(f"A level scatters at most {MAX_PIECES} pieces.")
+        pieces += [(symbol, Shape.of(size, block, machine))] * count
+    return pieces
+
+
+def _not_in(legend: Mapping[str, Symbol], character: str) -> str:
     advice = ' Write its key as "#", in quotes: a bare # starts a comment.'
     return f"{character!r} is not in the legend, which has {' '.join(legend)}" + (
         f" only.{advice}" if character == "#" else " only."
@@ -84,28 +106,28 @@ def _rows(node: Node) -> list[tuple[int, str]]:
     return rows
 
 
-def _legend(node: Node, inventory: Mapping[ItemType, int]) -> dict[str, _Symbol]:
-    legend: dict[str, _Symbol] = {}
+def _legend(node: Node, inventory: Mapping[ItemType, int]) -> dict[str, Symbol]:
+    legend: dict[str, Symbol] = {}
     for key, value in node.pairs():
         if len(character := key.text()) != 1:
             raise key.error(f"A legend key is one character and no space, not {character[:60]!r}.")
         if character in legend:
             raise key.error(f"{character!r} is in the legend twice.")
-        fields = _short_form(value) if value.is_text else value.fields((), _KEYS)
+        fields = _short_form(value) if value.is_text else value.fields((), SYMBOL_KEYS)
         legend[character] = _symbol(fields, inventory, is_player=character == "@")
     return legend
 
 
 def _short_form(node: Node) -> dict[str, Node]:
     """The fields that the bare name of a block or a machine stands for."""
-    thing = node.member("block or machine", [*_BLOCKS, *MACHINES])
+    thing = node.member("block or machine", [*BLOCKS, *MACHINES])
     return {"block" if isinstance(thing, BlockType) else "machine": node}
 
 
 def _symbol(
     fields: Mapping[str, Node], inventory: Mapping[ItemType, int], is_player: bool
-) -> _Symbol:
-    block = fields["block"].member("block", _BLOCKS) if "block" in fields else BlockType.DIRT
+) -> Symbol:
+    block = fields["block"].member("block", BLOCKS) if "block" in fields else BlockType.DIRT
     machine = fields["machine"].member("machine", MACHINES) if "machine" in fields else Machine.NONE
     facing = fields["facing"].member("facing", Direction) if "facing" in fields else Direction.DOWN
     is_player = fields["player"].flag() if "player" in fields else is_player
@@ -131,7 +153,7 @@ def _symbol(
             with fields[slot].here():
                 values |= filled(machine, slot, contents)
     carried = _inventory(fields["inventory"]) if "inventory" in fields else inventory
-    return _Symbol(values, Player(carried, facing) if is_player else None)
+    return Symbol(values, Player(carried, facing) if is_player else None)
 
 
 def _inventory(node: Node) -> dict[ItemType, int]:
