@@ -9,7 +9,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_levels_page_has_every_level_with_its_time_limit_and_achievements():
-    page = (DOCS / "levels.md").read_text(encoding="utf-8")
+    page = "".join((DOCS / name).read_text("utf-8") for name in ("levels.md", "teams.md"))
     for name, level in LEVELS.items():
         rows = [line for line in page.splitlines() if line.startswith(f"| `{name}` |")]
         assert name == "open_world" or f"| {level.params.max_timesteps:,} |" in rows[0]

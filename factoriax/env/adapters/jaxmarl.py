@@ -55,7 +55,7 @@ class JaxMARLEnv:
 
     @compiled_method
     def step_env(self, key: Array, state: EnvState, actions: ByAgent) -> tuple[Any, ...]:
-        """Gives `obs, state, rewards, dones, info`. Each part of `info` has a value for each agent."""
+        """Gives `obs, state, rewards, dones, info`. The parts of `info` go by agent."""
         chosen = jnp.stack([jnp.reshape(actions[name], ()) for name in self.agents])
         state, (rewards, terminated, truncated, info) = self.env.advance(
             key, state, chosen, self.params
