@@ -19,6 +19,7 @@ _COMMANDS = {
     "audit": ("audit", "Search a reward for loops that pay."),
     "report": ("report", "Write one HTML page about runs."),
     "play": ("play", "Play a level, step through a recording or watch a policy."),
+    "edit": ("edit", "Draw a level with the mouse, try it, and save it as YAML."),
     "bench": ("bench", "Measure the speed of the environment and of training."),
 }
 

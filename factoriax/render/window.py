@@ -1,4 +1,4 @@
-"""The only part that needs pygame: it shows a mode's picture and hands it the keys."""
+"""The game's window, which needs pygame: it shows a mode's picture and hands it the keys."""
 
 import contextlib
 import importlib.util
@@ -9,31 +9,32 @@ from factoriax.errors import InputError
 from factoriax.render.modes import Mode
 
 _BEAT_MS = 100
-_KEY_REPEAT_MS = (250, 80)  # the delay, then the interval
+KEY_REPEAT_MS = (250, 80)  # the delay, then the interval
 # What SDL falls back on when it finds no display.
 _UNSEEN_DRIVERS = ("offscreen", "dummy")
-_NO_DISPLAY = (
-    "There is no display to open a window on. Run this on a desktop or through `ssh -X`, or make "
-    "a video instead: `factoriax eval RUN --video episode.gif` for a policy, or "
+_NO_DISPLAY = "There is no display to open a window on. Run this on a desktop or through `ssh -X`"
+_VIDEO = (
+    "make a video instead: `factoriax eval RUN --video episode.gif` for a policy, or "
     "`factoriax.render.save_video` for a recording."
 )
 
 
 @contextlib.contextmanager
-def display() -> Iterator[None]:
+def display(otherwise: str = _VIDEO) -> Iterator[None]:
     """Connects to the display, which must be there before any level is compiled for it."""
     if importlib.util.find_spec("pygame") is None:
         raise InputError('The window needs an extra: pip install ".[play]".')
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
 
+    unseen = InputError(f"{_NO_DISPLAY}, or {otherwise}")
     try:
         pygame.display.init()
     except pygame.error:
-        raise InputError(_NO_DISPLAY) from None
+        raise unseen from None
     try:
         if pygame.display.get_driver() in _UNSEEN_DRIVERS:
-            raise InputError(_NO_DISPLAY)
+            raise unseen
         yield
     finally:
         pygame.display.quit()
@@ -45,7 +46,7 @@ def show(mode: Mode) -> None:
 
     screen = pygame.display.set_mode(mode.picture().size)
     pygame.display.set_caption(f"Factoriax: {mode.scene.title}")
-    pygame.key.set_repeat(*_KEY_REPEAT_MS)
+    pygame.key.set_repeat(*KEY_REPEAT_MS)
     pygame.event.set_blocked(pygame.MOUSEMOTION)
     stale, next_beat = True, 0
     clock = pygame.time.Clock()
