@@ -107,7 +107,8 @@ class Form(Dialog):
     def _finish(self) -> bool:
         for label, number in self._numbers.items():
             if not number.lowest <= number.value <= number.highest:
-                self._problem = f"{label} must be from {number.lowest:,} to {number.highest:,}."
+                limits = f"{number.lowest:,} to {number.highest:,}"
+                self._problem = f"{label.capitalize()} must be from {limits}."
                 self._focus, self._typing = label, False
                 return False
         self._done(*(number.value for number in self._numbers.values()))
@@ -125,8 +126,8 @@ class Form(Dialog):
         panel.y += 4
         panel.paragraph(self._problem or self._advice, WARNING if self._problem else MUTED)
         panel.y += 8
-        panel.button("return", "OK", 1, 3, value="Enter")
-        panel.button("escape", "Cancel", 2, 3, value="Esc")
+        panel.button("return", "OK", self._columns - 2, self._columns, value="Enter")
+        panel.button("escape", "Cancel", self._columns - 1, self._columns, value="Esc")
         panel.below()
 
 

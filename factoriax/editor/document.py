@@ -67,6 +67,8 @@ class Document:
 
     def checked(self) -> tuple[bytes, Level]:
         """The file's new text, and the level that the game's own reader finds in it."""
+        if not any(self.draft.players()) and "scatter" not in self.source.fields:
+            raise InputError("The map has no player. Place one with the player tool.")
         try:
             data = self.source.rewritten(self.draft)
         except yaml.YAMLError:

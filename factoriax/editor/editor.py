@@ -26,13 +26,12 @@ class Editor:
         self.document, self.brush, self.view = document, Brush(), View(document.draft.size)
         self.dialog: Dialog | None = None
         self.pointer: Point = (-1, -1)  # in the view
-        self.trial: Callable[[], Mode] | None = None  # for the window to start
+        self.trial: Callable[[], Mode] | None = None  # asked for, and not yet started
         self.closed = False
         self._stroke: Stroke | None = None
         self._trials = Trials()
         if document.notes:
-            title = f"This will be saved as {document.path.name}, in which:"
-            self.dialog = Question(title, document.notes)
+            self.dialog = Question("How the YAML will differ from the JSON", document.notes)
 
     @property
     def draft(self) -> Draft:
@@ -140,6 +139,15 @@ class Editor:
             self.trial = functools.partial(self._trials.start, *self.document.checked(), hands_off)
         except InputError as error:
             self._refuse("The level cannot start", error)
+
+    def start_trial(self) -> Mode | None:
+        """Slow, as it may compile. A game that fails to start does not end the editor."""
+        trial, self.trial = self.trial, None
+        try:
+            return trial() if trial else None
+        except (InputError, RuntimeError) as error:
+            self._refuse("The level cannot start", error)
+            return None
 
     def _save(self, then_close: bool, path: Path | None = None) -> None:
         """`path` is the user's answer, if another file was in the way."""

@@ -65,7 +65,7 @@ def as_yaml(level: Level) -> tuple[bytes, list[str]]:
     if (order := list(draft.players())) != list(dict.fromkeys(spots)):
         notes.append(f"Players are numbered in reading order, so the one at {order[0]} acts.")
     lost = ", ".join(name for name, entry in entries.items() if not entry)
-    notes.append(f"The achievements that are no count of one thing are left out: {lost}.")
+    notes.append(f"YAML cannot state these achievements, so they are left out: {lost}.")
     notes.append("The score is the goal's count. Achievements pay only under reward=achievements.")
     return source.rewritten(dataclasses.replace(draft, inventory=carried[0])), notes
 

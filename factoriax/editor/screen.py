@@ -19,10 +19,15 @@ _KEYS = {
     "Shift+drag": "fill a rectangle",
     "Right button": "erase",
     "R": "turn what is under the mouse",
-    "Shift+click": "add a player",
     "Wheel": "zoom",
     "Arrows": "scroll",
     "Ctrl+Q": "close",
+}
+_ADVICE = {
+    "player": "A click moves the first player. With Shift, it adds another.",
+    "turn": "Turns a machine or a player clockwise.",
+    "erase": "Removes a machine or a player, and otherwise the ground.",
+    "conveyor_belt": "Belts point the way that you drag.",
 }
 _STACKS_SHOWN = 12
 
@@ -48,6 +53,8 @@ def _brushes(editor: Editor) -> Panel:
     panel.below()
     panel.heading("Tools")
     _tools(panel, editor, list(OTHERS))
+    panel.y += 6
+    panel.paragraph(_ADVICE.get(editor.brush.tool, ""), MUTED)
     return panel
 
 

@@ -139,8 +139,8 @@ def drop(text: str, section: str, name: str) -> str:
     start, end, place = key.start_mark.index, _end(text, value), mapping.value.index(pair)
     if not mapping.flow_style:
         first, last = _line(text, start)[0], _line(text, end)[1]
-        if comment := text[end:last].strip():
-            return _replace(text, start, last, comment)
+        if comment := text[end:last].lstrip():
+            return _replace(text, start, last - len(comment), "")
         return _replace(text, len(text[: first - 1].removesuffix("\r")), last, "")
     if place:
         return _replace(text, _end(text, mapping.value[place - 1][1]), end, "")

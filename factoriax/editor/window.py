@@ -55,7 +55,7 @@ class Window:
                 self._open()
 
     def pump(self) -> None:
-        """Deals with the events that are waiting. Those after a trial's key are the trial's."""
+        """Deals with the events that are waiting. A trial takes over the window until it ends."""
         editor, stale = self.editor, False
         while not (editor.closed or editor.trial) and (event := pygame.event.poll()):
             self._handle(event)
@@ -63,8 +63,10 @@ class Window:
         if stale and not editor.closed:
             self._draw()
         if editor.trial is not None:
-            mode, editor.trial = editor.trial(), None
-            game_window.show(mode)
+            mode = editor.start_trial()
+            pygame.event.clear(pygame.KEYDOWN)  # its key has been repeating all the while
+            if mode is not None:
+                game_window.show(mode)
             self._open()
 
     def _handle(self, event: pygame.Event) -> None:
