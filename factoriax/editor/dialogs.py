@@ -8,10 +8,11 @@ from typing import NamedTuple
 from factoriax.editor.goals import KINDS, Goal
 from factoriax.editor.panel import WARNING, Panel
 from factoriax.engine.constants import ItemType
+from factoriax.levels.files.yaml_goals import MAX_RATE_TICKS, MOST_WANTED
 from factoriax.levels.goals import words
 from factoriax.render.sheet import MARGIN, MUTED
 
-_MOST_WANTED = 1_000_000
+_USUAL_TICKS = 20
 
 
 class Dialog(abc.ABC):
@@ -137,10 +138,18 @@ class GoalForm(Form):
         if goal is None:
             goal = Goal("holds", ItemType.IRON_ORE)
             advice += " This replaces the whole of the file's goal."
-        self._kind, self._item = goal.kind, goal.item
-        numbers = {"Count": Number(goal.amount, 1, _MOST_WANTED)}
+        numbers = {"Count": Number(goal.amount, 1, MOST_WANTED)}
         super().__init__("Goal", advice, numbers, lambda *_: done(self._goal))
         self.width, self._columns = 660, 3
+        self._item, self._ticks = goal.item, Number(goal.ticks or _USUAL_TICKS, 1, MAX_RATE_TICKS)
+        self._choose(goal.kind)
+
+    def _choose(self, kind: str) -> None:
+        self._kind, self._focus, self._typing, self._problem = kind, "Count", False, ""
+        self._item = self._item if self._item in KINDS[kind] else KINDS[kind][0]
+        self._numbers.pop("Ticks", None)
+        if kind == "rate":
+            self._numbers["Ticks"] = self._ticks
 
     @property
     def _goal(self) -> Goal:
@@ -149,8 +158,7 @@ class GoalForm(Form):
     def press(self, command: str) -> bool:
         what, _, name = command.partition(":")
         if what == "kind":
-            self._kind, items = name, KINDS[name].items
-            self._item = self._item if self._item in items else items[0]
+            self._choose(name)
         elif what == "item":
             self._item = ItemType[name.upper()]
         return super().press(command)
@@ -160,10 +168,10 @@ class GoalForm(Form):
             panel.button(f"kind:{kind}", kind, place, len(KINDS), chosen=kind == self._kind)
         panel.below()
         panel.y += 8
-        for place, item in enumerate(KINDS[self._kind].items):
+        for place, item in enumerate(KINDS[self._kind]):
             command = f"item:{item.name.lower()}"
             panel.button(command, words(item), place, 3, icon=item, chosen=item == self._item)
-        panel.below(max(len(kind.items) for kind in KINDS.values()), 3)  # so nothing moves
+        panel.below(max(map(len, KINDS.values())), 3)  # so nothing moves
         panel.y += 6
         panel.paragraph(self._goal.sentence)
         panel.y += 6

@@ -2,43 +2,50 @@
 
 from typing import NamedTuple
 
-from factoriax.engine.constants import MACHINES, ORES, SCIENCE_PACKS, ItemType
+from factoriax.engine.constants import ItemType
 from factoriax.levels.files.nodes import ITEMS, Node
+from factoriax.levels.files.yaml_goals import COUNTS
 from factoriax.levels.goals import words
 
-
-class Kind(NamedTuple):
-    items: tuple[ItemType, ...]
-    sentence: str
-
-
-KINDS = {
-    "holds": Kind(ITEMS, "Hold {}."),
-    "placed": Kind(tuple(ItemType[m.name] for m in MACHINES), "Have {} on the map."),
-    "mined": Kind(ORES, "Mine {}."),
-    "stored": Kind(ITEMS, "Have {} in pallets."),
-    "consumed": Kind(SCIENCE_PACKS, "Have labs consume {}."),
+_SENTENCES = {
+    "holds": "Hold {}.",
+    "placed": "Have {} on the map.",
+    "mined": "Mine {}.",
+    "stored": "Have {} in pallets.",
+    "consumed": "Have labs consume {}.",
+    "produced": "Have machines make {}.",
+    "rate": "Have machines alone bring {} to pallets within {} ticks.",
 }
+# What each kind can count. A machine goes by its item.
+KINDS = {kind: tuple(ItemType[thing.name] for thing in COUNTS[kind][1]) for kind in _SENTENCES}
 
 
 class Goal(NamedTuple):
     kind: str
     item: ItemType
     amount: int = 1
+    ticks: int | None = None  # of a rate
 
     @property
     def sentence(self) -> str:
-        return KINDS[self.kind].sentence.format(f"{self.amount:,} x {words(self.item)}")
+        return _SENTENCES[self.kind].format(f"{self.amount:,} x {words(self.item)}", self.ticks)
 
     @property
     def fields(self) -> dict[str, object]:
-        return {self.kind: self.item.name.lower(), "count": self.amount}
+        fields = {self.kind: self.item.name.lower(), "count": self.amount, "ticks": self.ticks}
+        return {key: value for key, value in fields.items() if value is not None}
+
+    @property
+    def version(self) -> int:
+        """The first version of level files that has this kind."""
+        return 2 if self.kind in ("produced", "rate") else 1
 
 
 def read_goal(fields: dict[str, Node]) -> Goal | None:
     """The goal that these keys state, or None if it is more than one count."""
-    kind, *others = fields.keys() - {"count"}
+    kind, *others = fields.keys() - {"count", "ticks"}
     if others or kind not in KINDS:
         return None
     amount = fields["count"].integer() if "count" in fields else 1
-    return Goal(kind, fields[kind].member("item", ITEMS), amount)
+    ticks = fields["ticks"].integer() if "ticks" in fields else None
+    return Goal(kind, fields[kind].member("item", ITEMS), amount, ticks)

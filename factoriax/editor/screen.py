@@ -88,18 +88,18 @@ def _settings(editor: Editor) -> Panel:
     panel.button("t", f"{draft.steps:,} steps", 1, value="T")
     panel.button("g", "Goal", 2, value="G")
     panel.below(3)
-    panel.paragraph(draft.goal.sentence if draft.goal else "Several parts, as in the file.", most=2)
+    panel.paragraph(draft.goal.sentence if draft.goal else "Several parts, as in the file.", most=3)
     panel.y += 8
     panel.button("i", "Inventory" if draft.inventory else "Inventory: empty", value="I")
     panel.below()
     _stacks(panel, draft.inventory)
     fields = document.source.fields
+    if "scatter" in fields:
+        panel.heading("Scatter")
+        panel.paragraph("Its pieces show only in Run and Play.")
     if "summary" in fields:
         panel.heading("The file's summary")
         panel.paragraph(fields["summary"].text(), most=3)
-    if "scatter" in fields:
-        panel.heading("Scatter", "not pictured")
-        panel.paragraph("Each episode adds its pieces at random.", most=2)
     return panel
 
 

@@ -91,6 +91,8 @@ class Source:
 
     def _with_goal(self, text: str, goal: Goal) -> str:
         old = self.draft.goal
+        if goal.version > self.fields["version"].integer():
+            text = splice.put(splice.unshare(text, "version"), None, "version", goal.version)
         if old is None or old.kind != goal.kind:
             return splice.put(text, None, "goal", goal.fields)
         for name, value in goal.fields.items():

@@ -13,7 +13,7 @@ from factoriax.errors import InputError
 from factoriax.levels.files import load_level
 
 ROOT = Path(__file__).parents[2]
-SAMPLES = [ROOT / "tests/data/level_v1.yaml", *sorted((ROOT / "examples/levels").glob("*.yaml"))]
+SAMPLES = sorted([*ROOT.glob("tests/data/level_v*.yaml"), *ROOT.glob("examples/levels/*.yaml")])
 FORMS = {
     "plain": lambda text: text.encode(),
     "windows": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode(),
