@@ -2,11 +2,22 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
-from factoriax.engine.constants import MACHINE_ITEM_OFFSET, ORES, ItemType, Machine
+from factoriax.engine.constants import (
+    CRAFTERS,
+    MACHINE_ITEM_OFFSET,
+    ORES,
+    STEP,
+    Direction,
+    ItemType,
+    Machine,
+)
 from factoriax.engine.params import EnvParams
 from factoriax.engine.recipes import Recipe
 from factoriax.engine.state import EnvState
@@ -27,11 +38,11 @@ def production_steps(
     """Getting the machine, putting it down, feeding it, and each item or run that it finishes."""
     if (recipe := params.recipes.get(item)) is not None:
         return _crafting_steps(recipe, made, count, state, params)
-    tiles, miner = state.tiles, recipe_steps({}, {Machine.MINER: 1}, state, params)
-    ore = tiles.ore_item == int(item)
-    sited = jnp.any(ore & tiles.holds(Machine.MINER))
+    ore = state.tiles.ore_item == int(item)
+    sited = jnp.sum(ore & state.tiles.holds(Machine.MINER))
+    miner = recipe_steps({}, {Machine.MINER: 1}, _counting(state, {Machine.MINER: sited}), params)
     targets = jnp.where(miner.done >= miner.total - 1, ore, miner.targets)
-    return Progress(miner.done + sited + made, miner.total + 1 + count, targets)
+    return Progress(miner.done + made, miner.total + count, targets)
 
 
 def _crafting_steps(
@@ -58,30 +69,65 @@ def _crafting_steps(
 
 
 def rate_steps(item: ItemType, share: Array, state: EnvState, params: EnvParams) -> Progress:
-    """Having the machines, a miner on each ore, each item made once, and the product's way to a
+    """Placing the machines, joining them up, each item made once, and the product's way to a
     pallet. The `share` of the rate that has been reached weighs as much as the last three.
     """
     tiles, chain = state.tiles, dict(products_first(params.recipes, [item]))
     ores = [part for part, recipe in chain.items() if recipe is None and part in ORES]
-    kinds = [recipe.machine for recipe in chain.values() if recipe]
-    machines = Counter([*kinds, *[Machine.MINER] * len(ores), Machine.PALLET])
-    placed = recipe_steps({}, machines, state, params)
+    crafters = [recipe.machine for recipe in chain.values() if recipe]
+    arms = [Machine.ARM] * len(crafters)  # nothing else empties a crafter
+    machines = Counter([*crafters, *arms, *[Machine.MINER] * len(ores), Machine.PALLET])
 
-    sited, bare = jnp.int32(0), jnp.zeros_like(tiles.is_ore)
-    for ore in ores:
-        patch = tiles.ore_item == int(ore)
-        has_miner = jnp.any(patch & tiles.holds(Machine.MINER))
-        sited, bare = sited + has_miner, bare | patch & ~has_miner
+    ahead, behind = _neighbours(tiles)
+    miners, arms_at = tiles.holds(Machine.MINER), tiles.holds(Machine.ARM)
+    patches = [tiles.ore_item == int(ore) for ore in ores]
+    sited = [jnp.any(patch & miners) for patch in patches]
+    fetching = arms_at & jnp.isin(behind, jnp.array(CRAFTERS))
+    useful = {
+        Machine.MINER: sum(sited),
+        Machine.ARM: jnp.sum(arms_at & (_distances(tiles, tiles.holds(*CRAFTERS)) == 1)),
+    }
+    placed = recipe_steps({}, machines, _counting(state, useful), params)
+    joined = sum(jnp.any(patch & miners & (ahead > 0)) for patch in patches)
+    joined += jnp.minimum(jnp.sum(fetching & (ahead > 0)), len(arms))
+
     made = sum(memory_of(state).produced[part] > 0 for part in chain)
     carriers = (tiles.buffer.item == int(item)) | (tiles.out.item == int(item))
-    gaps = jnp.where(carriers, _distances(tiles, tiles.holds(Machine.PALLET)), _far(tiles))
-    line = len(ores) + len(chain) + 1
-    done = placed.done + sited + made + (1 - gaps.min() / _far(tiles)) + line * share
+    to_pallet = _distances(tiles, tiles.holds(Machine.PALLET))
+    gap = jnp.where(carriers, to_pallet, _far(tiles)).min()
+    line = len(ores) + len(arms) + len(chain) + 1
+    done = placed.done + joined + made + (1 - gap / _far(tiles)) + line * share
 
-    in_hand = state.player_inventory.sum(axis=0)[MACHINE_ITEM_OFFSET:] + state.machine_counts
-    owned = jnp.stack([in_hand[kind] >= count for kind, count in machines.items()]).all()
-    next_piece = jnp.where(bare.any(), bare, carriers & (gaps == gaps.min()))
-    return Progress(done, placed.total + 2 * line, jnp.where(owned, next_piece, placed.targets))
+    # With the machines at hand: bare ore, else what points nowhere, else where the product waits.
+    owned = state.player_inventory.sum(axis=0)[MACHINE_ITEM_OFFSET:] + state.machine_counts
+    equipped = jnp.stack([owned[kind] >= count for kind, count in machines.items()]).all()
+    bare = sum(patch & ~has_miner for patch, has_miner in zip(patches, sited, strict=True)) > 0
+    loose = (miners | arms_at) & (ahead == 0)
+    onward = (_distances(tiles, carriers) == 1) & (to_pallet < gap)
+    piece = jnp.where(jnp.any(bare), bare, jnp.where(loose.any(), loose, onward))
+    return Progress(done, placed.total + 2 * line, jnp.where(equipped, piece, placed.targets))
+
+
+def _counting(state: EnvState, useful: Mapping[Machine, ArrayLike]) -> EnvState:
+    """With only this many of these kinds counted as placed, so that wasting one gains nothing."""
+    counts = state.machine_counts
+    for kind, count in useful.items():
+        counts = jnp.where(np.arange(len(Machine)) == kind, count, counts)
+    return state.replace(machine_counts=counts)
+
+
+def _neighbours(tiles: Tiles) -> tuple[Array, Array]:
+    """The kinds of the machines ahead of each tile's machine, and behind it."""
+    around = jnp.pad(tiles.grid(tiles.machine), 1)
+
+    def beyond(dx: int, dy: int) -> Array:
+        return around[1 + dy :, 1 + dx :][: tiles.height, : tiles.width].ravel()
+
+    ahead = behind = jnp.zeros(len(tiles.label), jnp.int32)
+    for way in Direction:
+        ahead = jnp.where(tiles.faces(way), beyond(*STEP[way]), ahead)
+        behind = jnp.where(tiles.faces(way), beyond(*-STEP[way]), behind)
+    return ahead, behind
 
 
 def _far(tiles: Tiles) -> int:

@@ -7,6 +7,7 @@ import jax
 import pytest
 
 import factoriax
+from factoriax.levels.files import yaml_level
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -29,7 +30,7 @@ def test_writing_a_level(tmp_path, monkeypatch):
     page = "writing-a-level.md"
     monkeypatch.chdir(tmp_path)
     for name, language in (("wires.yaml", "yaml"), ("corner.json", "json")):
-        (text,) = blocks(page, language)
+        text = blocks(page, language)[0]
         Path(name).write_text(text, encoding="utf-8")
     names, made = {}, []
     for code in blocks(page, "python"):
@@ -40,6 +41,14 @@ def test_writing_a_level(tmp_path, monkeypatch):
     env, params, key = names["env"], names["params"], jax.random.key(0)
     obs, _, reward, *_ = jax.eval_shape(lambda: env.step(key, env.reset(key)[1], 0, params))
     assert (obs.shape, reward.shape) == (env.observation_space(params).shape, ())
+
+
+def test_the_parts_of_a_level_fit_into_the_whole():
+    whole, scatter, goal = blocks("writing-a-level.md", "yaml")
+    text = re.sub(r"(?m)^goal: .*\n", goal, whole) + scatter
+    level = yaml_level.read(text.encode(), "wires")
+    state = jax.eval_shape(level.generate, jax.random.key(0))
+    assert (state.player_positions.shape, state.memory.marks.shape) == ((2, 2), (1,))
 
 
 def test_an_observation_of_ones_own():

@@ -88,7 +88,6 @@ MISTAKES = [
     ("version: 2", "version: 1", r"line 18, column 1: `scatter` .* Write `version: 2`", True),
     ("size: 2", "size: 5", r"line 19, column 3: .* need 29 tiles, and the map has 20", False),
     ("size: 2", "size: 4", r"line 19, column 3: The pieces do not fit: no layout", False),
-    ("pallet, count: 2", "pallet, count: 14", r"line 19, .* walls nothing in", False),
     ("size: 2", "size: 0", r"line 19, column 25: size must be from 1 to 16", True),
     ("size: 2", "sise: 2", r"line 19, .*Did you mean 'size'", True),
     ("pallet, count: 2", "pallet, size: 2", r"line 20, .*takes one tile. Use `count`", False),
@@ -119,6 +118,13 @@ def test_mistakes_name_the_place_and_the_cause(old, new, message, _):
     assert old in SAMPLE
     with pytest.raises(InputError, match=message):
         read(SAMPLE.replace(old, new, 1))
+
+
+def test_pieces_that_would_wall_something_in_are_refused():
+    corridor = "version: 2\nmap: |\n  @..C\nlegend: {C: coal}\ngoal: {mined: coal}\nscatter: "
+    assert shapes(read(corridor + "[conveyor_belt, iron]")).tiles.width == 4
+    with pytest.raises(InputError, match=r"line 6, column 10: .* walls nothing in"):
+        read(corridor + "[pallet]")
 
 
 def test_the_shipped_schema_is_current():

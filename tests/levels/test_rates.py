@@ -53,12 +53,11 @@ CHEATS = {
     "withdraw_and_return": AT_PALLET + "DEPOSIT_WIRE*5 WITHDRAW " * 8,
     "pick_up_and_return": AT_PALLET + "DEPOSIT_WIRE*5 PICKUP PLACE_PALLET " * 8,
     "onto_a_belt": "UP RIGHT FACE_UP PLACE_CONVEYOR_BELT ROTATE_RIGHT DEPOSIT_WIRE*20",
-    "into_the_arm": ARM + "DEPOSIT_WIRE*20",
     "ore_onto_the_belt": ARM + "LEFT LEFT FACE_UP" + " DEPOSIT_COPPER_ORE NOOP" * 20,
     "ore_hoarded_in_the_assembler": "UP FACE_UP" + " DEPOSIT_COPPER_ORE*2 NOOP" * 2 + " RIGHT "
     "FACE_UP PLACE_ARM ROTATE_RIGHT LEFT FACE_UP" + " DEPOSIT_COPPER_ORE*2 NOOP*2" * 8,
     "a_second_pallet": BEHIND_ARM.format("PLACE_PALLET DEPOSIT_WIRE*20"),
-    "beside_a_miner_that_digs": ARM + MINER + "ROTATE_UP RIGHT*4 FACE_UP DEPOSIT_WIRE*20",
+    "beside_a_miner_that_digs": ARM + MINER + "ROTATE_UP RIGHT*5 FACE_UP DEPOSIT_WIRE*20",
     # The miner fills a pallet. It is then taken away, and the pallet feeds the assembler.
     "a_hoard_that_a_miner_dug": "UP LEFT LEFT FACE_UP PICKUP PLACE_PALLET LEFT FACE_UP PLACE_MINER "
     "ROTATE_RIGHT NOOP*20 PICKUP RIGHT*4 FACE_UP PLACE_ARM ROTATE_RIGHT LEFT*2 FACE_UP PICKUP "

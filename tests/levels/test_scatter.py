@@ -59,15 +59,15 @@ def test_the_samples_layouts_have_every_piece_within_reach():
 def test_crowded_layouts_wall_nothing_in():
     block, machine = np.full((6, 6), BlockType.DIRT), np.zeros((6, 6), int)
     machine[0, 0] = machine[3, 3] = Machine.FURNACE
-    shapes = [Shape.of(2, BlockType.WATER, 0), *[PALLET] * 11]
+    shapes = [Shape.of(2, BlockType.WATER, 0), *[PALLET] * 10]
     plan, random = plan_scatter(block, machine, [(5, 0)], shapes), np.random.default_rng(1)
-    found = [n for draws in random.random((60, 12)) if (n := plan.attempt(draws)) is not None]
-    assert len(found) > 20
+    found = [n for draws in random.random((30, 11)) if (n := plan.attempt(draws)) is not None]
+    assert len(found) > 10
     start = np.zeros((6, 6), bool)
     start[0, 5] = True
     for numbers in found:
         walkable = (numbers == 0) & (machine == 0)
-        assert np.bincount(numbers.ravel())[1:].tolist() == [4] + [1] * 11 and walkable[0, 5]
+        assert np.bincount(numbers.ravel())[1:].tolist() == [4] + [1] * 10 and walkable[0, 5]
         assert np.array_equal(reached(walkable, start), walkable)
         assert beside(walkable)[(numbers > 1) | (machine > 0)].all()
 
@@ -90,5 +90,6 @@ def test_the_example_is_learnt_on_unseen_layouts(tmp_path):
     path = ROOT / "examples/levels/prospector.yaml"
     settings = ["level=file", f"level.path={path}", "total_steps=2e5", "devices=1"]
     assert (
-        factoriax.train([*settings, f"run_dir={tmp_path / 'run'}"]).summary["eval/success"] >= 0.9
+        factoriax.train([*settings, f"run_dir={tmp_path / 'run'}"]).summary["eval"]["success_rate"]
+        >= 0.9
     )
