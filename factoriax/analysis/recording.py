@@ -37,7 +37,7 @@ class Recording:
     level: str
     params: EnvParams
     start: EnvState
-    actions: np.ndarray  # uint8[T]
+    actions: np.ndarray  # uint8[T], or for a team [T, players]
     rewards: np.ndarray  # float32[T]
     scores: np.ndarray  # float32[T], after each action
     unlock_steps: dict[str, int | None]  # by achievement id, in the order of the bits
@@ -52,8 +52,13 @@ class Recording:
     ) -> "Recording":
         """Plays the actions from `start`. Any that come after the episode's end are dropped."""
         taken = np.asarray(actions)
-        if taken.ndim != 1 or (taken.size and taken.dtype.kind not in "iu"):
-            raise InputError("A recording takes one episode's actions: a list of whole numbers.")
+        env = getattr(env, "seat", env)
+        fits = taken.ndim == 1 or (env.players > 1 and taken.shape[1:] == (env.players,))
+        if not fits or (taken.size and taken.dtype.kind not in "iu"):
+            raise InputError(
+                "A recording takes one episode's actions: a list of whole numbers, or of a row of "
+                "them for a team."
+            )
         taken = np.where((taken >= 0) & (taken < NUM_ACTIONS), taken, 0).astype(np.uint8)
         start = jax.device_get(start)
         keep = len(taken) <= _states_that_fit(start)
@@ -113,7 +118,7 @@ class Recording:
             raise InputError(f"The steps must rise, from 0 to at most {len(self)}.")
         states: EnvState
         if self._kept is None:
-            actions = np.append(self.actions, np.uint8(0))  # an empty array cannot be indexed
+            actions = _padded(self.actions, 1)  # an empty array cannot be indexed
             states = jax.device_get(_replay(self.start, actions, stops, self.params))
         else:
             states = jax.tree.map(lambda leaf: leaf[stops], self._kept)
@@ -151,6 +156,10 @@ def _marks_in(state: EnvState) -> Array | None:
     return None if state.memory is None else state.memory.marks
 
 
+def _padded(actions: np.ndarray, steps: int) -> np.ndarray:
+    return np.concatenate([actions, np.zeros((steps, *actions.shape[1:]), actions.dtype)])
+
+
 def _first(flags: np.ndarray) -> int | None:
     return int(flags.argmax()) if flags.any() else None
 
@@ -160,8 +169,8 @@ def _play(
 ) -> tuple[EnvState | None, np.ndarray | None, Outcome]:
     """Each step's state if asked, its marks and its outcome, until the actions or episode end."""
     chunks, length = [], len(actions)
-    padded = np.pad(actions, (0, -length % _CHUNK if length else _CHUNK))
-    for index, chunk in enumerate(padded.reshape(-1, _CHUNK)):
+    padded = _padded(actions, -length % _CHUNK if length else _CHUNK)
+    for index, chunk in enumerate(padded.reshape(-1, _CHUNK, *actions.shape[1:])):
         state, (states, outcomes) = jax.device_get(_play_chunk(env, params, state, chunk))
         chunks.append((states if keep else None, _marks_in(states), outcomes))
         if (end := _first(outcomes.terminated | outcomes.truncated)) is not None:

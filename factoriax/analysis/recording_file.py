@@ -26,7 +26,7 @@ from factoriax.engine.recipes import whole_number
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.errors import InputError
 
-VERSION = 1
+VERSION = 2  # 1 where that is enough, which earlier releases read: one player, and no memory
 MAX_BYTES = 2**28  # unpacked: some 30 million steps
 
 _SERIES = {"actions": np.uint8, "rewards": np.float32, "scores": np.float32}
@@ -62,8 +62,9 @@ def _settings(params: EnvParams) -> dict[str, Any]:
 
 
 def write(path: str | PathLike[str], fields: Mapping[str, Any]) -> None:
+    is_plain = fields["actions"].ndim == 1 and fields["start"].memory is None
     header = {
-        "version": VERSION,
+        "version": 1 if is_plain else VERSION,
         "level": fields["level"],
         "settings": _settings(fields["params"]),
         "unlock_steps": fields["unlock_steps"],
@@ -114,7 +115,9 @@ def _fields(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
         )
     series = {name: arrays[name].astype(dtype) for name, dtype in _SERIES.items()}
     length = len(series["actions"])
-    if any(values.shape != (length,) for values in series.values()):
+    team = length, len(arrays[f"{_START}player_position"])
+    fits = series["actions"].shape in ((length,), team)
+    if not fits or series["rewards"].shape != (length,) or series["scores"].shape != (length,):
         raise InputError("Its actions, rewards and scores differ in length.")
     _check_range("actions", arrays["actions"], NUM_ACTIONS - 1)
     whole_number(len(header["unlock_steps"]), "The number of achievements", 0, MAX_ACHIEVEMENTS)

@@ -87,7 +87,10 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     def advance(
         self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams
     ) -> tuple[EnvState, Outcome]:
-        new = self._latch(measure_rates(state, tick(state, action, params), params))
+        new = self._latch(self._remembered(state, tick(state, action, params), params))
+        return new, self._outcome(state, new, params)
+
+    def _outcome(self, state: EnvState, new: EnvState, params: EnvParams) -> Outcome:
         info: Info = {
             "score": self.level.score_of(new),
             "success": new.goal_reached,
@@ -100,11 +103,13 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
             reward = self.reward_fn(state, new, params)
         terminated = jnp.asarray(self.level.ends(new) if self.level.ends else False, bool)
         truncated = (new.timestep >= params.max_timesteps) & ~terminated
-        return new, Outcome(jnp.asarray(reward, jnp.float32), terminated, truncated, info)
+        return Outcome(jnp.asarray(reward, jnp.float32), terminated, truncated, info)
+
+    def _remembered(self, before: EnvState, after: EnvState, params: EnvParams) -> EnvState:
+        after = measure_rates(before, after, params)
+        return after if self.level.track is None else self.level.track(after)
 
     def _latch(self, state: EnvState) -> EnvState:
-        if self.level.track is not None:
-            state = self.level.track(state)
         if self._achievement_fn is not None:
             holding = jnp.asarray(self._achievement_fn(state), bool)
             padded = jnp.pad(holding, (0, MAX_ACHIEVEMENTS - len(holding)))

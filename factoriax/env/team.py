@@ -52,7 +52,7 @@ class SeatEnv(MixableEnv):
         A goal, an achievement or an end counts for all if it holds for any.
         """
         acted, events = act_in_turn(state, jnp.asarray(actions), params)
-        new = self.remember(state, finish_tick(acted, params), params)
+        new = self._remembered(state, finish_tick(acted, params), params)
         seats = np.arange(self.players, dtype=np.int32)
         latched = jax.vmap(lambda seat: self._latch(as_seen_by(new, seat, events)))(seats)
         new = new.replace(

@@ -8,12 +8,14 @@ from factoriax.levels.missions import MISSIONS
 from factoriax.levels.open_world import OPEN_WORLD
 from factoriax.levels.scenarios import SCENARIOS
 from factoriax.levels.skills import SKILLS
+from factoriax.levels.teams import TEAMS
 from factoriax.registry import Registry
 
 __all__ = ["LEVELS", "Level"]
 
 LEVELS = Registry(
-    "level", {level.name: level for level in (*SKILLS, *MISSIONS, *SCENARIOS.values(), OPEN_WORLD)}
+    "level",
+    {level.name: level for level in (*SKILLS, *MISSIONS, *SCENARIOS.values(), OPEN_WORLD, *TEAMS)},
 )
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.engine.achievements import Achievement, Condition, host_weights, validate
-from factoriax.engine.params import EnvParams
+from factoriax.engine.params import Briefing, EnvParams
 from factoriax.engine.rewards import (
     REWARDS,
     Reward,
@@ -51,8 +51,11 @@ class Level:
     observation: str = "superficial_local"
     radius: int = 7
     mission_length: int | None = None  # on a mission level, how many targets the agent is shown
+    players: int | None = None  # who act at once in training, unless `level.players` is set
 
     def __post_init__(self) -> None:
+        briefing = Briefing(self.summary, offers_done=self.mission_length is not None)
+        object.__setattr__(self, "params", self.params.replace(_briefing=briefing))
         if self.achievements:
             validate(self.achievements)
 

@@ -101,6 +101,7 @@ TEAM_MINING = Level(
     ),
     potential=_mining_progress,
     radius=5,
+    players=2,
 )
 
 
@@ -164,6 +165,7 @@ TEAM_RELAY = Level(
     potential=_relay_progress,
     observation="x_ray_local",
     radius=6,
+    players=2,
 )
 
 
@@ -210,6 +212,7 @@ TEAM_ASSEMBLY = Level(
     potential=_assembly_progress,
     observation="x_ray_local",
     radius=5,
+    players=2,
 )
 
 TEAMS = (TEAM_MINING, TEAM_RELAY, TEAM_ASSEMBLY)

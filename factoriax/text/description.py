@@ -9,7 +9,7 @@ from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, Direction, EnvParams, EnvState, ItemType, Machine
 from factoriax.engine.constants import CRAFTERS, ORE_OF_BLOCK
 from factoriax.engine.player import action_mask
-from factoriax.engine.recipes import whole_number
+from factoriax.engine.recipes import Recipe, whole_number
 from factoriax.engine.snapshots import to_arrays
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.errors import InputError
@@ -46,9 +46,7 @@ def describe(state: EnvState, params: EnvParams, player: int | None = None) -> s
     legal = np.flatnonzero(_mask(state, params, params._briefing.offers_done))
     recipes = [
         f"{listed([(r.output, r.count)])} from {listed(r.inputs)}: {r.ticks} ticks in the "
-        f"{words(r.machine)}"
-        + ", or by hand"
-        * params.open_actions[Action[f"CRAFT_{r.output.name}"]]
+        f"{words(r.machine)}" + ", or by hand" * _by_hand(r, params)
         for r in params.recipes
     ]
     sections = {
@@ -62,6 +60,11 @@ def describe(state: EnvState, params: EnvParams, player: int | None = None) -> s
     step = f"Step {arrays['timestep']} of {params.max_timesteps}."
     parts = ("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines)
     return "\n\n".join([step, *parts])
+
+
+def _by_hand(recipe: Recipe, params: EnvParams) -> bool:
+    action = Action.__members__.get(f"CRAFT_{recipe.output.name}")
+    return action is not None and action not in params.blocked_actions
 
 
 def _goal(arrays: Arrays, params: EnvParams) -> list[str]:

@@ -52,6 +52,7 @@ def test_players_act_in_turn_and_then_the_machines_run_once():
     assert mattered >= 3
 
 
+@pytest.mark.slow
 def test_a_team_of_one_plays_todays_game():
     alone, team = (factoriax.make("mining", players=players)[0] for players in (None, 1))
     actions = np.random.default_rng(0).choice([1, 2, 3, 4, 9, 9], (120, 1))
