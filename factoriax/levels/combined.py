@@ -119,4 +119,4 @@ def _finished_if(met: Array, steps: Progress) -> Progress:
 
 def _added(each: Sequence[Progress]) -> Progress:
     done, totals, targets = zip(*each, strict=True)
-    return Progress(sum(done), sum(totals), functools.reduce(operator.or_, targets))
+    return Progress(sum(done, jnp.float32(0)), sum(totals), functools.reduce(operator.or_, targets))

@@ -68,7 +68,7 @@ class Scatter:
             def put(board: _Board, number: Array, shape: Shape = shape) -> tuple[_Board, None]:
                 return _put(jnp, board, shape, number, draws[number]), None
 
-            board = lax.scan(put, board, np.array(numbers, np.int32))[0]
+            board = lax.scan(put, board, jnp.array(numbers, jnp.int32))[0]
         spare = jnp.asarray(np.stack(self.spares))[_below(jnp, len(self.spares), draws[0])]
         return jnp.where(board.stuck, spare, board.numbers)
 

@@ -46,6 +46,10 @@ def test_version_2_sample():
     assert state.player_positions.shape == (1, 2)
 
 
+def test_an_empty_name_is_the_files():
+    assert read(SAMPLE.replace("name: sample", "name:")).name == "mine"
+
+
 def test_goals_that_need_no_memory_add_no_arrays():
     level = factoriax.make(ROOT / "examples/levels/prospector.yaml")[0].level
     assert shapes(level).memory is None and level.track is None
@@ -88,6 +92,7 @@ MISTAKES = [
     ("version: 2", "version: 1", r"line 18, column 1: `scatter` .* Write `version: 2`", True),
     ("size: 2", "size: 5", r"line 19, column 3: .* need 29 tiles, and the map has 20", False),
     ("size: 2", "size: 4", r"line 19, column 3: The pieces do not fit: no layout", False),
+    ("version: 2", "version:\xa02", r"line 3, column 5: .* no-break spaces", False),
     ("size: 2", "size: 0", r"line 19, column 25: size must be from 1 to 16", True),
     ("size: 2", "sise: 2", r"line 19, .*Did you mean 'size'", True),
     ("pallet, count: 2", "pallet, size: 2", r"line 20, .*takes one tile. Use `count`", False),

@@ -15,6 +15,7 @@ from factoriax.engine import Action, ItemType, Machine, from_arrays, to_arrays
 from factoriax.engine.player import act
 from factoriax.engine.rules import run_machines
 from factoriax.levels.rates import measure_rates
+from tests.lowering import host_waits
 
 # .......
 # C>>A.P.
@@ -152,6 +153,14 @@ def test_wire_that_one_of_several_players_hands_in_does_not_count():
     )
     stored, arrivals = quick_jit(lambda: jax.lax.scan(one_tick, both, actions)[1])()
     assert stored.tolist() == [2, 0] * 5 and not arrivals.any()
+
+
+@pytest.mark.slow
+def test_an_accelerators_step_has_no_branch_and_no_open_loop():
+    def step(state, action):
+        return ENV.advance(jax.random.key(0), state, action, PARAMS)
+
+    assert host_waits(step, start(), np.int32(0)) == 0
 
 
 @pytest.mark.slow

@@ -40,6 +40,8 @@ def parse(data: bytes) -> "Node":
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(filter(None, [error.context, error.problem]))
         advice = "Indent with spaces, not tabs, and put symbols such as '>' or '*' in quotes."
+        if "\N{NO-BREAK SPACE}".encode() in data:
+            advice = "The file has no-break spaces (U+00A0): replace them with plain ones."
         place = _place(error.problem_mark or error.context_mark)  # type: ignore[arg-type]
         raise PlacedError(place, f"This is not YAML: {problem}. {advice}") from None
     except yaml.reader.ReaderError as error:

@@ -56,7 +56,7 @@ def read(data: bytes, default_name: str) -> Level:
     achievements = _achievements(fields["achievements"], goals) if "achievements" in fields else ()
     stops = "stop_at_goal" in fields and fields["stop_at_goal"].flag()
     return Level(
-        name=fields["name"].text() if "name" in fields else default_name,
+        name=(fields["name"].text() if "name" in fields else "") or default_name,
         summary=fields["summary"].text() if "summary" in fields else goal.hint,
         generate=start.generator(goals.needs),
         params=params,
