@@ -108,7 +108,7 @@ TEAM_MINING = Level(
 @starts_with(COAL, ItemType.PALLET, ItemType.FURNACE)
 def _two_banks(key: Array) -> EnvState:
     layout = Layout(key, 7, 4)
-    across = jnp.where(layout.integer(2) == 0, layout.x - _RIVER, _RIVER - layout.x)
+    across = jnp.asarray(layout.x - _RIVER)
     layout.put(layout.spot(within=across == 0), machine=Machine.PALLET, direction=Direction.DOWN)
     layout.put(layout.free & (across == 0), block=BlockType.WATER)
     layout.put(layout.spot(within=across < -1), block=BlockType.COAL, ore=FUEL)
@@ -126,8 +126,7 @@ def _in_pallet(state: EnvState) -> Array:
 
 def on_furnace_bank(state: EnvState) -> Array:
     """For each player."""
-    column = state.tiles.holds(Machine.FURNACE).argmax() % state.tiles.width
-    return (state.player_positions[:, 0] > _RIVER) == (column > _RIVER)
+    return state.player_positions[:, 0] > _RIVER
 
 
 def relay_target(state: EnvState) -> Array:

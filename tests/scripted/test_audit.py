@@ -171,7 +171,7 @@ def test_the_command_finds_the_known_flaws_on_their_own_levels(level, actions, c
 @pytest.mark.parametrize("name", factoriax.LEVELS)
 def test_shaped_is_clean_on_every_level(name):
     env, params = factoriax.make(name, "shaped")
-    if name == "open_world":  # it has no scripted player
+    if name == "open_world" or env.level.players:  # no one scripted player solves it
         result = audit(env, params)
         assert (spelled(result), result.standing_still) == ([], None)
     else:
