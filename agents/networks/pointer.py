@@ -30,7 +30,8 @@ class Pointer(nn.Module):
         hidden = layers.activate("first", layers.first(parts, layers.hidden[0]))
 
         def pooled(hidden: Array) -> Array:
-            return sum(hidden.reshape(count, 4, -1)[:, port] for port in range(4)) / 2
+            first, *others = (hidden.reshape(count, 4, -1)[:, port] for port in range(4))
+            return sum(others, first) / 2
 
         for index, size in enumerate(layers.hidden[1:], 1):
             own = layers.dense(f"hidden{index}", size)(hidden).reshape(count, 4, size)

@@ -27,6 +27,10 @@ def _teach(env: Environment[Any, Any], state: Any, params: Any) -> Array:
     return player_of(env)(state, params)
 
 
+def _solution(env: Any, state: Any, params: Any) -> Array:
+    return jnp.asarray(env.solution_on_canvas(state))
+
+
 class Lesson(NamedTuple):
     """One update's part of the warm start."""
 
@@ -48,7 +52,7 @@ class Lesson(NamedTuple):
         self, envs: Envs, now: TimeStep, logits: Array, legal: Array, uniform: Array
     ) -> Array:
         """Of the choices that lead on to the task's own solution, one that the learner draws."""
-        solutions = envs.map(lambda env, state, _: env.solution_on_canvas(state), now.states)
+        solutions = envs.map(_solution, now.states)
         right = jax.vmap(agreeing)(now.obs, solutions) & legal & (self.done < 1)
         choice = draw(jax.nn.softmax(logits, where=right), uniform)
         return jnp.where(right.any(axis=-1), choice, _NO_LABEL)

@@ -55,8 +55,8 @@ def production(recording: Recording) -> dict[str, np.ndarray]:
         gains = new.player_inventory > prev.player_inventory
         return new.items_mined - prev.items_mined + by_machine * batch, gains
 
-    made, gains = recording.measure(produced)
-    gains = _of_actors(recording, np.asarray(gains))
+    made, of_all = recording.measure(produced)
+    gains = _of_actors(recording, np.asarray(of_all))
     actions = recording.actions.astype(int).reshape(*gains.shape[:2], 1)
     crafted = actions - Action.CRAFT_IRON_PLATE + ItemType.IRON_PLATE
     by_hand = (np.arange(NUM_ITEMS) == crafted) & (crafted >= ItemType.IRON_PLATE) & gains

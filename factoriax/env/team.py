@@ -60,7 +60,7 @@ class SeatEnv(MixableEnv):
             goal_reached=latched.goal_reached.any(),
         )
 
-        def outcome(seat: Array) -> Outcome:
+        def outcome(seat: Any) -> Outcome:
             before = state.replace(selected_player=seat)
             return self._outcome(before, as_seen_by(new, seat, events), params)
 

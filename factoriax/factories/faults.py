@@ -58,14 +58,14 @@ def faults_in(
     It names where a line breaks, and not each belt that stands still because of that.
     """
     tiles, had_ore, has_ore = end.tiles, np.asarray(start.tiles.ore) > 0, end.tiles.ore > 0
-    kinds, facings = tiles.machine, tiles.direction
+    kinds, facings = tiles.machine.tolist(), tiles.direction.tolist()
     held = [np.where(slot.filled, slot.item, 0).tolist() for slot in tiles.slots]
     machines = {}
     for index in np.flatnonzero(kinds).tolist():
         y, x = divmod(index, tiles.width)
         buffer, first, second, out = (ItemType(slot[index]) for slot in held)
         kind, inputs = Machine(kinds[index]), tuple(filter(None, (first, second)))
-        machines[x, y] = _Tile(x, y, kind, int(facings[index]), buffer, inputs, out)
+        machines[x, y] = _Tile(x, y, kind, facings[index], buffer, inputs, out)
     plant, faults = _Plant(machines, params, item), []
     for tile in machines.values():
         index = tile.y * tiles.width + tile.x

@@ -78,8 +78,8 @@ def framed(planes: Any, side: int, outside: int = 0) -> Any:
         wide[..., :own, :own] = planes
         return wide
     # XLA would fuse a pad into its readers, which then lose their vector instructions.
-    wide = jnp.full(shape, int(outside), planes.dtype)
-    return jax.lax.dynamic_update_slice(wide, planes, (0,) * planes.ndim)
+    blank = jnp.full(shape, int(outside), planes.dtype)
+    return jax.lax.dynamic_update_slice(blank, planes, (0,) * planes.ndim)
 
 
 def pieces_of(state: EnvState) -> Any:

@@ -110,7 +110,8 @@ def write_blueprint(pieces: np.ndarray) -> str:
 
 def read_blueprint(text: str, task: FactoryTask) -> np.ndarray:
     """The sink, and the machines that the lines list."""
-    pieces, lines = np.where(task.start == SINK, task.start, 0), {}
+    pieces = np.where(task.start == SINK, task.start, 0)
+    lines: dict[tuple[int, int], int] = {}
     for number, line in enumerate(text.splitlines(), 1):
         said = re.sub(r"[\s,()_`]+", " ", line.partition("#")[0].lower()).strip()
         if not said or line.lstrip().startswith("```"):

@@ -173,8 +173,10 @@ class Watching(_Live):
             key = jax.random.fold_in(key, step)
             if not isinstance(env, SeatEnv):
                 return policy(key, env.observe(state, params), mask, carry)
-            seen = (env.for_each_player(f, state, params) for f in (env.observe, env.action_mask))
-            return jax.vmap(policy)(jax.random.split(key, env.players), *seen, carry)
+            obs, mask = (
+                env.for_each_player(f, state, params) for f in (env.observe, env.action_mask)
+            )
+            return jax.vmap(policy)(jax.random.split(key, env.players), obs, mask, carry)
 
         self._decide, carry = jax.jit(decide), policy.initial_carry()
         if isinstance(env, SeatEnv):

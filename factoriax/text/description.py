@@ -1,6 +1,7 @@
 """A state as text."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,7 +17,7 @@ from factoriax.errors import InputError
 from factoriax.factories.text import LETTERS
 from factoriax.levels.goals import words
 
-Arrays = Mapping[str, np.ndarray]
+Arrays = Mapping[str, Any]
 
 _ARROWS = dict(zip(Direction, "<>^v", strict=True))
 _MACHINE_LETTERS = dict(zip(tuple(Machine)[1:], "MP=AHRFLSX", strict=True))
@@ -43,7 +44,7 @@ def describe(state: EnvState, params: EnvParams, player: int | None = None) -> s
     `player` defaults to the selected one. The goal is that of the level whose `params` these are.
     """
     state, arrays = seen_by(state, player)
-    legal = np.flatnonzero(_mask(state, params, params._briefing.offers_done))
+    legal = np.flatnonzero(_mask(state, params, params._briefing.offers_done)).tolist()
     recipes = [
         f"{listed([(r.output, r.count)])} from {listed(r.inputs)}: {r.ticks} ticks in the "
         f"{words(r.machine)}" + ", or by hand" * _by_hand(r, params)

@@ -38,14 +38,14 @@ def why_not(
 
 def _obstacle(front: Tiles) -> str:
     if front.machine:
-        return f"the {words(Machine(front.machine))} is in the way."
+        return f"the {words(Machine(int(front.machine)))} is in the way."
     return "there is water ahead." if front.block == BlockType.WATER else "the map ends there."
 
 
 def _cause(action: Action, front: Tiles, held: np.ndarray, params: EnvParams) -> str:
     """Of an action that the mask rules out. The last cause of each kind is what is left."""
     verb, _, noun = action.name.partition("_")
-    machine = words(Machine(front.machine))
+    machine = words(Machine(int(front.machine)))
     match verb:
         case "REPAIR":
             return 'It only says "done", and this level does not ask for that.'

@@ -13,6 +13,7 @@ from factoriax.cli import main
 from factoriax.errors import InputError
 from factoriax.training import Episodes, Transition
 from factoriax.training.devices import AXIS
+from tests.toy import TOY
 
 POLICY = Path(__file__).parents[2] / "results" / "policies" / "factories"
 
@@ -84,3 +85,12 @@ def test_the_published_policy_solves_fresh_tasks(capsys):
     main(["eval", str(POLICY), *command.split()])
     figures = json.loads(capsys.readouterr().out)
     assert figures["tasks"] == "fresh" and figures["success_rate"] > 0.8
+
+
+@pytest.mark.slow
+def test_learnability_trains_with_any_environment(tmp_path):
+    starts = "agent.starts._target_=factoriax.agents.starts.Learnability", "agent.starts.pool=16"
+    results = factoriax.train(
+        [*TOY, *starts, "total_steps=6400", "agent.lr=0.01", f"run_dir={tmp_path}"]
+    )
+    assert results.summary["eval"]["score"] > 4 and 0 < results.metrics[-1]["ppo/pool_success"] <= 1

@@ -34,7 +34,7 @@ class FactoriaxParallelEnv(ParallelEnv):
         self.render_mode, self._random = render_mode, np.random.default_rng()
         space = env.seat.observation_space()
         self.observation_spaces = {name: common.converted(space) for name in self.possible_agents}
-        self.action_spaces = {
+        self.action_spaces: dict[str, gymnasium.Space[Any]] = {
             name: gymnasium.spaces.Discrete(env.num_actions) for name in self.possible_agents
         }
 
