@@ -2,4 +2,4 @@
 level:
   name: team_mining
 cpu_sizes:
-  total_steps: 5e5
+  total_steps: 3e5

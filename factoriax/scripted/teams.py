@@ -34,8 +34,7 @@ def relay(state: EnvState, params: EnvParams) -> list[Rule]:
 
 
 def assembly(state: EnvState, params: EnvParams) -> list[Rule]:
-    """It feeds one more than is needed, since a slot that runs empty could take the other ore."""
     ore = jnp.where(state.held[IRON] > 0, int(IRON), int(COPPER))
     taking = jnp.where(in_front(state).outlet.filled, int(Action.WITHDRAW), int(Action.NOOP))
-    action = jnp.where(fed_to_assembler(state) <= PACKS, depositing(ore), taking)
+    action = jnp.where(fed_to_assembler(state) < 2 * PACKS, depositing(ore), taking)
     return [Rule(True, action, state.tiles.holds(Machine.ASSEMBLER))]
