@@ -51,7 +51,7 @@ _RULES = """\
   takes none from a miner, a splitter or a crossing. Which way it faces does not matter.
 - Only an arm takes a product out. An arm moves one item a tick from the machine behind it to the
   machine that it faces, which must not be a crossing.
-- A splitter gives to its two sides in turn: facing up or down, those are left and right.
+- A splitter gives one item to each of its two sides: facing up or down, those are left and right.
 - A crossing lets two lines of belts pass. They run down and right if it faces left, down and left
   if it faces right, up and right if it faces up, and up and left if it faces down. Only belts,
   splitters and crossings feed it."""

@@ -4,11 +4,11 @@ import functools
 
 from jax import Array
 
-from factoriax.engine.constants import Machine, action_family
-from factoriax.engine.queries import sum_over
+from factoriax.engine.constants import action_family
 from factoriax.engine.state import EnvState
 from factoriax.factories.tasks import RULES, FactoryTask
 from factoriax.levels import Level
+from factoriax.levels.targets import stored_in_pallets
 
 # The kit is all that a player has: nothing can be made by hand.
 ON_FOOT = RULES.replace(blocked_actions=frozenset(action_family("CRAFT_")))
@@ -23,7 +23,7 @@ def level_of(task: FactoryTask, name: str) -> Level:
         generate=functools.partial(_world, tuple(task.framed(int(task.side)))),
         params=ON_FOOT,
         goal=functools.partial(_enough, item),
-        score=functools.partial(_delivered, item),
+        score=functools.partial(stored_in_pallets, item=item),
         reward="sparse",
     )
 
@@ -32,9 +32,5 @@ def _world(fields: tuple, key: Array) -> EnvState:
     return FactoryTask(*fields).world()
 
 
-def _delivered(item: int, state: EnvState) -> Array:
-    return sum_over(state, Machine.PALLET, lambda t: t.buffer.where(t.buffer.item == item).count)
-
-
 def _enough(item: int, state: EnvState) -> Array:
-    return _delivered(item, state) >= GOAL_COUNT
+    return stored_in_pallets(state, item) >= GOAL_COUNT

@@ -65,7 +65,7 @@ def _mined(state: EnvState, item: int) -> Array:
     return state.items_mined[item]
 
 
-def _stored(state: EnvState, item: int) -> Array:
+def stored_in_pallets(state: EnvState, item: int) -> Array:
     return sum_over(state, Machine.PALLET, lambda t: t.buffer.where(t.buffer.item == item).count)
 
 
@@ -82,7 +82,7 @@ _KINDS: dict[str, tuple[Callable[[EnvState, int], Array], str]] = {
     "holds": (count_total_items, "hold {}"),
     "placed": (count_machines, "have {} on the map"),
     "mined": (_mined, "mine {}"),
-    "stored": (_stored, "have {} in pallets"),
+    "stored": (stored_in_pallets, "have {} in pallets"),
     "consumed": (_consumed, "have labs consume {}"),
     "produced": (_produced, "have machines make {}"),
 }
