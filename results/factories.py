@@ -87,6 +87,7 @@ def pictures() -> Row:
     save_designs(tasks, blueprints, works, HERE / "replays" / "factories.png")
     task = tasks.at(shown := int(works.argmax()))
     episode = run_after(task, level, build(task, blueprints[shown]))
+    assert episode.goal_step is not None, "the line that is shown must deliver"
     save_video(episode, HERE / "replays" / "factory.gif")
     return {"working": int(works.sum()), "replayed_task": shown}
 

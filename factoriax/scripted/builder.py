@@ -2,9 +2,11 @@
 
 Taking a machine away never blocks a path. So taking a finished factory apart, the nearest machine
 first, cannot get stuck, and the same steps backwards build it without walling anything in.
+Miners come off first where they can, so that no ore strays into a line that is half built.
 """
 
 import collections
+import itertools
 from collections.abc import Iterator, Mapping, Set
 
 import numpy as np
@@ -70,10 +72,12 @@ class _Site:
                     moves[other] = [*moves[tile], way]
                     queue.append(other)
 
-    def _nearest(self, start: Tile, pieces: Pieces, among: Set[Tile]) -> tuple[Tile, Tile] | None:
-        """Where to stand, and the one of these tiles that is beside that."""
+    def _within_reach(
+        self, start: Tile, pieces: Pieces, among: Set[Tile]
+    ) -> Iterator[tuple[Tile, Tile]]:
+        """Where to stand, and one of these tiles that is beside that; the nearest first."""
         pairs = ((spot, tile) for spot, _ in self.walks(start, pieces) for _, tile in _beside(spot))
-        return next((pair for pair in pairs if pair[1] in among), None)
+        return (pair for pair in pairs if pair[1] in among)
 
     def _face(self, spot: Tile, tile: Tile) -> None:
         moves = next(way for end, way in self.walks(self.position, self.pieces) if end == spot)
@@ -89,7 +93,7 @@ class _Site:
     def clear(self, doomed: Set[Tile], wanted: Pieces) -> None:
         """Picks these up, as far as it can reach. One that is only turned is turned back."""
         left = set(doomed)
-        while found := self._nearest(self.position, self.pieces, left):
+        while found := next(self._within_reach(self.position, self.pieces, left), None):
             self._face(*found)
             left.remove(tile := found[1])
             if kind_of(self.pieces.pop(tile)) == kind_of(wanted.get(tile, 0)):
@@ -115,8 +119,22 @@ class _Site:
 
     def _taken_apart(self, spot: Tile, wanted: Pieces) -> list[tuple[Tile, Tile]] | None:
         pieces, order = dict(wanted), []
-        while found := self._nearest(spot, pieces, pieces.keys() - self.pieces.keys()):
+        while left := pieces.keys() - self.pieces.keys():
+            miners = {tile for tile in left if kind_of(pieces[tile]) == Machine.MINER}
+            clean = (
+                p for p in self._within_reach(spot, pieces, miners) if _spills_none(*p, pieces)
+            )
+            others = (self._within_reach(spot, pieces, some) for some in (left - miners, miners))
+            if (found := next(itertools.chain(clean if miners else (), *others), None)) is None:
+                return None
             order.append(found)
             spot = found[0]
             del pieces[found[1]]
-        return order if pieces == self.pieces else None
+        return order
+
+
+def _spills_none(spot: Tile, miner: Tile, pieces: Pieces) -> bool:
+    """A miner faces away from its builder for a tick, and must feed no wrong machine meanwhile."""
+    step = miner[0] - spot[0], miner[1] - spot[1]
+    beyond = miner[0] + step[0], miner[1] + step[1]
+    return beyond not in pieces or step == _STEPS[Direction(facing_of(pieces[miner]))]

@@ -43,6 +43,17 @@ def test_the_builder_builds_solutions_and_other_factories_over_them(level):
             np.testing.assert_array_equal(built_by(task, build(task, blueprint)), blueprint)
 
 
+def test_a_factory_that_is_built_while_the_game_runs_delivers():
+    for task in map(frozen_tasks("factory_assemble").at, range(6)):
+        world = plain_rules.World(to_arrays(task.world()), ON_FOOT)
+        for action in [*build(task, task.solution), *[Action.NOOP] * 70]:
+            world.act(action)
+            for phase in (world.run_miners, world.run_crafters, world.run_belts, world.run_arms):
+                phase()
+        delivered = world.tiles[tuple(task.sink)].buffer
+        assert delivered.item == task.item and delivered.count > 0
+
+
 def test_the_builder_walls_nothing_in_and_knows_an_island():
     task = frozen_tasks("factory_assemble").at(0)
     ground, blueprint = np.full_like(task.ground, BlockType.DIRT), task.start.copy()
