@@ -6,7 +6,6 @@ Miners come off first where they can, so that no ore strays into a line that is 
 """
 
 import collections
-import itertools
 from collections.abc import Iterator, Mapping, Set
 
 import numpy as np
@@ -121,11 +120,10 @@ class _Site:
         pieces, order = dict(wanted), []
         while left := pieces.keys() - self.pieces.keys():
             miners = {tile for tile in left if kind_of(pieces[tile]) == Machine.MINER}
-            clean = (
-                p for p in self._within_reach(spot, pieces, miners) if _spills_none(*p, pieces)
-            )
-            others = (self._within_reach(spot, pieces, some) for some in (left - miners, miners))
-            if (found := next(itertools.chain(clean if miners else (), *others), None)) is None:
+            pairs = self._within_reach(spot, pieces, left)
+            if miners:  # ore will flow while this piece is placed
+                pairs = iter(sorted(pairs, key=lambda p: (_spills(*p, pieces), p[1] not in miners)))
+            if (found := next(pairs, None)) is None:
                 return None
             order.append(found)
             spot = found[0]
@@ -133,8 +131,8 @@ class _Site:
         return order
 
 
-def _spills_none(spot: Tile, miner: Tile, pieces: Pieces) -> bool:
-    """A miner faces away from its builder for a tick, and must feed no wrong machine meanwhile."""
-    step = miner[0] - spot[0], miner[1] - spot[1]
-    beyond = miner[0] + step[0], miner[1] + step[1]
-    return beyond not in pieces or step == _STEPS[Direction(facing_of(pieces[miner]))]
+def _spills(spot: Tile, tile: Tile, pieces: Pieces) -> bool:
+    """Whether a machine would feed a wrong one, in the tick that it faces away from its builder."""
+    step, laid = (tile[0] - spot[0], tile[1] - spot[1]), pieces[tile]
+    is_turned = kind_of(laid) not in CRAFTERS and step != _STEPS[Direction(facing_of(laid))]
+    return is_turned and (tile[0] + step[0], tile[1] + step[1]) in pieces

@@ -54,6 +54,8 @@ def test_the_mask_allows_exactly_the_actions_that_change_a_tile():
     assert not mask[action_for(PIECES.index(piece(Machine.CONVEYOR_BELT, Direction.UP)), x, y)]
 
 
+@pytest.mark.slow
+@pytest.mark.guard
 def test_the_dial_takes_away_the_last_machines():
     env, params = factoriax.make_factory("factory_smelt", missing=3, tasks=6)
     starts = jax.jit(jax.vmap(lambda key: env.start(key, params).task))(jax.random.split(KEY, 8))

@@ -1,6 +1,8 @@
+import jax
 import numpy as np
 import pytest
 
+from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, Machine, to_arrays
 from factoriax.factories import FACTORY_LEVELS, frozen_tasks, piece, score_blueprints
 from factoriax.factories.legality import check_blueprints
@@ -12,13 +14,15 @@ from factoriax.scripted.planner import plan
 from tests.engine import plain_rules
 from tests.factories.plain_score import plain_score
 
+start_of = quick_jit(lambda task: to_arrays(task.world()))
+
 
 def planned(level, task):
     return plan(level, task._replace(solution=None, order=None))
 
 
 def built_by(task, actions):
-    world = plain_rules.World(to_arrays(task.world()), ON_FOOT)
+    world = plain_rules.World(jax.device_get(start_of(task)), ON_FOOT)
     assert all([world.act(action) for action in actions[:-1]]) and actions[-1] == Action.REPAIR  # noqa: C419
     arrays = world.to_arrays()
     return upright(arrays["machine"] | arrays["direction"] << 4)
@@ -45,7 +49,7 @@ def test_the_builder_builds_solutions_and_other_factories_over_them(level):
 
 def test_a_factory_that_is_built_while_the_game_runs_delivers():
     for task in map(frozen_tasks("factory_assemble").at, range(6)):
-        world = plain_rules.World(to_arrays(task.world()), ON_FOOT)
+        world = plain_rules.World(jax.device_get(start_of(task)), ON_FOOT)
         for action in [*build(task, task.solution), *[Action.NOOP] * 70]:
             world.act(action)
             for phase in (world.run_miners, world.run_crafters, world.run_belts, world.run_arms):

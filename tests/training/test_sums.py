@@ -12,6 +12,7 @@ from factoriax.training.devices import AXIS
 from factoriax.training.metrics import EpisodeSums, MetricSums
 from factoriax.training.reward_scale import RewardScale
 from factoriax.training.tasks import Task, share_out
+from tests.toy import Toy
 
 
 def column(*values):
@@ -75,4 +76,4 @@ def test_the_levels_of_a_mix_count_alike_however_many_episodes_end():
     ("weights", "counts"), [([1, 3], [4, 12]), ([1, 1, 1], [6, 5, 5]), ([0.05, 0.95], [1, 15])]
 )
 def test_weights_share_out_the_environments(weights, counts):
-    assert share_out([Task(None, None, weight) for weight in weights], 16) == counts
+    assert share_out([Task(Toy(), None, weight) for weight in weights], 16) == counts
