@@ -25,7 +25,7 @@ SUCCESS = 0.9  # of par
 # By the map's side: the ticks of the warm-up and of the window, which holds whole recipe cycles.
 TICKS = {8: (32, 30), 10: (42, 30), 14: (64, 60), 20: (100, 70)}
 
-_BLOCK = 32  # blueprints that one call runs; their planes fit a core's cache
+_SMALL_BLOCK, _BLOCK = 32, 128  # blueprints that one call runs, of a few and of many
 _WITHOUT_LABS = RULES.replace(_machines=frozenset(MACHINES) - {Machine.SCIENCE_LAB})
 
 
@@ -92,8 +92,10 @@ def _compiled(side: int) -> Callable[[FactoryTask], Array]:
 def rates(tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
     """Of a batch of blueprints, in NumPy and on every core. It does not check the kit."""
 
+    block = _BLOCK if len(blueprints) > 2 * _BLOCK else _SMALL_BLOCK
+
     def run(rows: np.ndarray) -> None:
-        side, rows = int(tasks.side[rows[0]]), np.resize(rows, _BLOCK)
+        side, rows = int(tasks.side[rows[0]]), np.resize(rows, block)
         found[rows] = _compiled(side)(tasks.at(rows).framed(side))
 
     tasks, found = tasks._replace(start=blueprints), np.zeros(len(blueprints), np.float32)
@@ -101,7 +103,7 @@ def rates(tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for side in np.unique(tasks.side):
             rows = np.flatnonzero(tasks.side == side)
-            first, *others = np.split(rows, range(_BLOCK, len(rows), _BLOCK))
+            first, *others = np.split(rows, range(block, len(rows), block))
             pool.submit(run, first).result()  # alone, so that it is compiled once
             list(pool.map(run, others))
     return found
