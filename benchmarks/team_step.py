@@ -15,8 +15,8 @@ from factoriax.runs.process import use_compile_cache
 BATCH, STEPS, ROUNDS = 256, 200, 7
 
 
-def timer(level: str, players: int | None) -> Callable[[], float]:
-    """Random actions through `VectorEnv.step`, with every player's observation and reward."""
+def timer(level: str, players: int | None, views: bool) -> Callable[[], float]:
+    """Random actions through `VectorEnv.step`, with every player's reward, and perhaps view."""
     level_env = factoriax.make(level, players=players)[0]
     env = level_env if players else factoriax.FactoriaxEnv(level, num_players=1)
     envs, key = factoriax.VectorEnv(env, BATCH), jax.random.key(0)
@@ -24,7 +24,7 @@ def timer(level: str, players: int | None) -> Callable[[], float]:
 
     def step(now: tuple[Any, Any], chance: tuple[Array, Array]) -> tuple[Any, Array]:
         obs, states, reward, *_ = envs.step(chance[0], now[1], chance[1])
-        return (obs, states), reward.sum()
+        return (obs if views else now[0], states), reward.sum()
 
     play = jax.jit(lambda start: jax.lax.scan(step, start, (jax.random.split(key, STEPS), actions)))
     jax.block_until_ready(play(start := envs.reset(key)))
@@ -40,6 +40,8 @@ def timer(level: str, players: int | None) -> Callable[[], float]:
 if __name__ == "__main__":
     use_compile_cache()
     for name in sys.argv[1:] or ("team_relay", "easy_rocket"):
-        one, two = timer(name, None), timer(name, 2)
-        ratios = [two() / one() for _ in range(ROUNDS)]
-        print(f"{name}: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+        for views in (True, False):
+            one, two = timer(name, None, views), timer(name, 2, views)
+            ratios = sorted(two() / one() for _ in range(ROUNDS))
+            spread = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+            print(f"{name}, {'with' if views else 'without'} observations: {spread}")
