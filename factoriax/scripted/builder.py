@@ -122,7 +122,7 @@ class _Site:
             miners = {tile for tile in left if kind_of(pieces[tile]) == Machine.MINER}
             pairs = self._within_reach(spot, pieces, left)
             if miners:  # ore will flow while this piece is placed
-                pairs = iter(sorted(pairs, key=lambda p: (_spills(*p, pieces), p[1] not in miners)))
+                pairs = iter(sorted(pairs, key=lambda p: (_spills(p, pieces), p[1] not in miners)))
             if (found := next(pairs, None)) is None:
                 return None
             order.append(found)
@@ -131,8 +131,9 @@ class _Site:
         return order
 
 
-def _spills(spot: Tile, tile: Tile, pieces: Pieces) -> bool:
+def _spills(pair: tuple[Tile, Tile], pieces: Pieces) -> bool:
     """Whether a machine would feed a wrong one, in the tick that it faces away from its builder."""
+    spot, tile = pair
     step, laid = (tile[0] - spot[0], tile[1] - spot[1]), pieces[tile]
     is_turned = kind_of(laid) not in CRAFTERS and step != _STEPS[Direction(facing_of(laid))]
     return is_turned and (tile[0] + step[0], tile[1] + step[1]) in pieces
