@@ -14,12 +14,12 @@ from factoriax.engine.constants import (
     Direction,
     Machine,
 )
+from factoriax.engine.names import ARROWS
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.errors import InputError
 from factoriax.levels.files.nodes import Node
 
 BUILT_IN = {".": Tile(), "~": Tile(BlockType.WATER), "@": Tile(player=True)}
-_ARROWS = dict(zip(Direction, "<>^v", strict=True))
 _CJK = range(0x4E00, 0xA000)  # for a map with more kinds of tile than ASCII has characters
 
 
@@ -81,7 +81,7 @@ def new_symbol(tile: Tile, taken: Container[str], spare: Iterator[str]) -> str:
     if tile.player:
         apt = ""
     elif tile.machine == Machine.CONVEYOR_BELT:
-        apt = _ARROWS[tile.facing]
+        apt = ARROWS[tile.facing]
     for symbol in itertools.chain(apt, spare):
         if symbol not in taken:
             return symbol

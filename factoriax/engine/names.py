@@ -1,11 +1,13 @@
-"""Actions by name."""
+"""Actions by name, and directions as characters."""
 
 import difflib
 import re
 from typing import Any
 
-from factoriax.engine.constants import Action
+from factoriax.engine.constants import Action, Direction
 from factoriax.errors import UnknownNameError
+
+ARROWS = dict(zip(Direction, "<>^v", strict=True))
 
 
 def action_named(name: str) -> Action:

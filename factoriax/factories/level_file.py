@@ -7,6 +7,7 @@ import numpy as np
 import yaml
 
 from factoriax.engine.constants import BlockType, Direction, ItemType, Machine
+from factoriax.engine.names import ARROWS
 from factoriax.errors import InputError
 from factoriax.factories.pieces import KINDS, facing_of, kind_of, upright
 from factoriax.factories.tasks import FactoryTask, framed, pieces_of
@@ -14,14 +15,13 @@ from factoriax.factories.text import LETTERS
 from factoriax.factories.worlds import GOAL_COUNT
 from factoriax.levels import Level
 
-_ARROWS = dict(zip(Direction, "<>^v", strict=True))
 _ON_DIRT = {Machine.PALLET: "P", Machine.FURNACE: "F", Machine.ASSEMBLER: "A"}
 
 
 def as_level_file(task: FactoryTask, name: str) -> str:
     """YAML of the task's start, with its kit in the player's hands."""
     task = task.framed(int(task.side))
-    taken = {*LETTERS.values(), *_ARROWS.values(), *_ON_DIRT.values()}
+    taken = {*LETTERS.values(), *ARROWS.values(), *_ON_DIRT.values()}
     spare = (one for one in string.ascii_letters + string.digits if one not in taken)
     symbols: dict[tuple[int, int], str] = {}
     legend: dict[str, dict[str, object]] = {}
@@ -34,7 +34,7 @@ def as_level_file(task: FactoryTask, name: str) -> str:
                 way = Direction(facing_of(laid))
                 entry |= {"machine": kind.name.lower(), "facing": way.name.lower()}
                 if block == BlockType.DIRT:
-                    usual = _ARROWS[way] if kind == Machine.CONVEYOR_BELT else _ON_DIRT.get(kind)
+                    usual = ARROWS[way] if kind == Machine.CONVEYOR_BELT else _ON_DIRT.get(kind)
             symbols[block, laid] = usual or next(spare)
             legend[symbols[block, laid]] = dict(entry)
         return symbols[block, laid]

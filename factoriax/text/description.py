@@ -9,6 +9,7 @@ import numpy as np
 from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, Direction, EnvParams, EnvState, ItemType, Machine
 from factoriax.engine.constants import CRAFTERS, ORE_OF_BLOCK
+from factoriax.engine.names import ARROWS
 from factoriax.engine.player import action_mask
 from factoriax.engine.recipes import Recipe, whole_number
 from factoriax.engine.snapshots import to_arrays
@@ -19,7 +20,6 @@ from factoriax.levels.goals import words
 
 Arrays = Mapping[str, Any]
 
-_ARROWS = dict(zip(Direction, "<>^v", strict=True))
 _MACHINE_LETTERS = dict(zip(tuple(Machine)[1:], "MP=AHRFLSX", strict=True))
 _arrays, _mask = quick_jit(to_arrays), quick_jit(action_mask, static_argnums=2)
 
@@ -88,7 +88,7 @@ def _map(arrays: Arrays) -> list[str]:
         letter, on_top = LETTERS.get(ground, "#"), _MACHINE_LETTERS.get(kind, " ")
         legend[letter] = ground.name.lower()
         if kind == Machine.CONVEYOR_BELT:
-            on_top = _ARROWS.get(arrays["direction"][y, x], on_top)
+            on_top = ARROWS.get(arrays["direction"][y, x], on_top)
         if kind:
             legend[on_top] = words(Machine(kind))
         cells[y, x] = letter + on_top
