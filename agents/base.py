@@ -24,13 +24,14 @@ from factoriax.training import (
     hyperparameter,
 )
 
-from . import descent
+from . import descent, self_imitation
 from .networks import Layers, Network, Pointer
 
 Outputs = dict[str, Array]  # by head
 Loss = Callable[[Outputs, Any], tuple[Array, dict[str, Array]]]
 
-_OF_THE_DECODER = ("detail_radius", "bearings", "attention")
+_OF_THE_DECODER = ("detail_radius", "bearings", "digits", "attention")
+_OF_IMITATION = ("imitation_weight", "imitation_batch", "imitation_examples")
 _OF_THE_TORSO = ("torso", "hidden", "channels", "decode", *_OF_THE_DECODER)
 
 
@@ -57,6 +58,7 @@ class NetworkAlgorithm(Algorithm):
     vocabulary: Literal["level", "full"] = "level"
     detail_radius: int | None = bounded(2, 1, 256)
     bearings: bool = True
+    digits: bool = False
     attention: int = bounded(2, 0, 16)
     action_mask: bool = True
     # Descent
@@ -66,6 +68,10 @@ class NetworkAlgorithm(Algorithm):
     anneal_lr: bool = True
     adam_eps: float = hyperparameter(1e-5, 1e-12)
     max_grad_norm: float = hyperparameter(0.5, 0)
+    # Imitating what a search found
+    imitation_weight: float = hyperparameter(1.0, 0)
+    imitation_batch: int = bounded(256, 0, 2**20)
+    imitation_examples: int = bounded(16_384, 256, 2**24)
 
     @property
     @abc.abstractmethod
@@ -84,6 +90,15 @@ class NetworkAlgorithm(Algorithm):
     @property
     def wanted_vocabulary(self) -> Literal["level", "full"] | None:
         return self.vocabulary if self.action_mask or (self.decode and not self.network) else None
+
+    @property
+    def wanted_demonstrations(self) -> int:
+        searches = self.curriculum.source == "search"
+        return self.imitation_examples if searches and self.imitation_batch else 0
+
+    def misfit(self, outputs: Outputs, legal: Array, choice: Array) -> tuple[Array, Array]:
+        """For self-imitation: a loss for not making each choice, and the value of its state."""
+        raise NotImplementedError
 
     @property
     def actions(self) -> np.ndarray:
@@ -120,7 +135,7 @@ class NetworkAlgorithm(Algorithm):
         if not (self.decode and view and vocabulary):
             return None
         attended = self.attention > 0 and len(self.hidden) > 1
-        return Decoder(vocabulary, *view, self.detail_radius, self.bearings, attended)
+        return Decoder(vocabulary, *view, self.detail_radius, self.bearings, attended, self.digits)
 
     def preprocess(self, obs: Any) -> Any:
         decode: Any = ports_of if self.points else self._decoder or undecoded
@@ -140,7 +155,10 @@ class NetworkAlgorithm(Algorithm):
         one = jax.tree.map(lambda leaf: jnp.zeros_like(leaf[None, :1]), obs)
         variables = self._module.init(key, self.initial_carry(1), one, jnp.zeros((1, 1), bool))
         weights = LabelledWeights.of(variables)
-        return TrainState(weights, descent.first_moments(weights))
+        best = None
+        if self.wanted_demonstrations:
+            best = self_imitation.BestPlay.empty(obs, self.rollout_steps, self.spec.num_actions)
+        return TrainState(weights, descent.first_moments(weights), best)
 
     def unroll(self, weights: Any, carry: Any, obs: Any, ended: Array) -> tuple[Any, Outputs]:
         """The last carry and each head's `[T, B, size]` outputs, for `[T, B]` steps."""
@@ -167,15 +185,26 @@ class NetworkAlgorithm(Algorithm):
                 lambda a: a.reshape(1, a.shape[0] * a.shape[1], *a.shape[2:]), samples
             )
         sequences = samples[1].shape[1]
+        size = sequences // self.minibatches
+        minibatches = descent.shuffled(key, self.epochs, sequences).reshape(-1, size)
+        if self.wanted_demonstrations:
+            state = state._replace(per_env=state.per_env.challenged(rollout, self.gamma))
+            shape = len(minibatches), self.imitation_batch
+            drawn = self_imitation.draw_rows(jax.random.fold_in(key, 1), *shape)
+            minibatches = jnp.hstack([minibatches, drawn])
 
         def minibatch_loss(weights: Any, chosen: Array) -> tuple[Array, dict[str, Array]]:
-            obs, ended, targets = descent.take(samples, chosen, axis=1)
-            carry = descent.take(rollout.first_carry, chosen, axis=0)
-            return loss(self.unroll(weights, carry, obs, ended)[1], targets)
+            obs, ended, targets = descent.take(samples, chosen[:size], axis=1)
+            carry = descent.take(rollout.first_carry, chosen[:size], axis=0)
+            total, metrics = loss(self.unroll(weights, carry, obs, ended)[1], targets)
+            if not self.wanted_demonstrations:
+                return total, metrics
+            imitation = self._imitation_loss(weights, envs, state.per_env, chosen[size:])
+            return total + self.imitation_weight * imitation, metrics | {
+                "imitation_loss": imitation
+            }
 
         lr = self.learning_rate(envs.updates, envs.budget)
-        order = descent.shuffled(key, self.epochs, sequences)
-        minibatches = order.reshape(-1, sequences // self.minibatches)
         weights, moments, metrics = descent.descend(
             minibatch_loss,
             state.weights,
@@ -186,6 +215,19 @@ class NetworkAlgorithm(Algorithm):
             self.adam_eps,
         )
         return state._replace(weights=weights, shared=moments), metrics | {"lr": lr}
+
+    def _imitation_loss(self, weights: Any, envs: Envs, best: Any, numbers: Array) -> Array:
+        assert envs.demonstrations is not None
+        obs, mask, action, returns = self_imitation.examples_at(
+            numbers, self.imitation_batch, envs.demonstrations, best
+        )
+        choice = jnp.searchsorted(self.actions, action, method="compare_all")
+        misfit, value = self.misfit(self.step(weights, (), obs)[1], self.legal(obs, mask), choice)
+        return self_imitation.weighed(misfit, value, returns, self.past_warm_start(envs))
+
+    def past_warm_start(self, envs: Envs) -> Any:
+        """Whether it learns from its own play yet."""
+        return True
 
     def learning_rate(self, updates: Array, budget: Array) -> Array:
         """Falls in a line to 0 at the end of the budget."""
@@ -198,6 +240,12 @@ class NetworkAlgorithm(Algorithm):
                 raise ValueError(f"agent.{name} must list one or more sizes above 0, as [128,128].")
         if self.memory and self.core is not None:
             raise ValueError("agent.memory sizes a GRU, and agent.core replaces it. Set one.")
+        cannot = self.has_memory or type(self).misfit is NetworkAlgorithm.misfit
+        if self.wanted_demonstrations and cannot:
+            raise ValueError(
+                "Self-imitation needs a network with no memory, and an algorithm with a `misfit`. "
+                "Set agent.imitation_batch=0 to keep only the starts that the search finds."
+            )
         descent.check_sizes(
             self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices
         )
@@ -211,9 +259,15 @@ class NetworkAlgorithm(Algorithm):
             )
 
     def unused_settings(self) -> Mapping[str, str]:
+        unused = {}
+        if self.curriculum.source != "search":
+            unused = dict.fromkeys(_OF_IMITATION, "agent.curriculum.source is not search")
+        elif not self.imitation_batch:
+            unused = dict.fromkeys(_OF_IMITATION[::2], "agent.imitation_batch is 0")
         if self.network:
-            return dict.fromkeys((*_OF_THE_TORSO, "activation"), "agent.network replaces the torso")
-        unused = {} if self.torso == "cnn" else {"channels": "agent.torso is not cnn"}
+            replaced = *_OF_THE_TORSO, "activation"
+            return unused | dict.fromkeys(replaced, "agent.network replaces the torso")
+        unused |= {} if self.torso == "cnn" else {"channels": "agent.torso is not cnn"}
         if not (self.decode and self.spec.view):
             unused |= dict.fromkeys(_OF_THE_DECODER, "this observation is not decoded")
         return unused

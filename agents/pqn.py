@@ -27,6 +27,8 @@ from factoriax.training import (
 from .base import NetworkAlgorithm, Outputs
 from .sampling import draw
 
+_MARGIN = 0.1  # of values that are scaled to about 1
+
 
 def epsilon_greedy(q: Array, epsilon: ArrayLike, uniform: Array) -> Array:
     """The best choice, or with chance `epsilon` any legal one. Illegal ones are minus infinity."""
@@ -87,6 +89,12 @@ class PQN(NetworkAlgorithm):
         returns = value + estimate_advantages(rollout, value, self.gamma, self.q_lambda)
         state, metrics = self.fit(state, envs, rollout, (choice, returns), self.loss, key)
         return state, rollout, metrics | {"epsilon": epsilon}
+
+    def misfit(self, outputs: Outputs, legal: Array, choice: Array) -> tuple[Array, Array]:
+        """The choice is to lead every other by a margin (Hester et al., 2018)."""
+        q, chosen = outputs["q"], jax.nn.one_hot(choice, self.num_choices)
+        rival = jnp.where(legal, q + _MARGIN * (1 - chosen), -jnp.inf).max(axis=-1)
+        return rival - (q * chosen).sum(axis=-1), jnp.where(legal, q, -jnp.inf).max(axis=-1)
 
     def loss(
         self, outputs: Outputs, targets: tuple[Array, Array]

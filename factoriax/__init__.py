@@ -9,6 +9,7 @@ from factoriax.engine.rewards import REWARDS
 from factoriax.env.base import Environment, Outcome
 from factoriax.env.making import make, make_factory
 from factoriax.env.single import FactoriaxEnv
+from factoriax.env.skills import SkillEnv
 from factoriax.env.vector import VectorEnv
 from factoriax.levels import LEVELS, Level
 
@@ -29,6 +30,7 @@ __all__ = [
     "FactoriaxEnv",
     "Level",
     "Outcome",
+    "SkillEnv",
     "VectorEnv",
     "action_named",
     "describe",

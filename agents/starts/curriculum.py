@@ -1,7 +1,7 @@
 """Starting episodes from a bank of states, and moving the start back as success rises.
 
-The bank has a row for each environment and a column for each stage: a share of a scripted
-solution, or the number of achievements in one of the agent's own states.
+The bank has a row for each environment and a column for each stage: a share of a solution,
+scripted or found by a search, or the number of achievements in one of the agent's own states.
 """
 
 import dataclasses
@@ -53,6 +53,9 @@ class Curriculum(Starts):
     def check(self, env: Environment[Any, Any]) -> None:
         if self.config.source == "scripted":
             player_of(env)
+        elif self.config.source == "search":
+            if not isinstance(env, FactoriaxEnv):
+                raise ValueError(f"The search needs a player who walks a map: {env.name} has none.")
         elif not (env.achievement_ids and isinstance(env, FactoriaxEnv)):
             raise ValueError(f"A curriculum of own states needs achievements: {env.name} has none.")
 
@@ -62,11 +65,14 @@ class Curriculum(Starts):
         zeros = jnp.zeros_like(states.timestep)
         states = states.replace(timestep=zeros)
         bank = jax.tree.map(lambda leaf: jnp.repeat(leaf[:, None], stages, 1), states)
-        filled = jnp.zeros((len(zeros), stages), bool).at[:, 0].set(True)
-        if not own:
-            bank, filled = along_solutions(env, params, bank, states), jnp.ones_like(filled)
+        filled = jnp.full((len(zeros), stages), not own).at[:, 0].set(True)
+        if self.config.source == "scripted":
+            bank = along_solutions(env, params, bank, states)
         frontier = Frontier(*jnp.zeros(3, jnp.int32))
         return StartsState(Bank(bank, filled, zeros, zeros - 1, zeros), frontier)
+
+    def along(self, state: StartsState, states: EnvState) -> StartsState:
+        return state._replace(per_env=state.per_env.replace(states=states))
 
     def restart(
         self,

@@ -1,6 +1,9 @@
 # @package _global_
 level:
   name: easy_rocket
+search:
+  aim: return
+  steps: 2e6
 cpu_sizes:
   total_steps: 6e6
 tuning:

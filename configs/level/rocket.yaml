@@ -1,6 +1,9 @@
 # @package _global_
 level:
   name: rocket
+search:
+  aim: return
+  steps: 8e6
 cpu_sizes:
   total_steps: 2e6
 tuning:

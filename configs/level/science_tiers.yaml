@@ -1,6 +1,9 @@
 # @package _global_
 level:
   name: science_tiers
+search:
+  aim: return
+  steps: 1.5e6
 cpu_sizes:
   total_steps: 2e6
 tuning:

@@ -21,6 +21,7 @@ from factoriax.engine.achievements import Achievement, validate
 from factoriax.engine.constants import NUM_ACTIONS
 from factoriax.env.base import Outcome
 from factoriax.env.single import FactoriaxEnv
+from factoriax.env.skills import MAX_TICKS, SkillEnv
 from factoriax.errors import InputError
 from factoriax.levels.rates import measure_rates
 
@@ -52,6 +53,8 @@ class Recording:
     ) -> "Recording":
         """Plays the actions from `start`. Any that come after the episode's end are dropped."""
         taken = np.asarray(actions)
+        if isinstance(env, SkillEnv):
+            env, taken = env.inner, _ticks_of(env, params, start, taken)
         env = getattr(env, "seat", env)
         fits = taken.ndim == 1 or (env.players > 1 and taken.shape[1:] == (env.players,))
         if not fits or (taken.size and taken.dtype.kind not in "iu"):
@@ -162,6 +165,14 @@ def _padded(actions: np.ndarray, steps: int) -> np.ndarray:
 
 def _first(flags: np.ndarray) -> int | None:
     return int(flags.argmax()) if flags.any() else None
+
+
+def _ticks_of(env: SkillEnv, params: EnvParams, start: EnvState, skills: np.ndarray) -> np.ndarray:
+    """The game's actions that these skills come to. What is no list of skills stays as it is."""
+    if skills.ndim != 1 or skills.dtype.kind not in "iu":
+        return skills
+    info = _play(env, params, start, skills.astype(np.int32), keep=False)[2].info
+    return np.asarray(info["actions"][np.arange(MAX_TICKS) < info["ticks"][:, None]])
 
 
 def _play(

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from factoriax.audit.play import LANES, Player, Situations, Visit, play, rows, stacked, start
+from factoriax.audit.play import LANES, Player, Situations, Visit, play, start
 from factoriax.audit.search import Loop, confirm, distinct, search
 from factoriax.engine import Action, EnvParams, EnvState
 from factoriax.engine.recipes import whole_number
 from factoriax.env.base import Environment
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
+from factoriax.search.batches import rows, stacked
 
 LAYOUTS = 8
 MAX_STEPS = 20_000

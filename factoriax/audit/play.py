@@ -3,18 +3,17 @@
 import collections
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
-from factoriax.engine import Action, EnvParams, EnvState
+from factoriax.engine import EnvParams, EnvState
 from factoriax.env.single import FactoriaxEnv
-from factoriax.errors import InputError
+from factoriax.search.batches import first_states, require_finite, rows
 
-T = TypeVar("T")
 Player = Callable[[EnvState, EnvParams], Array]
 
 LANES = 64  # the one batch size, so that the step compiles once
@@ -39,20 +38,6 @@ class Visit(NamedTuple):
     discounted: np.ndarray
 
 
-def rows(batch: T, index: Any) -> T:
-    return jax.tree.map(lambda array: array[index], batch)
-
-
-def stacked(items: Sequence[T]) -> T:
-    return jax.tree.map(lambda *arrays: np.stack(arrays), *items)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _start(env: FactoriaxEnv, keys: Array, params: EnvParams) -> tuple[EnvState, Array]:
-    states = jax.vmap(env.start, (0, None))(keys, params)
-    return states, jax.vmap(env.action_mask, (0, None))(states, params)
-
-
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(env: FactoriaxEnv, states: EnvState, actions: Array, params: EnvParams) -> Any:
     def one(state: EnvState, action: Array) -> Any:
@@ -63,8 +48,8 @@ def _advance(env: FactoriaxEnv, states: EnvState, actions: Array, params: EnvPar
 
 
 def start(env: FactoriaxEnv, params: EnvParams, layouts: int, seed: int) -> Visit:
-    keys = jax.random.split(jax.random.key(seed), layouts)
-    states, masks = jax.tree.map(np.asarray, _start(env, keys, params))
+    states = first_states(env, params, jax.random.split(jax.random.key(seed), layouts))
+    masks = np.asarray(jax.vmap(env.action_mask, (0, None))(states, params))
     return Visit(states, masks, np.zeros(layouts), np.zeros(layouts))
 
 
@@ -74,9 +59,7 @@ def step(env: FactoriaxEnv, params: EnvParams, states: EnvState, actions: np.nda
     chunks = np.resize(np.arange(size), (-(-size // LANES), LANES))
     parts = [_advance(env, rows(states, i), actions[i].astype(np.int32), params) for i in chunks]
     result: Step = jax.tree.map(lambda *arrays: np.concatenate(arrays)[:size], *parts)
-    if (broken := ~np.isfinite(result.rewards)).any():
-        value, action = result.rewards[broken][0], Action(actions[broken][0])
-        raise InputError(f"The reward must be finite, but was {value} after {action.name}.")
+    require_finite(result.rewards, actions)
     return result
 
 

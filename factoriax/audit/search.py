@@ -10,10 +10,11 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from factoriax.audit.play import Visit, rows, stacked, step
+from factoriax.audit.play import Visit, step
 from factoriax.engine import Action, EnvParams, EnvState
 from factoriax.engine.constants import action_family
 from factoriax.env.single import FactoriaxEnv
+from factoriax.search.batches import rows, stacked
 
 TOLERANCE = 1e-4  # of a loop's return: far above float32's rounding of a potential's differences
 _BEAM = 20

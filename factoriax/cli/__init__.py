@@ -17,6 +17,7 @@ _COMMANDS = {
     "score": ("score", "Mark a factory's hands-off throughput, and name its faults."),
     "list": ("listing", "Show the levels, rewards and observations."),
     "audit": ("audit", "Search a reward for loops that pay."),
+    "solve": ("solve", "Search a level for a win, with no script, and record it."),
     "report": ("report", "Write one HTML page about runs."),
     "play": ("play", "Play a level, step through a recording or watch a policy."),
     "edit": ("edit", "Draw a level with the mouse, try it, and save it as YAML."),

@@ -63,6 +63,8 @@ def _described(part: Any, origin: str) -> Any:
         return type(part).__name__, each(
             *(sorted(part, key=repr) if type(part) is frozenset else part)
         )
+    if isinstance(part, EqualByParts):
+        return part._fingerprint
     if isinstance(part, Mapping):
         return "mapping", each(*part.items())
     if type(part) is functools.partial:

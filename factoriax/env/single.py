@@ -134,8 +134,12 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     @compiled_method
     def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
         """`bool[87]`: NOOP, the moves and turns, and each action that would do something."""
-        is_mission = self.level.mission_length is not None
-        return player.action_mask(state, self._or_default(params), offer_done=is_mission)
+        return player.action_mask(state, self._or_default(params), self.offers_done)
+
+    @property
+    def offers_done(self) -> bool:
+        """Whether REPAIR says "done", as it does on mission levels."""
+        return self.level.mission_length is not None
 
     def for_own_states(self, params: EnvParams) -> EnvParams:
         items = getattr(self.level.generate, "start_items", None)

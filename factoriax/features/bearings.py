@@ -1,16 +1,14 @@
 """For each kind of tile in a view: how many there are, and where the nearest is."""
 
 import functools
-import itertools
-import operator
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.engine.constants import STEP, BlockType, Direction, Machine
+from factoriax.engine.constants import BlockType, Machine
+from factoriax.engine.sites import loose_ends, room_to_build
 from factoriax.engine.tiles import framed
 from factoriax.features.vocabulary import Vocabulary
 
@@ -39,46 +37,15 @@ def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
             fed = planes["count0"] + planes["count1"] > 0
             states += [idle & fed, idle & ~fed]
     if Machine.CONVEYOR_BELT in vocabulary.machines:
-        states.append(_loose_ends(planes))
+        states.append(loose_ends(machine, planes["direction"]))
     feeding = []
     if vocabulary.crafters and "item0" in planes:
         # By their first input, so that the machine that is making one thing can be found again.
         feeding = [planes["item0"] == item for item in vocabulary.items]
     if vocabulary.machines:
-        ground.append(_room_to_build(planes))
+        ground.append(room_to_build(block, machine))
     layers = ground, [machine == kind for kind in vocabulary.machines], states, feeding
     return [layer for layer in layers if layer]
-
-
-def _beside(plane: Array) -> Callable[[int, int], Array]:
-    """Gives a function of `(dx, dy)`: for each tile, the value that far away, or 0 off the map."""
-    height, width = plane.shape
-    frame, margin = framed(plane.ravel(), width + 1)
-
-    def shifted(dx: int, dy: int) -> Array:
-        values = frame[margin + dy * width + dx :][: plane.size]
-        columns = np.arange(plane.size) % width + dx
-        return jnp.where((columns >= 0) & (columns < width), values, 0).reshape(height, width)
-
-    return shifted
-
-
-def _room_to_build(planes: Planes) -> Array:
-    """The dirt that touches no machine, even at a corner."""
-    machine = _beside(planes["machine"])
-    around = (machine(dx, dy) for dx, dy in itertools.product((-1, 0, 1), repeat=2))
-    return (functools.reduce(operator.or_, around) == 0) & (planes["block"] == BlockType.DIRT)
-
-
-def _loose_ends(planes: Planes) -> Array:
-    """The free tiles that a belt or a miner points at: where a line goes on."""
-    machine = planes["machine"]
-    pushes = (machine == Machine.CONVEYOR_BELT) | (machine == Machine.MINER)
-    facing = _beside(jnp.where(pushes, planes["direction"], 0))
-    pointed_at = [
-        facing(-dx, -dy) == way for way, (dx, dy) in zip(Direction, STEP[1:], strict=True)
-    ]
-    return functools.reduce(operator.or_, pointed_at) & (machine == 0)
 
 
 def bearings(layers: list[list[Array]], x: Array, y: Array, step: Array) -> Bearings:

@@ -26,6 +26,7 @@ from factoriax.features.vocabulary import Vocabulary
 _COUNT_STEPS = (1, 3, 16)
 _ORE_STEPS = (4, 32, 256)
 _RAMP_ENDS = (8, 32, 64, 96, 128, 256, 384)
+_DIGITS = 10
 _DIRECTIONS = tuple(map(int, Direction))
 
 
@@ -106,6 +107,7 @@ class Decoder:
     detail_radius: int | None  # one-hot tiles this far from the player; all of them if None
     bearings: bool  # also tell where the nearest tile of each kind is, and how many there are
     attended: bool  # keep the offsets to those apart from the scalars
+    digits: bool = False  # also give the inventory in binary, so that exact counts stand apart
 
     @property
     def reach(self) -> int | None:
@@ -212,6 +214,8 @@ class Decoder:
             rest[4 + items],
             _readable(held, ramps=True),
         ]
+        if self.digits:
+            parts.append(held.astype(jnp.int32) >> np.arange(_DIGITS)[:, None] & 1)
         end = NUM_PLAYER_SCALARS[self.profile]
         if self.profile == "x_ray":
             front = jnp.rint(rest[end - len(FRONT_SCALES) : end] * FRONT_SCALES)

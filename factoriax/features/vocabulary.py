@@ -18,9 +18,11 @@ from factoriax.engine.constants import (
     ItemType,
 )
 from factoriax.engine.params import EnvParams
+from factoriax.engine.skills import TO_LOOSE_END, TO_MACHINE, TO_ORE, TO_ROOM, WAIT
 from factoriax.engine.snapshots import to_arrays
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.env.single import FactoriaxEnv
+from factoriax.env.skills import SKILLS, SkillEnv
 from factoriax.env.team import TEAMMATE
 
 _SAMPLED_LAYOUTS = 256
@@ -83,10 +85,17 @@ def vocabulary_of(env: FactoriaxEnv, params: EnvParams) -> Vocabulary:
         items=tuple(sorted(items)),
         actions=tuple(int(a) for a in Action if _can_be_legal(a, items, params)),
     )
-    return with_teammates(alone, env)
+    return extended_for(alone, env)
 
 
-def with_teammates(vocabulary: Vocabulary, env: FactoriaxEnv) -> Vocabulary:
+def extended_for(vocabulary: Vocabulary, env: FactoriaxEnv) -> Vocabulary:
+    """With the environment's teammates or skills."""
+    if isinstance(env, SkillEnv):
+        walks = [walk for block, walk in TO_ORE.items() if block in vocabulary.blocks]
+        walks += [walk for kind, walk in TO_MACHINE.items() if kind in vocabulary.machines]
+        moves = {*vocabulary.actions, *walks, TO_ROOM, TO_LOOSE_END, WAIT}
+        skills = tuple(skill for skill, (move, _) in enumerate(SKILLS) if move in moves)
+        return dataclasses.replace(vocabulary, actions=skills)
     return vocabulary | Vocabulary((int(TEAMMATE),), (), (), ()) if env.players > 1 else vocabulary
 
 

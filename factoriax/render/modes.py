@@ -17,6 +17,7 @@ from factoriax.analysis import Recording
 from factoriax.engine import Action, Direction, EnvParams
 from factoriax.engine.constants import action_family
 from factoriax.env.single import FactoriaxEnv
+from factoriax.env.skills import SkillEnv
 from factoriax.env.team import SeatEnv
 from factoriax.levels import Level
 from factoriax.render.game import Game
@@ -167,21 +168,28 @@ class Watching(_Live):
     def __init__(
         self, env: FactoriaxEnv, params: EnvParams, seed: int, record: Path | None, policy: Policy
     ) -> None:
-        super().__init__(env, params, seed, record)
+        super().__init__(env.inner if isinstance(env, SkillEnv) else env, params, seed, record)
 
-        def decide(key: Array, step: Array, state: Any, mask: Array, carry: Any) -> Any:
-            key = jax.random.fold_in(key, step)
-            if not isinstance(env, SeatEnv):
-                return policy(key, env.observe(state, params), mask, carry)
-            obs, mask = (
-                env.for_each_player(f, state, params) for f in (env.observe, env.action_mask)
-            )
-            return jax.vmap(policy)(jax.random.split(key, env.players), obs, mask, carry)
+        def decide(key: Array, step: Array, state: Any, carry: Any) -> Any:
+            """The next ticks' actions, how many of them count, and the carry."""
+            key, looks = jax.random.fold_in(key, step), (env.observe, env.action_mask)
+            if isinstance(env, SeatEnv):
+                obs, mask = (env.for_each_player(look, state, params) for look in looks)
+                keys = jax.random.split(key, env.players)
+                action, carry = jax.vmap(policy)(keys, obs, mask, carry)
+            else:
+                obs, mask = (look(state, params) for look in looks)
+                action, carry = policy(key, obs, mask, carry)
+            if not isinstance(env, SkillEnv):
+                return action[None], 1, carry
+            info = env.advance(key, state, action, params)[1].info
+            return info["actions"], info["ticks"], carry
 
         self._decide, carry = jax.jit(decide), policy.initial_carry()
         if isinstance(env, SeatEnv):
             carry = jax.tree.map(lambda leaf: np.stack([leaf] * env.players), carry)
         self._carry = self._first_carry = carry
+        self._decided: list[Any] = []
         self.running = True
 
     def handle(self, key: str) -> None:
@@ -189,12 +197,14 @@ class Watching(_Live):
         if key == "space":
             self.running = not self.running
         elif key == "right" and not game.over:
-            seen = (game.scene.state, game.legal, self._carry)
-            action, self._carry = self._decide(game.key, len(game), *seen)
-            game.step(action.tolist())
+            if not self._decided:
+                seen = game.key, len(game), game.scene.state, self._carry
+                actions, ticks, self._carry = self._decide(*seen)
+                self._decided = actions.tolist()[:ticks]
+            game.step(self._decided.pop(0))
         elif key == "n":
             self.restart()
-            self._carry = self._first_carry
+            self._carry, self._decided = self._first_carry, []
 
 
 class Replaying(Mode):

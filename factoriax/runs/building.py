@@ -11,6 +11,7 @@ import numpy as np
 
 from factoriax import Environment, FactoriaxEnv, Level
 from factoriax.env.mixing import MixableEnv
+from factoriax.env.skills import SkillEnv
 from factoriax.env.team import SeatEnv
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.runs.factories import factory_tasks
@@ -32,6 +33,11 @@ from factoriax.training.tasks import Task
 
 def build_tasks(config: Config) -> list[Task]:
     """One for each level. A term whose weight differs by member gets weight 1."""
+    tasks: list[Any] = _plain_tasks(config)
+    return [task._replace(env=SkillEnv(task.env)) for task in tasks] if config.skills else tasks
+
+
+def _plain_tasks(config: Config) -> list[Task]:
     terms = dict(config.reward.terms)
     for name in swept_terms(config):
         terms[name] = {**(terms[name] if isinstance(terms[name], dict) else {}), "weight": 1}

@@ -14,7 +14,7 @@ class Clock:
 
     def add(self, seconds: Mapping[str, float]) -> None:
         for name, spent in seconds.items():
-            self._spent[name] += spent
+            self._spent[name] = self._spent.get(name, 0.0) + spent
 
     @contextlib.contextmanager
     def timing(self, name: str) -> Iterator[None]:

@@ -16,6 +16,7 @@ from factoriax.runs.evaluator import Figures
 from factoriax.runs.folder import Row
 from factoriax.runs.hardware import is_first_process
 from factoriax.runs.members import Member, ranked
+from factoriax.search.plans import Node
 
 _BAR = (
     "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}, {rate_noinv_fmt}{postfix}, {remaining} left"
@@ -84,6 +85,13 @@ def show_score(bar: "tqdm[Any]", rows: Sequence[Row]) -> None:
             statistics.fmean(r[f"episode/{k}"] for r in ended) for k in ("score", "success")
         )
         bar.set_postfix_str(f"score {score:.4g}, success {success:.0%}", refresh=False)
+
+
+def show_search(bar: "tqdm[Any]", steps: int, best: Node, achievements: int) -> None:
+    found = f"{'won' if best.success else 'no win'} in {best.ticks:,} ticks"
+    unlocked = f"{len(best.unlocked)} of {achievements} achievements"
+    bar.set_postfix_str(f"{found}, return {best.total:.4g}, {unlocked}", refresh=False)
+    bar.update(min(steps, bar.total) - bar.n)
 
 
 def _table(lines: Sequence[Sequence[str]]) -> str:

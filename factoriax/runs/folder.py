@@ -16,7 +16,9 @@ import filelock
 import yaml
 
 from factoriax.errors import InputError
+from factoriax.plugins import TARGET
 from factoriax.runs import stored
+from factoriax.runs.algorithms import completed, has_plugins
 from factoriax.runs.checkpoints import steps_in
 from factoriax.runs.levels import level_files, with_level_files
 from factoriax.runs.migrations import migrated_config
@@ -107,6 +109,9 @@ class RunFolder:
         if not (summary or steps):
             return
         old, new = (flatten(as_data(_without_paths(c))) for c in (earlier, config))
+        if earlier.agent[TARGET] == config.agent[TARGET] and not has_plugins(earlier):
+            # An earlier release's run lacks the settings added since.
+            old = flatten({"agent": completed(earlier.agent)}) | old
         if new["init_from"] is None:  # a resume need not repeat it
             new |= {key: old[key] for key in ("init_from", "init_members")}
         changes = [

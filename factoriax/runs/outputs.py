@@ -92,6 +92,8 @@ class Outputs:
             ],
             "hardware": describe_hardware(devices),
         }
+        if self.config.searches:
+            summary["search_steps"] = sum(row.get("search/steps", 0) for row in self.folder.rows())
         self.folder.write_summary(summary)
         print(evaluation_table(figures, self.members, objective, validation))
         if failed := [str(m.seed) for m in self.members if m.seed not in validation]:

@@ -60,6 +60,13 @@ class ObservationConfig:
 
 
 @dataclasses.dataclass(frozen=True)
+class SearchConfig:
+    steps: int = bounded(2_000_000, 1000)
+    aim: Literal["goal", "return"] = "goal"
+    layouts: int = bounded(256, 1, 65_536)
+
+
+@dataclasses.dataclass(frozen=True)
 class MembersConfig:
     grid: dict[str, Any] = field(default_factory=dict)
     sample: dict[str, Any] = field(default_factory=dict)
@@ -118,6 +125,8 @@ class Config:
     reward: RewardConfig = field(default_factory=RewardConfig)
     observation: ObservationConfig = field(default_factory=ObservationConfig)
     agent: dict[str, Any] = field(default_factory=dict)  # `_target_` and that class's settings
+    skills: bool = False
+    search: SearchConfig = field(default_factory=SearchConfig)
     members: MembersConfig = field(default_factory=MembersConfig)
     log: Interval = field(default_factory=Interval)
     eval: EvalConfig = field(default_factory=EvalConfig)
@@ -134,6 +143,10 @@ class Config:
     @property
     def learns(self) -> bool:
         return self.kind == "ppo"
+
+    @property
+    def searches(self) -> bool:
+        return self.learns and self.agent.get("curriculum", {}).get("source") == "search"
 
     @property
     def steps_per_update(self) -> int:

@@ -32,8 +32,9 @@ from factoriax.runs.memory import describe_memory
 from factoriax.runs.outputs import Outputs
 from factoriax.runs.preparation import draw_training_tasks, prepare
 from factoriax.runs.process import say, use_compile_cache, without_x64
-from factoriax.runs.schema import Config
+from factoriax.runs.schema import Config, SearchConfig
 from factoriax.runs.signals import StopRequest
+from factoriax.runs.teaching import taught
 from factoriax.runs.tracking import Ending, check_sweep
 from factoriax.training.algorithm import Algorithm, Spec
 from factoriax.training.contract import weights_like
@@ -99,6 +100,8 @@ def _run(config: Config) -> Results:
     tasks = build_tasks(config)
     algorithms.check_levels(algorithm, tasks)
     warn_of_unused_radius(config, tasks)
+    if config.search != SearchConfig() and not config.searches:
+        say("Warning: search.* is ignored, since agent.curriculum.source is not search.")
     config = spelled_out(config, tasks)
     if config.learns:
         return _train(config, algorithm, tasks, clock)
@@ -152,6 +155,10 @@ def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: C
             population = Population(algorithm, tasks, seeds, evaluator.hyperparameters, devices)
             prepared = prepare(population, evaluator, checkpoint, weights)
             population, start, needed, evaluation = prepared
+        searched: list[Row] = []
+        if config.searches and checkpoint is None:
+            with clock.timing("search"):
+                start.state, searched = taught(population, start.state, config.search)
         folder = folder or stack.enter_context(_claimed(config))
         algorithms.warn_of_unused(algorithm)
         say(f"Training in {folder.path}")
@@ -175,6 +182,8 @@ def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: C
         with _recording(config, folder, evaluator, reported, stop) as outputs:
             if is_first_process():
                 checkpoints.set_aside_newer(folder.checkpoints, resumed_at)
+                if searched:
+                    outputs.log(searched)
             loop = TrainingLoop(population, start, outputs, clock, await_evaluation)
             if loop.run(stop):
                 stop.release()

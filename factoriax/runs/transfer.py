@@ -12,7 +12,7 @@ import numpy as np
 from factoriax import LEVELS, FactoriaxEnv
 from factoriax.errors import InputError
 from factoriax.features import Vocabulary
-from factoriax.features.vocabulary import FULL_VOCABULARY, vocabulary_of, with_teammates
+from factoriax.features.vocabulary import FULL_VOCABULARY, extended_for, vocabulary_of
 from factoriax.plugins import TARGET
 from factoriax.runs.algorithms import bound, build_algorithm
 from factoriax.runs.building import build_tasks
@@ -36,7 +36,7 @@ def vocabulary_for(algorithm: Algorithm, tasks: Sequence[Task]) -> Vocabulary | 
     if algorithm.wanted_vocabulary is None or not ours:
         return None
     if algorithm.wanted_vocabulary == "full":
-        return functools.reduce(with_teammates, (env for env, _ in ours), FULL_VOCABULARY)
+        return functools.reduce(extended_for, (env for env, _ in ours), FULL_VOCABULARY)
     return functools.reduce(operator.or_, (vocabulary_of(*level) for level in ours))
 
 
@@ -164,6 +164,9 @@ def first_weights(config: Config, tasks: Sequence[Task]) -> tuple[Vocabulary | N
                 f"{config.init_from}, which has {len(healthy)}."
             )
         chosen = np.arange(count) % period
+    if source.config.skills != config.skills:
+        had = str(source.config.skills).lower()
+        raise InputError(f"The policy in {config.init_from} has the actions of skills={had}.")
     _, algorithm, weights = policies(source, config, best=False, trains=True)
     if not knows(source, algorithm, tasks):
         raise InputError(

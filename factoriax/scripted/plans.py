@@ -9,8 +9,8 @@ from jax.typing import ArrayLike
 
 from factoriax.engine.constants import Action
 from factoriax.engine.params import EnvParams
+from factoriax.engine.paths import approach
 from factoriax.engine.state import EnvState
-from factoriax.scripted.paths import approach
 
 
 class Rule(NamedTuple):

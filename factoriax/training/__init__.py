@@ -11,13 +11,14 @@ from factoriax.training.bonus import Bonus
 from factoriax.training.devices import mean_over_devices, sum_over_devices
 from factoriax.training.rollout import Envs
 from factoriax.training.starts import Episodes, Starts, StartsState
-from factoriax.training.transitions import Rollout, TimeStep, Transition
+from factoriax.training.transitions import Demonstrations, Rollout, TimeStep, Transition
 from factoriax.training.weights import LabelledWeights, labelled
 
 __all__ = [
     "Algorithm",
     "Bonus",
     "CurriculumConfig",
+    "Demonstrations",
     "Envs",
     "Episodes",
     "LabelledWeights",

@@ -49,7 +49,7 @@ class Spec:
 
 @dataclasses.dataclass(frozen=True)
 class CurriculumConfig:
-    source: Literal["none", "scripted", "own"] = "none"
+    source: Literal["none", "scripted", "own", "search"] = "none"
     stages: int = bounded(16, 1, 256)
     true_starts: float = bounded(0.25, 0, 1)
     threshold: float = bounded(0.5, 0, 1)
@@ -115,6 +115,11 @@ class Algorithm(abc.ABC):
     def wanted_vocabulary(self) -> Literal["level", "full"] | None:
         """What `spec.vocabulary` is to cover. A run stores it with its weights."""
         return None
+
+    @property
+    def wanted_demonstrations(self) -> int:
+        """How many steps `envs.demonstrations` is to hold, of a search's solutions."""
+        return 0
 
     @property
     def steps_per_update(self) -> int:

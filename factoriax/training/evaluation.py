@@ -40,6 +40,7 @@ class _Loop(NamedTuple):
     running: Array
     totals: dict[str, Any]
     first_actions: Array
+    first_length: Array  # in actions, which may take several ticks
 
 
 def learned_player(
@@ -113,18 +114,20 @@ def evaluate(
             loop.running & ~ended,
             choose(loop.running, totals, loop.totals),
             loop.first_actions.at[loop.time].set(actions[0], mode="drop"),
+            loop.first_length + loop.running[0],
         )
 
     time = jnp.int32(0)
     *_, paid, read = jax.eval_shape(step, time, start, carry)
     running, actions = numbers < episodes, jnp.zeros((MAX_REPLAY_STEPS, *of_team), jnp.int32)
-    first = _Loop(time, start, carry, running, jax.tree.map(jnp.zeros_like, paid | read), actions)
+    totals = jax.tree.map(jnp.zeros_like, paid | read)
+    first = _Loop(time, start, carry, running, totals, actions, time)
     last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, first)
     unscored = last.totals.pop("unscored")
     return Evaluation(
         EpisodeSums.over(running, last.totals),
         jax.tree.map(lambda leaf: leaf[0], start),
         last.first_actions,
-        last.totals["length"][0].astype(jnp.int32),
+        last.first_length,
         unscored,
     )

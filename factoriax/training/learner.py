@@ -15,7 +15,7 @@ from factoriax.env.base import strongly_typed
 from factoriax.env.vector import VectorEnv
 from factoriax.plugins import blamed, require_shapes
 from factoriax.training import contract
-from factoriax.training.algorithm import Algorithm, TrainState
+from factoriax.training.algorithm import Algorithm, Spec, TrainState
 from factoriax.training.bonus import Bonus
 from factoriax.training.devices import mean_over_devices, split_between_devices, sum_over_devices
 from factoriax.training.metrics import MetricSums, payment_names
@@ -26,7 +26,7 @@ from factoriax.training.starts import Episodes, StartsState
 from factoriax.training.state import Actors, Hyperparameters, RunState
 from factoriax.training.streams import TRAINING, stream
 from factoriax.training.tasks import Task, join, key_for_each, seen_in, split
-from factoriax.training.transitions import Transition
+from factoriax.training.transitions import Demonstrations, Transition
 
 
 def for_member(
@@ -36,6 +36,14 @@ def for_member(
     with blamed(algorithm, "__init__"):
         own = algorithm.bind(algorithm.spec, **hyperparameters.agent)
     return own, [task.discounted(own.gamma, own.bootstrap_time_limit) for task in tasks]
+
+
+def _room_for(size: int, obs: Any, spec: Spec) -> Demonstrations | None:
+    """Blank ones, which the host replaces once it has searched."""
+    if not size:
+        return None
+    blank = jax.tree.map(lambda a: jnp.zeros((size, *a.shape[1:]), a.dtype), obs)
+    return Demonstrations(blank, jnp.ones((size, spec.num_actions), bool), jnp.zeros(size, "i"))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -90,6 +98,7 @@ class Learner:
             key=jax.random.key_data(key),
             updates=jnp.int32(0),
             diverged=jnp.bool_(False),
+            demonstrations=_room_for(algorithm.wanted_demonstrations, obs, algorithm.spec),
         )
 
     def _begin(self, task: Task, episodes: Episodes) -> Actors:

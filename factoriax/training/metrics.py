@@ -22,7 +22,8 @@ def payments(reward: Array, info: Info, term_weights: Mapping[str, Array]) -> di
         for name, value in info.get("reward_terms", {}).items()
     }
     total = sum(terms.values()) if term_weights else reward
-    return {"return": jnp.asarray(total), "length": jnp.ones_like(reward), **terms}
+    length = jnp.ones_like(reward) * info.get("ticks", 1)
+    return {"return": jnp.asarray(total), "length": length, **terms}
 
 
 def payment_names(env: Environment[Any, Any]) -> list[str]:

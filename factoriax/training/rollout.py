@@ -20,7 +20,7 @@ from factoriax.training.metrics import EpisodeSums, payments, results
 from factoriax.training.seats import advance_rows, in_one_world
 from factoriax.training.state import Actors, RunState
 from factoriax.training.tasks import Task, join, key_for_each, seen_in, split
-from factoriax.training.transitions import Carry, Obs, Rollout, TimeStep, Transition
+from factoriax.training.transitions import Carry, Demonstrations, Obs, Rollout, TimeStep, Transition
 
 T = TypeVar("T")
 Policy = Callable[[Carry, TimeStep, Any], tuple[Array, Carry, Any]]
@@ -51,6 +51,12 @@ class Envs:
     def updates(self) -> Array:
         """How many came before this one."""
         return self._state.updates
+
+    @property
+    def demonstrations(self) -> Demonstrations | None:
+        """As many as the algorithm's `wanted_demonstrations`."""
+        found: Demonstrations | None = self._state.demonstrations
+        return found
 
     def map(self, function: Callable[[Environment[Any, Any], Any, Any], T], states: Any) -> T:
         """`function(env, state, params)` for each episode of `TimeStep.states`, as one batch."""
@@ -126,14 +132,14 @@ class Envs:
         actors, used, finals, steps, bonus, episodes, unscored = zip(
             *map(self._step_level, layouts, actors, used, actions, keys), strict=True
         )
-        reward, ended, truncated, success = join(steps)
+        reward, paid, ended, truncated, success, ticks = join(steps)
         final_value = jnp.zeros(size)
         if value is not None:  # in one place for both uses, so that it is compiled once
             goes_on = truncated & self._algorithm.bootstrap_time_limit | is_last & ~ended
             final_value = self._values(value, following, finals, goes_on)
         carry = choose(ended, self._algorithm.initial_carry(size), following)
         step = Transition(
-            seen.obs, seen.mask, action, reward, ended, final_value, reward, success, extras
+            seen.obs, seen.mask, action, reward, ended, final_value, paid, success, extras, ticks
         )
         return (actors, used, carry), (step, join(bonus), episodes, join(unscored))
 
@@ -159,7 +165,11 @@ class Envs:
             reported=jnp.where(ended, algorithm.starts is None, actors.reported),  # see `Starts`
             bonus=choose(ended, self._bonus.initial_carry(states), kept),
         )
-        step = paid_now["return"], ended, outcome.truncated, outcome.info["success"]
+        info, reward = outcome.info, paid_now["return"]
+        if discounted := info.get("discounted"):  # within a skill
+            reward = payments(discounted["reward"], discounted, self._term_weights)["return"]
+        ends = ended, outcome.truncated, info["success"]
+        step = reward, paid_now["return"], *ends, info.get("ticks")
         episodes = ended & actors.reported, paid | results(envs.env, outcome.info)
         return following, used + ended, finals, step, bonus, episodes, outcome.info.get("unscored")
 

@@ -37,6 +37,10 @@ class Starts(abc.ABC):
         """From the first batch of states."""
         return StartsState()
 
+    def along(self, state: StartsState, states: Any) -> StartsState:
+        """Told, on the host, of `[B, stages]` states along the solutions that a search found."""
+        return state
+
     @abc.abstractmethod
     def restart(
         self,

@@ -37,6 +37,7 @@ class RunState(struct.PyTreeNode):
     running_return: Array = _per_env()
     algorithm_per_env: Any = _per_env()
     starts_per_env: tuple[Any, ...] = _per_env()
+    demonstrations: Any = None  # None adds no arrays, so other runs' checkpoints name none
 
 
 class Hyperparameters(struct.PyTreeNode):

@@ -3,7 +3,7 @@
 import jax
 from jax import Array
 
-TRAINING, VALIDATION, EVALUATION = range(3)
+TRAINING, VALIDATION, EVALUATION, SEARCH = range(4)
 
 
 def stream(seed: Array | int, purpose: Array | int) -> Array:

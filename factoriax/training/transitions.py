@@ -28,6 +28,15 @@ class Transition(NamedTuple):
     env_reward: Array  # as the environment paid it
     success: Array
     extras: Any  # what the policy recorded
+    ticks: Array | None = None  # that a skill took, over which what follows it is discounted
+
+
+class Demonstrations(NamedTuple):
+    """Steps of the solutions that a search found, in no order. Each array is `[N, ...]`."""
+
+    obs: Obs
+    mask: Array
+    action: Array
 
 
 class Rollout(NamedTuple):

@@ -6,11 +6,10 @@ import pytest
 
 from factoriax.engine import Action, BlockType, Direction, Machine, from_arrays
 from factoriax.engine.constants import STEP
-from factoriax.errors import InputError
+from factoriax.engine.paths import approach
 from factoriax.scripted import ground
-from factoriax.scripted.paths import approach
 
-MAPS, HEIGHT, WIDTH = 300, 5, 32
+MAPS, HEIGHT, WIDTH = 300, 5, 37
 WAYS = {way.name: tuple(STEP[way][::-1]) for way in Direction}  # as (dy, dx)
 
 
@@ -90,11 +89,3 @@ def test_closing_an_avoidable_tile_cuts_no_other_off(maps):
             closed[tile] = False
             assert distances([start], closed).keys() == before - {tile}
     assert 0.3 < safe.mean() < 0.9
-
-
-def test_a_map_wider_than_a_bitboard_is_refused():
-    def decide(empty):
-        return approach(state_of(empty, empty, np.zeros(2, int), np.array(1)), empty.ravel())
-
-    with pytest.raises(InputError, match="at most 32 wide"):
-        jax.eval_shape(decide, np.zeros((2, 33), bool))

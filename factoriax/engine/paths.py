@@ -1,4 +1,4 @@
-"""Path-finding on row bitboards: one `uint32` for each row of the map."""
+"""Path-finding on row bitboards: `uint32[words, H]`, with a word for every 32 columns."""
 
 import functools
 
@@ -10,9 +10,7 @@ from jax import Array, lax
 from factoriax.engine.constants import STEP, Action, Direction
 from factoriax.engine.platforms import by_platform
 from factoriax.engine.state import EnvState
-from factoriax.errors import InputError
 
-MAX_WIDTH = 32
 # Ties go to the first. With the vertical leg first, most walks end facing their target.
 _WAYS = (Direction.UP, Direction.DOWN, Direction.LEFT, Direction.RIGHT)
 
@@ -23,15 +21,16 @@ def approach(state: EnvState, targets: Array) -> Array:
     Where machines close every path, it picks up the one in the way.
     """
     tiles = state.tiles
-    if tiles.width > MAX_WIDTH:
-        raise InputError(f"Scripted players need a map at most {MAX_WIDTH} wide.")
+    words, bits = np.divmod(np.arange(tiles.width, dtype=np.uint32), np.uint32(32))
+    each_word = np.arange(words[-1] + 1)[:, None]
 
     def rows(plane: Array) -> Array:
-        bits = np.uint32(1) << np.arange(tiles.width, dtype=np.uint32)
-        return jnp.where(plane.reshape(tiles.height, -1), bits, 0).sum(-1, dtype=jnp.uint32)
+        values = np.where(words == each_word, np.uint32(1) << bits, np.uint32(0))[:, None]
+        return jnp.where(plane.reshape(tiles.height, -1), values, 0).sum(-1, dtype=jnp.uint32)
 
     x, y = state.position
-    here = jnp.where(np.arange(tiles.height) == y, jnp.uint32(1) << x.astype(jnp.uint32), 0)
+    own = (np.arange(tiles.height) == y) & (each_word == x >> 5)
+    here = jnp.where(own, jnp.uint32(1) << (x & 31).astype(jnp.uint32), 0)
     beside = {way: _shifted(here, way) for way in _WAYS}
     goals, walkable = rows(targets), rows(tiles.is_walkable)
     longest = 4 * (tiles.height + tiles.width)
@@ -74,9 +73,13 @@ def _flood(goals: Array, wanted: Array, walkable: Array, land: Array, longest: i
 
 def _shifted(rows: Array, way: Direction) -> Array:
     dx, dy = STEP[way].tolist()
-    if dx:
-        return rows << 1 if dx > 0 else rows >> 1
-    return lax.pad(rows, jnp.uint32(0), [(dy, -dy, 0)])
+    if dy:
+        return lax.pad(rows, jnp.uint32(0), [(0, 0, 0), (dy, -dy, 0)])
+    within = rows << 1 if dx > 0 else rows >> 1
+    if len(rows) == 1:
+        return within
+    carried = rows >> 31 if dx > 0 else rows << 31
+    return within | lax.pad(carried, jnp.uint32(0), [(dx, -dx, 0), (0, 0, 0)])
 
 
 def _spread(rows: Array) -> Array:

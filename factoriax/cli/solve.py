@@ -1,0 +1,127 @@
+"""`factoriax solve`: search one layout for a win, shorten it, and save it as a recording."""
+
+import argparse
+import hashlib
+import itertools
+import json
+import os
+import random
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from factoriax import FactoriaxEnv
+from factoriax.analysis import Recording
+from factoriax.errors import InputError
+from factoriax.runs.building import build_env
+from factoriax.runs.config import load_config
+from factoriax.runs.display import activity, progress_bar, show_search
+from factoriax.runs.levels import level_files
+from factoriax.runs.process import say, without_x64
+from factoriax.runs.schema import Config, as_data
+from factoriax.search import progress_file
+from factoriax.search.archive import Archive
+from factoriax.search.batches import first_states
+from factoriax.search.discovery import Discovery
+from factoriax.search.episodes import episode_of
+from factoriax.search.explorer import Explorer
+from factoriax.search.plans import begin
+from factoriax.search.simulator import Simulator
+from factoriax.settings import flatten
+
+_KEYS = "level", "reward", "seed", "search.steps", "search.aim"
+_EXPLORING = 0.8  # of the steps, at most. The rest are for shortening.
+_SECONDS_PER_SAVE = 30
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "overrides", nargs="*", metavar="KEY=VALUE", help=f"as for training: {', '.join(_KEYS)}"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the recording")
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    """What a search must keep to go on. A level file counts by its contents."""
+    data = as_data(config)
+    data["level"]["path"] = [
+        hashlib.sha256(path.read_bytes()).hexdigest()[:12] for path in level_files(config.level)
+    ]
+    kept = flatten({key: data[key] for key in ("level", "reward", "seed")})
+    return dict(json.loads(json.dumps(kept | {"search.aim": config.search.aim})))
+
+
+def _earlier(out: Path, progress: Path, settings: dict[str, Any]) -> dict[str, Any] | None:
+    if out.is_dir() or not os.access(out.parent, os.W_OK):
+        raise InputError(f"Cannot write {out}: name a file in a folder that is writable.")
+    if not progress.exists():
+        if out.exists():
+            raise InputError(
+                f"{out} exists, and no search of ours lies beside it. Name a new file."
+            )
+        return None
+    stored = progress_file.read(progress)
+    old = stored["settings"]
+    if changed := [key for key in old if old[key] != settings.get(key)]:
+        what = "level file" if changed[0] == "level.path" else changed[0]
+        raise InputError(f"{progress} holds a search with another {what}. Name a new file.")
+    return stored
+
+
+@without_x64()
+def run(args: argparse.Namespace) -> None:
+    for key in (override.lstrip("+~").partition("=")[0] for override in args.overrides):
+        if key not in _KEYS and key.partition(".")[0] not in _KEYS:
+            raise InputError(f"solve has no use for {key}. It takes {', '.join(_KEYS)}.")
+    config = load_config(args.overrides)
+    env, params = build_env(config)
+    if not isinstance(env, FactoriaxEnv) or env.players > 1:
+        raise InputError(f"The search is for one player who walks about a map: not for {env.name}.")
+    progress, settings = args.out.with_name(f"{args.out.name}.search.json"), _settings(config)
+    stored = _earlier(args.out, progress, settings)
+
+    budget, for_return = config.search.steps, config.search.aim == "return"
+    with activity("Compiling"):
+        simulator = Simulator(env, params, not for_return)
+        (start,) = simulator.saved(first_states(env, params, jax.random.key(config.seed)[None]))
+        (root,) = simulator.results([begin(start)])
+    archive = Archive(root, for_return, general=False)
+    rng = random.Random(f"{config.seed} {stored['steps'] if stored else 0}")
+    explorer = Explorer(simulator, Discovery(int(params.max_timesteps)), archive, rng)
+    if stored:
+        with activity(f"Resuming from step {stored['steps']:,}"):
+            progress_file.restore(stored, explorer)
+    _search(explorer, config, progress, settings)
+
+    steps = simulator.steps
+    (episode,) = simulator.results([episode_of(archive.best, skills=False)])
+    first = simulator.restored(start)
+    recording = Recording.from_actions(env, simulator.params, first, episode.actions)
+    recording.save(args.out)
+    unlocked = sum(step is not None for step in recording.unlock_steps.values())
+    print(
+        f"{'No win' if recording.goal_step is None else 'Won'} after {steps:,} steps of search. "
+        f"Saved {args.out}: {len(recording):,} actions, a return of {recording.rewards.sum():.4g}, "
+        f"{unlocked} of {len(recording.unlock_steps)} achievements."
+    )
+    if recording.goal_step is None:
+        say(f"That is the furthest attempt. To go on, run this with search.steps={2 * budget}.")
+        sys.exit(1)
+
+
+def _search(explorer: Explorer, config: Config, progress: Path, settings: dict[str, Any]) -> None:
+    simulator, archive, budget = explorer.simulator, explorer.archive, config.search.steps
+    exploring = explorer.explore(int(_EXPLORING * budget), config.search.aim == "return")
+    saved_at = time.monotonic()
+    try:
+        with progress_bar(min(simulator.steps, budget), budget) as bar:
+            for _ in itertools.chain(exploring, explorer.shorten(budget)):
+                show_search(bar, simulator.steps, archive.best, len(simulator.env.achievement_ids))
+                if time.monotonic() - saved_at > _SECONDS_PER_SAVE:
+                    progress_file.save(progress, explorer, settings)
+                    saved_at = time.monotonic()
+    finally:
+        progress_file.save(progress, explorer, settings)

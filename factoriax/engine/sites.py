@@ -1,0 +1,43 @@
+"""Kinds of free tile that are worth building on. Planes are `[H, W]`."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.engine.constants import STEP, BlockType, Direction, Machine
+from factoriax.engine.tiles import framed
+
+
+def _beside(plane: Array) -> Callable[[int, int], Array]:
+    """Gives a function of `(dx, dy)`: for each tile, the value that far away, or 0 off the map."""
+    height, width = plane.shape
+    frame, margin = framed(plane.ravel(), width + 1)
+
+    def shifted(dx: int, dy: int) -> Array:
+        values = frame[margin + dy * width + dx :][: plane.size]
+        columns = np.arange(plane.size) % width + dx
+        return jnp.where((columns >= 0) & (columns < width), values, 0).reshape(height, width)
+
+    return shifted
+
+
+def room_to_build(block: Array, machine: Array) -> Array:
+    """The dirt that touches no machine, even at a corner."""
+    beside = _beside(machine)
+    around = (beside(dx, dy) for dx, dy in itertools.product((-1, 0, 1), repeat=2))
+    return (functools.reduce(operator.or_, around) == 0) & (block == int(BlockType.DIRT))
+
+
+def loose_ends(machine: Array, direction: Array) -> Array:
+    """The free tiles that a belt or a miner points at: where a line goes on."""
+    pushes = (machine == int(Machine.CONVEYOR_BELT)) | (machine == int(Machine.MINER))
+    facing = _beside(jnp.where(pushes, direction, 0))
+    pointed_at = [
+        facing(-dx, -dy) == int(way) for way, (dx, dy) in zip(Direction, STEP[1:], strict=True)
+    ]
+    return functools.reduce(operator.or_, pointed_at) & (machine == 0)
