@@ -1,4 +1,4 @@
-"""`factoriax report RUN... --out FILE`: one HTML page about runs."""
+"""`factoriax report RUN... --out FILE`: one HTML page about runs, and files for a paper."""
 
 import argparse
 from pathlib import Path
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("report.html"),
         metavar="FILE",
-        help="the page (default: report.html); the .pdf and the .csv go beside it",
+        help="the page (default: report.html); the PDF, SVG, CSV and LaTeX files go beside it",
     )
 
 

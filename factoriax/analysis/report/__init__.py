@@ -1,1 +1,1 @@
-"""One page about many runs, with its figures as PDF and its table as CSV."""
+"""One page about many runs, with its figures as PDF and SVG and its numbers as CSV and LaTeX."""

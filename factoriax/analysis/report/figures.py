@@ -1,6 +1,8 @@
 """The figures about one level. Draw and save them under `STYLE`."""
 
+import io
 import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from factoriax.analysis.report.estimates import band, shared_steps, values_at
 from factoriax.analysis.report.groups import Group
+from factoriax.analysis.report.runs import CURVE_KEYS
 
 # Paul Tol's "muted" set, which the colour-blind can tell apart.
 COLOURS = (
@@ -31,9 +34,10 @@ STYLE = {
     "legend.frameon": False,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
+    "svg.hashsalt": "factoriax",  # the same runs give the same file
 }
 _WIDTH = 11  # inches
-_CURVES = {"episode/score": "Score", "episode/success": "Success", "episode/return": "Return"}
+_COLUMN = 3.25  # inches: a column of a two-column paper
 _FINALS = {"score": "Score", "success_rate": "Success"}
 
 Coloured = Sequence[tuple[Group, str]]
@@ -56,6 +60,29 @@ def plots(groups: Sequence[Group]) -> Iterator[Plot]:
         yield _achievements(tracked)
     if paid := [(group, colour) for group, colour in shown if _pairs(group)]:
         yield _reward_against_score(paid)
+
+
+def column_figures(groups: Sequence[Group]) -> Iterator[tuple[str, Figure]]:
+    """Each learning curve alone, after its title, at the size at which a paper would print it."""
+    for key, title in CURVE_KEYS.items():
+        drawn = zip(groups, COLOURS, strict=False)
+        if shown := [(g, colour) for g, colour in drawn if any(key in m.curves for m in g.members)]:
+            lines = [
+                Line2D([], [], color=colour, lw=3, label=textwrap.fill(_name(group, 100), 50))
+                for group, colour in shown
+            ] + _lone_seed_keys(shown)
+            rows = sum(len(str(line.get_label()).splitlines()) for line in lines)
+            figure = Figure(figsize=(_COLUMN, 2.2 + 0.15 * rows))
+            axes = figure.add_subplot(ylabel=title)
+            _curves_panel(axes, shown, key)
+            figure.legend(handles=lines, loc="outside lower center", fontsize=7, handlelength=1.5)
+            yield f"{title} curve", figure
+
+
+def as_svg(figure: Figure) -> bytes:
+    data = io.BytesIO()
+    figure.savefig(data, format="svg", dpi=200, metadata={"Date": None})
+    return data.getvalue()
 
 
 def plain(text: str, width: int) -> str:
@@ -88,27 +115,35 @@ def _steps_axis(axes: Axes) -> None:
 
 
 def _learning_curves(shown: Coloured) -> Plot:
-    figure, panels = _panels(len(_CURVES), 3.2, 0.1 * len(shown))
-    for axes, (key, title) in zip(panels, _CURVES.items(), strict=True):
-        for group, colour in shown:
-            _draw_curves(axes, group, key, colour)
+    figure, panels = _panels(len(CURVE_KEYS), 3.2, 0.1 * len(shown))
+    for axes, (key, title) in zip(panels, CURVE_KEYS.items(), strict=True):
+        _curves_panel(axes, shown, key)
         axes.set_title(title)
-        axes.grid(alpha=0.25)
-        _steps_axis(axes)
-    panels[1].set_ylim(-0.03, 1.03)
-    panels[1].yaxis.set_major_formatter(PercentFormatter(1))
-    keys = [
-        Line2D([], [], color="grey", ls=":", marker=marker, label=f"one seed, {status}")
-        for status, marker in (("unfinished", ">"), ("diverged", "x"))
-        if any(member.status == status for group, _ in shown for member in group.members)
-    ]
-    _legend(figure, shown, *keys)
+    _legend(figure, shown, *_lone_seed_keys(shown))
     caption = (
         "Training episodes: the interquartile mean of the finished seeds, with their range "
         "(two or three seeds) or a 95% bootstrap interval (more). "
         "A flat dashed line is a player that does not train."
     )
     return Plot("Learning curves", caption, figure)
+
+
+def _curves_panel(axes: Axes, shown: Coloured, key: str) -> None:
+    for group, colour in shown:
+        _draw_curves(axes, group, key, colour)
+    axes.grid(alpha=0.25)
+    _steps_axis(axes)
+    if key == "episode/success":
+        axes.set_ylim(-0.03, 1.03)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _lone_seed_keys(shown: Coloured) -> list[Line2D]:
+    return [
+        Line2D([], [], color="grey", ls=":", marker=marker, label=f"one seed, {status}")
+        for status, marker in (("unfinished", ">"), ("diverged", "x"))
+        if any(member.status == status for group, _ in shown for member in group.members)
+    ]
 
 
 def _draw_curves(axes: Axes, group: Group, key: str, colour: str) -> None:

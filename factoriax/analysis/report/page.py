@@ -1,13 +1,12 @@
 """The HTML page. It is built as a tree, so that whatever a user named stays text."""
 
 import base64
-import io
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from factoriax.analysis.report.estimates import interval_name
-from factoriax.analysis.report.figures import COLOURS, Plot
+from factoriax.analysis.report.figures import COLOURS, Plot, as_svg
 from factoriax.analysis.report.groups import Group, differing_keys
 from factoriax.analysis.report.runs import FINAL_KEYS, Status
 
@@ -83,9 +82,7 @@ def _image(data: bytes, kind: str, alt: str) -> Element:
 
 
 def _picture(plot: Plot) -> Element:
-    svg = io.BytesIO()
-    plot.figure.savefig(svg, format="svg", dpi=200)
-    return _image(svg.getvalue(), "svg+xml", plot.title)
+    return _image(as_svg(plot.figure), "svg+xml", plot.title)
 
 
 def _number(value: float, key: str) -> str:

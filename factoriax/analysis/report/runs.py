@@ -9,6 +9,8 @@ import numpy as np
 
 # The figures of an evaluation, and their titles.
 FINAL_KEYS = {"score": "Score", "success_rate": "Success", "return": "Return"}
+# The same in training, as metrics.
+CURVE_KEYS = {"episode/score": "Score", "episode/success": "Success", "episode/return": "Return"}
 
 Status = Literal["finished", "unfinished", "diverged", "repeat"]
 

@@ -1,8 +1,5 @@
 """The table of results as CSV: one row for each group."""
 
-import csv
-import io
-import math
 import typing
 from collections.abc import Sequence
 from typing import Any
@@ -10,17 +7,13 @@ from typing import Any
 from factoriax.analysis.report.estimates import interval_name
 from factoriax.analysis.report.groups import Group, differing_keys
 from factoriax.analysis.report.runs import FINAL_KEYS, Status
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
+from factoriax.analysis.report.sheets import sheet
 
 
 def as_csv(groups: Sequence[Group]) -> str:
     keys = differing_keys(groups)
     rows = [_row(group) | {key: group.settings.get(key) for key in keys} for group in groups]
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(map(_cell, row) for row in [rows[0], *(row.values() for row in rows)])
-    return text.getvalue()
+    return sheet(rows[0], (row.values() for row in rows))
 
 
 def _row(group: Group) -> dict[str, Any]:
@@ -31,11 +24,3 @@ def _row(group: Group) -> dict[str, Any]:
         names = key, f"{key}_low", f"{key}_high"
         row |= zip(names, group.final.get(key, [None] * 3), strict=True)
     return row | {"interval": interval_name(len(group.having("finished")))}
-
-
-def _cell(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if isinstance(value, int | float):
-        return "" if math.isnan(value) else value
-    text = "" if value is None else str(value)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
