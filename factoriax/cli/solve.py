@@ -19,7 +19,8 @@ from factoriax.errors import InputError
 from factoriax.runs.building import build_env
 from factoriax.runs.config import load_config
 from factoriax.runs.display import activity, progress_bar, show_search
-from factoriax.runs.levels import level_files
+from factoriax.runs.levels import level_files, level_named
+from factoriax.runs.overrides import as_overrides
 from factoriax.runs.process import say, without_x64
 from factoriax.runs.schema import Config, as_data
 from factoriax.search import progress_file
@@ -42,6 +43,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "overrides", nargs="*", metavar="KEY=VALUE", help=f"as for training: {', '.join(_KEYS)}"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the recording")
+
+
+def _checked(override: str) -> list[str]:
+    """A level file may stand where a level's name does."""
+    key, _, value = override.lstrip("+~").partition("=")
+    if key not in _KEYS and key.partition(".")[0] not in _KEYS:
+        raise InputError(f"solve has no use for {key}. It takes {', '.join(_KEYS)}.")
+    if key == "level" and level_named(value).path:
+        return as_overrides({"level": "file", "level.path": value})
+    return [override]
 
 
 def _settings(config: Config) -> dict[str, Any]:
@@ -73,10 +84,7 @@ def _earlier(out: Path, progress: Path, settings: dict[str, Any]) -> dict[str, A
 
 @without_x64()
 def run(args: argparse.Namespace) -> None:
-    for key in (override.lstrip("+~").partition("=")[0] for override in args.overrides):
-        if key not in _KEYS and key.partition(".")[0] not in _KEYS:
-            raise InputError(f"solve has no use for {key}. It takes {', '.join(_KEYS)}.")
-    config = load_config(args.overrides)
+    config = load_config([taken for typed in args.overrides for taken in _checked(typed)])
     env, params = build_env(config)
     if not isinstance(env, FactoriaxEnv) or env.players > 1:
         raise InputError(f"The search is for one player who walks about a map: not for {env.name}.")

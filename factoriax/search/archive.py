@@ -46,7 +46,8 @@ class Archive:
         for thing in np.flatnonzero(node.counts).tolist():
             yield "count", (thing, int(node.counts[thing]).bit_length())
         place = node.state["tiles.label"].tobytes(), node.state["player_positions"].tobytes()
-        if place in self._cells["map"] or len(self._cells["map"]) < _MAX_MAPS:
+        has_room = place in self._cells["map"] or len(self._cells["map"]) < _MAX_MAPS
+        if has_room and len(node.unlocked) >= len(self.best.unlocked):
             yield "map", place
 
     def offer(self, node: Node) -> None:

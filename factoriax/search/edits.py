@@ -2,8 +2,12 @@
 
 import random
 
+from factoriax.engine import Action
 from factoriax.engine.skills import REPEATABLE
 from factoriax.search.plans import Plan, Stage
+
+_CHANCES = {"drop": 2, "trim": 2, "resize": 3, "move": 1, "merge": 2, "rest": 0.5}
+_REST = int(Action.NOOP), 256
 
 
 def some(rng: random.Random, most: int) -> int:
@@ -34,8 +38,11 @@ def _resized(rng: random.Random, stage: Stage) -> Stage:
 def edited(rng: random.Random, plan: Plan) -> Plan:
     stages = list(plan)
     stage = stages.pop(at := rng.randrange(len(plan)))
-    (edit,) = rng.choices(("drop", "trim", "resize", "move", "merge"), (2, 2, 3, 1, 2))
-    if edit == "trim":
+    (edit,) = rng.choices(list(_CHANCES), list(_CHANCES.values()))
+    if edit == "rest":  # what followed may only have passed the time
+        steps = stage.steps[: rng.randint(0, len(stage.steps))]
+        stages[at:] = [Stage(stage.wants, (*steps, _REST))]
+    elif edit == "trim":
         stages.insert(at, _without_part(rng, stage))
     elif edit == "resize":
         stages.insert(at, _resized(rng, stage))

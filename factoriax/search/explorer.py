@@ -2,21 +2,23 @@
 
 import collections
 import itertools
+import math
 import random
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from factoriax.engine import Action
-from factoriax.engine.constants import MAX_SLOT_COUNT, NUM_ACTIONS
+from factoriax.engine.constants import MAX_SLOT_COUNT, NUM_ACTIONS, action_family
 from factoriax.engine.skills import REPEATABLE, WALKS
 from factoriax.search.archive import Archive
 from factoriax.search.discovery import Discovery
 from factoriax.search.edits import edited, some
 from factoriax.search.plans import ANYWHERE, Node, Plan, follow, stock, take
 from factoriax.search.routines import UNTIL_DONE
-from factoriax.search.simulator import Job, Simulator
+from factoriax.search.simulator import Job, Simulator, Step
 
+_PLACEMENTS, _ROTATIONS = action_family("PLACE_"), action_family("ROTATE_")
 _LONGEST_ROAM = 12  # steps
 _COST_OF_A_REQUEST = 8  # in ticks
 _EPISODES_OF_PATIENCE = 300
@@ -29,9 +31,7 @@ class Explorer:
     ) -> None:
         self.simulator, self.discovery, self.archive, self._rng = simulator, discovery, archive, rng
         self._time_limit = int(simulator.params.max_timesteps)
-        self._tried: dict[int, np.ndarray] = collections.defaultdict(
-            lambda: np.zeros(len(archive.root.mask))
-        )
+        self._tried: collections.Counter[tuple[int, int]] = collections.Counter()
 
     def explore(self, until: int, past_a_win: bool) -> Iterator[None]:
         """Up to that count of steps, or a win. Past a win, until the return has stopped rising."""
@@ -95,30 +95,38 @@ class Explorer:
         yield from self._wander(node)
 
     def _wander(self, node: Node) -> Job[None]:
-        """Random legal moves. After a walk, those least tried at its kind of tile come first."""
-        rng, walk = self._rng, 0
+        """Random legal moves. After building, it may stop and let the machines work."""
+        rng, last = self._rng, 0
         for index in range(rng.randint(2, _LONGEST_ROAM)):
-            legal = np.flatnonzero(node.mask)
-            walks = legal[(legal >= WALKS.start) & (legal < WALKS.stop)]
-            if len(walks) and not walk and rng.random() < (0.25 if index else 0.6):
-                legal = walks
-            weights = 1 / np.sqrt(1 + self._tried[walk][legal])
-            (move,) = rng.choices(legal.tolist(), weights.tolist())
-            self._tried[walk][move] += 1
-            ticks = 1 if move < NUM_ACTIONS else UNTIL_DONE
-            if move in REPEATABLE and rng.random() < 0.5:
-                ticks = some(rng, 64)
+            move, ticks = self._draw(node, last, first=index == 0)
             before, node = node, (yield from take(node, [(move, ticks)]))
             self.archive.offer(node)
-            if (walk or move in ANYWHERE) and ticks == 1 and (node.counts > before.counts).any():
-                steps = ((move, 1),) if move in ANYWHERE else ((walk, UNTIL_DONE), (move, 1))
+            gained = ticks == 1 and (node.counts > before.counts).any()
+            if gained and (last in WALKS or move in ANYWHERE):
+                steps = ((move, 1),) if move in ANYWHERE else ((last, UNTIL_DONE), (move, 1))
                 yield from self.discovery.consider(self.archive, steps, node.counts - before.counts)
             if node.ended:
                 return
-            walk = move if move in WALKS else 0
-        if node.state["machine_counts"].any() and rng.random() < 0.25:  # let the machines work
-            idle = Action.NOOP, some(rng, self._time_limit - node.ticks)
-            self.archive.offer((yield from take(node, [idle])))
+            last = move
+            if (built := move in _ROTATIONS) and rng.random() < 0.5:
+                break
+        if node.state["machine_counts"].any() and rng.random() < (1 if built else 0.25):
+            idle = max(some(rng, self._time_limit - node.ticks), rng.randint(1, 64))
+            self.archive.offer((yield from take(node, [(Action.NOOP, idle)])))
+
+    def _draw(self, node: Node, last: int, first: bool) -> Step:
+        """The moves that were least tried after the last one are the likeliest."""
+        rng, legal = self._rng, np.flatnonzero(node.mask).tolist()
+        if last in _PLACEMENTS and rng.random() < 0.5:
+            legal = [move for move in legal if move in _ROTATIONS] or legal
+        elif last not in WALKS:
+            walking = rng.random() < (0.6 if first else 0.25)
+            legal = [move for move in legal if (move in WALKS) == walking] or legal
+        (move,) = rng.choices(legal, [1 / math.sqrt(1 + self._tried[last, m]) for m in legal])
+        self._tried[last, move] += 1
+        if move >= NUM_ACTIONS:
+            return move, UNTIL_DONE
+        return move, some(rng, 64) if move in REPEATABLE and rng.random() < 0.5 else 1
 
     def _stock_up(self) -> Job[None]:
         """Gets more of a few things, or one each of many, and wanders on with them."""

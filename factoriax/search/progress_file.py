@@ -43,6 +43,7 @@ def read(path: Path) -> dict[str, Any]:
         for thing, (steps, cost, gain) in data["routines"]:
             ((thing, gain),) = _pairs([(thing, gain)], NUM_THINGS)
             own = Routine(_pairs(steps, NUM_MOVES), _pairs(cost, NUM_THINGS), gain)
+            own.repeated(1)  # one with no steps is damaged
             routines = routines.adding(thing, own)
         return {
             "settings": dict(data["settings"]),

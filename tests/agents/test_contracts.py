@@ -23,7 +23,10 @@ from tests.agents.members import first, trained
 from tests.toy import Toy
 
 FILES = (resources.files("factoriax.configs") / "agent").iterdir()
-AGENTS = sorted({file.name.removesuffix(".yaml") for file in FILES} - {"random", "scripted"})
+_TESTED_APART = {"ppo_search"}  # in tests/search
+AGENTS = sorted(
+    {file.name.removesuffix(".yaml") for file in FILES} - {"random", "scripted"} - _TESTED_APART
+)
 _UNFIT_FOR_THE_TOY = "ppo_cnn", "ppo_attention", "ppo_plain"  # two need tiles, and one has no mask
 ON_THE_TOY = [name for name in AGENTS if name not in _UNFIT_FOR_THE_TOY]
 OWN_NETWORK = "ppo agent.network._target_=own_network.ResidualMLP"

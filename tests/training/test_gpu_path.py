@@ -61,6 +61,7 @@ def test_the_count_finds_branches_and_open_loops(function, waits):
                 "level=easy_rocket agent.curriculum.source=scripted agent.imitation_steps=9",
                 "level=rocket agent.curriculum.source=own agent.bonus=records",
                 "level=[mining,put_near] agent=pqn_gru agent.bonus=rnd",
+                "level=mining skills=true agent.curriculum.source=search",
                 "level=memory_corridor agent=ppo_transformer",
                 "level=belt_line agent=ppo_cnn observation=pixels",
                 "level=factory_haul level.tasks=4 agent.imitation_steps=9",

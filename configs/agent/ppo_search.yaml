@@ -1,0 +1,21 @@
+# @package _global_
+# A search finds solutions, and a network that acts by skills learns to imitate them.
+skills: true
+agent:
+  curriculum:
+    source: search
+    threshold: 0
+  imitation_steps: ${total_steps}
+  digits: true
+  hidden: [192, 128]
+  detail_radius: 1
+  gamma: 0.999
+  value_weight: 0
+  rollout_steps: 4
+  minibatches: 4
+  epochs: 32
+  lr: 3e-3
+  adam_eps: 1e-8
+cpu_sizes:
+  num_envs: 16
+  total_steps: 4096

@@ -1,0 +1,81 @@
+"""Learning from what the search finds."""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from factoriax.agents.self_imitation import BestPlay, weighed
+
+from factoriax import load_policy, train
+from factoriax.analysis import Recording
+from factoriax.errors import InputError
+from factoriax.render.modes import Watching
+from factoriax.training import Rollout, Transition
+
+WORKSHOP = f"level={Path(__file__).with_name('workshop.yaml')}"
+QUIET = "wandb.mode=disabled", "devices=1", "eval.episodes=32", "eval.every_steps=1e9"
+
+
+def rollout(reward):
+    reward = np.array(reward, "f")
+    flags, action = np.zeros(reward.shape, bool), reward.astype(np.int32)
+    mask = np.ones((*reward.shape, 2), bool)
+    steps = Transition(reward, mask, action, reward, flags, 0 * reward, reward, flags, None)
+    return Rollout(steps, (), np.zeros(reward.shape[1], "f"), None)
+
+
+def test_each_environment_keeps_the_rollout_that_earned_most():
+    best = BestPlay.empty(jnp.zeros(3), 2, 2).challenged(rollout([[1, 0, 0], [2, 1, 0]]), 0.5)
+    best = best.challenged(rollout([[0, 0, 0], [1, 4, 0]]), 0.5)
+    assert best.steps.returns.tolist() == [[2, 2], [2, 4], [-np.inf, -np.inf]]
+
+
+@pytest.mark.parametrize(("with_own", "weights"), [(True, [1, 0.25, 0, 0]), (False, [1, 0, 0, 0])])
+def test_own_steps_count_by_how_far_they_beat_the_value(with_own, weights):
+    returns = jnp.array([np.inf, 0.75, 0.25, -np.inf])
+    slope = jax.grad(weighed)(jnp.ones(4), jnp.full(4, 0.5), returns, with_own)
+    assert (4 * slope).tolist() == weights
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("agent=ppo_gru", "no memory"),
+        ("agent.imitation_steps=9 agent.imitation_batch=0", "imitation_batch above 0"),
+        ("level=factory_haul", "walks a map"),
+        ("level=team_mining", "one player"),
+    ],
+)
+def test_what_cannot_learn_from_a_search_is_refused(command, cause):
+    with pytest.raises(InputError, match=cause):
+        train([*command.split(), "agent.curriculum.source=search", *QUIET])
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_a_network_learns_the_found_plan_for_new_layouts(tmp_path):
+    command = [WORKSHOP, "agent=ppo_search", "agent.hidden=[64,64]", f"run_dir={tmp_path}", *QUIET]
+    command += ["total_steps=512", "search.layouts=64", "agent.imitation_examples=1024"]
+    results = train(command)
+    assert results.summary["eval"]["success_rate"] > 0.8
+    assert results.summary["search_steps"] == results.metrics[0]["search/steps"] > 1000
+    replay = Recording.load(tmp_path / "episode.npz")
+    assert len(replay) == results.summary["eval"]["length"] == 200  # in ticks
+
+    policy = load_policy(tmp_path)
+    watching = Watching(policy.env, policy.params, 0, None, policy)
+    for _ in range(70):
+        watching.handle("right")
+    assert watching.scene.state.timestep == 70 and watching.scene.state.goal_reached
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["ppo", "pqn"])
+def test_both_algorithms_learn_from_it_without_skills_and_resume(tmp_path, agent):
+    command = ["level=pickup_machines", "reward=sparse", f"agent={agent}", f"run_dir={tmp_path}"]
+    command += ["agent.curriculum.source=search", "agent.imitation_examples=2048", *QUIET]
+    first, second = (train([*command, f"total_steps={steps}"]) for steps in (2e4, 4e4))
+    assert second.summary["eval"]["success_rate"] > 0.9
+    assert second.summary["search_steps"] == first.summary["search_steps"]
