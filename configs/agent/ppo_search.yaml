@@ -5,7 +5,7 @@ agent:
   curriculum:
     source: search
     threshold: 0
-  imitation_steps: ${total_steps}
+  imitation_steps: 1e12 # throughout
   digits: true
   hidden: [192, 128]
   detail_radius: 1
@@ -18,4 +18,4 @@ agent:
   adam_eps: 1e-8
 cpu_sizes:
   num_envs: 16
-  total_steps: 4096
+  total_steps: 2048

@@ -54,7 +54,8 @@ class Recording:
         """Plays the actions from `start`. Any that come after the episode's end are dropped."""
         taken = np.asarray(actions)
         if isinstance(env, SkillEnv):
-            env, taken = env.inner, _ticks_of(env, params, start, taken)
+            taken = _ticks_of(env, params, start, taken)
+            env = env.inner
         env = getattr(env, "seat", env)
         fits = taken.ndim == 1 or (env.players > 1 and taken.shape[1:] == (env.players,))
         if not fits or (taken.size and taken.dtype.kind not in "iu"):

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from factoriax.compiling import compiled_method
 from factoriax.engine.batching import anywhere
 from factoriax.engine.constants import NUM_ACTIONS, Action
 from factoriax.engine.names import numbered
@@ -64,6 +65,7 @@ class SkillEnv(FactoriaxEnv):
     def observe(self, state: EnvState, params: EnvParams) -> Obs:
         return self.inner.observe(state, params)
 
+    @compiled_method
     def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
         return move_mask(state, self.inner.action_mask(state, params))[_MOVES]
 

@@ -91,7 +91,7 @@ def show_search(bar: "tqdm[Any]", steps: int, best: Node, achievements: int) -> 
     found = f"{'won' if best.success else 'no win'} in {best.ticks:,} ticks"
     unlocked = f"{len(best.unlocked)} of {achievements} achievements"
     bar.set_postfix_str(f"{found}, return {best.total:.4g}, {unlocked}", refresh=False)
-    bar.update(min(steps, bar.total) - bar.n)
+    bar.update(min(steps, bar.total or 0) - bar.n)
 
 
 def _table(lines: Sequence[Sequence[str]]) -> str:

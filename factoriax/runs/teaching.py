@@ -84,8 +84,10 @@ class _Teacher:
         actions = np.array([action for episode in episodes for action in episode.actions], np.int32)
         chosen = np.random.default_rng(seed).permutation(len(actions))[:size]
         blocks = np.resize(chosen, (-(-len(chosen) // _BLOCK), _BLOCK))
-        seen = _joined([self._look(self.simulator.restored(states[block])) for block in blocks])
-        found = Demonstrations(*seen, actions[blocks.ravel()])
+        obs, mask = _joined(
+            [self._look(self.simulator.restored(states[block])) for block in blocks]
+        )
+        found = Demonstrations(obs, mask, actions[blocks.ravel()])
         return rows(found, np.arange(size) % len(chosen))
 
 

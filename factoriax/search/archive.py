@@ -11,10 +11,10 @@ from factoriax.search.plans import Node
 
 # A state is in many cells at once. Each family is returned to this often, however many cells it
 # has, so that the countless ways to arrange machines do not drown the one cell with a rare item.
-_SHARES = {"progress": 0.4, "achievement": 0.15, "count": 0.2, "map": 0.15, "start": 0.1}
+_SHARES = {"progress": 6, "achievement": 3, "count": 4, "dug": 3, "map": 2, "start": 2}
 _MAX_MAPS = 2000
 _RIVALS = 4  # cells drawn, of which the least visited is taken
-_BLIND_STEP = 16  # ticks that a plan for any layout may spend to avoid one
+_BLIND_STEP = 48  # ticks that a plan for any layout may spend to avoid one
 
 
 class Archive:
@@ -45,6 +45,8 @@ class Archive:
         yield from (("achievement", bit) for bit in node.unlocked)
         for thing in np.flatnonzero(node.counts).tolist():
             yield "count", (thing, int(node.counts[thing]).bit_length())
+        if dug := int(node.state["dug_by_miners"]):  # it only goes on where the ore flows away
+            yield "dug", dug.bit_length()
         place = node.state["tiles.label"].tobytes(), node.state["player_positions"].tobytes()
         has_room = place in self._cells["map"] or len(self._cells["map"]) < _MAX_MAPS
         if has_room and len(node.unlocked) >= len(self.best.unlocked):

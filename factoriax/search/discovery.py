@@ -9,8 +9,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from factoriax.engine import Action, ItemType, Machine
-from factoriax.engine.constants import CRAFTERS, FED_MACHINES, NUM_ITEMS, STACK_LIMIT
-from factoriax.engine.skills import TO_MACHINE, WAIT
+from factoriax.engine.constants import (
+    CRAFTERS,
+    FED_MACHINES,
+    MACHINE_ITEM_OFFSET,
+    NUM_ITEMS,
+    STACK_LIMIT,
+)
+from factoriax.engine.skills import TO_MACHINE, TO_ORE, TO_ROOM, WAIT
 from factoriax.search.archive import Archive
 from factoriax.search.counts import PLACED
 from factoriax.search.plans import Node, Stage, follow, stock, take
@@ -64,6 +70,16 @@ class Discovery:
             if new_rank > old_rank and (better := self.routines.adding(thing, routine)):
                 self.routines = better
                 archive.offer(new)
+                if MACHINE_ITEM_OFFSET < thing < NUM_ITEMS:
+                    yield from self._try_placing(archive, thing)
+
+    def _try_placing(self, archive: Archive, item: int) -> Job[None]:
+        """A new machine, on every kind of ground."""
+        holding = yield from stock(archive.root, ((item, 1),), self.routines)
+        for walk in (TO_ROOM, *TO_ORE.values()):
+            steps = (walk, UNTIL_DONE), (Action.PLACE_MINER + item - ItemType.MINER, 1)
+            archive.offer(placed := (yield from take(holding, steps)))
+            yield from self.consider(archive, steps, placed.counts - holding.counts)
 
     def next_experiment(self, root: Node, rng: random.Random) -> Experiment | None:
         """Most likely a seldom tried one, with items that are dear and have no known use."""

@@ -9,9 +9,9 @@ from factoriax.search.explorer import Explorer
 from factoriax.search.plans import Node, Plan, follow_all
 from factoriax.search.simulator import Simulator
 
-_ENOUGH = 0.9  # of the layouts
-_AS_GOOD = 0.95  # of the return that the plan earned where it was found
-_EXPLORING, _SHORTENING = 0.65, 0.85  # where each ends, as a share of the steps that are left
+_ENOUGH = 0.95  # of the layouts
+_AS_GOOD = 0.97  # of the return that the plan earned where it was found
+_EXPLORING, _SHORTENING = 0.6, 0.8  # where each ends, as a share of the steps that are left
 
 
 def _as_good(node: Node, model: Node, for_return: bool) -> bool:

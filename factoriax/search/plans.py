@@ -14,6 +14,7 @@ from factoriax.search.routines import Amounts, Routines
 from factoriax.search.simulator import MAX_STEPS, Job, Saved, Step
 
 ANYWHERE = frozenset([Action.NOOP, *action_family("CRAFT_")])  # these work wherever one stands
+_DEPOSITS = frozenset(action_family("DEPOSIT_"))
 
 
 class Stage(NamedTuple):
@@ -24,12 +25,15 @@ class Stage(NamedTuple):
 
     @property
     def blind_steps(self) -> int:
-        """Those that rely on the layout, since no walk has just found their tile."""
-        blind, arrived = 0, False
+        """Those that rely on the layout, since no walk has just found their tile. Leaving a
+        machine full counts too: a later walk may end at that one.
+        """
+        blind, arrived, left_full = 0, False, False
         for move, _ in self.steps:
             arrived = move in WALKS or (arrived and not Action.UP <= move <= Action.FACE_RIGHT)
             blind += not arrived and move not in ANYWHERE
-        return blind
+            left_full = move in _DEPOSITS or (left_full and move != Action.WITHDRAW)
+        return blind + left_full
 
 
 Plan = tuple[Stage, ...]

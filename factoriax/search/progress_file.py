@@ -14,7 +14,7 @@ from factoriax.search.routines import UNTIL_DONE, Routine, Routines
 
 VERSION = 1
 _MAX_BYTES = 2**26
-_KEPT = "best", "progress", "achievement", "count"
+_KEPT = "best", "progress", "achievement", "count", "dug"
 
 
 def save(path: Path, explorer: Explorer, settings: dict[str, Any]) -> None:

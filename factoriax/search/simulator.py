@@ -116,9 +116,8 @@ class Simulator:
         return records
 
     def restored(self, records: Any) -> EnvState:
-        states: EnvState = self._structure.unflatten(
-            [np.asarray(records[name]) for name in self._record.names or ()]
-        )
+        leaves = [np.asarray(records[name]) for name in self._record.names or ()]
+        states: EnvState = jax.tree.unflatten(self._structure, leaves)
         return states
 
     def results(self, jobs: Iterable[Job[T]]) -> list[T]:
@@ -145,7 +144,7 @@ class Simulator:
                 field[lane] = 0
             while job := running[lane] or next(waiting, None):
                 try:
-                    states[lane], steps = job.send(played if running[lane] else None)
+                    states[lane], steps = job.send(played) if running[lane] else next(job)
                 except StopIteration:
                     running[lane] = None
                     continue

@@ -54,6 +54,8 @@ def test_a_routine_may_not_need_its_own_product():
         ([TO_IRON[0], Action.PLACE_MINER, Action.ROTATE_UP], 0),
         ([Action.CRAFT_WIRE, Action.NOOP], 0),
         ([Action.MINE], 1),
+        ([move for move, _ in SMELT], 0),
+        ([move for move, _ in SMELT[:2]], 1),
         ([TO_IRON[0], Action.UP, Action.MINE], 2),
     ],
 )
