@@ -200,9 +200,8 @@ class NetworkAlgorithm(Algorithm):
             if not self.wanted_demonstrations:
                 return total, metrics
             imitation = self._imitation_loss(weights, envs, state.per_env, chosen[size:])
-            return total + self.imitation_weight * imitation, metrics | {
-                "imitation_loss": imitation
-            }
+            total = self.past_warm_start(envs) * total + self.imitation_weight * imitation
+            return total, metrics | {"imitation_loss": imitation}
 
         lr = self.learning_rate(envs.updates, envs.budget)
         weights, moments, metrics = descent.descend(

@@ -11,6 +11,8 @@ PLAYERS = ("random", "scripted")
 _SEEDS = "num_seeds=3"
 _FRESH_SEEDS = "seed=1000 num_seeds=10"  # no setting was tuned on these
 _RECORDS = "agent.bonus=records agent.bonus_weight=0.3"
+_SEARCH = "agent.curriculum.source=search"
+_SKILLED = "agent=ppo_search"
 
 OPEN_TRACK = (
     "level=easy_rocket observation=x_ray_global total_steps=4e6 agent.imitation_steps=4e6 "
@@ -36,7 +38,13 @@ def _under(level: str, *rewards: str) -> dict[str, str]:
     return _runs(level, {reward: f"reward={reward}" for reward in rewards}, "reward=dense")
 
 
-SKILL_RUNS = {level.name: _under(level.name, "shaped", "dense", "sparse") for level in SKILLS}
+SKILL_RUNS = {
+    level.name: _under(level.name, "shaped", "dense", "sparse")
+    | _runs(
+        level.name, {"sparse, search": f"reward=sparse {_SEARCH} total_steps=1e5"}, "reward=dense"
+    )
+    for level in SKILLS
+}
 MISSION_RUNS = {level.name: _under(level.name, "shaped") for level in MISSIONS}
 MISSION_RUNS["memory_corridor"] = _runs(
     "memory_corridor",
@@ -46,11 +54,20 @@ MISSION_RUNS["memory_corridor"] = _runs(
 SCENARIOS = {
     "EasyRocket": {"open track": OPEN_TRACK}
     | _runs(
-        "easy_rocket", {"published reward, records": _RECORDS, "published reward, no bonus": ""}
+        "easy_rocket",
+        {
+            "search, skills": _SKILLED,
+            "published reward, records": _RECORDS,
+            "published reward, no bonus": "",
+        },
     ),
     "MinerBootstrap": _runs(
         "miner_bootstrap",
-        {"scripted curriculum": "agent.curriculum.source=scripted", "no curriculum": ""},
+        {
+            "search": f"{_SEARCH} total_steps=6e5",
+            "scripted curriculum": "agent.curriculum.source=scripted",
+            "no curriculum": "",
+        },
     ),
     "Mining": _runs(
         "mining",
@@ -62,8 +79,9 @@ SCENARIOS = {
             "ppo_plain, global": "agent=ppo_plain observation=superficial_global total_steps=3e6",
         },
     ),
-    "ScienceTiers": _runs("science_tiers", {"records": _RECORDS}),
-    "Rocket": _runs("rocket", {"records": _RECORDS}),
+    "ScienceTiers": _runs("science_tiers", {"search, skills": _SKILLED, "records": _RECORDS}),
+    "Rocket": {"search, skills": f"level=rocket {_SKILLED} agent.imitation_examples=2048"}
+    | _runs("rocket", {"records": _RECORDS}),
 }
 ALGORITHMS = {
     f"`{command}`": f"{command} {_SEEDS}"
@@ -101,7 +119,10 @@ OTHERS = {
 _LEVELS = *SCENARIOS.values(), *SKILL_RUNS.values(), *MISSION_RUNS.values()
 _TABLES = *_LEVELS, ALGORITHMS, {"mix": SKILL_MIX}, RELIABILITY, OTHERS
 COMMANDS = [command for table in _TABLES for command in table.values()]
+UNAIDED = SCENARIOS["EasyRocket"]["search, skills"]
+POLICIES = {"easy_rocket": OPEN_TRACK, "easy_rocket_unaided": UNAIDED}
 REPLAYS = {
+    "unaided": UNAIDED,
     "launch": OPEN_TRACK,
     "published_reward": SCENARIOS["EasyRocket"]["published reward, records"],
     "miner_bootstrap": SCENARIOS["MinerBootstrap"]["scripted curriculum"],

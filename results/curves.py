@@ -23,8 +23,14 @@ def _panel(axes: Axes, ledger: Ledger, runs: Mapping[str, str], key: str) -> Non
         if label in PLAYERS:
             axes.axhline(float(rows[0][key]), color="grey", linestyle=_LINES[label], label=label)
             continue
+        if "ppo_search" in command:  # it plays too few episodes for a curve
+            searched = np.mean([int(row["search_steps"]) for row in rows])
+            final = np.mean([float(row[key]) for row in rows])
+            axes.plot(searched, final, "*", color=colour, ms=12, label=f"{label} (evaluation)")
+            continue
         curves = np.array([row[f"{key}_curve"].split() for row in rows], float)
         steps = (np.arange(CURVE_POINTS) + 0.5) * int(rows[0]["steps"]) / CURVE_POINTS
+        steps += np.mean([int(row.get("search_steps") or 0) for row in rows])
         known = np.isfinite(curves).all(axis=0)
         steps, curves = steps[known], curves[:, known]
         axes.plot(steps, curves.mean(axis=0), color=colour, label=label)
@@ -47,7 +53,7 @@ def _save(name: str, ledger: Ledger, panels: Mapping[str, Mapping[str, str]], ke
             axes.legend(fontsize=8)
         before = list(runs)
     figure.supylabel(f"{key} in training: the seeds' mean and range")
-    figure.supxlabel("environment steps")
+    figure.supxlabel("environment steps, with those of any search")
     figure.savefig(HERE / "curves" / f"{name}.png", dpi=90)
 
 

@@ -56,6 +56,9 @@ def _rows(command: str, path: Path) -> list[Row]:
                 f"{key}_curve": _curve([r for r in metrics if r["seed"] == seed], key, steps)
                 for key in ("success", "score")
             },
+            "search_steps": str(
+                sum(r.get("search/steps", 0) for r in metrics if r["seed"] == seed)
+            ),
             "success_by_level": " ".join(
                 f"{own['success_rate']:.4f}" for own in figures.get("levels", {}).values()
             ),

@@ -1,4 +1,4 @@
-"""The published policy, and the replays in `results/replays/`."""
+"""The published policies, and the replays in `results/replays/`."""
 
 import dataclasses
 import shutil
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from catalogue import HERE, OPEN_TRACK, REPLAYS, folder_of
+from catalogue import HERE, POLICIES, REPLAYS, folder_of
 from jax import Array
 
 from factoriax import load_policy
@@ -16,8 +16,6 @@ from factoriax.render import save_video
 from factoriax.runs import checkpoints
 from factoriax.runs.folder import RunFolder
 from factoriax.runs.saved import SavedRun
-
-POLICY = HERE / "policies" / "easy_rocket"
 
 
 def export_policy(run: Path, to: Path) -> None:
@@ -59,8 +57,9 @@ def _outdated(made: Path, command: str) -> bool:
 
 
 def update_showcase() -> None:
-    if _outdated(POLICY / "config.yaml", OPEN_TRACK):
-        export_policy(folder_of(OPEN_TRACK), POLICY)
+    for name, command in POLICIES.items():
+        if _outdated(HERE / "policies" / name / "config.yaml", command):
+            export_policy(folder_of(command), HERE / "policies" / name)
     for name, command in REPLAYS.items():
         video = HERE / "replays" / f"{name}.gif"
         if _outdated(video, command):

@@ -39,7 +39,10 @@ def _cost(rows: list[Row] | None) -> list[str]:
     if rows is None or rows[0]["steps"] == "0":
         return ["", ""]
     steps, seconds = int(rows[0]["steps"]), rows[0]["seconds"]
-    return [f"{steps / 1e6:.1f}M", f"{int(seconds) / 60:.1f}" if seconds else ""]
+    spent = f"{steps / 1e6:.1f}M" if steps >= 50_000 else f"{steps:,}"
+    if searched := fmean(int(row.get("search_steps") or 0) for row in rows):
+        spent += f" + {searched / 1e6:.1f}M of search"
+    return [spent, f"{int(seconds) / 60:.1f}" if seconds else ""]
 
 
 def _missed(rows: list[Row]) -> str:

@@ -22,7 +22,7 @@ from factoriax.training import (
     hyperparameter,
 )
 
-from ..base import Loss, NetworkAlgorithm, Outputs
+from ..base import NetworkAlgorithm, Outputs
 from ..sampling import draw
 from .imitation import Lesson, imitation_loss
 from .loss import Targets, clipped_objective, explained_variance
@@ -75,10 +75,7 @@ class PPO(NetworkAlgorithm):
         legal, choice, log_prob, value, label = rollout.transitions.extras
         advantage = estimate_advantages(rollout, value, self.gamma, self.gae_lambda)
         targets = Targets(legal, choice, log_prob, advantage, advantage + value, label)
-        loss: Loss = self.loss
-        if self.imitation_steps and self.wanted_demonstrations:
-            loss = functools.partial(self.loss, acts=self.past_warm_start(envs))
-        state, metrics = self.fit(state, envs, rollout, targets, loss, key)
+        state, metrics = self.fit(state, envs, rollout, targets, self.loss, key)
         metrics["explained_variance"] = explained_variance(value, targets.value)
         return state, rollout, metrics
 
@@ -112,16 +109,12 @@ class PPO(NetworkAlgorithm):
     def misfit(self, outputs: Outputs, legal: Array, choice: Array) -> tuple[Array, Array]:
         return -_choices(outputs, legal).log_prob(choice), outputs["value"][:, 0]
 
-    def loss(
-        self, outputs: Outputs, targets: Targets, acts: Array | None = None
-    ) -> tuple[Array, dict[str, Array]]:
+    def loss(self, outputs: Outputs, targets: Targets) -> tuple[Array, dict[str, Array]]:
         choices = _choices(outputs, targets.legal)
         policy_loss, metrics = clipped_objective(choices, targets, self.clip, self.advantage_floor)
         value_loss = 0.5 * jnp.mean((outputs["value"][..., 0] - targets.value) ** 2)
         entropy = choices.entropy().mean()
         acting = policy_loss - self.entropy * entropy
-        if acts is not None:
-            acting *= acts
         if targets.label is not None:
             acting, metrics["imitation_loss"] = imitation_loss(choices, targets.label, acting)
         metrics |= {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}

@@ -10,7 +10,6 @@ agent:
   hidden: [192, 128]
   detail_radius: 1
   gamma: 0.999
-  value_weight: 0
   rollout_steps: 4
   minibatches: 4
   epochs: 32

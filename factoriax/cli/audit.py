@@ -26,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = load_config(args.overrides)
+    if config.skills:
+        raise InputError("The audit tries the game's own actions. Leave skills out.")
     env, params = build_env(config)
     if isinstance(env, FactoryEnv):
         if args.depth is not None or args.starts is not None:
