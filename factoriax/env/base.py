@@ -43,6 +43,8 @@ def _taking_names(method: Callable[..., T]) -> Callable[..., T]:
         result: T = compiled(env, key, state, env.action_number(action), params)
         return result
 
+    for name in ("lower", "trace", "eval_shape", "clear_cache"):  # these take numbers only
+        setattr(step, name, getattr(compiled, name))
     return step
 
 

@@ -31,6 +31,17 @@ PARAMS = EnvParams.create(max_timesteps=LIMIT)
 MAP, CLOCK, IRON = slice(0, 64), 3 * 64 + 3, 3 * 64 + 38 + 2  # places in the observation
 
 
+@pytest.mark.parametrize("name", ["step", "step_env"])
+def test_a_step_has_the_methods_of_a_jitted_function(name):
+    step, key = getattr(ENV, name), jax.random.key(0)
+    obs, state = ENV.shapes()
+    arguments = ENV, key, state, Action.MINE, PARAMS
+    assert step.eval_shape(*arguments)[0].shape == obs.shape
+    assert step.trace(*arguments).jaxpr.out_avals[0].shape == obs.shape
+    assert step.lower(*arguments).out_info[0].shape == obs.shape
+    assert callable(step.clear_cache)
+
+
 def rollout(reset, step):
     keys = jax.random.split(jax.random.key(1), STEPS + 1)
     choices = [Action.UP, Action.LEFT, Action.MINE, Action.MINE]
