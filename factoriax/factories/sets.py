@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from factoriax.errors import InputError
 from factoriax.factories.generator import damaged, draw_tasks
 from factoriax.factories.levels import FACTORY_LEVELS, FactoryLevel
 from factoriax.factories.tasks import FactoryTask, joined
 
 TEST_SET = "factories-v1"
-VERSION = 1
+VERSION = 1  # of the file's format
 FROZEN_TASKS = 256
 
 Split = Literal["test", "validation"]
@@ -39,6 +40,10 @@ def frozen_tasks(level: str, split: Split = "test") -> FactoryTask:
     name = FACTORY_LEVELS[level].name
     with (resources.files(__package__) / f"{TEST_SET}.npz").open("rb") as file:
         arrays = np.load(file, allow_pickle=False)
+        if (version := int(arrays["version"])) != VERSION:
+            raise InputError(
+                f"{TEST_SET} has format version {version}, and this release reads {VERSION}."
+            )
         return FactoryTask(*(arrays[f"{split}/{name}/{field}"] for field in FactoryTask._fields))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from factoriax.engine import BlockType, ItemType, Machine
+from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS, KINDS, fresh_tasks, frozen_tasks, sets
 from factoriax.factories.legality import check_blueprints
 from factoriax.factories.pieces import SINK, counts
@@ -27,6 +28,12 @@ def test_the_frozen_set_never_changes():
         for field in (*frozen_tasks(level), *frozen_tasks(level, "validation")):
             digest.update(field.tobytes())
     assert digest.hexdigest()[:16] == "2f2e62b22e749ed8"
+
+
+def test_a_frozen_set_of_another_format_is_refused(monkeypatch):
+    monkeypatch.setattr(sets, "VERSION", 2)
+    with pytest.raises(InputError, match="factories-v1 has format version 1, and this release"):
+        frozen_tasks.__wrapped__("factory_haul")
 
 
 @pytest.mark.parametrize("level", FACTORY_LEVELS)
