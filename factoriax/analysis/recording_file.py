@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from factoriax.checks import whole_number
 from factoriax.engine import (
     MAX_ACHIEVEMENTS,
     BlockType,
@@ -22,7 +23,6 @@ from factoriax.engine import (
     to_arrays,
 )
 from factoriax.engine.constants import MAX_MAP_SIDE, NUM_ACTIONS, NUM_ITEMS
-from factoriax.engine.recipes import whole_number
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.errors import InputError
 

@@ -12,7 +12,7 @@ import jax
 
 from factoriax.bench.showing import lines, save_plot
 from factoriax.bench.suite import PARTS, Suite
-from factoriax.engine.recipes import whole_number
+from factoriax.checks import whole_number
 from factoriax.errors import InputError
 from factoriax.runs.hardware import describe_hardware
 

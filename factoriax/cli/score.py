@@ -7,8 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from factoriax.checks import member, whole_number
 from factoriax.engine import EnvParams, ItemType
-from factoriax.engine.recipes import member, whole_number
+from factoriax.engine.names import words
 from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS, TEST_SET, frozen_tasks, score_blueprints
 from factoriax.factories.answers import answers_in, read_answer
@@ -18,7 +19,6 @@ from factoriax.factories.scoring import TICKS, score_of, succeeds
 from factoriax.factories.sets import FROZEN_TASKS
 from factoriax.factories.tasks import RULES, FactoryTask, framed
 from factoriax.levels.files import load_level
-from factoriax.levels.goals import words
 from factoriax.runs.folder import to_json
 
 _Report = tuple[dict[str, Any], list[str]]  # as JSON, and in words

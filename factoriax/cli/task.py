@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from factoriax.engine.recipes import whole_number
+from factoriax.checks import whole_number
 from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS, TEST_SET, frozen_tasks
 from factoriax.factories.level_file import as_level_file

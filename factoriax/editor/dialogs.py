@@ -8,8 +8,8 @@ from typing import NamedTuple
 from factoriax.editor.goals import KINDS, Goal
 from factoriax.editor.panel import WARNING, Panel
 from factoriax.engine.constants import ItemType
+from factoriax.engine.names import words
 from factoriax.levels.files.yaml_goals import MAX_RATE_TICKS, MOST_WANTED
-from factoriax.levels.goals import words
 from factoriax.render.sheet import MARGIN, MUTED
 
 _USUAL_TICKS = 20

@@ -14,10 +14,10 @@ from factoriax.editor.draft import Draft, Spot, stacks
 from factoriax.editor.trial import Trials
 from factoriax.editor.view import SIDE, Point, View
 from factoriax.engine.constants import MAX_MAP_SIDE, MAX_ORE, STACK_LIMIT, STEP, Direction
+from factoriax.engine.names import words
 from factoriax.errors import InputError
 from factoriax.levels.files.nodes import ITEMS
 from factoriax.levels.files.start import MAX_COUNT
-from factoriax.levels.goals import words
 from factoriax.render.modes import Mode
 
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from factoriax.engine.constants import ItemType
+from factoriax.engine.names import words
 from factoriax.levels.files.nodes import ITEMS, Node
 from factoriax.levels.files.yaml_goals import COUNTS
-from factoriax.levels.goals import words
 
 _SENTENCES = {
     "holds": "Hold {}.",

@@ -7,8 +7,8 @@ from factoriax.editor.draft import Stacks, Tile
 from factoriax.editor.editor import Editor
 from factoriax.editor.panel import Panel
 from factoriax.editor.view import SIDE, strip
+from factoriax.engine.names import words
 from factoriax.engine.picture.colours import INK
-from factoriax.levels.goals import words
 from factoriax.render.hud import spoken
 from factoriax.render.sheet import ACCENT, FAINT, LINE, MUTED, text_width
 

@@ -1,13 +1,17 @@
-"""Actions by name, and directions as characters."""
+"""Actions by name, items and machines in words, and directions as characters."""
 
 import difflib
 import re
 from typing import Any
 
-from factoriax.engine.constants import Action, Direction
+from factoriax.engine.constants import Action, Direction, ItemType, Machine
 from factoriax.errors import UnknownNameError
 
 ARROWS = dict(zip(Direction, "<>^v", strict=True))
+
+
+def words(thing: ItemType | Machine) -> str:
+    return thing.name.lower().replace("_", " ")
 
 
 def action_named(name: str) -> Action:

@@ -9,6 +9,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.checks import member, whole_number
 from factoriax.engine.books import BOOKS
 from factoriax.engine.constants import (
     MACHINE_ITEM_OFFSET,
@@ -18,7 +19,7 @@ from factoriax.engine.constants import (
     ItemType,
     Machine,
 )
-from factoriax.engine.recipes import Recipe, RecipeBook, member, whole_number
+from factoriax.engine.recipes import Recipe, RecipeBook
 
 _INT32_MAX = 2**31 - 1
 

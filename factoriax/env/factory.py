@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from factoriax.checks import whole_number
 from factoriax.engine.batching import of_flagged, only_where
 from factoriax.engine.params import EnvParams
-from factoriax.engine.recipes import whole_number
 from factoriax.env.base import Environment, Info, Obs, Outcome
 from factoriax.env.equality import EqualByParts
 from factoriax.errors import InputError, UnknownNameError

@@ -8,11 +8,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.checks import whole_number
 from factoriax.compiling import compiled_method
 from factoriax.engine.constants import MAX_PLAYERS, NUM_ACTIONS, BlockType, Machine
 from factoriax.engine.observations import BUILT_IN
 from factoriax.engine.params import EnvParams
-from factoriax.engine.recipes import whole_number
 from factoriax.engine.rules import finish_tick
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import label_of

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from factoriax.checks import whole_number
 from factoriax.compiling import compiled_method
 from factoriax.engine.batching import in_blocks, replace_flagged
-from factoriax.engine.recipes import whole_number
 from factoriax.env.base import Environment, Info, Obs, Outcome, Params, State
 
 

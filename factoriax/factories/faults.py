@@ -7,10 +7,10 @@ import numpy as np
 
 from factoriax.engine.constants import CRAFTERS, STEP, Direction, ItemType, Machine
 from factoriax.engine.machines.passes import opposite
+from factoriax.engine.names import words
 from factoriax.engine.params import EnvParams
 from factoriax.engine.state import EnvState
 from factoriax.factories.links import OUTLETS
-from factoriax.levels.goals import words
 
 Trouble = Literal["starved", "blocked", "jammed"]
 _Found = Iterator[tuple[Trouble, str]]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from factoriax.engine.constants import BlockType
+from factoriax.engine.names import words
 from factoriax.errors import InputError
 from factoriax.factories.pieces import KINDS, PIECES, SINK, counts
 from factoriax.factories.tasks import FactoryTask
-from factoriax.levels.goals import words
 
 
 def check_blueprints(tasks: FactoryTask, blueprints: np.ndarray) -> None:

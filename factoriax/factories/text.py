@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from factoriax.engine.constants import CRAFTERS, ORE_OF_BLOCK, ORES, BlockType, Direction, Machine
+from factoriax.engine.names import words
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.factories.levels import FACTORY_LEVELS
 from factoriax.factories.pieces import (
@@ -20,7 +21,6 @@ from factoriax.factories.pieces import (
 )
 from factoriax.factories.scoring import SUCCESS, TICKS
 from factoriax.factories.tasks import FactoryTask
-from factoriax.levels.goals import words
 
 MAX_BYTES = 100_000
 LETTERS = {

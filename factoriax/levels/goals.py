@@ -16,11 +16,8 @@ from factoriax.engine.achievements import (
     mined_at_least,
 )
 from factoriax.engine.constants import ItemType, Machine
+from factoriax.engine.names import words
 from factoriax.engine.state import EnvState
-
-
-def words(thing: ItemType | Machine) -> str:
-    return thing.name.lower().replace("_", " ")
 
 
 def _at_least(quantity: Callable[[EnvState], Array], count: int, state: EnvState) -> Array:

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from factoriax.checks import whole_number
 from factoriax.engine.constants import MAX_MAP_SIDE, MINEABLE_BLOCKS, BlockType, Machine
 from factoriax.engine.params import EnvParams
-from factoriax.engine.recipes import whole_number
 from factoriax.engine.state import EnvState
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.levels.layouts import Layout

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from factoriax.checks import member, whole_number
 from factoriax.engine.batching import anywhere
 from factoriax.engine.constants import (
     CRAFTERS,
@@ -24,7 +25,7 @@ from factoriax.engine.constants import (
 )
 from factoriax.engine.params import EnvParams
 from factoriax.engine.platforms import by_platform
-from factoriax.engine.recipes import Recipe, RecipeBook, member, whole_number
+from factoriax.engine.recipes import Recipe, RecipeBook
 from factoriax.engine.rewards.shaping import Potential
 from factoriax.engine.slots import u16
 from factoriax.engine.state import EnvState

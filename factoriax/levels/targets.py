@@ -11,12 +11,12 @@ from jax.typing import ArrayLike
 
 from factoriax.engine.achievements import count_machines, count_total_items
 from factoriax.engine.constants import SCIENCE_PACKS, ItemType, Machine
+from factoriax.engine.names import words
 from factoriax.engine.params import EnvParams
 from factoriax.engine.queries import sum_over
 from factoriax.engine.rewards.shaping import Potential
 from factoriax.engine.state import EnvState
 from factoriax.levels.automation import production_steps, rate_steps
-from factoriax.levels.goals import words
 from factoriax.levels.memory import marks_of, memory_of, with_mark
 from factoriax.levels.potentials import Progress, recipe_steps, until_goal
 from factoriax.levels.rates import arrived

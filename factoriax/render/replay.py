@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from factoriax.analysis import Recording
-from factoriax.engine.recipes import whole_number
+from factoriax.checks import whole_number
 from factoriax.render.hud import Scene, draw_scene, tile_size
 
 

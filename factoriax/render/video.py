@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from factoriax.analysis import Recording
+from factoriax.checks import whole_number
 from factoriax.engine.picture import colours
-from factoriax.engine.recipes import whole_number
 from factoriax.errors import InputError
 from factoriax.render import sheet
 from factoriax.render.hud import Scene, draw_scene, tile_size

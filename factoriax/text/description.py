@@ -6,17 +6,17 @@ from typing import Any
 import jax
 import numpy as np
 
+from factoriax.checks import whole_number
 from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, Direction, EnvParams, EnvState, ItemType, Machine
 from factoriax.engine.constants import CRAFTERS, ORE_OF_BLOCK
-from factoriax.engine.names import ARROWS
+from factoriax.engine.names import ARROWS, words
 from factoriax.engine.player import action_mask
-from factoriax.engine.recipes import Recipe, whole_number
+from factoriax.engine.recipes import Recipe
 from factoriax.engine.snapshots import to_arrays
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.errors import InputError
 from factoriax.factories.text import LETTERS
-from factoriax.levels.goals import words
 
 Arrays = Mapping[str, Any]
 

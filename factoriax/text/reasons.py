@@ -3,14 +3,13 @@
 import jax
 import numpy as np
 
+from factoriax.checks import whole_number
 from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, Direction, EnvParams, EnvState, ItemType, Machine
 from factoriax.engine.constants import NUM_ACTIONS, STEP
-from factoriax.engine.names import numbered
+from factoriax.engine.names import numbered, words
 from factoriax.engine.player import action_mask
-from factoriax.engine.recipes import whole_number
 from factoriax.engine.tiles import Tiles
-from factoriax.levels.goals import words
 from factoriax.text.description import listed, seen_by
 
 _mask, _tile = quick_jit(action_mask, static_argnums=2), quick_jit(Tiles.at)

@@ -5,9 +5,10 @@ import functools
 import jax
 import numpy as np
 
+from factoriax.checks import whole_number
 from factoriax.engine.books import BOOKS
 from factoriax.engine.picture.look import Look, looks
-from factoriax.engine.recipes import RecipeBook, whole_number
+from factoriax.engine.recipes import RecipeBook
 from factoriax.engine.state import EnvState
 from factoriax.errors import InputError
 

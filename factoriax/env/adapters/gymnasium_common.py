@@ -11,8 +11,8 @@ from jax import Array
 from jax._src.xla_bridge import backends_are_initialized
 
 from factoriax import FactoriaxEnv, Level, make
+from factoriax.checks import whole_number
 from factoriax.engine import EnvParams
-from factoriax.engine.recipes import whole_number
 from factoriax.env import spaces
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.settings import flatten

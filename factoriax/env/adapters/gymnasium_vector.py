@@ -15,10 +15,10 @@ from gymnasium.vector.utils import batch_space
 from jax import Array
 
 from factoriax import Level, VectorEnv
+from factoriax.checks import whole_number
 from factoriax.engine import EnvParams, EnvState
 from factoriax.engine.batching import replace_flagged
 from factoriax.engine.observations import rgb
-from factoriax.engine.recipes import whole_number
 from factoriax.env.adapters import gymnasium_common as common
 from factoriax.env.base import Obs
 from factoriax.errors import InputError, UnknownNameError

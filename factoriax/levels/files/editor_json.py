@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from factoriax.checks import whole_number
 from factoriax.engine.books import BOOKS
 from factoriax.engine.constants import (
     MAX_MAP_SIDE,
@@ -21,8 +22,8 @@ from factoriax.engine.constants import (
     ItemType,
     Machine,
 )
+from factoriax.engine.names import words
 from factoriax.engine.params import EnvParams
-from factoriax.engine.recipes import whole_number
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.levels.files.places import PlacedError, at
 from factoriax.levels.files.scalars import exact, writable
@@ -35,7 +36,6 @@ from factoriax.levels.files.start import (
     filled,
     slots_of,
 )
-from factoriax.levels.goals import words
 from factoriax.levels.level import Level
 from factoriax.levels.open_world import OPEN_WORLD
 

@@ -13,8 +13,8 @@ from typing import TypeVar
 
 import yaml
 
+from factoriax.checks import whole_number
 from factoriax.engine.constants import ItemType
-from factoriax.engine.recipes import whole_number
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.levels.files.places import PlacedError, at
 from factoriax.levels.files.scalars import exact, writable

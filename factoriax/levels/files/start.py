@@ -23,11 +23,11 @@ from factoriax.engine.constants import (
     ItemType,
     Machine,
 )
+from factoriax.engine.names import words
 from factoriax.engine.snapshots import from_arrays
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.errors import InputError
-from factoriax.levels.goals import words
 from factoriax.levels.layouts import Generator, starts_with
 from factoriax.levels.memory import Needs
 from factoriax.levels.scatter import Scatter

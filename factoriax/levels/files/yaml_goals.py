@@ -5,11 +5,11 @@ import functools
 from collections.abc import Callable, Collection, Mapping
 
 from factoriax.engine.constants import MACHINES, ORES, SCIENCE_PACKS, ItemType
+from factoriax.engine.names import words
 from factoriax.engine.recipes import RecipeBook
 from factoriax.engine.state import EnvState
 from factoriax.levels.combined import AllOf, AnyOf, InOrder
 from factoriax.levels.files.nodes import ITEMS, Node
-from factoriax.levels.goals import words
 from factoriax.levels.memory import Needs
 from factoriax.levels.targets import TALLIES, Count, Rate, Target, track_all
 

@@ -13,9 +13,10 @@ from factoriax.engine.achievements import (
     total_machines,
 )
 from factoriax.engine.constants import ORES, SCIENCE_PACKS, ItemType, Machine
+from factoriax.engine.names import words
 from factoriax.engine.queries import any_machine, bits_over, sum_over
 from factoriax.engine.state import EnvState
-from factoriax.levels.goals import holding, mining, placing, reaching, words
+from factoriax.levels.goals import holding, mining, placing, reaching
 
 
 def producing_miners(state: EnvState) -> Array:
