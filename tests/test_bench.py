@@ -1,7 +1,8 @@
 import jax
 import numpy as np
 
-from factoriax.bench.factory import BUSY_STEPS, busy_level
+from factoriax.bench.factory import BUSY_STEPS, factory_arrays
+from factoriax.bench.outside.release import factory_level
 from factoriax.bench.showing import lines, save_plot
 from factoriax.bench.workers import alternate
 from factoriax.compiling import quick_jit
@@ -9,7 +10,7 @@ from factoriax.engine import Action, ItemType, Machine, tick, to_arrays
 
 
 def test_every_kind_of_machine_works_to_the_end_of_the_busy_window():
-    level = busy_level(8)
+    level = factory_level(factory_arrays(8))
 
     def play(state):
         def step(state, _):

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from factoriax.bench.outside.release import factory_level
 from factoriax.bench.outside.serving import CHUNK
 from factoriax.engine import BlockType, Direction, ItemType, Machine
-from factoriax.levels import Level
 
 _BLOCK = 8
 _L, _R, _U, _D = Direction
@@ -51,7 +49,3 @@ def factory_arrays(side: int) -> dict[str, np.ndarray]:
 def factory_lists(side: int) -> dict[str, Any]:
     """`factory_arrays`, as a worker takes them."""
     return {name: plane.tolist() for name, plane in factory_arrays(side).items()}
-
-
-def busy_level(side: int) -> Level:
-    return factory_level(factory_arrays(side))

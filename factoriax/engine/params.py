@@ -90,6 +90,11 @@ class EnvParams(struct.PyTreeNode):
     def can_hold(self, *kinds: Machine) -> bool:
         return not self._machines.isdisjoint(kinds)
 
+    def crafts_by_hand(self, item: ItemType) -> bool:
+        """Whether there is an action that crafts the item, and the level does not block it."""
+        action = Action.__members__.get(f"CRAFT_{item.name}")
+        return action is not None and action not in self.blocked_actions
+
     @property
     def max_steps_in_episode(self) -> Array | np.int32:
         """The time limit, under gymnax's name."""

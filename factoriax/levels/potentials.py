@@ -19,7 +19,6 @@ from factoriax.engine.constants import (
     MACHINE_ITEM_OFFSET,
     NUM_ITEMS,
     ORE_OF_BLOCK,
-    Action,
     ItemType,
     Machine,
 )
@@ -188,8 +187,7 @@ def _plan(xp: Any, params: EnvParams, wanted: Mapping[ItemType, Any], stock: _St
             continue
         runs = xp.ceil((lacking - fetched) / recipe.count)
         work += runs + xp.ceil(lacking / recipe.count)
-        craft = Action.__members__.get(f"CRAFT_{item.name}")
-        by_hand = craft is not None and craft not in params.blocked_actions
+        by_hand = params.crafts_by_hand(item)
         if not by_hand:
             to_feed[recipe.machine] += runs
         for part, count in recipe.inputs:

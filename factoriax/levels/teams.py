@@ -22,7 +22,7 @@ from factoriax.engine.constants import (
     action_family,
 )
 from factoriax.engine.params import EnvParams
-from factoriax.engine.queries import distance_to, sum_over
+from factoriax.engine.queries import distance_to, items_in, sum_over
 from factoriax.engine.recipes import Recipe
 from factoriax.engine.state import EnvState
 from factoriax.levels.goals import at_least, holding, mining, reaching
@@ -121,7 +121,7 @@ def _fuel(state: EnvState) -> Array:
 
 
 def _in_pallet(state: EnvState) -> Array:
-    return sum_over(state, Machine.PALLET, lambda tiles: tiles.buffer.count)
+    return items_in(state, Machine.PALLET)
 
 
 def on_furnace_bank(state: EnvState) -> Array:

@@ -1,6 +1,5 @@
 """An episode that goes on one action at a time, and can be saved as a recording."""
 
-import functools
 from typing import Any
 
 import jax
@@ -8,18 +7,19 @@ import numpy as np
 from jax import Array
 
 from factoriax.analysis import Recording
+from factoriax.compiling import compiled_method
 from factoriax.engine import EnvParams, EnvState
 from factoriax.env.single import FactoriaxEnv
 from factoriax.render.hud import Scene
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@compiled_method
 def _start(env: FactoriaxEnv, key: Array, params: EnvParams) -> tuple[EnvState, Array, Array]:
     state = env.start(key, params)
     return state, env.action_mask(state, params), env.level.score_of(state)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@compiled_method
 def _step(env: FactoriaxEnv, key: Array, state: EnvState, action: Array, params: EnvParams) -> Any:
     state, outcome = env.advance(key, state, action, params)
     return state, env.action_mask(state, params), outcome

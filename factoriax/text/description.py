@@ -12,7 +12,6 @@ from factoriax.engine import Action, BlockType, Direction, EnvParams, EnvState, 
 from factoriax.engine.constants import CRAFTERS, ORE_OF_BLOCK
 from factoriax.engine.names import ARROWS, words
 from factoriax.engine.player import action_mask
-from factoriax.engine.recipes import Recipe
 from factoriax.engine.snapshots import to_arrays
 from factoriax.engine.tiles import SLOT_NAMES
 from factoriax.errors import InputError
@@ -34,6 +33,10 @@ def seen_by(state: EnvState, player: int | None) -> tuple[EnvState, Arrays]:
     return state, jax.device_get(_arrays(state))
 
 
+def legal_actions(state: EnvState, params: EnvParams) -> np.ndarray:
+    return np.asarray(_mask(state, params, params._briefing.offers_done))
+
+
 def listed(counts: Iterable[tuple[int, int]]) -> str:
     return ", ".join(f"{count} x {words(ItemType(item))}" for item, count in counts if count)
 
@@ -44,10 +47,10 @@ def describe(state: EnvState, params: EnvParams, player: int | None = None) -> s
     `player` defaults to the selected one. The goal is that of the level whose `params` these are.
     """
     state, arrays = seen_by(state, player)
-    legal = np.flatnonzero(_mask(state, params, params._briefing.offers_done)).tolist()
+    legal = np.flatnonzero(legal_actions(state, params)).tolist()
     recipes = [
         f"{listed([(r.output, r.count)])} from {listed(r.inputs)}: {r.ticks} ticks in the "
-        f"{words(r.machine)}" + ", or by hand" * _by_hand(r, params)
+        f"{words(r.machine)}" + ", or by hand" * params.crafts_by_hand(r.output)
         for r in params.recipes
     ]
     sections = {
@@ -61,11 +64,6 @@ def describe(state: EnvState, params: EnvParams, player: int | None = None) -> s
     step = f"Step {arrays['timestep']} of {params.max_timesteps}."
     parts = ("\n".join([f"{title}:", *lines]) for title, lines in sections.items() if lines)
     return "\n\n".join([step, *parts])
-
-
-def _by_hand(recipe: Recipe, params: EnvParams) -> bool:
-    action = Action.__members__.get(f"CRAFT_{recipe.output.name}")
-    return action is not None and action not in params.blocked_actions
 
 
 def _goal(arrays: Arrays, params: EnvParams) -> list[str]:

@@ -8,11 +8,10 @@ from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, Direction, EnvParams, EnvState, ItemType, Machine
 from factoriax.engine.constants import NUM_ACTIONS, STEP
 from factoriax.engine.names import numbered, words
-from factoriax.engine.player import action_mask
 from factoriax.engine.tiles import Tiles
-from factoriax.text.description import listed, seen_by
+from factoriax.text.description import legal_actions, listed, seen_by
 
-_mask, _tile = quick_jit(action_mask, static_argnums=2), quick_jit(Tiles.at)
+_tile = quick_jit(Tiles.at)
 
 
 def why_not(
@@ -30,7 +29,7 @@ def why_not(
     front = jax.device_get(_tile(state.tiles, *(arrays["player_position"][you] + STEP[way])))
     if moves:
         return None if front.is_walkable else f"You would only turn: {_obstacle(front)}"
-    if _mask(state, params, params._briefing.offers_done)[action]:
+    if legal_actions(state, params)[action]:
         return None
     return _cause(action, front, arrays["inventory"][you], params)
 

@@ -1,6 +1,5 @@
 """One compiled batch behind Gymnasium's vector interface, with each of its ways to reset."""
 
-import functools
 from collections.abc import Sequence
 from numbers import Integral
 from operator import itemgetter
@@ -16,6 +15,7 @@ from jax import Array
 
 from factoriax import Level, VectorEnv
 from factoriax.checks import whole_number
+from factoriax.compiling import compiled_method
 from factoriax.engine import EnvParams, EnvState
 from factoriax.engine.batching import replace_flagged
 from factoriax.engine.observations import rgb
@@ -27,7 +27,7 @@ _Envs = VectorEnv[EnvState, EnvParams]
 _MODES = {mode.value: mode for mode in AutoresetMode}
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@compiled_method
 def _advance(envs: _Envs, key: Array, batch: EnvState, actions: Array, params: EnvParams) -> Any:
     """A step with no reset, and the keys that `VectorEnv.step` would restart with."""
     env, params = envs.env, envs.env.for_own_states(params)
@@ -37,7 +37,7 @@ def _advance(envs: _Envs, key: Array, batch: EnvState, actions: Array, params: E
     return (obs, batch), outcome, jax.random.key_data(keys[:, 1])
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@compiled_method
 def _restart(envs: _Envs, flags: Array, keys: Array, current: Any, params: EnvParams) -> Any:
     def fresh(indices: Array) -> tuple[Obs, EnvState]:
         chosen = jax.random.wrap_key_data(keys[indices])
