@@ -9,6 +9,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.checks import member, whole_number
 from factoriax.engine.books import BOOKS
 from factoriax.engine.constants import (
     MACHINE_ITEM_OFFSET,
@@ -18,7 +19,7 @@ from factoriax.engine.constants import (
     ItemType,
     Machine,
 )
-from factoriax.engine.recipes import Recipe, RecipeBook, member, whole_number
+from factoriax.engine.recipes import Recipe, RecipeBook
 
 _INT32_MAX = 2**31 - 1
 
@@ -88,6 +89,11 @@ class EnvParams(struct.PyTreeNode):
 
     def can_hold(self, *kinds: Machine) -> bool:
         return not self._machines.isdisjoint(kinds)
+
+    def crafts_by_hand(self, item: ItemType) -> bool:
+        """Whether there is an action that crafts the item, and the level does not block it."""
+        action = Action.__members__.get(f"CRAFT_{item.name}")
+        return action is not None and action not in self.blocked_actions
 
     @property
     def max_steps_in_episode(self) -> Array | np.int32:

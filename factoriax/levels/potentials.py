@@ -12,19 +12,19 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from factoriax.checks import member, whole_number
 from factoriax.engine.batching import anywhere
 from factoriax.engine.constants import (
     CRAFTERS,
     MACHINE_ITEM_OFFSET,
     NUM_ITEMS,
     ORE_OF_BLOCK,
-    Action,
     ItemType,
     Machine,
 )
 from factoriax.engine.params import EnvParams
 from factoriax.engine.platforms import by_platform
-from factoriax.engine.recipes import Recipe, RecipeBook, member, whole_number
+from factoriax.engine.recipes import Recipe, RecipeBook
 from factoriax.engine.rewards.shaping import Potential
 from factoriax.engine.slots import u16
 from factoriax.engine.state import EnvState
@@ -187,8 +187,7 @@ def _plan(xp: Any, params: EnvParams, wanted: Mapping[ItemType, Any], stock: _St
             continue
         runs = xp.ceil((lacking - fetched) / recipe.count)
         work += runs + xp.ceil(lacking / recipe.count)
-        craft = Action.__members__.get(f"CRAFT_{item.name}")
-        by_hand = craft is not None and craft not in params.blocked_actions
+        by_hand = params.crafts_by_hand(item)
         if not by_hand:
             to_feed[recipe.machine] += runs
         for part, count in recipe.inputs:
