@@ -3,7 +3,7 @@ level:
   name: rocket
 search:
   aim: return
-  steps: 6e6
+  steps: 1e7
 cpu_sizes:
   total_steps: 2e6
 tuning:

@@ -3,7 +3,7 @@ level:
   name: science_tiers
 search:
   aim: return
-  steps: 1.5e6
+  steps: 2.5e6
 cpu_sizes:
   total_steps: 2e6
 tuning:

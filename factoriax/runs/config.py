@@ -79,6 +79,8 @@ def explained() -> Iterator[None]:
                 f"Hydra has no {group} named {name!r}. Optuna needs the optuna extra, and submitit "
                 'the slurm extra: pip install ".[optuna,slurm]".'
             ) from None
+        if group.partition("/")[0] == "level" and name.endswith((".yaml", ".yml", ".json")):
+            raise InputError("A level file is given as level=file level.path=FILE.") from None
         if error.options:
             raise UnknownNameError.among(group, name, error.options) from None
         raise InputError(str(error).splitlines()[0]) from None

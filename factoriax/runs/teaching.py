@@ -87,7 +87,8 @@ class _Teacher:
         obs, mask = _joined(
             [self._look(self.simulator.restored(states[block])) for block in blocks]
         )
-        found = Demonstrations(obs, mask, actions[blocks.ravel()])
+        taken: Any = actions[blocks.ravel()]
+        found = Demonstrations(obs, mask, taken)
         return rows(found, np.arange(size) % len(chosen))
 
 

@@ -21,6 +21,8 @@ from factoriax.runs.overrides import as_overrides
 
 BAD = {
     "level=fill_palet": ["Unknown level 'fill_palet'", "Did you mean 'fill_pallet'", "mining"],
+    "level=levels/mine.yaml": ["level=file level.path=FILE"],
+    "level=mine.json": ["level=file level.path=FILE"],
     "reward=denser": ["Unknown reward", "miner_throughput"],
     "observation=xray": ["Unknown observation", "x_ray_local"],
     "agent=dqn": ["Unknown agent", "ppo_gru"],

@@ -78,6 +78,7 @@ def node(ticks, unlocked=0, success=False, total=0.0, held=()):
     state = {
         "timestep": ticks,
         "goal_reached": success,
+        "dug_by_miners": 0,
         "achievements_unlocked": np.arange(8) < unlocked,
         "tiles.label": np.array([ticks]),
         "player_positions": np.zeros(2),

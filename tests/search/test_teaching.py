@@ -14,7 +14,7 @@ from factoriax.errors import InputError
 from factoriax.render.modes import Watching
 from factoriax.training import Rollout, Transition
 
-WORKSHOP = f"level={Path(__file__).with_name('workshop.yaml')}"
+WORKSHOP = "level=file", f"level.path={Path(__file__).with_name('workshop.yaml')}"
 QUIET = "wandb.mode=disabled", "devices=1", "eval.episodes=32", "eval.every_steps=1e9"
 
 
@@ -56,7 +56,7 @@ def test_what_cannot_learn_from_a_search_is_refused(command, cause):
 @pytest.mark.slow
 @pytest.mark.guard
 def test_a_network_learns_the_found_plan_for_new_layouts(tmp_path):
-    command = [WORKSHOP, "agent=ppo_search", "agent.hidden=[64,64]", f"run_dir={tmp_path}", *QUIET]
+    command = [*WORKSHOP, "agent=ppo_search", "agent.hidden=[64,64]", f"run_dir={tmp_path}", *QUIET]
     command += ["total_steps=512", "search.layouts=64", "agent.imitation_examples=1024"]
     results = train(command)
     assert results.summary["eval"]["success_rate"] > 0.8
