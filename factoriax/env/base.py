@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import types
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -34,18 +35,26 @@ def strongly_typed(state: State, like: State | None = None) -> State:
     return fixed
 
 
-def _taking_names(method: Callable[..., T]) -> Callable[..., T]:
+class _StepTakingNames:
     """A compiled step that also takes the game's actions by name, which `jit` cannot."""
-    compiled = compiled_method(method)
 
-    @functools.wraps(method)
-    def step(env: Any, key: Array, state: Any, action: Any, params: Any = None) -> T:
-        result: T = compiled(env, key, state, env.action_number(action), params)
-        return result
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._compiled = compiled_method(method)
+        functools.update_wrapper(self, method)
 
-    for name in ("lower", "trace", "eval_shape", "clear_cache"):  # these take numbers only
-        setattr(step, name, getattr(compiled, name))
-    return step
+    def __call__(self, env: Any, key: Array, state: Any, action: Any, params: Any = None) -> Any:
+        return self._compiled(env, key, state, env.action_number(action), params)
+
+    def __get__(self, env: Any, owner: type | None = None) -> Any:
+        return self if env is None else types.MethodType(self, env)
+
+    def __getattr__(self, name: str) -> Any:
+        """`lower` and jit's other methods. In `__dict__`, an outer `jit` would copy them."""
+        return getattr(self._compiled, name)
+
+
+def _taking_names(method: Callable[..., T]) -> Callable[..., T]:
+    return _StepTakingNames(method)
 
 
 class Outcome(NamedTuple):

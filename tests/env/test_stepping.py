@@ -40,6 +40,7 @@ def test_a_step_has_the_methods_of_a_jitted_function(name):
     assert step.trace(*arguments).jaxpr.out_avals[0].shape == obs.shape
     assert step.lower(*arguments).out_info[0].shape == obs.shape
     assert callable(step.clear_cache)
+    assert jax.jit(step).lower(*arguments[1:]).out_info[0].shape == obs.shape
 
 
 def rollout(reset, step):
