@@ -14,7 +14,7 @@ from factoriax.errors import InputError
 from factoriax.features import Vocabulary
 from factoriax.features.vocabulary import FULL_VOCABULARY, extended_for, vocabulary_of
 from factoriax.plugins import TARGET
-from factoriax.runs.algorithms import bound, build_algorithm
+from factoriax.runs.algorithms import bound, build_algorithm, completed, has_plugins
 from factoriax.runs.building import build_tasks
 from factoriax.runs.checkpoints import MisfitError
 from factoriax.runs.levels import is_factory, level_named, name_of_level, parts_of
@@ -117,6 +117,8 @@ def _advice(saved: SavedRun, config: Config, trains: bool) -> str:
 
     if old["agent"][TARGET] != new["agent"][TARGET]:
         return f"That run's algorithm is {old['agent'][TARGET]}."
+    if not has_plugins(saved.config):  # an older run names none of the keys added since
+        old["agent"] = completed(old["agent"])
     differing = [
         (section, key)
         for section in ("observation", "agent")
