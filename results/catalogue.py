@@ -38,11 +38,14 @@ def _under(level: str, *rewards: str) -> dict[str, str]:
     return _runs(level, {reward: f"reward={reward}" for reward in rewards}, "reward=dense")
 
 
+def _searched(level: str) -> dict[str, str]:
+    steps = "8e5" if level in ("deploy_miner", "place_and_fuel") else "2e5"
+    command = f"reward=sparse {_SEARCH} total_steps={steps}"
+    return _runs(level, {"sparse, search": command}, "reward=dense")
+
+
 SKILL_RUNS = {
-    level.name: _under(level.name, "shaped", "dense", "sparse")
-    | _runs(
-        level.name, {"sparse, search": f"reward=sparse {_SEARCH} total_steps=1e5"}, "reward=dense"
-    )
+    level.name: _under(level.name, "shaped", "dense", "sparse") | _searched(level.name)
     for level in SKILLS
 }
 MISSION_RUNS = {level.name: _under(level.name, "shaped") for level in MISSIONS}
@@ -64,7 +67,7 @@ SCENARIOS = {
     "MinerBootstrap": _runs(
         "miner_bootstrap",
         {
-            "search": f"{_SEARCH} total_steps=6e5",
+            "search": f"{_SEARCH} total_steps=1.5e6",
             "scripted curriculum": "agent.curriculum.source=scripted",
             "no curriculum": "",
         },
