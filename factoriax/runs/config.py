@@ -29,7 +29,7 @@ from factoriax.runs.algorithms import PPO, completed
 from factoriax.runs.hardware import prepare_devices
 from factoriax.runs.overrides import as_hydra_takes_them, as_overrides
 from factoriax.runs.process import say
-from factoriax.runs.schema import Config, DistributedConfig, as_data, parse_config
+from factoriax.runs.schema import Config, DistributedConfig, SearchConfig, as_data, parse_config
 from factoriax.settings import bounded, convert, parse
 
 CONFIG_MODULE = "factoriax.configs"
@@ -131,6 +131,15 @@ def _cpu_budget(level: object) -> int:
     if not (isinstance(level, str) and level in known and (file := _level_yaml(level)).is_file()):
         return Config.total_steps
     return int(float(yaml.safe_load(file.read_bytes())["cpu_sizes"]["total_steps"]))
+
+
+def warn_of_unused_search(config: Config) -> None:
+    """A level's own settings pass, since they come whether or not a run searches."""
+    file = _level_yaml(config.level.name)
+    own: Any = OmegaConf.create(file.read_text("utf-8") if file.is_file() else {})
+    usual = SearchConfig(), parse(SearchConfig, dict(own.get("search", {})), "search.")
+    if config.search not in usual and not config.searches:
+        say("Warning: search.* is ignored, since agent.curriculum.source is not search.")
 
 
 def _level_yaml(name: str) -> Any:

@@ -111,13 +111,14 @@ class RunFolder:
         old, new = (flatten(as_data(_without_paths(c))) for c in (earlier, config))
         if earlier.agent[TARGET] == config.agent[TARGET] and not has_plugins(earlier):
             # An earlier release's run lacks the settings added since.
-            old = flatten({"agent": completed(earlier.agent)}) | old
+            old |= flatten({"agent": completed(earlier.agent)}) | old
+        free = _FREE_KEYS if config.searches else (*_FREE_KEYS, "search.")
         if new["init_from"] is None:  # a resume need not repeat it
             new |= {key: old[key] for key in ("init_from", "init_members")}
         changes = [
             f"{key} was {old.get(key)} and is now {new.get(key)}"
             for key in old | new
-            if old.get(key) != new.get(key) and not key.startswith(_FREE_KEYS)
+            if old.get(key) != new.get(key) and not key.startswith(free)
         ]
         for copy, path in zip(level_files(earlier.level), level_files(config.level), strict=False):
             if copy.read_bytes() != path.read_bytes():

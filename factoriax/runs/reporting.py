@@ -77,10 +77,11 @@ def _settings(config: Config) -> dict[str, Any]:
     config = dataclasses.replace(config, level=with_level_files(config.level, _by_contents))
     if not has_plugins(config):  # an earlier release's run lacks the settings added since
         config = dataclasses.replace(config, agent=completed(config.agent))
+    ignored = _IGNORED_SECTIONS if config.searches else (*_IGNORED_SECTIONS, "search.")
     settings = {
         key: list(value) if isinstance(value, tuple) else value
         for key, value in flatten(as_data(config)).items()
-        if key not in _IGNORED_KEYS and not key.startswith(_IGNORED_SECTIONS) and value is not None
+        if key not in _IGNORED_KEYS and not key.startswith(ignored) and value is not None
     }
     if config.init_from is None:
         del settings["init_members"]

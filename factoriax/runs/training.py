@@ -20,7 +20,7 @@ from factoriax.runs import algorithms, checkpoints
 from factoriax.runs.background import abandon, in_background, result_of, wait_for
 from factoriax.runs.building import build_tasks, spelled_out, warn_of_unused_radius
 from factoriax.runs.clock import Clock
-from factoriax.runs.config import load_config
+from factoriax.runs.config import load_config, warn_of_unused_search
 from factoriax.runs.display import activity
 from factoriax.runs.earlier import starting_point, with_earlier_settings
 from factoriax.runs.evaluator import Evaluator
@@ -32,7 +32,7 @@ from factoriax.runs.memory import describe_memory
 from factoriax.runs.outputs import Outputs
 from factoriax.runs.preparation import draw_training_tasks, prepare
 from factoriax.runs.process import say, use_compile_cache, without_x64
-from factoriax.runs.schema import Config, SearchConfig
+from factoriax.runs.schema import Config
 from factoriax.runs.signals import StopRequest
 from factoriax.runs.teaching import taught
 from factoriax.runs.tracking import Ending, check_sweep
@@ -100,8 +100,7 @@ def _run(config: Config) -> Results:
     tasks = build_tasks(config)
     algorithms.check_levels(algorithm, tasks)
     warn_of_unused_radius(config, tasks)
-    if config.search != SearchConfig() and not config.searches:
-        say("Warning: search.* is ignored, since agent.curriculum.source is not search.")
+    warn_of_unused_search(config)
     config = spelled_out(config, tasks)
     if config.learns:
         return _train(config, algorithm, tasks, clock)

@@ -106,13 +106,17 @@ def test_a_run_in_format_1_still_plays_and_resumes(tmp_path, capsys):
     assert len(arrays(folder)) == len(arrays(SAMPLE)) - 1  # it keeps no observations
 
 
-def test_the_published_policy_launches_the_rocket(capsys):
-    policy = ROOT / "results" / "policies" / "easy_rocket"
+@pytest.mark.parametrize(
+    ("name", "score"),
+    [("easy_rocket", 24), pytest.param("easy_rocket_unaided", 22, marks=pytest.mark.slow)],
+)
+def test_the_published_policy_launches_the_rocket(capsys, name, score):
+    policy = ROOT / "results" / "policies" / name
     assert sum(path.stat().st_size for path in policy.rglob("*")) < 5e6
     main(["eval", str(policy), "--json", "--episodes", "8"])
     figures = json.loads(capsys.readouterr().out)
     assert figures["achievements"]["liftoff"] >= 0.75
-    assert figures["score"] >= 24
+    assert figures["score"] >= score
 
 
 @pytest.mark.slow
