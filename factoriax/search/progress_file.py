@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from factoriax.engine.recipes import whole_number
+from factoriax.checks import whole_number
 from factoriax.engine.skills import NUM_MOVES
 from factoriax.errors import InputError
 from factoriax.search.counts import NUM_THINGS
