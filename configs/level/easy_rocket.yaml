@@ -3,7 +3,7 @@ level:
   name: easy_rocket
 search:
   aim: return
-  steps: 3e6
+  steps: 6e6
 cpu_sizes:
   total_steps: 6e6
 tuning:

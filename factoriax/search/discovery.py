@@ -15,6 +15,7 @@ from factoriax.engine.constants import (
     MACHINE_ITEM_OFFSET,
     NUM_ITEMS,
     STACK_LIMIT,
+    action_family,
 )
 from factoriax.engine.skills import TO_MACHINE, TO_ORE, TO_ROOM, WAIT
 from factoriax.search.archive import Archive
@@ -47,6 +48,7 @@ class Discovery:
         self.attempts: collections.Counter[Experiment] = collections.Counter()
         self._time_limit = time_limit
         self._considered: set[tuple[int, Routine]] = set()
+        self._too_long: set[Experiment] = set()  # by the routines known so far
 
     def consider(self, archive: Archive, steps: tuple[Step, ...], change: np.ndarray) -> Job[None]:
         """Steps that gained something become its routine if they work from a reset, and best."""
@@ -62,13 +64,17 @@ class Discovery:
             once = trying.work(((thing, int(held[thing]) + 1),), held)
             runs = _PROOF if _PROOF * once < self._time_limit // 4 else 1
             stage = Stage(((thing, int(held[thing]) + runs * routine.gain),))
+            rival = self.routines.known.get(thing)
             new = yield from follow(archive.root, stage, trying)
             old = yield from follow(archive.root, stage, self.routines)
             new_rank, old_rank = (
                 (min(node.counts[thing], stage.wants[0][1]), -node.ticks) for node in (new, old)
             )
-            if new_rank > old_rank and (better := self.routines.adding(thing, routine)):
+            if self.routines.known.get(thing) != rival:  # another job found one meanwhile
+                self._considered.remove((thing, routine))
+            elif new_rank > old_rank and (better := self.routines.adding(thing, routine)):
                 self.routines = better
+                self._too_long.clear()
                 archive.offer(new)
                 if MACHINE_ITEM_OFFSET < thing < NUM_ITEMS:
                     yield from self._try_placing(archive, thing)
@@ -80,6 +86,13 @@ class Discovery:
             steps = (walk, UNTIL_DONE), (Action.PLACE_MINER + item - ItemType.MINER, 1)
             archive.offer(placed := (yield from take(holding, steps)))
             yield from self.consider(archive, steps, placed.counts - holding.counts)
+
+    def _try_crafting(self, archive: Archive, holding: Node) -> Job[None]:
+        """Chance seldom brings a recipe's items together, but the experiments do."""
+        for craft in action_family("CRAFT_"):
+            if holding.mask[craft]:
+                crafted = yield from take(holding, steps := ((int(craft), 1),))
+                yield from self.consider(archive, steps, crafted.counts - holding.counts)
 
     def next_experiment(self, root: Node, rng: random.Random) -> Experiment | None:
         """Most likely a seldom tried one, with items that are dear and have no known use."""
@@ -97,7 +110,7 @@ class Discovery:
             if PLACED + machine in things
             for size in range(1, 2 + (machine in CRAFTERS))
             for given in itertools.combinations(interest, size)
-            if self.attempts[machine, *given] < _SETTLED
+            if self.attempts[machine, *given] < _SETTLED and (machine, *given) not in self._too_long
         ]
         weights = [interest[e[1]] * interest[e[-1]] / 8 ** self.attempts[e] for e in possible]
         return rng.choices(possible, weights)[0] if possible else None
@@ -107,13 +120,14 @@ class Discovery:
         amount, root = 2 * 4 ** self.attempts[experiment], archive.root
         amounts = [min(amount, int(STACK_LIMIT[item])) for item in experiment[1:]]
         stage = _handing(experiment, amounts)
-        too_long = self.routines.work(stage.wants, root.counts) > self._time_limit
-        self.attempts[experiment] += 1
-        if too_long or amount >= STACK_LIMIT[list(experiment[1:])].max():
-            self.attempts[experiment] = _SETTLED
-        if too_long:
+        if self.routines.work(stage.wants, root.counts) > self._time_limit:
+            self._too_long.add(experiment)
             return
+        self.attempts[experiment] += 1
+        if amount >= STACK_LIMIT[list(experiment[1:])].max():
+            self.attempts[experiment] = _SETTLED
         stocked = yield from stock(root, stage.wants, self.routines)
+        yield from self._try_crafting(archive, stocked)
         archive.offer(end := (yield from take(stocked, stage.steps)))
         if not (end.counts > stocked.counts).any():
             return
