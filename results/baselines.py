@@ -1,9 +1,10 @@
-"""Makes the runs of `catalogue.py` that are not yet finished, then all that is published of them.
+"""Makes the runs of `catalogue.py` that are out of date, then all that is published of them.
 
     python results/baselines.py [WORD...]
 
-With words, only the commands that contain one of them run, and the other results stay. Runs are
-kept in `results/runs/baselines/`, so a stopped one resumes; delete a run's folder to repeat it.
+With no words, it makes those whose rows in `baselines.csv` are from an earlier commit. With words,
+it makes the commands that contain one. Runs are kept in `results/runs/baselines/COMMIT/`, so a
+stopped one resumes; delete a run's folder to repeat it.
 """
 
 import os
@@ -12,7 +13,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from catalogue import COMMANDS, HERE, folder_of
+from catalogue import COMMANDS, HERE, commit, folder_of
 from curves import save_curves
 from ledger import update_ledger
 from showcase import update_showcase
@@ -27,9 +28,6 @@ def make(command: str, free_cores: "queue.Queue[int]") -> bool:
     folder, root = folder_of(command), HERE.parent
     if (folder / "summary.json").exists():
         return True
-    folder.mkdir(parents=True, exist_ok=True)
-    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=root)
-    (folder / "commit").write_bytes(commit)
     core = free_cores.get()
     os.sched_setaffinity(0, {core})  # of this thread, and so of the process that it starts
     train = ["train.py", *command.split(), *_ALWAYS, f"run_dir={folder.relative_to(root)}"]
@@ -40,8 +38,11 @@ def make(command: str, free_cores: "queue.Queue[int]") -> bool:
 
 
 def main(words: list[str]) -> None:
-    chosen = [c for c in COMMANDS if not words or any(word in c for word in words)]
-    if not chosen:
+    chosen = [command for command in COMMANDS if any(word in command for word in words)]
+    if not words:
+        current = {c for c, rows in update_ledger().items() if rows[0]["commit"] == commit()}
+        chosen = [command for command in COMMANDS if command not in current]
+    elif not chosen:
         sys.exit(f"No command in results/catalogue.py contains {' or '.join(words)}.")
     free_cores: queue.Queue[int] = queue.Queue()
     for core in os.sched_getaffinity(0):

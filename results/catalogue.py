@@ -1,6 +1,8 @@
 """The runs behind `baselines.md`, as arguments of `train.py`."""
 
+import functools
 import re
+import subprocess
 from pathlib import Path
 
 from factoriax.levels.missions import MISSIONS
@@ -11,8 +13,13 @@ PLAYERS = ("random", "scripted")
 _SEEDS = "num_seeds=3"
 _FRESH_SEEDS = "seed=1000 num_seeds=10"  # no setting was tuned on these
 _RECORDS = "agent.bonus=records agent.bonus_weight=0.3"
-_SEARCH = "agent.curriculum.source=search"
-_SKILLED = "agent=ppo_search"
+_UNSEEN = "seed=10"  # the search was changed after it had failed on seeds 0 to 2
+_SEARCH = f"agent.curriculum.source=search {_UNSEEN}"
+_SKILLED = f"agent=ppo_search {_UNSEEN}"
+_TAUGHT = (
+    f"reward=sparse {_SEARCH} search.layouts=1024 agent.imitation_examples=32768 "
+    "agent.imitation_weight=3 total_steps=4e5"
+)
 
 OPEN_TRACK = (
     "level=easy_rocket observation=x_ray_global total_steps=4e6 agent.imitation_steps=4e6 "
@@ -22,8 +29,16 @@ OPEN_TRACK = (
 )
 
 
+@functools.cache
+def commit() -> str:
+    """The last one that changed the product. Docs and results do not outdate a run."""
+    log = ["git", "log", "-1", "--format=%h", "--abbrev=7", "--", "factoriax", "agents", "configs"]
+    return subprocess.check_output(log, cwd=HERE.parent, text=True).strip()
+
+
 def folder_of(command: str) -> Path:
-    return HERE / "runs" / "baselines" / re.sub(r"\W+", "-", command.replace("agent.", ""))[:200]
+    name = re.sub(r"\W+", "-", command.replace("agent.", ""))[:200]
+    return HERE / "runs" / "baselines" / commit() / name
 
 
 def _runs(level: str, trained: dict[str, str], played: str = "") -> dict[str, str]:
@@ -38,14 +53,9 @@ def _under(level: str, *rewards: str) -> dict[str, str]:
     return _runs(level, {reward: f"reward={reward}" for reward in rewards}, "reward=dense")
 
 
-def _searched(level: str) -> dict[str, str]:
-    steps = "8e5" if level in ("deploy_miner", "place_and_fuel") else "2e5"
-    command = f"reward=sparse {_SEARCH} total_steps={steps}"
-    return _runs(level, {"sparse, search": command}, "reward=dense")
-
-
 SKILL_RUNS = {
-    level.name: _under(level.name, "shaped", "dense", "sparse") | _searched(level.name)
+    level.name: _under(level.name, "shaped", "dense", "sparse")
+    | _runs(level.name, {"sparse, search": _TAUGHT}, "reward=dense")
     for level in SKILLS
 }
 MISSION_RUNS = {level.name: _under(level.name, "shaped") for level in MISSIONS}

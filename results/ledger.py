@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from catalogue import COMMANDS, HERE, folder_of
+from catalogue import COMMANDS, HERE, commit, folder_of
 
 from factoriax.runs.folder import RunFolder
 
@@ -49,7 +49,7 @@ def _rows(command: str, path: Path) -> list[Row]:
             "return": f"{figures['return']:.2f}",
             "steps": str(steps),
             "seconds": f"{summary['seconds']['total']:.0f}",
-            "commit": (path / "commit").read_text("utf-8").strip(),
+            "commit": commit(),
             "hardware": "{processor}, {cores} core, JAX {jax}".format(**summary["hardware"]),
             "missed": " ".join(k for k, rate in figures["achievements"].items() if rate < 0.5),
             **{

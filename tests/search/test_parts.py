@@ -9,6 +9,7 @@ from factoriax.engine import Action, BlockType, ItemType, Machine
 from factoriax.engine.skills import TO_MACHINE, TO_ORE, WAIT
 from factoriax.search.archive import Archive
 from factoriax.search.counts import NUM_THINGS, PLACED
+from factoriax.search.discovery import Discovery
 from factoriax.search.edits import edited
 from factoriax.search.plans import Node, Stage
 from factoriax.search.routines import UNTIL_DONE, Routine, Routines
@@ -101,3 +102,13 @@ def test_one_cell_with_a_rare_item_is_not_drowned_by_many_maps():
         archive.offer(node(ticks))
     archive.offer(rare := node(1000, held={WIRE: 1}))
     assert 50 < sum(archive.choose(rng) is rare for _ in range(1000)) < 200
+
+
+def test_an_experiment_that_is_too_long_for_now_is_not_written_off():
+    discovery, root = Discovery(time_limit=1), node(0, held=[(PLACED + Machine.FURNACE, 1)])
+    discovery.routines = Routines([(ORE, Routine((TO_IRON, (Action.MINE, 1)), (), 1))])
+    experiment = discovery.next_experiment(root, random.Random(0))
+    assert experiment == (Machine.FURNACE, ORE)
+    assert list(discovery.experiment(Archive(root, False, False), experiment)) == []
+    assert discovery.attempts[experiment] == 0
+    assert discovery.next_experiment(root, random.Random(0)) is None

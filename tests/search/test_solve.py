@@ -113,3 +113,12 @@ def test_a_level_with_no_win_fails_and_keeps_the_furthest_attempt(tmp_path):
 def test_it_wins_every_example(tmp_path, level):
     assert not solve(tmp_path / "won.npz", level=level)[1]
     assert Recording.load(tmp_path / "won.npz").goal_step is not None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_it_finds_the_hand_crafts_without_which_a_launch_takes_too_long(tmp_path, seed):
+    assert not solve(tmp_path / "won.npz", f"seed={seed}", "search.aim=goal", level="easy_rocket")[
+        1
+    ]
+    assert Action.CRAFT_HULL in Recording.load(tmp_path / "won.npz").actions
