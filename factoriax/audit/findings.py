@@ -10,8 +10,8 @@ import numpy as np
 
 from factoriax.audit.play import LANES, Player, Situations, Visit, play, start
 from factoriax.audit.search import Loop, confirm, distinct, search
+from factoriax.checks import whole_number
 from factoriax.engine import Action, EnvParams, EnvState
-from factoriax.engine.recipes import whole_number
 from factoriax.env.base import Environment
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError

@@ -5,7 +5,7 @@ import dataclasses
 import math
 from pathlib import Path
 
-from factoriax.engine.recipes import whole_number
+from factoriax.checks import whole_number
 from factoriax.env.factory import FactoryEnv
 from factoriax.errors import InputError
 from factoriax.factories import TEST_SET

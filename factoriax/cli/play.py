@@ -6,7 +6,7 @@ from pathlib import Path
 
 import factoriax
 from factoriax.analysis import Recording
-from factoriax.engine.recipes import whole_number
+from factoriax.checks import whole_number
 from factoriax.env.factory import FactoryEnv
 from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.checks import whole_number
 from factoriax.compiling import compiled_method
 from factoriax.engine import achievements, player
 from factoriax.engine.constants import (
@@ -21,7 +22,6 @@ from factoriax.engine.constants import (
 )
 from factoriax.engine.observations import BUILT_IN, OBSERVATIONS, Observation
 from factoriax.engine.params import EnvParams
-from factoriax.engine.recipes import whole_number
 from factoriax.engine.rewards import Reward, WeightedSum
 from factoriax.engine.rewards.bounds import reward_bounds
 from factoriax.engine.rules import tick

@@ -6,9 +6,9 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from factoriax.checks import member
 from factoriax.engine.achievements import index_of
 from factoriax.engine.constants import Machine
-from factoriax.engine.recipes import member
 from factoriax.engine.rewards import Reward, WeightedSum, achievement_reward
 from factoriax.engine.rewards.items import ItemChoice
 from factoriax.errors import InputError, UnknownNameError
