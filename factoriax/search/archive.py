@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from factoriax.search.edits import some
 from factoriax.search.plans import Node
 
 # A state is in many cells at once. Each family is returned to this often, however many cells it
@@ -51,11 +52,13 @@ class Archive:
         has_room = place in self._cells["map"] or len(self._cells["map"]) < _MAX_MAPS
         if has_room and len(node.unlocked) >= len(self.best.unlocked):
             yield "map", place
+            yield "machines", place[0]
 
     def offer(self, node: Node) -> None:
         brevity, merit = -self._length(node), self.merit(node)
         if len(node.unlocked) > len(self.best.unlocked):
-            self._cells["map"].clear()  # they lie behind the furthest state now
+            for family in ("map", "machines"):  # they lie behind the furthest state now
+                self._cells[family].clear()
         ranks: list[tuple[str, Hashable, Any]] = [(*cell, brevity) for cell in self._cells_of(node)]
         ranks.append(("best", min(len(node.plan), 3), (merit, brevity)))  # short plans tune well
         for family, key, rank in ranks:
@@ -76,6 +79,12 @@ class Archive:
         cells = self._cells["progress"]
         order = sorted(cells, reverse=True)
         return cells[order[int(rng.expovariate(0.7)) % len(order)]][1]
+
+    def simplest(self, rng: random.Random) -> Node:
+        """An arrangement of machines: the nth quickest to make, by a chance of about 1 / n."""
+        cells = sorted(self._cells["machines"].values(), key=lambda cell: -cell[0])
+        node = cells[some(rng, len(cells)) - 1][1]
+        return node.parent if node.ended and node.parent else node
 
     def choose(self, rng: random.Random) -> Node:
         """A node to explore from."""

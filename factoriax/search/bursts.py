@@ -7,9 +7,9 @@ import random
 
 import numpy as np
 
-from factoriax.engine import Action, ItemType
+from factoriax.engine import Action, Direction, ItemType
 from factoriax.engine.constants import MAX_SLOT_COUNT, NUM_ACTIONS, action_family
-from factoriax.engine.skills import REPEATABLE, WALKS
+from factoriax.engine.skills import REPEATABLE, TO_MACHINE, WALKS
 from factoriax.search.archive import Archive
 from factoriax.search.discovery import Discovery
 from factoriax.search.edits import edited, some
@@ -29,6 +29,11 @@ class Bursts:
         self.discovery, self.archive = discovery, archive
         self._time_limit, self._rng = time_limit, rng
         self._tried: collections.Counter[tuple[int, int]] = collections.Counter()
+
+    @property
+    def has_kit(self) -> bool:
+        """Whether the player starts with machines, which are then likely meant to be placed."""
+        return bool(self.archive.root.counts[list(_PLACING)].any())
 
     def roam(self) -> Job[None]:
         node = yield from stock(self.archive.choose(self._rng), (), self.discovery.routines)
@@ -70,20 +75,36 @@ class Bursts:
 
     def build(self) -> Job[None]:
         """Places a machine a few steps away, and lets it work facing each way in turn."""
-        rng, routines, node = self._rng, self.discovery.routines, self.archive.choose(self._rng)
+        rng, routines = self._rng, self.discovery.routines
+        node = rng.choice((self.archive.choose, self.archive.simplest))(rng)
         items = [item for item in _PLACING if node.counts[item] or item in routines.known]
         if not items:
             return
         item = rng.choice([item for item in items if node.counts[item]] or items)
         node = yield from stock(node, ((item, 1),), routines)
-        walks = [(walk, UNTIL_DONE) for walk in WALKS if node.mask[walk]]
-        steps = rng.sample(walks, min(len(walks), rng.randint(0, 1)))
-        steps += [(rng.randint(Action.UP, Action.FACE_RIGHT), 1) for _ in range(rng.randint(0, 3))]
-        placed = yield from take(node, [*steps, (_PLACING[item], 1)])
+        node = yield from self._to_a_site(node)
+        placed = yield from take(node, [(_PLACING[item], 1)])
         if placed.counts[item] < node.counts[item]:
             idle = Action.NOOP, rng.randint(8, 48)
             for rotation in _ROTATIONS:
                 self.archive.offer((yield from take(placed, [(rotation, 1), idle])))
+
+    def _to_a_site(self, node: Node) -> Job[Node]:
+        """Faces a tile beside a machine, or any that is near."""
+        rng, walks = self._rng, [walk for walk in WALKS if node.mask[walk]]
+        machines = [walk for walk in walks if walk in TO_MACHINE.values()]
+        if machines and rng.random() < 0.5:
+            node = yield from take(node, [(rng.choice(machines), UNTIL_DONE)])
+            facing = Direction(node.state["player_directions"][0]).name
+            sides = ("LEFT", "RIGHT") if facing in ("UP", "DOWN") else ("UP", "DOWN")
+            aside, back = rng.sample(sides, 2)
+            turn = Action[f"FACE_{rng.choice((facing, back))}"]
+            return (yield from take(node, [(Action[aside], 1), (turn, 1)]))
+        steps = [
+            (walk, UNTIL_DONE) for walk in rng.sample(walks, min(len(walks), rng.randint(0, 1)))
+        ]
+        steps += [(rng.randint(Action.UP, Action.FACE_RIGHT), 1) for _ in range(rng.randint(0, 3))]
+        return (yield from take(node, steps))
 
     def stock_up(self) -> Job[None]:
         """Gets more of a few things, or one each of many, and wanders on with them."""

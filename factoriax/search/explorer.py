@@ -57,7 +57,7 @@ class Explorer:
         """Each kind gets a fixed share of the steps, however long its bursts are."""
         shares: dict[Callable[[], Job[None]], float] = {
             self._ways.roam: 1.0,
-            self._ways.build: 0.7,
+            self._ways.build: 6.0 if self._ways.has_kit else 0.7,
             self._ways.stock_up: 1.0,
             self._ways.experiment: 3.0,
             self._ways.graft: 2.0,

@@ -122,3 +122,10 @@ def test_it_finds_the_hand_crafts_without_which_a_launch_takes_too_long(tmp_path
         1
     ]
     assert Action.CRAFT_HULL in Recording.load(tmp_path / "won.npz").actions
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_it_completes_a_line_by_more_than_luck(tmp_path, seed):
+    level = HERE.parents[1] / "examples" / "levels" / "steady_wire.yaml"
+    assert not solve(tmp_path / "won.npz", f"seed={seed}", "search.steps=3e5", level=level)[1]
