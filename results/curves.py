@@ -50,7 +50,7 @@ def _save(name: str, ledger: Ledger, panels: Mapping[str, Mapping[str, str]], ke
         axes = figure.add_subplot(rows, columns, index, title=title)
         _panel(axes, ledger, runs, key)
         if axes.lines and list(runs) != before:
-            axes.legend(fontsize=8)
+            axes.legend(fontsize=8, frameon=True, framealpha=1)
         before = list(runs)
     figure.supylabel(f"{key} in training: the seeds' mean and range")
     figure.supxlabel("environment steps, with those of any search")
