@@ -58,6 +58,10 @@ SKILL_RUNS = {
     | _runs(level.name, {"sparse, search": _TAUGHT}, "reward=dense")
     for level in SKILLS
 }
+MINING_FACTORY = {
+    label: f"level=mining_factory reward=sparse {more} {_SEEDS}"
+    for label, more in {"records": _RECORDS, "search, skills": _SKILLED}.items()
+}
 MISSION_RUNS = {level.name: _under(level.name, "shaped") for level in MISSIONS}
 MISSION_RUNS["memory_corridor"] = _runs(
     "memory_corridor",
@@ -130,7 +134,7 @@ OTHERS = {
     )
 }
 _LEVELS = *SCENARIOS.values(), *SKILL_RUNS.values(), *MISSION_RUNS.values()
-_TABLES = *_LEVELS, ALGORITHMS, {"mix": SKILL_MIX}, RELIABILITY, OTHERS
+_TABLES = *_LEVELS, MINING_FACTORY, ALGORITHMS, {"mix": SKILL_MIX}, RELIABILITY, OTHERS
 COMMANDS = [command for table in _TABLES for command in table.values()]
 UNAIDED = SCENARIOS["EasyRocket"]["search, skills"]
 POLICIES = {"easy_rocket": OPEN_TRACK, "easy_rocket_unaided": UNAIDED}

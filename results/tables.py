@@ -7,6 +7,7 @@ from statistics import fmean
 from catalogue import (
     ALGORITHMS,
     HERE,
+    MINING_FACTORY,
     MISSION_RUNS,
     OTHERS,
     PLAYERS,
@@ -119,6 +120,7 @@ def _mix(rows: list[Row] | None) -> str:
 def write_tables(ledger: Ledger) -> None:
     tables = {name: _detailed(ledger, runs) for name, runs in SCENARIOS.items()} | {
         "skills": _success(ledger, SKILL_RUNS),
+        "mining_factory": _detailed(ledger, MINING_FACTORY),
         "gaming": _gaming(ledger),
         "missions": _success(ledger, MISSION_RUNS),
         "algorithms": _detailed(ledger, ALGORITHMS),
