@@ -13,9 +13,9 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from catalogue import COMMANDS, HERE, commit, folder_of
+from catalogue import COMMANDS, HERE, folder_of
 from curves import save_curves
-from ledger import update_ledger
+from ledger import out_of_date, update_ledger
 from showcase import update_showcase
 from tables import write_tables
 
@@ -38,11 +38,8 @@ def make(command: str, free_cores: "queue.Queue[int]") -> bool:
 
 
 def main(words: list[str]) -> None:
-    chosen = [command for command in COMMANDS if any(word in command for word in words)]
-    if not words:
-        current = {c for c, rows in update_ledger().items() if rows[0]["commit"] == commit()}
-        chosen = [command for command in COMMANDS if command not in current]
-    elif not chosen:
+    chosen = [c for c in COMMANDS if any(word in c for word in words)] if words else out_of_date()
+    if words and not chosen:
         sys.exit(f"No command in results/catalogue.py contains {' or '.join(words)}.")
     free_cores: queue.Queue[int] = queue.Queue()
     for core in os.sched_getaffinity(0):

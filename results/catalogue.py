@@ -13,7 +13,7 @@ PLAYERS = ("random", "scripted")
 _SEEDS = "num_seeds=3"
 _FRESH_SEEDS = "seed=1000 num_seeds=10"  # no setting was tuned on these
 _RECORDS = "agent.bonus=records agent.bonus_weight=0.3"
-_UNSEEN = "seed=10"  # the search was changed after it had failed on seeds 0 to 2
+_UNSEEN = "seed=10"  # seeds 0 to 2 served to tune the search
 _SEARCH = f"agent.curriculum.source=search {_UNSEEN}"
 _SKILLED = f"agent=ppo_search {_UNSEEN}"
 _TAUGHT = (

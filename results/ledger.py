@@ -18,12 +18,23 @@ CURVE_POINTS = 20
 _FILE = HERE / "baselines.csv"
 
 
-def update_ledger() -> Ledger:
-    """The finished runs replace their rows, and the other rows stay."""
+def _stored() -> Ledger:
     stored = defaultdict(list)
     if _FILE.exists():
         for row in csv.DictReader(_FILE.read_text("utf-8").splitlines()):
             stored[row["command"]].append(row)
+    return stored
+
+
+def out_of_date() -> list[str]:
+    """The commands that have no rows from the product's last commit."""
+    current = {command for command, rows in _stored().items() if rows[0]["commit"] == commit()}
+    return [command for command in COMMANDS if command not in current]
+
+
+def update_ledger() -> Ledger:
+    """The finished runs replace their rows, and the other rows stay."""
+    stored = _stored()
     found = {command: _rows(command, folder_of(command)) or stored[command] for command in COMMANDS}
     ledger = {command: rows for command, rows in found.items() if rows}
     rows = [row for rows in ledger.values() for row in rows]

@@ -118,9 +118,8 @@ def test_it_wins_every_example(tmp_path, level):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_it_finds_the_hand_crafts_without_which_a_launch_takes_too_long(tmp_path, seed):
-    assert not solve(tmp_path / "won.npz", f"seed={seed}", "search.aim=goal", level="easy_rocket")[
-        1
-    ]
+    _, failed = solve(tmp_path / "won.npz", f"seed={seed}", "search.aim=goal", level="easy_rocket")
+    assert not failed
     assert Action.CRAFT_HULL in Recording.load(tmp_path / "won.npz").actions
 
 
