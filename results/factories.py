@@ -1,7 +1,7 @@
 """The factory benchmark's table: `python results/factories.py [WORD ...]`.
 
 It makes the rows whose names hold a word, or all of them, keeps the others in `factories.json`,
-and prints the table. Training resumes where it stopped.
+and prints the table. Runs are kept in `results/runs/factories/COMMIT/`, so a stopped one resumes.
 """
 
 import json
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from catalogue import HERE
+from catalogue import HERE, commit
 from factory_play import Designer, on_foot, save_designs
 from showcase import export_policy
 
@@ -32,6 +32,7 @@ ATTEMPTS = 64
 
 Row = dict[str, Any]  # by level, the success and the score of each seed
 _FILE = HERE / "factories.json"
+_RUNS = HERE / "runs" / "factories" / commit()
 
 
 def _row(scores_on: Callable[[str], np.ndarray]) -> Row:
@@ -42,7 +43,7 @@ def _row(scores_on: Callable[[str], np.ndarray]) -> Row:
 def _trained(command: str, name: str) -> Row:
     """The last policy of each seed, by the run's own evaluation."""
     words = [*command.split(), "devices=1", "wandb.mode=disabled"]
-    summary = factoriax.train([*words, f"run_dir={HERE / 'runs' / name}"]).summary
+    summary = factoriax.train([*words, f"run_dir={_RUNS / name}"]).summary
     seeds = summary["eval"].get("per_seed", [summary["eval"]])
     row: Row = {
         level: [[s["levels"][level][key] for key in ("success_rate", "score")] for s in seeds]
@@ -52,8 +53,8 @@ def _trained(command: str, name: str) -> Row:
 
 
 def imitation() -> Row:
-    row = _trained(IMITATION, "factories_imitation")
-    export_policy(HERE / "runs" / "factories_imitation", POLICY)
+    row = _trained(IMITATION, "imitation")
+    export_policy(_RUNS / "imitation", POLICY)
     return row
 
 
@@ -106,7 +107,7 @@ def _at_random(among: str) -> Callable[[], Row]:
 
 ROWS: dict[str, Callable[[], Row]] = {
     "Imitation, then PPO": imitation,
-    "PPO from the score alone": lambda: _trained(SCORE_ALONE, "factories_score_alone"),
+    "PPO from the score alone": lambda: _trained(SCORE_ALONE, "score_alone"),
     f"Published policy, best of {ATTEMPTS}": lambda: _row(best_of_many),
     "Published policy, built on foot": lambda: _row(embodied),
     "Random actions": _at_random("actions"),
@@ -131,7 +132,7 @@ def main(words: list[str]) -> None:
     use_compile_cache()
     for name, make in ROWS.items():
         if not words or any(word in name for word in words):
-            row = make() | {"hardware": describe_hardware(1)}
+            row = make() | {"commit": commit(), "hardware": describe_hardware(1)}
             _FILE.write_text(json.dumps(_stored() | {name: row}, indent=1) + "\n", "utf-8")
     for name, row in _stored().items():
         if FACTORY_LEVELS.keys() <= row.keys():
