@@ -70,11 +70,12 @@ def test_learnability_comes_to_prefer_the_starts_that_are_won_half_the_time():
 @pytest.mark.slow
 @pytest.mark.guard
 def test_hauling_is_learned_from_the_score_and_replayed(tmp_path):
-    settings = "level=factory_haul level.tasks=512 total_steps=1e5 eval.episodes=64 devices=1"
+    """Seeds reach 100% by 1.2e5 steps. Before that, success turns on the processor's rounding."""
+    settings = "level=factory_haul level.tasks=512 total_steps=2e5 eval.episodes=64 devices=1"
     results = factoriax.train([*settings.split(), "wandb.mode=disabled", f"run_dir={tmp_path}"])
     figures, last = results.summary["eval"], results.metrics[-1]
-    assert figures["score"] > 0.6 > 0.1 > results.metrics[0]["episode/score"]
-    assert last["episode/score"] > 0.6 and last["episode/success"] > 0.3
+    assert figures["success_rate"] > 0.9 > 0.1 > results.metrics[0]["episode/score"]
+    assert last["episode/score"] > 0.9 and last["episode/success"] > 0.9
     assert figures["return"] > figures["score"] + 0.3
     assert len(Recording.load(tmp_path / "episode.npz")) > 62
 
