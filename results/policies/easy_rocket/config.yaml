@@ -1,20 +1,28 @@
-format_version: 1
+format_version: 2
 seed: 2
 num_seeds: 1
 total_steps: 4000000
 run_dir: null
 init_from: null
+init_members: best
 objective: score
 devices: 1
 level:
   name: easy_rocket
   layout: random
   max_timesteps: null
+  players: null
   path: null
   id: null
   width: null
   height: null
   shares: {}
+  of: null
+  weights: null
+  mode: null
+  missing: null
+  tasks: null
+  _target_: null
 reward:
   name: sparse
   terms: {}
@@ -22,8 +30,28 @@ reward:
 observation:
   name: x_ray_global
   radius: 7
+  targets: null
+  levels: null
+  _target_: null
 agent:
+  _target_: factoriax.agents.PPO
   kind: ppo
+  num_envs: 256
+  rollout_steps: 16
+  gamma: 0.99
+  scale_rewards: true
+  bootstrap_time_limit: true
+  stagger: true
+  bonus: none
+  bonus_weight: 0.1
+  curriculum:
+    source: scripted
+    stages: 16
+    true_starts: 0.25
+    threshold: 0.0
+    patience: 700
+  starts: null
+  network: null
   torso: mlp
   hidden:
   - 128
@@ -33,39 +61,37 @@ agent:
   - 16
   - 8
   memory: 0
+  core: null
   activation: relu
-  separate_critic: false
   dtype: float32
   decode: true
   vocabulary: level
   detail_radius: 1
   bearings: true
+  digits: false
   attention: 2
   action_mask: true
-  num_envs: 256
-  rollout_steps: 16
   minibatches: 16
   epochs: 1
-  anneal_lr: true
-  scale_rewards: true
-  bootstrap_time_limit: true
-  stagger: true
-  bonus: none
-  imitation_steps: 4000000
-  curriculum:
-    source: scripted
-    stages: 16
-    true_starts: 0.25
-    threshold: 0.0
-    patience: 700
   lr: 0.003
-  gamma: 0.99
+  anneal_lr: true
+  adam_eps: 1.0e-05
+  max_grad_norm: 0.5
+  imitation_weight: 1.0
+  imitation_batch: 256
+  imitation_examples: 16384
+  separate_critic: false
+  imitation_steps: 4000000
   gae_lambda: 0.9
   clip: 0.2
+  advantage_floor: 0.0
   entropy: 0.01
   value_weight: 0.0
-  max_grad_norm: 0.5
-  bonus_weight: 0.1
+skills: false
+search:
+  steps: 6000000
+  aim: return
+  layouts: 256
 members:
   grid: {}
   sample: {}
