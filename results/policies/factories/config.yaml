@@ -1,5 +1,5 @@
 format_version: 2
-seed: 0
+seed: 2
 num_seeds: 1
 total_steps: 2000000
 run_dir: null
@@ -11,6 +11,7 @@ level:
   name: mix
   layout: random
   max_timesteps: null
+  players: null
   path: null
   id: null
   width: null
@@ -78,6 +79,7 @@ agent:
   vocabulary: level
   detail_radius: 2
   bearings: true
+  digits: false
   attention: 2
   action_mask: true
   minibatches: 8
@@ -86,6 +88,9 @@ agent:
   anneal_lr: true
   adam_eps: 1.0e-05
   max_grad_norm: 0.5
+  imitation_weight: 1.0
+  imitation_batch: 256
+  imitation_examples: 16384
   separate_critic: false
   imitation_steps: 400000
   gae_lambda: 0.9
@@ -93,6 +98,11 @@ agent:
   advantage_floor: 0.0
   entropy: 0.01
   value_weight: 0.5
+skills: false
+search:
+  steps: 2000000
+  aim: goal
+  layouts: 256
 members:
   grid: {}
   sample: {}
