@@ -16,10 +16,15 @@ _RECORDS = "agent.bonus=records agent.bonus_weight=0.3"
 _UNSEEN = "seed=10"  # seeds 0 to 2 served to tune the search
 _SEARCH = f"agent.curriculum.source=search {_UNSEEN}"
 _SKILLED = f"agent=ppo_search {_UNSEEN}"
-_TAUGHT = (
-    f"reward=sparse {_SEARCH} search.layouts=1024 agent.imitation_examples=32768 "
-    "agent.imitation_weight=3 total_steps=4e5"
-)
+_IMITATION = "search.layouts=1024 agent.imitation_examples=32768 agent.imitation_weight=3"
+_TAUGHT = {
+    "sparse, search": f"reward=sparse {_SEARCH} {_IMITATION} total_steps=4e5",
+    # The line above, on its own seeds, showed which levels to tune this one for.
+    "sparse, search, records": (
+        f"reward=sparse agent.curriculum.source=search seed=20 {_IMITATION} {_RECORDS} "
+        "total_steps=1.5e6"
+    ),
+}
 
 OPEN_TRACK = (
     "level=easy_rocket observation=x_ray_global total_steps=4e6 agent.imitation_steps=4e6 "
@@ -55,7 +60,7 @@ def _under(level: str, *rewards: str) -> dict[str, str]:
 
 SKILL_RUNS = {
     level.name: _under(level.name, "shaped", "dense", "sparse")
-    | _runs(level.name, {"sparse, search": _TAUGHT}, "reward=dense")
+    | _runs(level.name, _TAUGHT, "reward=dense")
     for level in SKILLS
 }
 MINING_FACTORY = {
