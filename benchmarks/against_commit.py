@@ -23,7 +23,7 @@ from factoriax.bench.commands import README_RUN, timed
 from factoriax.bench.factory import BUSY_CHUNKS, factory_lists
 from factoriax.bench.results import results_writer
 from factoriax.bench.workers import BENCH, alternate, spread, started
-from factoriax.runs.hardware import cores, describe_hardware
+from factoriax.host.hardware import cores, describe_hardware
 
 ROOT = Path(__file__).resolve().parents[1]
 SIDES = ("ours", "reference")  # the names that `alternate` takes a ratio of

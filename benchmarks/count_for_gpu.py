@@ -17,12 +17,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from factoriax import VectorEnv
 from factoriax.bench.results import results_writer
-from factoriax.runs.algorithms import bound, build_algorithm
-from factoriax.runs.building import build_tasks
-from factoriax.runs.config import load_config
-from factoriax.runs.members import hyperparameters_of
-from factoriax.runs.memory import needed_by
-from factoriax.runs.transfer import vocabulary_for
+from factoriax.building.algorithms import bound, build_algorithm
+from factoriax.building.environments import build_tasks
+from factoriax.building.members import hyperparameters_of
+from factoriax.config.loading import load_config
+from factoriax.host.memory import needed_by
+from factoriax.storage.transfer import vocabulary_for
 from factoriax.training.population import Population
 
 LEVELS, NUM_ENVS = ("fill_pallet", "easy_rocket", "rocket"), 2048

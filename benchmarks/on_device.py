@@ -18,7 +18,7 @@ import jax
 from factoriax.bench.factory import BUSY_CHUNKS, factory_lists
 from factoriax.bench.results import results_writer
 from factoriax.bench.workers import Worker, alternate, reference_flags, worker
-from factoriax.runs.hardware import cores, describe_hardware
+from factoriax.host.hardware import cores, describe_hardware
 
 ROOT = Path(__file__).resolve().parents[1]
 REPEATS = 3

@@ -1,4 +1,4 @@
-# docs/training.md explains every key. Defaults are in factoriax/runs/schema.py and the agent's class.
+# docs/training.md explains every key. Defaults are in factoriax/config/schema.py and the agent's class.
 # A level tunes the agent; the agent's own file then has the last word.
 defaults:
   - defaults

@@ -18,9 +18,9 @@ from showcase import export_policy
 import factoriax
 from factoriax.factories import FACTORY_LEVELS, frozen_tasks, score_blueprints
 from factoriax.factories.scoring import succeeds
+from factoriax.host.hardware import describe_hardware
+from factoriax.host.process import use_compile_cache
 from factoriax.render import save_video
-from factoriax.runs.hardware import describe_hardware
-from factoriax.runs.process import use_compile_cache
 from factoriax.scripted.builder import build
 from factoriax.scripted.planner import plan
 from factoriax.scripted.showing import run_after

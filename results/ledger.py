@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from catalogue import COMMANDS, HERE, commit, folder_of
 
-from factoriax.runs.folder import RunFolder
+from factoriax.storage.folder import RunFolder
 
 Row = dict[str, str]
 Ledger = dict[str, list[Row]]  # by command

@@ -10,8 +10,8 @@ import zipfile
 
 import pytest
 
-from factoriax.runs.checkpoints import steps_in
-from factoriax.runs.folder import RunFolder
+from factoriax.storage.checkpoints import steps_in
+from factoriax.storage.folder import RunFolder
 from tests.runs.outcomes import assert_same_run, summary
 from tests.runs.test_processes import finish, wait_for_step
 from tests.test_packaging import ROOT, build_wheel

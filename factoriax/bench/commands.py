@@ -13,8 +13,8 @@ from typing import Any
 import psutil
 
 from factoriax.bench.workers import spread
-from factoriax.runs.config import load_config
-from factoriax.runs.process import RunError
+from factoriax.config.loading import load_config
+from factoriax.host.process import RunError
 
 README_RUN = ["level=fill_pallet", "reward=dense"]
 _SOLVE = {"fill_pallet": README_RUN, "mining": ["level=mining"]}

@@ -10,15 +10,15 @@ from jax.sharding import PartitionSpec
 from factoriax import VectorEnv
 from factoriax.bench.outside.release import busy, fresh
 from factoriax.bench.outside.serving import Work, serve
+from factoriax.building.algorithms import bound, build_algorithm, check_sizes
+from factoriax.building.environments import build_tasks
+from factoriax.building.members import hyperparameters_of
 from factoriax.compiling import loop_options
-from factoriax.runs.algorithms import bound, build_algorithm, check_sizes
-from factoriax.runs.building import build_tasks
-from factoriax.runs.config import load_config
+from factoriax.config.loading import load_config
+from factoriax.config.schema import Config
+from factoriax.host.hardware import choose_devices
 from factoriax.runs.evaluator import member_of
-from factoriax.runs.hardware import choose_devices
-from factoriax.runs.members import hyperparameters_of
-from factoriax.runs.schema import Config
-from factoriax.runs.transfer import vocabulary_for
+from factoriax.storage.transfer import vocabulary_for
 from factoriax.training.devices import AXIS
 from factoriax.training.population import Population
 from factoriax.training.state import Actors

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from factoriax.host.process import short_errors
 from factoriax.output_files import Kind, check_output, write_outputs
-from factoriax.runs.process import short_errors
 
 
 def results_writer(path: Path | None, key: str) -> Callable[[dict[str, Any]], None]:

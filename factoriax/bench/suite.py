@@ -10,9 +10,9 @@ from factoriax.bench.commands import time_commands
 from factoriax.bench.factory import BUSY_CHUNKS, factory_lists
 from factoriax.bench.outside.serving import CHUNK
 from factoriax.bench.workers import Worker, alternate, reference_flags, worker
+from factoriax.config.loading import load_config
 from factoriax.errors import InputError
 from factoriax.levels.scenarios import SCENARIOS
-from factoriax.runs.config import load_config
 
 Found = dict[str, Any]
 

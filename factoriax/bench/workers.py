@@ -14,8 +14,8 @@ from typing import Any
 
 import jax
 
-from factoriax.runs.hardware import cores
-from factoriax.runs.process import RunError
+from factoriax.host.hardware import cores
+from factoriax.host.process import RunError
 
 BENCH = Path(__file__).parent
 # Workers compile afresh, and share an accelerator with each other.

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 
 from factoriax.cli.pipes import quiet_if_cut_off
-from factoriax.runs.background import abandon
-from factoriax.runs.process import short_errors, use_compile_cache
+from factoriax.host.background import abandon
+from factoriax.host.process import short_errors, use_compile_cache
 
 # Name: its module and what it does. Only the module that is asked for is imported.
 _COMMANDS = {

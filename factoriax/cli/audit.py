@@ -7,12 +7,12 @@ import numpy as np
 from factoriax.audit import Audit, Exploit, audit
 from factoriax.audit.play import Player
 from factoriax.audit.throughput import HONEST, TASKS, attack
+from factoriax.building.environments import build_env
+from factoriax.config.loading import load_config
 from factoriax.engine import Direction
 from factoriax.env.factory import FactoryEnv
 from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
-from factoriax.runs.building import build_env
-from factoriax.runs.config import load_config
 from factoriax.scripted import scripted_player
 
 

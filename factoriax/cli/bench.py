@@ -15,8 +15,8 @@ from factoriax.bench.showing import lines, save_plot
 from factoriax.bench.suite import PARTS, Suite
 from factoriax.checks import whole_number
 from factoriax.errors import InputError
+from factoriax.host.hardware import describe_hardware
 from factoriax.output_files import Kind, check_output, drafted, write_outputs
-from factoriax.runs.hardware import describe_hardware
 
 FORMAT_VERSION = 1
 _RESULTS = Kind.starting(

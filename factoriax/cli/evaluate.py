@@ -5,22 +5,22 @@ import dataclasses
 import math
 from pathlib import Path
 
+from factoriax.building.algorithms import build_algorithm
+from factoriax.building.environments import build_tasks
+from factoriax.building.members import ranked
 from factoriax.checks import whole_number
+from factoriax.config.schema import MAX_SEED, Config, EvalConfig
 from factoriax.env.factory import FactoryEnv
 from factoriax.errors import InputError
 from factoriax.factories import TEST_SET
+from factoriax.host.process import say, without_x64
 from factoriax.render import check_video_path
-from factoriax.runs.algorithms import build_algorithm
-from factoriax.runs.building import build_tasks
-from factoriax.runs.display import activity, evaluation_table, nth
 from factoriax.runs.evaluator import Evaluator, combined
-from factoriax.runs.folder import to_json
-from factoriax.runs.members import ranked
-from factoriax.runs.process import say, without_x64
-from factoriax.runs.saved import SavedRun
-from factoriax.runs.schema import MAX_SEED, Config, EvalConfig
-from factoriax.runs.transfer import knows, on_level, policies
 from factoriax.settings import parse
+from factoriax.storage.folder import to_json
+from factoriax.storage.saved_run import SavedRun
+from factoriax.storage.transfer import knows, on_level, policies
+from factoriax.tracking.display import activity, evaluation_table, nth
 from factoriax.training import Spec
 from factoriax.training.streams import EVALUATION
 

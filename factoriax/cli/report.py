@@ -6,7 +6,7 @@ from pathlib import Path
 from factoriax.analysis.report.files import Files
 from factoriax.analysis.report.writing import write_report
 from factoriax.errors import InputError
-from factoriax.runs.reporting import read_members
+from factoriax.storage.reporting import read_members
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

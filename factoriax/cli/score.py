@@ -21,7 +21,7 @@ from factoriax.factories.tasks import RULES, FactoryTask, framed
 from factoriax.levels.files import load_level
 from factoriax.output_files import check_output, drafted
 from factoriax.render.faults import FAULTS_PICTURE, draw_faults
-from factoriax.runs.folder import to_json
+from factoriax.storage.folder import to_json
 
 _Report = tuple[dict[str, Any], list[str]]  # as JSON, and in words
 _MOST_LINES = 20

@@ -16,16 +16,15 @@ import jax
 from factoriax import FactoriaxEnv
 from factoriax.analysis import Recording
 from factoriax.analysis.recording_kind import RECORDING
+from factoriax.building.environments import build_env
+from factoriax.building.levels import level_files, level_named
+from factoriax.config.loading import load_config
+from factoriax.config.overrides import as_overrides
+from factoriax.config.schema import Config, as_data
 from factoriax.errors import InputError
+from factoriax.host.process import saving, say, without_x64
+from factoriax.host.signals import StopRequest
 from factoriax.output_files import check_output
-from factoriax.runs.building import build_env
-from factoriax.runs.config import load_config
-from factoriax.runs.display import activity, progress_bar, show_search
-from factoriax.runs.levels import level_files, level_named
-from factoriax.runs.overrides import as_overrides
-from factoriax.runs.process import saving, say, without_x64
-from factoriax.runs.schema import Config, as_data
-from factoriax.runs.signals import StopRequest
 from factoriax.search import progress_file
 from factoriax.search.archive import Archive
 from factoriax.search.batches import first_states
@@ -35,6 +34,7 @@ from factoriax.search.explorer import Explorer
 from factoriax.search.plans import begin
 from factoriax.search.simulator import Simulator
 from factoriax.settings import flatten
+from factoriax.tracking.display import activity, progress_bar, show_search
 
 _KEYS = "level", "reward", "seed", "search.steps", "search.aim"
 _EXPLORING = 0.8  # of the steps, at most. The rest are for shortening.

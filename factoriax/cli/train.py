@@ -17,23 +17,23 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from factoriax.building.planning import planned
 from factoriax.cli.pipes import quiet_if_cut_off
-from factoriax.errors import InputError
-from factoriax.runs.cluster import failing_together
-from factoriax.runs.config import (
+from factoriax.config.loading import (
     CONFIG_MODULE,
     explained,
     from_hydra,
     load_config,
     register_choices,
 )
+from factoriax.config.overrides import as_hydra_takes_them
+from factoriax.config.repeating import repeated, stored_config
+from factoriax.config.schema import Config, as_data
+from factoriax.errors import InputError
+from factoriax.host.cluster import failing_together
+from factoriax.host.process import RunError, say, short_errors
 from factoriax.runs.earlier import with_earlier_settings
-from factoriax.runs.overrides import as_hydra_takes_them
-from factoriax.runs.planning import planned
-from factoriax.runs.process import RunError, say, short_errors
-from factoriax.runs.repeating import repeated, stored_config
-from factoriax.runs.schema import Config, as_data
-from factoriax.runs.trust import remember
+from factoriax.storage.trust import remember
 
 
 def _share_gpus(launcher: DictConfig, visible: str | None) -> None:

@@ -1,1 +1,1 @@
-"""The host side of training: config, loop, checkpoints and tracking."""
+"""One run on the host, from its settings to its results. `training.py` has the whole path."""

@@ -5,19 +5,19 @@ from typing import Any
 
 import jax
 
+from factoriax.building.algorithms import bound, completed
+from factoriax.config.overrides import as_overrides
+from factoriax.config.schema import Config, as_data, with_data
 from factoriax.errors import InputError
+from factoriax.host.process import say
 from factoriax.plugins import TARGET
-from factoriax.runs import transfer
-from factoriax.runs.algorithms import bound, completed
-from factoriax.runs.checkpoints import Checkpoint, MisfitError
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.overrides import as_overrides
-from factoriax.runs.plugin_code import edited
-from factoriax.runs.process import say
-from factoriax.runs.saved import SavedRun, stored_vocabulary, stored_weights
-from factoriax.runs.schema import Config, as_data, with_data
-from factoriax.runs.trust import plugins_of, require_trust
 from factoriax.settings import flatten
+from factoriax.storage import transfer
+from factoriax.storage.checkpoints import Checkpoint, MisfitError
+from factoriax.storage.folder import RunFolder
+from factoriax.storage.plugin_code import edited
+from factoriax.storage.saved_run import SavedRun, stored_vocabulary, stored_weights
+from factoriax.storage.trust import plugins_of, require_trust
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.contract import weights_like
 from factoriax.training.tasks import Task

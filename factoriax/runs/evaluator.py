@@ -15,16 +15,16 @@ from jax.sharding import Mesh, PartitionSpec
 
 from factoriax import Environment, FactoriaxEnv
 from factoriax.analysis import Recording
+from factoriax.building.environments import build_tasks
+from factoriax.building.members import Member, alone, hyperparameters_of, swept_terms
 from factoriax.compiling import loop_options
+from factoriax.config.schema import Config
 from factoriax.env.factory import FactoryEnv
 from factoriax.factories import FactoryTask, fresh_tasks, frozen_tasks
-from factoriax.runs.background import in_background, result_of
-from factoriax.runs.building import build_tasks
-from factoriax.runs.members import Member, alone, hyperparameters_of, swept_terms
-from factoriax.runs.memory import needed_by, require_memory
-from factoriax.runs.process import saving
+from factoriax.host.background import in_background, result_of
+from factoriax.host.memory import needed_by, require_memory
+from factoriax.host.process import saving
 from factoriax.runs.schedule import episodes_per_block, validation_episodes
-from factoriax.runs.schema import Config
 from factoriax.scripted import player_of
 from factoriax.scripted.showing import built_and_running
 from factoriax.training.algorithm import Algorithm, Weights

@@ -1,14 +1,14 @@
 """A command whose run has already finished: its results stay as they are."""
 
+from factoriax.building.members import members_of
+from factoriax.config.schema import Config
 from factoriax.errors import InputError
-from factoriax.runs.display import evaluation_table
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.hardware import is_first_process
-from factoriax.runs.members import members_of
-from factoriax.runs.plugin_code import edited
-from factoriax.runs.process import as_command, say
-from factoriax.runs.schema import Config
-from factoriax.runs.stored import reading
+from factoriax.host.hardware import is_first_process
+from factoriax.host.process import as_command, say
+from factoriax.storage.contents import reading
+from factoriax.storage.folder import RunFolder
+from factoriax.storage.plugin_code import edited
+from factoriax.tracking.display import evaluation_table
 
 
 def is_finished(config: Config, folder: RunFolder) -> bool:

@@ -11,20 +11,20 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from factoriax.runs import checkpoints
-from factoriax.runs.clock import Clock
-from factoriax.runs.display import activity, nth, progress_bar, show_score
+from factoriax.building.members import ranked
+from factoriax.building.objective import value_of
+from factoriax.config.overrides import as_overrides
+from factoriax.host.clock import Clock
+from factoriax.host.hardware import is_first_process, max_over_processes, to_host
+from factoriax.host.process import RunError, as_command, say
+from factoriax.host.signals import StopRequest
 from factoriax.runs.evaluator import member_of
-from factoriax.runs.folder import Row
-from factoriax.runs.hardware import is_first_process, max_over_processes, to_host
-from factoriax.runs.members import ranked
-from factoriax.runs.objective import value_of
 from factoriax.runs.outputs import Outputs
-from factoriax.runs.overrides import as_overrides
-from factoriax.runs.process import RunError, as_command, say
 from factoriax.runs.progress import Progress
 from factoriax.runs.schedule import Schedule
-from factoriax.runs.signals import StopRequest
+from factoriax.storage import checkpoints
+from factoriax.storage.folder import Row
+from factoriax.tracking.display import activity, nth, progress_bar, show_score
 from factoriax.training.population import Population
 from factoriax.training.streams import VALIDATION
 

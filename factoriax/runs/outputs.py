@@ -6,19 +6,19 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from factoriax.runs.clock import Clock
-from factoriax.runs.diagnosis import gaming_warnings
-from factoriax.runs.display import activity, evaluation_table, nth
+from factoriax.building.members import members_of, ranked
+from factoriax.building.objective import value_of
+from factoriax.config.schema import Config
+from factoriax.host.clock import Clock
+from factoriax.host.hardware import describe_hardware
+from factoriax.host.process import say
 from factoriax.runs.evaluator import Evaluations, Evaluator, Figures, combined
-from factoriax.runs.folder import Row, RunFolder
-from factoriax.runs.hardware import describe_hardware
-from factoriax.runs.members import members_of, ranked
-from factoriax.runs.objective import value_of
-from factoriax.runs.plugin_code import digests
-from factoriax.runs.process import say
-from factoriax.runs.schema import Config
-from factoriax.runs.tracking import Tracker
 from factoriax.settings import flatten
+from factoriax.storage.folder import Row, RunFolder
+from factoriax.storage.plugin_code import digests
+from factoriax.tracking.diagnosis import gaming_warnings
+from factoriax.tracking.display import activity, evaluation_table, nth
+from factoriax.tracking.tracker import Tracker
 from factoriax.training.algorithm import Weights
 from factoriax.training.streams import EVALUATION
 
@@ -74,7 +74,7 @@ class Outputs:
         clock: Clock,
         devices: int,
     ) -> dict[str, Any]:
-        from factoriax.runs.curves import save_curves  # matplotlib is slow to import
+        from factoriax.tracking.curves import save_curves  # matplotlib is slow to import
 
         rows = self.folder.rows()
         save_curves(rows, self.evaluator.algorithm.name, self.folder.path / "curves.png")

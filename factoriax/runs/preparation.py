@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import jax
 
+from factoriax.config.schema import Config
 from factoriax.env.factory import FactoryEnv
+from factoriax.host.background import in_background, result_of
+from factoriax.host.hardware import is_first_process
+from factoriax.host.memory import free_memory, needed_by, require_memory
+from factoriax.host.process import say
 from factoriax.runs import progress
-from factoriax.runs.background import in_background, result_of
-from factoriax.runs.checkpoints import Checkpoint
-from factoriax.runs.display import activity
 from factoriax.runs.evaluator import Evaluator, member_of
-from factoriax.runs.hardware import is_first_process
-from factoriax.runs.memory import free_memory, needed_by, require_memory
-from factoriax.runs.process import say
-from factoriax.runs.schema import Config
-from factoriax.runs.trust import has_plugins
+from factoriax.storage.checkpoints import Checkpoint
+from factoriax.storage.trust import has_plugins
+from factoriax.tracking.display import activity
 from factoriax.training.algorithm import Weights
 from factoriax.training.population import Population
 from factoriax.training.tasks import Task
@@ -81,5 +81,5 @@ def prepare(
 def _import_for_outputs(config: Config) -> None:
     """They take seconds. A failure shows where the module is used."""
     tracking = ["wandb"] * (config.wandb.mode != "disabled")
-    for name in (*tracking, "orbax.checkpoint", "factoriax.runs.curves", "factoriax.render"):
+    for name in (*tracking, "orbax.checkpoint", "factoriax.tracking.curves", "factoriax.render"):
         importlib.import_module(name)

@@ -7,8 +7,8 @@ import numpy as np
 from flax import struct
 
 from factoriax.errors import InputError
-from factoriax.runs.checkpoints import Checkpoint
-from factoriax.runs.hardware import to_host
+from factoriax.host.hardware import to_host
+from factoriax.storage.checkpoints import Checkpoint
 from factoriax.training.algorithm import Weights
 from factoriax.training.metrics import MetricSums
 from factoriax.training.population import Population

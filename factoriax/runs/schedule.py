@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from factoriax.runs.schema import Config
+from factoriax.config.schema import Config
 from factoriax.training.tasks import Task
 
 _MAX_CHUNK = 16  # updates; a signal waits for the end of a chunk

@@ -8,18 +8,18 @@ import numpy as np
 
 from factoriax import FactoriaxEnv
 from factoriax.compiling import quick_jit
+from factoriax.config.schema import SearchConfig
 from factoriax.env.skills import SkillEnv
-from factoriax.runs.background import in_background, result_of
-from factoriax.runs.display import progress_bar, show_search
-from factoriax.runs.folder import Row
-from factoriax.runs.hardware import to_host
-from factoriax.runs.process import say
-from factoriax.runs.schema import SearchConfig
+from factoriax.host.background import in_background, result_of
+from factoriax.host.hardware import to_host
+from factoriax.host.process import say
 from factoriax.search.batches import first_states, rows, stacked
 from factoriax.search.episodes import Episode, episode_of
 from factoriax.search.layouts import solve_layouts
 from factoriax.search.plans import Node, begin
 from factoriax.search.simulator import LANES, Simulator
+from factoriax.storage.folder import Row
+from factoriax.tracking.display import progress_bar, show_search
 from factoriax.training import Demonstrations, StartsState
 from factoriax.training.population import Population
 from factoriax.training.state import RunState

@@ -14,31 +14,32 @@ from typing import Any
 import jax
 
 from factoriax import FactoriaxEnv
+from factoriax.building import algorithms
+from factoriax.building.members import members_of
+from factoriax.building.planning import describe_run, planned
+from factoriax.config.loading import load_config
+from factoriax.config.schema import Config
 from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
-from factoriax.runs import algorithms, checkpoints
-from factoriax.runs.background import abandon, in_background, result_of, wait_for
-from factoriax.runs.clock import Clock
-from factoriax.runs.config import load_config
-from factoriax.runs.display import activity
+from factoriax.host.background import abandon, in_background, result_of, wait_for
+from factoriax.host.clock import Clock
+from factoriax.host.hardware import choose_devices, is_first_process, to_host, wait_for_processes
+from factoriax.host.memory import describe_memory
+from factoriax.host.process import say, use_compile_cache, without_x64
+from factoriax.host.signals import Ending, StopRequest
 from factoriax.runs.earlier import check_plugins_fit, starting_point, with_earlier_settings
 from factoriax.runs.evaluator import Evaluator
 from factoriax.runs.finished import is_finished
-from factoriax.runs.folder import Row, RunFolder, new_folder
-from factoriax.runs.hardware import choose_devices, is_first_process, to_host, wait_for_processes
 from factoriax.runs.loop import TrainingLoop
-from factoriax.runs.members import members_of
-from factoriax.runs.memory import describe_memory
 from factoriax.runs.outputs import Outputs
-from factoriax.runs.planning import describe_run, planned
 from factoriax.runs.preparation import draw_training_tasks, prepare
-from factoriax.runs.process import say, use_compile_cache, without_x64
-from factoriax.runs.schema import Config
-from factoriax.runs.signals import Ending, StopRequest
 from factoriax.runs.teaching import taught
-from factoriax.runs.tracking import requeue_unstarted_trial
-from factoriax.runs.trials import check_sweep, in_own_folder
-from factoriax.runs.trust import has_plugins, remember
+from factoriax.storage import checkpoints
+from factoriax.storage.folder import Row, RunFolder, new_folder
+from factoriax.storage.trust import has_plugins, remember
+from factoriax.tracking.display import activity
+from factoriax.tracking.tracker import requeue_unstarted_trial
+from factoriax.tracking.trials import check_sweep, in_own_folder
 from factoriax.training.algorithm import Algorithm, Spec
 from factoriax.training.contract import weights_like
 from factoriax.training.population import Population

@@ -2,9 +2,9 @@
 
 import jax
 
-from factoriax.runs.algorithms import bound, build_algorithm
-from factoriax.runs.config import load_config
-from factoriax.runs.members import hyperparameters_of, members_of
+from factoriax.building.algorithms import bound, build_algorithm
+from factoriax.building.members import hyperparameters_of, members_of
+from factoriax.config.loading import load_config
 from factoriax.training.population import Population
 from factoriax.training.tasks import Task
 from tests.toy import SMALL

@@ -12,12 +12,12 @@ from factoriax.agents.networks.convolution import convolve
 from jax.test_util import check_grads
 
 from factoriax import OBSERVATIONS
+from factoriax.building.algorithms import bound, build_algorithm
+from factoriax.building.environments import build_tasks
 from factoriax.compiling import quick_jit
+from factoriax.config.loading import load_config
 from factoriax.features.vocabulary import FULL_VOCABULARY
-from factoriax.runs.algorithms import bound, build_algorithm
-from factoriax.runs.building import build_tasks
-from factoriax.runs.checkpoints import named
-from factoriax.runs.config import load_config
+from factoriax.storage.checkpoints import named
 from factoriax.training import choose, contract
 from tests.agents.members import first, trained
 from tests.toy import Toy

@@ -2,7 +2,7 @@ import pytest
 
 from factoriax.analysis.report.groups import by_level, differing_keys
 from factoriax.errors import InputError
-from factoriax.runs.reporting import read_members
+from factoriax.storage.reporting import read_members
 from tests.analysis.made_up_runs import write_run
 
 

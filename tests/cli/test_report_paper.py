@@ -13,7 +13,7 @@ import pytest
 from factoriax.analysis.report.groups import by_level
 from factoriax.analysis.report.latex import as_latex
 from factoriax.cli import main
-from factoriax.runs.reporting import read_members
+from factoriax.storage.reporting import read_members
 from tests.analysis.made_up_runs import write_run
 
 DATA = Path(__file__).parents[1] / "data"

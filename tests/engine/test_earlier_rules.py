@@ -7,11 +7,11 @@ import pytest
 
 from factoriax import train
 from factoriax.analysis import Recording
+from factoriax.building.environments import build_tasks
+from factoriax.config.loading import load_config
 from factoriax.engine import ItemType
-from factoriax.runs.building import build_tasks
-from factoriax.runs.config import load_config
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.migrations import migrated_config
+from factoriax.storage.folder import RunFolder
+from factoriax.storage.migrations import migrated_config
 
 DATA = Path(__file__).parents[1] / "data"
 SAMPLE = DATA / "rules_v1"

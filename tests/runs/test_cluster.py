@@ -7,8 +7,8 @@ import jax
 import pytest
 from jax._src import clusters, distributed
 
-from factoriax.runs.cluster import join
-from factoriax.runs.schema import DistributedConfig
+from factoriax.config.schema import DistributedConfig
+from factoriax.host.cluster import join
 
 SLURM = {"SLURM_JOB_ID": "7", "SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_STEP_NUM_NODES": "2"}
 ALONE = SLURM | {"SLURM_NTASKS": "2", "SLURM_PROCID": "1", "SLURM_LOCALID": "0"}

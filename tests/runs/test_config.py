@@ -11,13 +11,13 @@ from omegaconf import OmegaConf
 
 import factoriax
 from factoriax import train
+from factoriax.building.algorithms import build_algorithm, check_sizes
+from factoriax.building.environments import build_env, build_tasks
+from factoriax.building.members import members_of
 from factoriax.cli import train as cli
+from factoriax.config.loading import load_config
+from factoriax.config.overrides import as_overrides
 from factoriax.errors import InputError
-from factoriax.runs.algorithms import build_algorithm, check_sizes
-from factoriax.runs.building import build_env, build_tasks
-from factoriax.runs.config import load_config
-from factoriax.runs.members import members_of
-from factoriax.runs.overrides import as_overrides
 
 BAD = {
     "level=fill_palet": ["Unknown level 'fill_palet'", "Did you mean 'fill_pallet'", "mining"],

@@ -10,14 +10,14 @@ import pytest
 import yaml
 
 from factoriax import train
+from factoriax.building.algorithms import check_sizes
+from factoriax.building.planning import describe_run, planned
 from factoriax.cli import train as cli
+from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.runs.algorithms import check_sizes
-from factoriax.runs.config import load_config
 from factoriax.runs.earlier import with_earlier_settings
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.planning import describe_run, planned
 from factoriax.runs.schedule import Schedule, validation_episodes
+from factoriax.storage.folder import RunFolder
 
 DATA = Path(__file__).parents[1] / "data"
 

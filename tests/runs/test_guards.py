@@ -14,13 +14,18 @@ import pytest
 
 from factoriax import load_policy, train
 from factoriax.analysis import Recording
+from factoriax.building.environments import (
+    build_env,
+    build_tasks,
+    spelled_out,
+    warn_of_unused_radius,
+)
+from factoriax.building.members import alone, members_of
+from factoriax.config.loading import load_config
+from factoriax.host.memory import needed_by
+from factoriax.host.signals import StopRequest
 from factoriax.runs import training
-from factoriax.runs.building import build_env, build_tasks, spelled_out, warn_of_unused_radius
-from factoriax.runs.config import load_config
-from factoriax.runs.members import alone, members_of
-from factoriax.runs.memory import needed_by
 from factoriax.runs.schedule import Schedule
-from factoriax.runs.signals import StopRequest
 from tests.toy import SMALL, TOY
 
 SWEPT = [

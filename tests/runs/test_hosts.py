@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from factoriax.runs import display, memory
-from factoriax.runs.curves import save_curves
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.process import RunError
-from factoriax.runs.signals import StopRequest
+from factoriax.host import memory
+from factoriax.host.process import RunError
+from factoriax.host.signals import StopRequest
+from factoriax.storage.folder import RunFolder
+from factoriax.tracking import display
+from factoriax.tracking.curves import save_curves
 from tests.runs.outcomes import summary
 from tests.runs.test_processes import ROOT, finish, start
 from tests.toy import SMALL, TOY
@@ -46,7 +47,7 @@ def python(program, folder, without=(), **variables):
 def test_a_damaged_compile_cache_heals_in_silence(tmp_path):
     program = """
 import jax
-from factoriax.runs.process import use_compile_cache
+from factoriax.host.process import use_compile_cache
 use_compile_cache()
 print(jax.jit(jax.numpy.square)(3), jax.jit(jax.numpy.negative)(3))
 """

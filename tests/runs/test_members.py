@@ -8,10 +8,10 @@ import wandb
 import yaml
 
 from factoriax import load_policy
-from factoriax.runs.display import evaluation_table
-from factoriax.runs.members import Member
-from factoriax.runs.process import RunError
+from factoriax.building.members import Member
+from factoriax.host.process import RunError
 from factoriax.runs.progress import Best
+from factoriax.tracking.display import evaluation_table
 from tests.runs.outcomes import arrays, wandb_logs
 from tests.toy import Toy
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from factoriax import load_policy
+from factoriax.config.loading import load_config
 from factoriax.errors import InputError
 from factoriax.runs import training
-from factoriax.runs.config import load_config
-from factoriax.runs.plugin_code import digests
+from factoriax.storage.plugin_code import digests
 
 NETWORK = "agent.network._target_=edited_net.Net"
 CODE = """import flax.linen as nn

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from factoriax import load_policy, train
+from factoriax.building.environments import build_env, build_tasks, spelled_out
 from factoriax.cli import main
+from factoriax.config.loading import load_config
+from factoriax.config.schema import as_data, parse_config
 from factoriax.errors import InputError
-from factoriax.runs.building import build_env, build_tasks, spelled_out
-from factoriax.runs.config import load_config
-from factoriax.runs.schema import as_data, parse_config
 from tests.runs import plugins
 from tests.runs.outcomes import arrays, assert_same_run, summary
 from tests.runs.test_processes import finish, start

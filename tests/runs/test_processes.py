@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 from factoriax.cli import main
-from factoriax.runs.checkpoints import steps_in
-from factoriax.runs.folder import RunFolder
+from factoriax.storage.checkpoints import steps_in
+from factoriax.storage.folder import RunFolder
 from tests.runs.outcomes import arrays, assert_same_run, summary, wandb_logs
 from tests.toy import SMALL
 

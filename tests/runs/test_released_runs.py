@@ -9,10 +9,10 @@ import pytest
 
 from factoriax import train
 from factoriax.analysis.report.groups import by_level
-from factoriax.runs.building import build_tasks, spelled_out
-from factoriax.runs.config import load_config
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.reporting import read_members
+from factoriax.building.environments import build_tasks, spelled_out
+from factoriax.config.loading import load_config
+from factoriax.storage.folder import RunFolder
+from factoriax.storage.reporting import read_members
 from tests.runs.choices import choices
 from tests.runs.test_processes import finish, start
 

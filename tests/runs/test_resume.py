@@ -9,11 +9,12 @@ import orbax.checkpoint as ocp
 import pytest
 
 from factoriax import load_policy
-from factoriax.runs import checkpoints, loop
+from factoriax.host.process import RunError
+from factoriax.runs import loop
 from factoriax.runs.evaluator import Evaluator
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.process import RunError
-from factoriax.runs.tracking import Tracker
+from factoriax.storage import checkpoints
+from factoriax.storage.folder import RunFolder
+from factoriax.tracking.tracker import Tracker
 from tests.runs.outcomes import arrays, assert_same_run, summary
 from tests.toy import UPDATE
 

@@ -11,14 +11,14 @@ import pytest
 from omegaconf import OmegaConf
 
 from factoriax import load_policy
+from factoriax.building.algorithms import bound, build_algorithm
+from factoriax.building.environments import build_tasks
+from factoriax.building.observations import observation_of
+from factoriax.building.rewards import build_reward
+from factoriax.config.loading import load_config
+from factoriax.config.schema import as_data, parse_config
 from factoriax.errors import InputError
 from factoriax.plugins import instantiate
-from factoriax.runs.algorithms import bound, build_algorithm
-from factoriax.runs.building import build_tasks
-from factoriax.runs.config import load_config
-from factoriax.runs.observations import observation_of
-from factoriax.runs.rewards import build_reward
-from factoriax.runs.schema import as_data, parse_config
 from tests.runs import plugins
 from tests.runs.outcomes import arrays
 from tests.toy import TOY

@@ -17,14 +17,14 @@ import wandb
 import yaml
 
 from factoriax import train
-from factoriax.runs import tracking
-from factoriax.runs.checkpoints import steps_in
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.members import members_of
-from factoriax.runs.process import as_command
-from factoriax.runs.schema import Config, WandbConfig
-from factoriax.runs.signals import StopRequest
-from factoriax.runs.trials import in_own_folder
+from factoriax.building.members import members_of
+from factoriax.config.schema import Config, WandbConfig
+from factoriax.host.process import as_command
+from factoriax.host.signals import StopRequest
+from factoriax.storage.checkpoints import steps_in
+from factoriax.storage.folder import RunFolder
+from factoriax.tracking import tracker as tracking
+from factoriax.tracking.trials import in_own_folder
 from tests.runs.mock_wandb import MockWandb
 from tests.runs.outcomes import summary, wandb_logs
 from tests.toy import TOY

@@ -9,10 +9,10 @@ import yaml
 
 from factoriax import load_policy, train
 from factoriax.cli import main
+from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.runs import trust
-from factoriax.runs.config import load_config
-from factoriax.runs.reporting import read_members
+from factoriax.storage import trust
+from factoriax.storage.reporting import read_members
 
 SAMPLE = Path(__file__).parents[1] / "data" / "runs_v2" / "transformer"
 CALL = {"_target_": "os.mkdir", "path": "marker"}
@@ -24,7 +24,7 @@ PLACES = {
     "a reward's argument": {"reward": {"terms": {"time_cost": {"cost": CALL}}}},
     "a list in the agent": {"agent": {"hidden": [CALL]}},
     "through our modules": {
-        "agent": {"network": CALL | {"_target_": "factoriax.runs.folder.os.mkdir"}}
+        "agent": {"network": CALL | {"_target_": "factoriax.storage.folder.os.mkdir"}}
     },
 }
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from factoriax.building.planning import warn_of_unused_search
+from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.runs.config import load_config
-from factoriax.runs.folder import RunFolder
-from factoriax.runs.planning import warn_of_unused_search
-from factoriax.runs.reporting import read_members
+from factoriax.storage.folder import RunFolder
+from factoriax.storage.reporting import read_members
 
 RELEASED = Path(__file__).parents[1] / "data" / "run_v1"
 SEARCH = "agent.curriculum.source=search"

@@ -6,13 +6,13 @@ import pytest
 
 import factoriax
 from factoriax import FactoriaxEnv, VectorEnv
+from factoriax.building.algorithms import bound, build_algorithm
+from factoriax.building.environments import build_tasks
+from factoriax.building.members import hyperparameters_of
+from factoriax.config.loading import load_config
 from factoriax.engine import EnvParams
 from factoriax.engine.batching import anywhere, when
 from factoriax.features.vocabulary import FULL_VOCABULARY
-from factoriax.runs.algorithms import bound, build_algorithm
-from factoriax.runs.building import build_tasks
-from factoriax.runs.config import load_config
-from factoriax.runs.members import hyperparameters_of
 from factoriax.training.layouts import Layouts
 from factoriax.training.population import Population
 from factoriax.training.tasks import Task

@@ -1,0 +1,1 @@
+"""From checked settings to environments, algorithms and members. Nothing is compiled."""

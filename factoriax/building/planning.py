@@ -1,0 +1,43 @@
+"""From a config to a run's algorithm and levels, with every default that depends on them."""
+
+from collections.abc import Sequence
+
+from factoriax.building.algorithms import build_algorithm, check_levels, common_spec
+from factoriax.building.environments import build_tasks, spelled_out, warn_of_unused_radius
+from factoriax.building.members import check_members
+from factoriax.config import defaults
+from factoriax.config.schema import Config, SearchConfig
+from factoriax.config.sizes import fitted
+from factoriax.host.process import say
+from factoriax.settings import parse
+from factoriax.training import Algorithm
+from factoriax.training.tasks import Task
+
+
+def planned(config: Config) -> tuple[Config, Algorithm, list[Task]]:
+    """The config as the run stores it. Nothing is compiled."""
+    algorithm = build_algorithm(config)
+    check_members(config, algorithm)
+    tasks = build_tasks(config)
+    check_levels(algorithm, tasks)
+    common_spec(tasks)
+    warn_of_unused_radius(config, tasks)
+    warn_of_unused_search(config)
+    config = spelled_out(fitted(config, algorithm, tasks) if config.learns else config, tasks)
+    return config, build_algorithm(config), tasks
+
+
+def warn_of_unused_search(config: Config) -> None:
+    """A level's own settings pass, since they come whether or not a run searches."""
+    own = defaults.built_in("level", config.level.name).get("search", {})
+    usual = SearchConfig(), parse(SearchConfig, own, "search.")
+    if config.search not in usual and not config.searches:
+        say("Warning: search.* is ignored, since agent.curriculum.source is not search.")
+
+
+def describe_run(config: Config, tasks: Sequence[Task]) -> str:
+    reward, view = config.reward, config.observation
+    paid = " + ".join(filter(None, [reward.name, *reward.terms])) or "the level's own"
+    seen = view.name or view._target_ or "the level's own"
+    levels = ", ".join(task.env.name for task in tasks)
+    return f"Level: {levels}. Reward: {paid}. Observation: {seen}."

@@ -1,0 +1,1 @@
+"""From Hydra's config and the command's overrides to checked settings."""

@@ -1,0 +1,163 @@
+"""From Hydra's overrides to a checked `Config`."""
+
+import contextlib
+import copy
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf.errors import OmegaConfBaseException
+
+from factoriax import LEVELS, OBSERVATIONS, REWARDS
+from factoriax.building.algorithms import completed
+from factoriax.config import defaults
+from factoriax.config.defaults import CONFIG_MODULE, SCHEMA
+from factoriax.config.destination import check_local, check_references, folder_of_job
+from factoriax.config.overrides import as_hydra_takes_them, as_overrides
+from factoriax.config.repeating import repeated, stored_config
+from factoriax.config.schema import Config, DistributedConfig, parse_config
+from factoriax.config.sizes import default_sizes
+from factoriax.errors import InputError, UnknownNameError
+from factoriax.host.hardware import prepare_devices
+from factoriax.levels.level import LEVEL_REWARDS
+from factoriax.plugins import TARGET
+from factoriax.settings import convert, flatten, parse
+
+
+def register_choices() -> None:
+    """Offers every registered name in its config group. A YAML file of that name comes first."""
+    store, unset = ConfigStore.instance(), OmegaConf.create(defaults.unset())
+    for section in ("level", "observation", "agent"):  # a plug-in brings keys of its own
+        OmegaConf.set_struct(unset[section], False)
+    store.store("defaults", unset)
+    names = {"level": LEVELS, "reward": [*LEVEL_REWARDS, *REWARDS], "observation": OBSERVATIONS}
+    for group, choices in names.items():
+        for name in choices:
+            if not (resources.files(CONFIG_MODULE) / group / f"{name}.yaml").is_file():
+                store.store(name, {"name": name}, group=group)
+
+
+@contextlib.contextmanager
+def explained() -> Iterator[None]:
+    """Turns the errors of Hydra, OmegaConf and YAML into short ones that list the choices."""
+    try:
+        yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if group.startswith("hydra/"):
+            raise InputError(
+                f"Hydra has no {group} named {name!r}. Optuna needs the optuna extra, and submitit "
+                'the slurm extra: pip install ".[optuna,slurm]".'
+            ) from None
+        if group.partition("/")[0] == "level" and name.endswith((".yaml", ".yml", ".json")):
+            raise InputError("A level file is given as level=file level.path=FILE.") from None
+        if error.options:
+            raise UnknownNameError.among(group, name, error.options) from None
+        raise InputError(str(error).splitlines()[0]) from None
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        cause: BaseException | None = error
+        while (cause := cause and cause.__context__) is not None:
+            if isinstance(cause, InputError):  # from one of our resolvers
+                raise InputError(cause) from None
+        if unknown := re.match(r"Could not override '([\w.]+)'", str(error)):
+            raise _unknown_key(unknown[1]) from None
+        lines = [line for line in str(error).splitlines() if not line.startswith("See http")]
+        override = getattr(error, "override", None)
+        start = f"Cannot read {override!r} (put odd characters in quotes): " if override else ""
+        raise InputError(start + "\n".join(lines)) from None
+
+
+def _unknown_key(key: str) -> InputError:
+    section = key.split(".")[0]
+    if isinstance(SCHEMA.get(section), dict):
+        return UnknownNameError.among("key", key, [f"{section}.{k}" for k in SCHEMA[section]])
+    return UnknownNameError.among("key", key, SCHEMA)
+
+
+def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Config:
+    """`job` is Hydra's own config. Also joins the cluster, and sets up the devices, on which
+    default sizes depend.
+    """
+    with explained():
+        root, given = copy.deepcopy(composed), set(defaults.given_keys(composed, job))
+        cluster = OmegaConf.to_container(root.distributed, resolve=True) if joins else {}
+        devices = convert(int | None, root.devices, "devices")
+        prepare_devices(parse(DistributedConfig, cluster, "distributed."), devices)
+        _check_config_dirs(job)
+        root.total_steps, root.agent.num_envs = default_sizes(root)
+        check_references(root)
+        data = defaults.resolved(root)
+        for key in ("run_dir", "init_from"):
+            check_local(key, data.get(key))
+        run_dir = folder_of_job(convert(str | None, data.get("run_dir"), "run_dir"), job)
+    data = {key: value for key, value in data.items() if key not in ("tuning", "cpu_sizes")}
+    if isinstance(reward := data["reward"], dict) and TARGET in reward:
+        # A lone function and its arguments are short for a reward of that one term.
+        term = {key: reward.pop(key) for key in [*reward] if key not in SCHEMA["reward"]}
+        reward["terms"][name := str(term[TARGET]).rpartition(".")[2]] = term
+        given |= flatten(term, f"reward.terms.{name}.").keys()
+    trust = convert(bool, data.pop("trust", False), "trust")
+    config = parse_config(data | {"agent": completed(data["agent"]), "run_dir": run_dir})
+    return dataclasses.replace(config, trust=trust, given=frozenset(given))
+
+
+def _check_config_dirs(job: DictConfig) -> None:
+    """Hydra searches our files first, so it would pass over a user's of the same name."""
+    used = {f"{group}/{name}.yaml" for group, name in job.runtime.choices.items()}
+    used.add(f"{job.job.config_name.removesuffix('.yaml')}.yaml")
+    for folder in (
+        Path(s.path) for s in job.runtime.config_sources if s.provider == "command-line"
+    ):
+        for name in sorted(used):
+            theirs, ours = folder / name, resources.files(CONFIG_MODULE) / name
+            if theirs.is_file() and ours.is_file() and ours.read_bytes() != theirs.read_bytes():
+                raise InputError(f"A built-in file would be used in place of {theirs}. Rename it.")
+
+
+def load_config(
+    overrides: Mapping[str, Any] | Sequence[str] = (),
+    config_dir: str | Path | None = None,
+    config_name: str = "train",
+    joins: bool = True,
+) -> Config:
+    """The config that these overrides give. `config_dir` is searched after our own files."""
+    if hasattr(overrides, "keys") and not isinstance(overrides, Mapping):  # as wandb.config is
+        overrides = dict(overrides)  # type: ignore[arg-type]
+    with explained():  # reading a DictConfig resolves its interpolations
+        typed = as_overrides(overrides) if isinstance(overrides, Mapping) else overrides
+    if any(override.startswith("sweep=") for override in typed):
+        raise InputError("sweep= is for the training command. From Python, call train in a loop.")
+    taken = as_hydra_takes_them(typed)
+    if file := stored_config(config_dir, config_name):
+        taken, config_dir, config_name = repeated(file, taken), None, "train"
+    if config_dir is not None and not (folder := Path(config_dir).expanduser().resolve()).is_dir():
+        raise InputError(f"The config folder {folder} does not exist.")
+    register_choices()
+    # A caller's own Hydra application keeps its state.
+    outer, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+    try:
+        with explained(), hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
+            if config_dir is not None:
+                # As `--config-dir` does. `hydra.searchpath` is read too late for `config_name`.
+                loader: Any = GlobalHydra.instance().config_loader()
+                loader.get_search_path().prepend(
+                    "command-line", f"file://{folder}", SearchPathQuery(provider="schema")
+                )
+                loader.repository.initialize_sources(loader.get_search_path())
+            composed = hydra.compose(config_name, taken, return_hydra_config=True)
+    finally:
+        GlobalHydra.instance().hydra = outer
+    settings = copy.deepcopy(composed)
+    with open_dict(settings):
+        del settings["hydra"]
+    return from_hydra(settings, composed.hydra, joins)

@@ -1,0 +1,45 @@
+"""A run's own `config.yaml`, as the config of a new run."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from factoriax.config.overrides import as_hydra_takes_them, as_overrides
+from factoriax.config.schema import as_data
+from factoriax.plugins import TARGET
+from factoriax.settings import flatten
+from factoriax.storage.folder import RunFolder
+from factoriax.storage.trust import require_trust
+
+_NOT_REPEATED = ("run_dir", "distributed")
+
+
+def stored_config(config_dir: str | Path | None, config_name: str | None) -> Path | None:
+    """The file that Hydra's two flags name, if a run wrote it."""
+    if config_dir is None or config_name is None:
+        return None
+    file = Path(config_dir).expanduser() / f"{config_name.removesuffix('.yaml')}.yaml"
+    stored = file.is_file() and re.search(rb"(?m)^\W*format_version:", file.read_bytes())
+    return file if stored else None
+
+
+def repeated(file: Path, overrides: Sequence[str]) -> list[str]:
+    """The file's settings as overrides, less the keys and groups that these overrides set.
+
+    Hydra never sees the file itself, whose text it would take for interpolations.
+    """
+    config = RunFolder(file.parent, file.name).read_config()
+    typed = {key.lstrip("+~"): value for key, _, value in (o.partition("=") for o in overrides)}
+    require_trust(config, file, typed.get("trust", "").lower() == "true")
+    if config.wandb.mode == "online":  # whose file it is must not decide what is uploaded
+        config = dataclasses.replace(config, wandb=dataclasses.replace(config.wandb, mode="auto"))
+    dropped = tuple(f"{key}." for key in (*typed, *_NOT_REPEATED))
+    data = as_data(config)
+    terms = {f"reward.terms.{name}": term for name, term in data["reward"].pop("terms").items()}
+    kept = {k: v for k, v in (flatten(data) | terms).items() if not f"{k}.".startswith(dropped)}
+    if "level.name" in kept:
+        kept = {"level": "custom" if kept[f"level.{TARGET}"] else kept["level.name"]} | kept
+    # With the two signs, a term that is a bare weight stays one, as it was stored.
+    own = [re.sub(r"^(?=reward\.terms\.)", "++", override) for override in as_overrides(kept)]
+    return [*as_hydra_takes_them(own), *overrides]

@@ -1,0 +1,211 @@
+"""A run's folder: its settings, its metrics and its summary."""
+
+import contextlib
+import dataclasses
+import errno
+import json
+import math
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import yaml
+
+from factoriax.building.algorithms import completed
+from factoriax.building.levels import level_files, with_level_files
+from factoriax.config.schema import Config, as_data, parse_config
+from factoriax.errors import InputError
+from factoriax.host.process import saving, say
+from factoriax.plugins import TARGET
+from factoriax.settings import flatten
+from factoriax.storage import contents
+from factoriax.storage.checkpoints import steps_in
+from factoriax.storage.migrations import migrated_config
+from factoriax.storage.trust import has_plugins
+
+Row = dict[str, Any]
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+
+# A resume may change these. Level files are compared by their contents.
+_FREE_KEYS = (
+    "total_steps",
+    "run_dir",
+    "devices",
+    *(f"{name}." for name in ("log", "eval", "checkpoint", "replay", "wandb", "distributed")),
+)
+
+
+def new_folder(config: Config) -> Path:
+    parent = Path("results", "runs")
+    parent.mkdir(parents=True, exist_ok=True)
+    prefix = f"{config.level.name}-{time.strftime('%Y%m%d-%H%M%S')}-"
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+    folder.chmod(parent.stat().st_mode)
+    return parent / folder.name
+
+
+class RunFolder:
+    def __init__(self, path: str | Path, config_name: str = "config.yaml") -> None:
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's refuses the name ~draft
+        self.checkpoints = self.path / "checkpoints"
+        self.metrics = self.path / "metrics.jsonl"
+        self.summary = self.path / "summary.json"
+        self._config = self.path / config_name
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out. The system frees the lock however this process ends."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        # The soft lock that filelock would fall back to is a file, which outlives a killed run.
+        lock = filelock.FileLock(self.path / ".lock", fallback_to_soft=False)
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"Another process is training in {self.path}.") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            say(f"Warning: this file system has no locks. Start no second run in {self.path}.")
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read_config(self) -> Config:
+        """With the paths of level files pointing to the folder's own copies."""
+        if not self._config.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no config.yaml.")
+        with contents.reading(self._config):
+            data = yaml.safe_load(self._config.read_bytes())
+        if not isinstance(data, dict) or "format_version" not in data:
+            raise InputError(f"{self._config} is not the config of a run.")
+        with contents.reading(self._config):
+            contents.check_version(version := data.pop("format_version"))
+            contents.check_size(data)
+            if "process_id" not in (data.get("distributed") or {}):  # the last key that is written
+                raise ValueError("it is cut short")
+            config = parse_config(migrated_config(data, version))
+            contents.check_agent(config.agent)
+            level = with_level_files(config.level, lambda path: str(self._level_copy(path)))
+        return dataclasses.replace(config, level=level)
+
+    def format_version(self) -> int:
+        """Of a folder whose config has been read."""
+        return int(yaml.safe_load(self._config.read_bytes())["format_version"])
+
+    def holds_results(self) -> bool:
+        """Whether there is anything that a run with other settings would spoil."""
+        return bool(steps_in(self.checkpoints)) or self.summary.exists()
+
+    def check_fits(self, config: Config) -> None:
+        """Refuses to go on with, or write over, the results of other settings."""
+        steps = steps_in(self.checkpoints)
+        if not (steps or any(p.exists() for p in (self._config, self.summary, self.metrics))):
+            return
+        earlier, summary = self.read_config(), self.read_summary()
+        if not (summary or steps):
+            return
+        old, new = (flatten(as_data(_without_paths(c))) for c in (earlier, config))
+        if earlier.agent[TARGET] == config.agent[TARGET] and not has_plugins(earlier.agent):
+            # An earlier release's run lacks the settings added since.
+            old |= flatten({"agent": completed(earlier.agent)}) | old
+        free = _FREE_KEYS if config.searches else (*_FREE_KEYS, "search.")
+        changes = [
+            f"{key} was {old.get(key)} and is now {new.get(key)}"
+            for key in old | new
+            if old.get(key) != new.get(key) and not key.startswith(free)
+        ]
+        for copy, path in zip(level_files(earlier.level), level_files(config.level), strict=False):
+            if copy.read_bytes() != path.read_bytes():
+                changes.append(f"the level file differs from {copy}")
+        if changes:
+            raise InputError(
+                f"{self.path} holds a run with other settings: {'; '.join(changes)}. "
+                "Use those settings to resume, or another run_dir."
+            )
+        ended_at = summary["env_steps"] if summary else 0
+        mending = steps and (self.path / "damaged-checkpoints").exists()
+        if ended_at > max(steps, default=0) and not mending:
+            raise InputError(
+                f"{self.path} holds a finished run without its last checkpoint, so training would "
+                "write over its results. Use another run_dir, or delete this one."
+            )
+        self.rows()  # so that damage shows before the compile
+
+    def write_config(self, config: Config) -> None:
+        for path in level_files(config.level):
+            _replace(self._level_copy(str(path)), path.read_bytes())
+        data = {"format_version": contents.FORMAT_VERSION, **as_data(config)}
+        _replace(self._config, yaml.safe_dump(data, sort_keys=False).encode())
+
+    def _level_copy(self, path: str) -> Path:
+        return self.path / "level" / Path(path).name
+
+    def rows(self) -> list[Row]:
+        """The metrics, without a last line that a crash left unfinished."""
+        if not self.metrics.exists():
+            return []
+        rows = []
+        for number, line in enumerate(self.metrics.read_bytes().split(b"\n")[:-1], 1):
+            if line.strip():
+                with contents.reading(f"{self.metrics}, line {number},"):
+                    rows.append(contents.checked_row(json.loads(line)))
+        return rows
+
+    def rewind(self, env_steps: int | None) -> None:
+        """Drops the rows after this step, which will be written again; with None, all of them."""
+        kept = [] if env_steps is None else [r for r in self.rows() if r["env_steps"] <= env_steps]
+        _replace(self.metrics, _lines(kept))
+
+    def append(self, rows: Sequence[Row]) -> None:
+        with saving(self.metrics), self.metrics.open("ab") as file:
+            file.write(_lines(rows))
+            file.flush()
+            os.fsync(file.fileno())  # a checkpoint must never be ahead of the rows
+
+    def read_summary(self) -> dict[str, Any] | None:
+        """Of the last budget that the run finished, if it has finished one."""
+        if not self.summary.exists():
+            return None
+        with contents.reading(self.summary):
+            return contents.checked_summary(json.loads(self.summary.read_bytes()))
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        versioned = {"format_version": contents.FORMAT_VERSION, **summary}
+        _replace(self.summary, to_json(versioned, 2).encode())
+
+
+def _without_paths(config: Config) -> Config:
+    return dataclasses.replace(config, level=with_level_files(config.level, lambda _: "a.yaml"))
+
+
+def to_json(data: Any, indent: int | None = None) -> str:
+    """Strict JSON: a number that is not finite becomes null."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [strict(item) for item in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(strict(data), indent=indent) + "\n"
+
+
+def _lines(rows: Sequence[Row]) -> bytes:
+    return "".join(map(to_json, rows)).encode()
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """Writes a file whole or not at all."""
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_name(f".{path.name}.tmp")
+    with saving(path), draft.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
