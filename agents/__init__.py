@@ -4,7 +4,8 @@ All of it is written against the public names of `factoriax`, as anyone's plug-i
 """
 
 from .base import NetworkAlgorithm
+from .baselines import Random, Scripted
 from .ppo import PPO
 from .pqn import PQN
 
-__all__ = ["PPO", "PQN", "NetworkAlgorithm"]
+__all__ = ["PPO", "PQN", "NetworkAlgorithm", "Random", "Scripted"]

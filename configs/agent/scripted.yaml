@@ -1,2 +1,2 @@
 # Evaluates the level's scripted player.
-kind: scripted
+_target_: factoriax.agents.Scripted

@@ -12,13 +12,13 @@ from typing import Any
 
 import flax.linen as nn
 
-from factoriax.config.schema import Config, Kind
+from factoriax.config.schema import Config
 from factoriax.errors import InputError
 from factoriax.features import Vocabulary
 from factoriax.features.decoding import view_of
 from factoriax.host.process import say
 from factoriax.plugins import TARGET, blamed, import_target, instantiate, name_of, refusing
-from factoriax.settings import convert, parse
+from factoriax.settings import parse
 from factoriax.training import Algorithm, Bonus, Spec, Starts
 from factoriax.training.tasks import Task, share_out
 
@@ -48,7 +48,7 @@ def hyperparameter_names(algorithm: Algorithm) -> list[str]:
 
 def _parsed(agent: Mapping[str, Any]) -> Algorithm:
     cls = algorithm_class(agent[TARGET])
-    settings = {key: value for key, value in agent.items() if key not in (TARGET, "kind")}
+    settings = {key: value for key, value in agent.items() if key != TARGET}
     with blamed(cls):
         return parse(cls, _with_linen(cls, instantiate(settings, "agent")), "agent.")
 
@@ -68,8 +68,6 @@ def completed(agent: Mapping[str, Any]) -> dict[str, Any]:
     """Checked, and with every default spelled out that is plain data."""
     algorithm = _parsed(agent)
     found = {TARGET: agent[TARGET]}
-    if "kind" in agent or agent[TARGET] == PPO:
-        found["kind"] = convert(Kind, agent.get("kind", "ppo"), "agent.kind")
     for name in (field.name for field in dataclasses.fields(algorithm) if field.init):
         if _names_code(agent.get(name)):
             found[name] = agent[name]

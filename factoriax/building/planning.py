@@ -1,5 +1,6 @@
 """From a config to a run's algorithm and levels, with every default that depends on them."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from factoriax.building.algorithms import build_algorithm, check_levels, common_spec
@@ -23,7 +24,11 @@ def planned(config: Config) -> tuple[Config, Algorithm, list[Task]]:
     common_spec(tasks)
     warn_of_unused_radius(config, tasks)
     warn_of_unused_search(config)
-    config = spelled_out(fitted(config, algorithm, tasks) if config.learns else config, tasks)
+    if algorithm.learns:
+        config = fitted(config, algorithm, tasks)
+    else:
+        config = dataclasses.replace(config, total_steps=0)
+    config = spelled_out(config, tasks)
     return config, build_algorithm(config), tasks
 
 

@@ -28,7 +28,7 @@ _SET_BY_CHOICE = {
     "reward": ("reward.name",),
     "observation": ("observation.name", "observation._target_"),
     "agent": (
-        *(f"agent.{key}" for key in (TARGET, "kind", "torso", "memory", "decode")),
+        *(f"agent.{key}" for key in (TARGET, "torso", "memory", "decode")),
         *("agent.core._target_", "agent.curriculum.source", "skills"),
     ),
 }
@@ -53,7 +53,7 @@ def unset() -> dict[str, Any]:
             return {name: blank(item, f"{key}.{name}") for name, item in value.items()}
         return f"${{default:{key}}}"
 
-    agent = {TARGET: PPO, "kind": "ppo", **_class_defaults(PPO)}
+    agent = {TARGET: PPO, **_class_defaults(PPO)}
     return {key: blank(value, key) for key, value in (SCHEMA | {"agent": agent}).items()}
 
 
@@ -78,9 +78,7 @@ def _default(key: str, *, _root_: DictConfig) -> Any:
         return PPO
     value: Any = SCHEMA
     if key.startswith("agent."):
-        target = _root_.agent[TARGET]
-        agent = _overlaid(_class_defaults(target), _tuning(_root_))
-        value = {"agent": agent | {"kind": "ppo" if target == PPO else None}}
+        value = {"agent": _overlaid(_class_defaults(_root_.agent[TARGET]), _tuning(_root_))}
     value = functools.reduce(dict.get, key.split("."), value)
     if isinstance(value, list | tuple):
         return OmegaConf.create(list(value), flags={"allow_objects": True})

@@ -24,6 +24,7 @@ _OPEN_KEYS = (
     "reward._",  # `_target_` and the like
     "reward.achievement_weights.",
     "reward.terms.",
+    "wrappers.",
 )
 _HYDRAS_FLAGS = ("--cfg", "--package", "--config-path", "--config-name", "--config-dir", "--info")
 # A quoted text, which stays, or a `None` that is a whole value.

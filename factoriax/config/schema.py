@@ -20,8 +20,6 @@ MAX_SEED = 2**31 - 1
 MAX_MEMBERS = 1024
 MAX_DEVICES = 256  # of one process
 
-Kind = Literal["ppo", "scripted", "random"]  # the last two only evaluate
-
 
 @dataclasses.dataclass(frozen=True)
 class LevelConfig:
@@ -117,7 +115,7 @@ class DistributedConfig:
 class Config:
     seed: int = bounded(0, 0, MAX_SEED - MAX_MEMBERS)
     num_seeds: int = bounded(1, 1, MAX_MEMBERS)
-    total_steps: int = bounded(2_000_000, 1)
+    total_steps: int = bounded(2_000_000, 0)
     run_dir: str | None = None
     init_from: str | None = None
     init_members: Literal["best", "own"] = "best"
@@ -128,6 +126,7 @@ class Config:
     observation: ObservationConfig = field(default_factory=ObservationConfig)
     agent: dict[str, Any] = field(default_factory=dict)  # `_target_` and that class's settings
     skills: bool = False
+    wrappers: dict[str, Any] = field(default_factory=dict)  # by a name each, from the inside out
     search: SearchConfig = field(default_factory=SearchConfig)
     members: MembersConfig = field(default_factory=MembersConfig)
     log: Interval = field(default_factory=Interval)
@@ -145,13 +144,9 @@ class Config:
         return self.given is None or any(f"{own}.".startswith(f"{key}.") for own in self.given)
 
     @property
-    def kind(self) -> Kind:
-        kind: Kind = self.agent.get("kind", "ppo")
-        return kind
-
-    @property
     def learns(self) -> bool:
-        return self.kind == "ppo"
+        """Whether the run trains. Planning gives an algorithm that learns nothing no steps."""
+        return self.total_steps > 0
 
     @property
     def searches(self) -> bool:

@@ -25,17 +25,13 @@ from factoriax.host.background import in_background, result_of
 from factoriax.host.memory import needed_by, require_memory
 from factoriax.host.process import saving
 from factoriax.runs.schedule import episodes_per_block, validation_episodes
-from factoriax.scripted import player_of
 from factoriax.scripted.showing import built_and_running
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.devices import AXIS
 from factoriax.training.evaluation import (
     Evaluation,
-    Player,
     evaluate,
     learned_player,
-    random_player,
-    state_player,
 )
 from factoriax.training.late_scores import scored_episodes
 from factoriax.training.learner import for_member
@@ -67,7 +63,6 @@ class Evaluator:
         self._fresh = fresh
         self.config, self.tasks, self.algorithm = config, tasks, algorithm
         self.hyperparameters = hyperparameters_of(config, algorithm)
-        self._scripts = [player_of(task.env) for task in tasks if config.kind == "scripted"]
         self._validation_episodes = validation_episodes(config, tasks)
         devices = jax.local_devices()[: config.devices]
         episodes = config.eval.episodes
@@ -135,15 +130,8 @@ class Evaluator:
         config, key, found = self.config, stream(seed, purpose), []
         which = self._block, block[0], episodes
         for index, (env, params, _) in enumerate(tasks):
-            player: Player
-            carry: Any = ()
-            if config.learns:
-                player = learned_player(algorithm, env, params, weights, config.eval.greedy)
-                carry = algorithm.initial_carry(self._block * env.players)
-            elif self._scripts:
-                player = state_player(self._scripts[index], params)
-            else:
-                player = random_player(env, params, config.agent.get("action_mask", True))
+            player = learned_player(algorithm, env, params, weights, config.eval.greedy)
+            carry = algorithm.initial_carry(self._block * env.players)
             start = jax.vmap(env.start_on)(held_out[index]) if isinstance(env, FactoryEnv) else None
             terms = numbers.term_weights
             found.append(evaluate(env, params, terms, player, carry, key, *which, start))

@@ -14,7 +14,7 @@ from factoriax.tracking.display import evaluation_table
 def is_finished(config: Config, folder: RunFolder) -> bool:
     """If so, shows the stored results. Refuses a command that they do not answer."""
     summary = folder.read_summary()
-    wanted = config.budget * config.steps_per_update if config.learns else 0
+    wanted = config.budget * config.steps_per_update
     if summary is None or summary["env_steps"] < wanted:
         return False
     folder.check_fits(config)

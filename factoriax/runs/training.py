@@ -103,10 +103,10 @@ def _run(config: Config) -> Results:
     if config.run_dir and is_finished(config, folder := RunFolder(config.run_dir)):
         summary = is_first_process() and folder.read_summary()
         return Results(folder.path, summary or {}, folder.rows() if summary else [])
-    if config.learns:
+    if algorithm.learns:
         return _train(config, algorithm, tasks, clock)
     if jax.process_count() > 1:
-        raise InputError(f"agent={config.kind} only evaluates, and runs in one process.")
+        raise InputError(f"agent={algorithm.name} only evaluates, and runs in one process.")
     evaluator = Evaluator(config, tasks, algorithm.bind(Spec(None, tasks[0].env.num_actions)))
     with _claimed(config) as folder, _recording(config, folder, evaluator, None) as outputs:
         say(describe_run(config, tasks))

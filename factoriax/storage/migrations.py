@@ -10,7 +10,7 @@ from factoriax import LEVELS
 from factoriax.building.levels import FOREIGN
 from factoriax.engine.constants import CRAFTERS, ItemType
 from factoriax.factories import FACTORY_LEVELS
-from factoriax.training import LabelledWeights
+from factoriax.training import Algorithm, LabelledWeights
 
 T = TypeVar("T")
 
@@ -24,6 +24,11 @@ _FORMAT_1_AGENT = {
     "advantage_floor": 0.0,
     "adam_eps": 1e-5,
 }
+_BASELINES = {
+    "scripted": ("factoriax.agents.Scripted", ()),
+    "random": ("factoriax.agents.Random", ("action_mask",)),
+}
+_OF_EVERY_ALGORITHM = tuple(field.name for field in dataclasses.fields(Algorithm))
 # The start of an array's name today, and in a checkpoint of format 1.
 _FORMAT_1_NAMES = {
     "state-actors-0-states": "state-actors-batch",
@@ -48,9 +53,19 @@ def migrated_config(data: dict[str, Any], version: int) -> dict[str, Any]:
     if "rules_version" not in (level := data.get("level", {})) and _keeps_surplus(level):
         data = data | {"level": level | {"rules_version": 1}}
     data = data | {"reward": _with_time_cost(data.get("reward", {}))}
-    if version > 1:
-        return _with_named_reward(data)
-    return data | {"agent": _FORMAT_1_AGENT | data.get("agent", {})}
+    if version == 1:
+        return _without_kind(data | {"agent": _FORMAT_1_AGENT | data.get("agent", {})})
+    return _without_kind(_with_named_reward(data))
+
+
+def _without_kind(data: dict[str, Any]) -> dict[str, Any]:
+    """Scripted and random play were kinds of PPO, and stored all of its settings."""
+    agent = dict(data["agent"])
+    if (kind := agent.pop("kind", "ppo")) == "ppo":
+        return data | {"agent": agent}
+    target, own = _BASELINES[kind]
+    kept = {key: agent[key] for key in (*_OF_EVERY_ALGORITHM, *own) if key in agent}
+    return data | {"total_steps": 0, "agent": {"_target_": target, **kept}}
 
 
 def _keeps_surplus(level: Any) -> bool:

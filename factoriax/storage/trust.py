@@ -56,7 +56,8 @@ def plugins_of(config: Config) -> list[Call]:
     parts = [
         {**part.arguments, TARGET: part._target_} for part in (config.level, config.observation)
     ]
-    return list(_foreign_calls([*parts, config.level.of, config.reward.terms, config.agent]))
+    sections = config.reward.terms, config.agent, config.wrappers
+    return list(_foreign_calls([*parts, config.level.of, *sections]))
 
 
 def _tokens(call: Call) -> set[str]:

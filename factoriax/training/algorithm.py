@@ -14,6 +14,7 @@ from factoriax.features import View, Vocabulary
 from factoriax.settings import bounded, hyperparameter
 from factoriax.training.bonus import Bonus
 from factoriax.training.starts import Starts
+from factoriax.training.tasks import seen_in
 from factoriax.training.transitions import Carry, Obs, Rollout
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ class Algorithm(abc.ABC):
     """
 
     name: ClassVar[str] = "agent"  # its metrics are logged as `<name>/<key>`
+    learns: ClassVar[bool] = True  # if not, a run skips `update`, and only evaluates
     spec: ClassVar[Spec]  # set on the instance, before any method but the checks is called
 
     num_envs: int = bounded(128, 1)
@@ -96,6 +98,10 @@ class Algorithm(abc.ABC):
     def initial_carry(self, batch: int) -> Carry:
         """The memory that episodes begin with: any tree of arrays, with the batch first."""
         return ()
+
+    def observe(self, env: Environment[Any, Any], state: Any, params: Any) -> tuple[Obs, Array]:
+        """Return the observation and the action mask of one state, for `act` in an evaluation."""
+        return seen_in(env, state, params)
 
     def preprocess(self, obs: Obs) -> Obs:
         """What the other methods get, and rollouts keep, in place of a batch of observations."""

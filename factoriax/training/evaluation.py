@@ -15,7 +15,6 @@ from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.late_scores import scoring_late
 from factoriax.training.metrics import EpisodeSums, payments, results
 from factoriax.training.seats import seated
-from factoriax.training.tasks import seen_in
 
 # Of the first episode, at most this many actions are kept for a replay.
 MAX_REPLAY_STEPS = 10_000
@@ -49,21 +48,8 @@ def learned_player(
     """The network alone, from the observation and the action mask."""
 
     def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
-        obs, mask = jax.vmap(lambda state: seen_in(env, state, params))(batch)
+        obs, mask = jax.vmap(lambda state: algorithm.observe(env, state, params))(batch)
         return contract.act(algorithm, weights, carry, obs, mask, key, greedy)
-
-    return play
-
-
-def state_player(choose: Callable[[Any, Any], Array], params: Any) -> Player:
-    """From a function `(state, params) -> action`, such as a scripted player."""
-    return lambda key, batch, carry: (jax.vmap(choose, (0, None))(batch, params), carry)
-
-
-def random_player(env: Environment[Any, Any], params: Any, masked: bool) -> Player:
-    def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
-        mask = jax.vmap(env.action_mask, (0, None))(batch, params)
-        return jax.random.categorical(key, jnp.where(mask | (not masked), 0.0, -jnp.inf)), carry
 
     return play
 

@@ -1,0 +1,57 @@
+"""Algorithms that learn nothing. A run of one is its evaluation alone."""
+
+import dataclasses
+from typing import Any, ClassVar, NoReturn
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax import Environment
+from factoriax.scripted import player_of
+from factoriax.training import Algorithm, Envs, TrainState
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Baseline(Algorithm):
+    learns: ClassVar[bool] = False
+
+    def init(self, key: Array, obs: Any) -> TrainState:
+        return TrainState(weights=())
+
+    def update(self, state: TrainState, envs: Envs, key: Array) -> NoReturn:
+        raise TypeError(f"{self.name} learns nothing.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Random(_Baseline):
+    """Takes uniformly random actions; with `action_mask`, only legal ones."""
+
+    name: ClassVar[str] = "random"
+
+    action_mask: bool = False
+
+    def act(
+        self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
+    ) -> tuple[Array, Any]:
+        logits = jnp.where(mask | (not self.action_mask), 0.0, -jnp.inf)
+        return jax.random.categorical(key, logits), carry
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Scripted(_Baseline):
+    """Takes the actions of the level's scripted player, which reads the true state."""
+
+    name: ClassVar[str] = "scripted"
+
+    def check_env(self, env: Environment[Any, Any]) -> None:
+        player_of(env)
+
+    def observe(self, env: Environment[Any, Any], state: Any, params: Any) -> tuple[Array, Array]:
+        """Return the player's action in place of an observation, and a mask that allows it."""
+        return player_of(env)(state, params), jnp.ones(env.num_actions, bool)
+
+    def act(
+        self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
+    ) -> tuple[Array, Any]:
+        return obs, carry
