@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax import Environment
-from factoriax.scripted import player_of
+from factoriax.teachers import teacher_of
 from factoriax.training import Algorithm, Envs, TrainState
 
 
@@ -45,11 +45,11 @@ class Scripted(_Baseline):
     name: ClassVar[str] = "scripted"
 
     def check_env(self, env: Environment[Any, Any]) -> None:
-        player_of(env)
+        teacher_of(env).check_advice()
 
     def observe(self, env: Environment[Any, Any], state: Any, params: Any) -> tuple[Array, Array]:
         """Return the player's action in place of an observation, and a mask that allows it."""
-        return player_of(env)(state, params), jnp.ones(env.num_actions, bool)
+        return teacher_of(env).advise(state, params).action, jnp.ones(env.num_actions, bool)
 
     def act(
         self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool

@@ -11,6 +11,7 @@ from factoriax.env.making import make, make_factory
 from factoriax.env.single import FactoriaxEnv
 from factoriax.env.skills import SkillEnv
 from factoriax.env.vector import VectorEnv
+from factoriax.env.wrappers import StatefulWrapper, Wrapper, WrapperState
 from factoriax.levels import LEVELS, Level
 
 if TYPE_CHECKING:
@@ -31,7 +32,10 @@ __all__ = [
     "Level",
     "Outcome",
     "SkillEnv",
+    "StatefulWrapper",
     "VectorEnv",
+    "Wrapper",
+    "WrapperState",
     "action_named",
     "describe",
     "load_policy",

@@ -17,7 +17,8 @@ from factoriax.engine import Action
 from factoriax.engine.picture import rgb
 from factoriax.env.blueprint import BlueprintState
 from factoriax.factories import FactoryTask, score_blueprints
-from factoriax.factories.levels import CANVAS
+from factoriax.factories.levels import CANVAS, FACTORY_LEVELS
+from factoriax.factories.scoring import rates, score_of
 from factoriax.scripted.builder import build
 from factoriax.storage.policy import Policy
 
@@ -85,13 +86,13 @@ def _played(tasks: FactoryTask, actions: Array, params: Any) -> Any:
 
 def on_foot(level: str, tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
     """The builder's actions, played in the embodied game up to the level's time limit."""
-    env, params = factoriax.make_factory(level, "embodied")
+    _, params = factoriax.make_factory(level, "embodied")
     actions = np.zeros((len(blueprints), 2048), np.int32)
     for row, blueprint in enumerate(blueprints):
         own = (build(tasks.at(row), blueprint) or [])[:-1]
         actions[row, : len(own)] = own
     built = jax.device_get(_played(tasks.framed(CANVAS), actions, params))
-    return built._replace(capped=env.factory_level.capped).scores_on_host()
+    return np.asarray(score_of(rates(built, built.start), built.par, FACTORY_LEVELS[level].capped))
 
 
 def save_designs(tasks: FactoryTask, blueprints: np.ndarray, works: np.ndarray, path: Path) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax import Environment, FactoriaxEnv
+from factoriax import Environment
 from factoriax.engine import EnvState
-from factoriax.training import Bonus
+from factoriax.training import Bonus, require
 
 
 def _stock(states: EnvState) -> Array:
@@ -22,8 +22,10 @@ def _stock(states: EnvState) -> Array:
 
 class Records(Bonus):
     def check(self, env: Environment[Any, Any]) -> None:
-        if not isinstance(env, FactoriaxEnv):
-            raise ValueError(f"agent.bonus=records counts items: {env.name} has none.")
+        require("records", env)
+
+    def reads(self, env: Environment[Any, Any], state: Any) -> EnvState:
+        return env.world(state)
 
     def initial_carry(self, states: EnvState) -> Array:
         return jnp.zeros_like(_stock(states))

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax import Environment
-from factoriax.scripted import player_of
+from factoriax.teachers import teacher_of
 from factoriax.training import (
     Envs,
     Rollout,
@@ -128,4 +128,4 @@ class PPO(NetworkAlgorithm):
     def check_env(self, env: Environment[Any, Any]) -> None:
         super().check_env(env)
         if self.imitation_steps and self.curriculum.source != "search":
-            player_of(env)
+            teacher_of(env).check_advice()

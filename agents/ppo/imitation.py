@@ -14,7 +14,7 @@ from jax import Array
 
 from factoriax import Environment
 from factoriax.features import agreeing
-from factoriax.scripted import player_of
+from factoriax.teachers import teacher_of
 from factoriax.training import Envs, TimeStep, anywhere, when
 
 from ..sampling import draw
@@ -24,11 +24,11 @@ _TEACHER_ACTS_FOR = 0.25  # of the warm start
 
 
 def _teach(env: Environment[Any, Any], state: Any, params: Any) -> Array:
-    return player_of(env)(state, params)
+    return teacher_of(env).advise(state, params).action
 
 
 def _solution(env: Any, state: Any, params: Any) -> Array:
-    return jnp.asarray(env.solution_on_canvas(state))
+    return jnp.asarray(teacher_of(env).advise(state, params).blueprint)
 
 
 class Lesson(NamedTuple):

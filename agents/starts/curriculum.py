@@ -1,7 +1,7 @@
 """Starting episodes from a bank of states, and moving the start back as success rises.
 
 The bank has a row for each environment and a column for each stage: a share of a solution,
-scripted or found by a search, or the number of achievements in one of the agent's own states.
+from a teacher, or the number of achievements in one of the agent's own states.
 """
 
 import dataclasses
@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from factoriax import Environment, FactoriaxEnv
-from factoriax.engine import EnvParams, EnvState
-from factoriax.scripted import player_of
+from factoriax import Environment
+from factoriax.engine import EnvParams
+from factoriax.teachers import Teacher, teacher_of
 from factoriax.training import (
     CurriculumConfig,
     Episodes,
@@ -22,10 +22,9 @@ from factoriax.training import (
     StartsState,
     Transition,
     choose,
+    require,
     sum_over_devices,
 )
-
-from .solutions import along_solutions, store
 
 _EPISODES_PER_VERDICT = 64
 
@@ -33,7 +32,7 @@ _EPISODES_PER_VERDICT = 64
 class Bank(struct.PyTreeNode):
     """For each environment."""
 
-    states: EnvState  # [B, stages]
+    states: Any  # [B, stages]
     filled: Array  # [B, stages]
     stage: Array  # that the running episode has reached
     began: Array  # the stage that it started from, or -1 for the level's own start
@@ -51,27 +50,23 @@ class Curriculum(Starts):
     config: CurriculumConfig
 
     def check(self, env: Environment[Any, Any]) -> None:
-        if self.config.source == "scripted":
-            player_of(env)
-        elif self.config.source == "search":
-            if not isinstance(env, FactoriaxEnv):
-                raise ValueError(f"The search needs a player who walks a map: {env.name} has none.")
-        elif not (env.achievement_ids and isinstance(env, FactoriaxEnv)):
-            raise ValueError(f"A curriculum of own states needs achievements: {env.name} has none.")
+        if self.config.source == "own":
+            require("own", env)
+        else:
+            teacher_of(env, self.config.source)
 
-    def init(self, env: Any, params: EnvParams, states: EnvState) -> StartsState:
+    def init(self, env: Environment[Any, Any], params: Any, states: Any) -> StartsState:
         own = self.config.source == "own"
         stages = len(env.achievement_ids) + 1 if own else self.config.stages
-        zeros = jnp.zeros_like(states.timestep)
-        states = states.replace(timestep=zeros)
-        bank = jax.tree.map(lambda leaf: jnp.repeat(leaf[:, None], stages, 1), states)
+        states = jax.vmap(lambda state: env.stagger(state, 0, params))(states)
+        teacher = Teacher(env) if own else teacher_of(env, self.config.source)
+        bank = teacher.stages(states, params, stages)
+        zeros = jnp.zeros(len(jax.tree.leaves(states)[0]), jnp.int32)
         filled = jnp.full((len(zeros), stages), not own).at[:, 0].set(True)
-        if self.config.source == "scripted":
-            bank = along_solutions(env, params, bank, states)
         frontier = Frontier(*jnp.zeros(3, jnp.int32))
         return StartsState(Bank(bank, filled, zeros, zeros - 1, zeros), frontier)
 
-    def along(self, state: StartsState, states: EnvState) -> StartsState:
+    def along(self, state: StartsState, states: Any) -> StartsState:
         return state._replace(per_env=state.per_env.replace(states=states))
 
     def restart(
@@ -88,21 +83,22 @@ class Curriculum(Starts):
         ended, stages = ends.any(axis=0), bank.filled.shape[1]
         # Any later episode of this rollout was the level's own, and says nothing of the bank.
         first_end = ends & (jnp.cumsum(ends, axis=0) == 1)
-        won = jnp.where(ended, (first_end & transitions.success).any(axis=0), states.goal_reached)
+        at_goal = jax.vmap(env.world)(states).goal_reached
+        won = jnp.where(ended, (first_end & transitions.success).any(axis=0), at_goal)
         if self.config.source == "own":
-            bank = _keep_furthest(bank, states, ended, params)
+            bank = _keep_furthest(bank, env, states, ended, params)
             won |= bank.stage > bank.began
         idle = jnp.where((transitions.env_reward > 0).any(axis=0), 0, bank.idle + len(ends))
         banked = bank.began >= 0
-        over = ended | (banked & states.goal_reached)
+        over = ended | (banked & at_goal)
         if self.config.patience is not None:
             # Cutting a reported episode short would leave only the good ones in the metrics.
             over |= (idle >= self.config.patience) & ~running.reported
         frontier = self._move(frontier, over & banked, won, stages)
 
         size = len(over)
-        layouts, chance = jax.random.split(key)
-        true_start, depth, pick = jax.random.uniform(chance, (3, size))
+        layouts, noise = jax.random.split(key)
+        true_start, depth, pick = jax.random.uniform(noise, (3, size))
         furthest = jnp.where(bank.filled.any(axis=0), jnp.arange(stages), 0).max()
         stage = furthest - (depth * (jnp.minimum(frontier.back, furthest) + 1)).astype(jnp.int32)
         ranks = jnp.cumsum(bank.filled, axis=0).T[stage]
@@ -129,14 +125,18 @@ class Curriculum(Starts):
         return Frontier(jnp.minimum(back, stages - 1), tries * ~decided, wins * ~decided)
 
 
-def _keep_furthest(bank: Bank, states: EnvState, ended: Array, params: EnvParams) -> Bank:
-    reached, stages = states.achievements_unlocked.sum(axis=1), bank.filled.shape[1]
-    rose = ~ended & ~states.goal_reached & (reached > bank.stage)
-    where = jnp.where(rose, reached, stages)
+def _keep_furthest(
+    bank: Bank, env: Environment[Any, Any], states: Any, ended: Array, params: EnvParams
+) -> Bank:
+    worlds, stages = env.world(states), bank.filled.shape[1]
+    reached = worlds.achievements_unlocked.sum(axis=1)
+    rose = ~ended & ~worlds.goal_reached & (reached > bank.stage)
+    rows, where = jnp.arange(len(rose)), jnp.where(rose, reached, stages)
     # However long it took to get here, an episode that starts here has half the time left.
-    kept = states.replace(timestep=jnp.minimum(states.timestep, params.max_timesteps // 2))
+    time = jnp.minimum(worlds.timestep, params.max_timesteps // 2)
+    kept = env.with_world(states, worlds.replace(timestep=time))
     return bank.replace(
-        states=store(bank.states, where, kept),
+        states=jax.tree.map(lambda a, b: a.at[rows, where].set(b, mode="drop"), bank.states, kept),
         filled=bank.filled | (where[:, None] == jnp.arange(stages)),
         stage=jnp.where(rose, reached, bank.stage),
     )

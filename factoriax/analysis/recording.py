@@ -15,13 +15,13 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from factoriax.analysis import recording_file
+from factoriax.analysis.unwrapping import played
 from factoriax.compiling import quick_jit
 from factoriax.engine import MAX_ACHIEVEMENTS, EnvParams, EnvState, tick
 from factoriax.engine.achievements import Achievement, validate
 from factoriax.engine.constants import NUM_ACTIONS
-from factoriax.env.base import Outcome
-from factoriax.env.single import FactoriaxEnv
-from factoriax.env.skills import MAX_TICKS, SkillEnv
+from factoriax.env.base import Environment, Outcome
+from factoriax.env.team import game_of
 from factoriax.errors import InputError
 from factoriax.levels.rates import measure_rates
 
@@ -49,27 +49,39 @@ class Recording:
 
     @classmethod
     def from_actions(
-        cls, env: FactoriaxEnv, params: EnvParams, start: EnvState, actions: ArrayLike | list[int]
+        cls,
+        env: Environment[Any, Any],
+        params: EnvParams,
+        start: Any,
+        actions: ArrayLike | list[int],
+        keys: np.ndarray | None = None,
     ) -> "Recording":
-        """Plays the actions from `start`. Any that come after the episode's end are dropped."""
+        """Play the actions from `start`. Any that come after the episode's end are dropped.
+
+        Through wrappers, it records the game's own actions and rewards. `keys` has the raw words
+        of each step's key, for a wrapper that draws at random.
+        """
         taken = np.asarray(actions)
-        if isinstance(env, SkillEnv):
-            taken = _ticks_of(env, params, start, taken)
-            env = env.inner
-        env = getattr(env, "seat", env)
-        fits = taken.ndim == 1 or (env.players > 1 and taken.shape[1:] == (env.players,))
-        if not fits or (taken.size and taken.dtype.kind not in "iu"):
+        is_list = taken.ndim == 1 or taken.shape[1:] == env.action_shape != ()
+        if not is_list or (taken.size and taken.dtype.kind not in "iu"):
             raise InputError(
                 "A recording takes one episode's actions: a list of whole numbers, or of a row of "
                 "them for a team."
             )
+        last = None
+        if not env.is_direct:
+            last, taken = played(env, params, start, taken, keys)
+            last = env.world(last)
+        env, start = game_of(env) if taken.ndim > 1 else env.unwrapped, env.world(start)
         taken = np.where((taken >= 0) & (taken < NUM_ACTIONS), taken, 0).astype(np.uint8)
         start = jax.device_get(start)
         keep = len(taken) <= _states_that_fit(start)
-        played, marks, (rewards, _, _, info) = _play(env, params, start, taken, keep)
+        end, states, marks, (rewards, _, _, info) = _play(env, params, start, taken, keep)
+        if last is not None and not _same_game(last, end):
+            raise InputError(f"A wrapper changes {env.name} in a way that no recording can hold.")
         unlocked = np.vstack([start.achievements_unlocked, info["achievements"]])
         recording = cls(
-            level=env.level.name,
+            level=env.name,
             params=jax.device_get(params),
             start=start,
             actions=taken[: len(rewards)],
@@ -80,7 +92,7 @@ class Recording:
             marks=marks,
         )
         if keep:
-            kept = jax.tree.map(lambda one, rest: np.concatenate([one[None], rest]), start, played)
+            kept = jax.tree.map(lambda one, rest: np.concatenate([one[None], rest]), start, states)
             object.__setattr__(recording, "_kept", kept)
         return recording
 
@@ -168,19 +180,16 @@ def _first(flags: np.ndarray) -> int | None:
     return int(flags.argmax()) if flags.any() else None
 
 
-def _ticks_of(env: SkillEnv, params: EnvParams, start: EnvState, skills: np.ndarray) -> np.ndarray:
-    """The game's actions that these skills come to. What is no list of skills stays as it is."""
-    if skills.ndim != 1 or skills.dtype.kind not in "iu":
-        return skills
-    info = _play(env, params, start, skills.astype(np.int32), keep=False)[2].info
-    return np.asarray(info["actions"][np.arange(MAX_TICKS) < info["ticks"][:, None]])
+def _same_game(one: EnvState, other: EnvState) -> bool:
+    parts = [(s.tiles, s.player_positions, s.player_inventory) for s in (one, other)]
+    return bool(jax.tree.all(jax.tree.map(np.array_equal, *parts)))
 
 
 def _play(
-    env: FactoriaxEnv, params: EnvParams, state: EnvState, actions: np.ndarray, keep: bool
-) -> tuple[EnvState | None, np.ndarray | None, Outcome]:
-    """Each step's state if asked, its marks and its outcome, until the actions or episode end."""
-    chunks, length = [], len(actions)
+    env: Any, params: EnvParams, state: EnvState, actions: np.ndarray, keep: bool
+) -> tuple[EnvState, EnvState | None, np.ndarray | None, Outcome]:
+    """Return the last state; and each step's state if asked, its marks and its outcome."""
+    chunks, length, start = [], len(actions), state
     padded = _padded(actions, -length % _CHUNK if length else _CHUNK)
     for index, chunk in enumerate(padded.reshape(-1, _CHUNK, *actions.shape[1:])):
         state, (states, outcomes) = jax.device_get(_play_chunk(env, params, state, chunk))
@@ -188,14 +197,16 @@ def _play(
         if (end := _first(outcomes.terminated | outcomes.truncated)) is not None:
             length = min(length, index * _CHUNK + end + 1)
             break
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:length], *chunks)
+    last = jax.tree.map(itemgetter((length - 1) % _CHUNK), states) if length else start
+    kept, marks, outcomes = jax.tree.map(lambda *parts: np.concatenate(parts)[:length], *chunks)
+    return last, kept, marks, outcomes
 
 
 @functools.partial(quick_jit, static_argnums=0)
-def _play_chunk(env: FactoriaxEnv, params: EnvParams, start: EnvState, actions: Array) -> Any:
+def _play_chunk(env: Any, params: EnvParams, start: EnvState, actions: Array) -> Any:
     def one_step(state: EnvState, action: Array) -> tuple[EnvState, tuple[EnvState, Outcome]]:
         state, outcome = env.advance(jax.random.key(0), state, action, params)  # draws nothing
-        return state, (state, outcome)
+        return state, (state, outcome._replace(reward=outcome.reward.mean()))  # over a team
 
     return lax.scan(one_step, start, actions)
 

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
@@ -13,8 +13,8 @@ from factoriax.audit.search import Loop, confirm, distinct, search
 from factoriax.checks import whole_number
 from factoriax.engine import Action, EnvParams, EnvState
 from factoriax.env.base import Environment
+from factoriax.env.requirements import require
 from factoriax.env.single import FactoriaxEnv
-from factoriax.errors import InputError
 from factoriax.search.batches import rows, stacked
 
 LAYOUTS = 8
@@ -63,8 +63,8 @@ def audit(
 
     `player` is a `(state, params) -> action` that solves the level.
     """
-    if not isinstance(env, FactoriaxEnv):
-        raise InputError("The audit needs a Factoriax level, not an adapted environment.")
+    require("audit", env)
+    env = cast(FactoriaxEnv, env.unwrapped)  # of a team, the selected player acts
     whole_number(depth, "The audit's depth", 1, MAX_DEPTH)
     whole_number(starts, "The audit's starts", 1, MAX_STARTS)
     whole_number(seed, "The audit's seed", 0, 2**31 - 1)

@@ -15,11 +15,11 @@ import flax.linen as nn
 from factoriax.config.schema import Config
 from factoriax.errors import InputError
 from factoriax.features import Vocabulary
-from factoriax.features.decoding import view_of
 from factoriax.host.process import say
 from factoriax.plugins import TARGET, blamed, import_target, instantiate, name_of, refusing
 from factoriax.settings import parse
 from factoriax.training import Algorithm, Bonus, Spec, Starts
+from factoriax.training.starts import SideBySide
 from factoriax.training.tasks import Task, share_out
 
 PPO = "factoriax.agents.PPO"
@@ -105,9 +105,10 @@ def build_algorithm(config: Config) -> Algorithm:
     if issubclass(kind, Bonus) and (kind.step, kind.update) == (Bonus.step, Bonus.update):
         raise InputError(f"{name_of(kind)} would pay nothing: give it a method step or update.")
     if algorithm.curriculum.source != "none":
-        if algorithm.starts is not None:
-            raise InputError("agent.curriculum and agent.starts both choose the starts. Set one.")
-        parts["starts"] = import_target(_CURRICULUM, "curriculum")(algorithm.curriculum)
+        curriculum = import_target(_CURRICULUM, "curriculum")(algorithm.curriculum)
+        parts["starts"] = (
+            SideBySide(curriculum, algorithm.starts) if algorithm.starts else curriculum
+        )
     return dataclasses.replace(algorithm, **parts)
 
 
@@ -122,7 +123,7 @@ def common_spec(tasks: Sequence[Task]) -> Spec:
     def spec_of(task: Task) -> Spec:
         env, params = task.env, task.params
         obs, _ = env.shapes(params)
-        return Spec(obs, env.num_actions, view_of(env, params))
+        return Spec(obs, env.num_actions, env.view(params))
 
     first, *others = map(spec_of, tasks)
     for task, spec in zip(tasks[1:], others, strict=True):
@@ -136,8 +137,6 @@ def common_spec(tasks: Sequence[Task]) -> Spec:
 
 def check_levels(algorithm: Algorithm, tasks: Sequence[Task]) -> None:
     """Refuses a level that lacks what the algorithm, its bonus or its starts need."""
-    if algorithm.starts is not None and any(task.env.players > 1 for task in tasks):
-        raise InputError("agent.curriculum and agent.starts are for one player, not for a team.")
     checks = [algorithm.check_env]
     checks += [algorithm.bonus.check] if isinstance(algorithm.bonus, Bonus) else []
     checks += [algorithm.starts.check] if algorithm.starts is not None else []

@@ -1,4 +1,4 @@
-"""The environments that a config describes."""
+"""The environments that a config describes: a level's own, and the wrappers around it."""
 
 import dataclasses
 import importlib
@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from factoriax import Environment, FactoriaxEnv, Level
-from factoriax.building.factories import factory_tasks
+from factoriax import Environment, FactoriaxEnv, Level, SkillEnv, make_factory
 from factoriax.building.levels import (
     FOREIGN,
     build_level,
@@ -23,61 +22,57 @@ from factoriax.building.members import swept_terms
 from factoriax.building.objective import default_objective
 from factoriax.building.observations import check_own_observation, common_view, observation_of
 from factoriax.building.rewards import build_reward, reward_on
+from factoriax.building.wrappers import wrapped
 from factoriax.config.schema import Config, LevelConfig, ObservationConfig, RewardConfig
 from factoriax.engine.params import RULES_VERSION
-from factoriax.env.mixing import MixableEnv
-from factoriax.env.skills import SkillEnv
-from factoriax.env.team import SeatEnv
+from factoriax.env.factory import factory_reward
+from factoriax.env.mixing import MixedObservation
+from factoriax.env.team import Team
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.host.process import say
 from factoriax.training.tasks import Task
 
+_Env = Environment[Any, Any]
+
 
 def build_tasks(config: Config) -> list[Task]:
-    """One for each level. A term whose weight differs by member gets weight 1."""
-    tasks: list[Any] = _plain_tasks(config)
-    return [task._replace(env=SkillEnv(task.env)) for task in tasks] if config.skills else tasks
-
-
-def _plain_tasks(config: Config) -> list[Task]:
+    """Return one task for each level. A term whose weight differs by member gets weight 1."""
     terms = dict(config.reward.terms)
     for name in swept_terms(config):
         terms[name] = {**(terms[name] if isinstance(terms[name], dict) else {}), "weight": 1}
     config = dataclasses.replace(config, reward=dataclasses.replace(config.reward, terms=terms))
-    parts = parts_of(config.level)
-    if any(is_factory(part) for part, _ in parts):
-        return factory_tasks(config, parts)
-    built = [None if _is_foreign(part) else build_level(part) for part, _ in parts]
-    levels = [level for level in built if isinstance(level, Level)]
-    if len(levels) < len(built):
-        if len(built) > 1:
-            raise InputError("level.of takes levels, and no environments of another kind.")
-        env = _other_env(config, built[0])
-        return [Task(env, env.default_params)]
-    _check_mix(config, levels)
-    view, tasks = common_view(config.observation, levels), []
-    discounting = np.float32(config.agent["gamma"]), np.bool_(config.agent["bootstrap_time_limit"])
-    for level, (part, weight) in zip(levels, parts, strict=True):
-        reward = _own_reward(config.reward, level, len(levels) > 1)
-        env = _our_env(level, reward, view, part.players or level.players)
-        if part._target_:
-            check_own_level(env, part._target_)
-        if view._target_:
-            check_own_observation(env)
-        tasks.append(Task(env, env.default_params, weight).discounted(*discounting))
+    parts, weights = zip(*parts_of(config.level), strict=True)
+    envs = _factory_envs(config, parts) if any(map(is_factory, parts)) else _envs(config, parts)
+    discount = np.float32(config.agent["gamma"]), np.bool_(config.agent["bootstrap_time_limit"])
+    tasks = []
+    for env, weight in zip(envs, weights, strict=True):
+        env = wrapped(SkillEnv(env) if config.skills else env, config.wrappers)
+        tasks.append(Task(env, env.default_params, weight).with_discount(*discount))
     return tasks
 
 
-def build_env(config: Config) -> tuple[Environment[Any, Any], Any]:
-    """For what works on one level."""
+def build_env(config: Config) -> tuple[Any, Any]:
+    """Return the environment and its settings, for a command that works on one level."""
     first, *others = build_tasks(config)
     if others:
         raise InputError("This takes one level, and no mix.")
     return first.env, first.params
 
 
-def _is_foreign(level: LevelConfig) -> bool:
-    return level.name in FOREIGN and not level._target_
+def _envs(config: Config, parts: Sequence[LevelConfig]) -> list[_Env]:
+    foreign = [part.name in FOREIGN and not part._target_ for part in parts]
+    built = [None if skip else build_level(p) for p, skip in zip(parts, foreign, strict=True)]
+    levels = [level for level in built if isinstance(level, Level)]
+    if len(levels) < len(built):
+        if len(built) > 1:
+            raise InputError("level.of takes levels, and no environments of another kind.")
+        return [_other_env(config, built[0])]
+    _check_mix(config, levels)
+    view = common_view(config.observation, levels)
+    return [
+        _level_env(level, part, _own_reward(config.reward, level, len(levels) > 1), view)
+        for level, part in zip(levels, parts, strict=True)
+    ]
 
 
 def _check_mix(config: Config, levels: Sequence[Level]) -> None:
@@ -96,41 +91,109 @@ def _own_reward(reward: RewardConfig, level: Level, mixed: bool) -> RewardConfig
     return dataclasses.replace(reward, achievement_weights=weights)
 
 
-def _our_env(
-    level: Level, reward: RewardConfig, view: ObservationConfig, players: int | None
-) -> FactoriaxEnv:
-    parts = {
-        "reward_fn": reward_on(level, reward),
-        "obs": observation_of(view),
-        "obs_radius": view.radius,
-    }
+def _level_env(
+    level: Level, part: LevelConfig, reward: RewardConfig, view: ObservationConfig
+) -> _Env:
+    players, parts = part.players or level.players, (reward_on(level, reward), observation_of(view))
+    game = FactoriaxEnv(level, None, *parts, view.radius, players)
+    if part._target_:
+        check_own_level(game, part._target_)
+    if view._target_:
+        check_own_observation(game)
+    env = Team(game, players) if players and players > 1 else game
     own = level.mission_length or 0
     mixing = own if view.targets is None else view.targets, view.levels or ()
-    if players is not None and players > 1:
-        return SeatEnv(level, players, *mixing, **parts)
-    if mixing == (own, ()):
-        return FactoriaxEnv(level, num_players=players, **parts)
-    return MixableEnv(level, *mixing, num_players=players, **parts)
+    return env if mixing == (own, ()) else MixedObservation(env, *mixing)
+
+
+def _factory_envs(config: Config, parts: Sequence[LevelConfig]) -> list[_Env]:
+    if not all(map(is_factory, parts)):
+        raise InputError("level.of cannot mix factory levels with others, whose views differ.")
+    if len({p.name for p in parts}) < len(parts) or len({p.mode or "blueprint" for p in parts}) > 1:
+        raise InputError("level.of takes each factory level once, and all in one mode.")
+    envs: list[_Env] = []
+    for part in parts:
+        _refuse_unused("A factory level", config, part, "reward", "name", "_target_", "radius")
+        env, params = make_factory(
+            part.name,
+            part.mode or "blueprint",
+            reward=build_reward(config.reward, "shaped", factory_reward),
+            observation=observation_of(config.observation),
+            radius=config.observation.radius,
+            missing="all" if part.missing is None else part.missing,
+            tasks=part.tasks,
+        )
+        limit = np.int32(part.max_timesteps or params.max_timesteps)
+        env.default_params = params.replace(max_timesteps=limit)
+        envs.append(env)
+    return envs
+
+
+def _other_env(config: Config, own: Any) -> _Env:
+    """Return a user's own environment if there is one, or else gymnax's or NAVIX's."""
+    level, reward, view = config.level, config.reward, config.observation
+    if own is None and level.id is None:
+        raise InputError(f"level={level.name} needs level.id, the environment's name there.")
+    navix = own is None and level.name == "navix"
+    used = ("reward", "name") if navix else () if own is None else ("rules_version",)
+    _refuse_unused(f"level={level._target_ or level.name}", config, level, *used)
+    env: _Env = own
+    if navix:
+        adapter = _adapter("navix")
+        reward_fn = (
+            build_reward(reward, "", adapter.find_reward) if reward.name or reward.terms else None
+        )
+        env = adapter.FromNavix(level.id, reward_fn, view.name, level.max_timesteps)
+    elif own is None:
+        env = _adapter("gymnax").FromGymnax(level.id, level.max_timesteps)
+    return env
+
+
+def _refuse_unused(who: str, config: Config, level: LevelConfig, *used: str) -> None:
+    """Refuse the settings of a `Level` that are given, less those that end with a `used` word."""
+    reward, view = config.reward, config.observation
+    given = {
+        "level.layout": level.layout != "random",
+        "level.rules_version": level.rules_version != RULES_VERSION,
+        "level.players": level.players,
+        "reward": reward.name or reward.terms,
+        "reward.achievement_weights": reward.achievement_weights,
+        "observation.name": view.name,
+        "observation._target_": view._target_,
+        **{
+            f"observation.{k}": getattr(view, k) is not None
+            for k in ("radius", "targets", "levels")
+        },
+    }
+    if keys := [key for key, is_set in given.items() if is_set and not key.endswith(used)]:
+        raise InputError(f"{who} takes no {' or '.join(keys)}.")
+
+
+def _adapter(library: str) -> ModuleType:
+    try:
+        return importlib.import_module(f"factoriax.env.adapters.{library}")
+    except ModuleNotFoundError as error:
+        raise InputError(f'{error}: install it with pip install ".[{library}]".') from None
 
 
 def warn_of_unused_radius(config: Config, tasks: Sequence[Task]) -> None:
     """A level's own radius passes, since a stored config spells it out for any view."""
-    env = tasks[0].env
-    if not isinstance(env, FactoriaxEnv) or env.obs_radius in (lv.radius for lv in _levels(tasks)):
+    game: Any = tasks[0].env.unwrapped
+    if not game.level or game.obs_radius in (level.radius for level in _levels(tasks)):
         return
-    if "radius" not in inspect.signature(env.obs_fn).parameters:
-        name = config.observation._target_ or config.observation.name or env.level.observation
+    if "radius" not in inspect.signature(game.obs_fn).parameters:
+        name = config.observation._target_ or config.observation.name or game.level.observation
         say(f"Warning: observation.radius is ignored, since observation={name} has no radius.")
 
 
 def _levels(tasks: Sequence[Task]) -> list[Level]:
-    return [task.env.level for task in tasks if isinstance(task.env, FactoriaxEnv)]
+    return [task.env.level for task in tasks if task.env.level]
 
 
 def spelled_out(config: Config, tasks: Sequence[Task]) -> Config:
-    """With the levels' own reward, observation and objective, so that a config stands alone."""
+    """Return the config with its levels' own reward, observation and objective written in."""
     if config.objective == "auto":
-        config = dataclasses.replace(config, objective=default_objective(config, tasks))
+        config = dataclasses.replace(config, objective=default_objective(tasks))
     level, reward, levels = config.level, config.reward, _levels(tasks)
     if level._target_:
         level = dataclasses.replace(level, name=tasks[0].env.name)
@@ -141,40 +204,3 @@ def spelled_out(config: Config, tasks: Sequence[Task]) -> Config:
         reward = dataclasses.replace(reward, name="default" if others else name)
     view = common_view(config.observation, levels)
     return dataclasses.replace(config, level=level, reward=reward, observation=view)
-
-
-def _other_env(config: Config, own: Any) -> Environment[Any, Any]:
-    """A user's own environment if there is one, or else gymnax's or NAVIX's."""
-    level, reward, view = config.level, config.reward, config.observation
-    if own is None and level.id is None:
-        raise InputError(f"level={level.name} needs level.id, the environment's name there.")
-    navix = own is None and level.name == "navix"
-    unused = {
-        "level.layout": level.layout != "random",
-        "level.rules_version": own is None and level.rules_version != RULES_VERSION,
-        "level.players": level.players is not None,
-        **{
-            f"observation.{key}": getattr(view, key) is not None
-            for key in ("radius", "targets", "levels", "_target_")
-        },
-        "reward.achievement_weights": bool(reward.achievement_weights),
-        "observation": not navix and view.name is not None,
-        "reward": not navix and reward != RewardConfig(),
-    }
-    if keys := [key for key, is_set in unused.items() if is_set]:
-        raise InputError(f"level={level._target_ or level.name} takes no {' or '.join(keys)}.")
-    env: Environment[Any, Any] = own
-    if navix:
-        adapter = _adapter("navix")
-        paid = None if reward == RewardConfig() else build_reward(reward, "", adapter.find_reward)
-        env = adapter.FromNavix(level.id, paid, view.name, level.max_timesteps)
-    elif own is None:
-        env = _adapter("gymnax").FromGymnax(level.id, level.max_timesteps)
-    return env
-
-
-def _adapter(library: str) -> ModuleType:
-    try:
-        return importlib.import_module(f"factoriax.env.adapters.{library}")
-    except ModuleNotFoundError as error:
-        raise InputError(f'{error}: install it with pip install ".[{library}]".') from None

@@ -6,10 +6,6 @@ from typing import Any
 
 import jax
 
-from factoriax import FactoriaxEnv
-from factoriax.building.levels import FOREIGN
-from factoriax.config.schema import Config
-from factoriax.env.factory import FactoryEnv
 from factoriax.levels.level import Objective
 from factoriax.training.tasks import Task
 
@@ -17,37 +13,31 @@ from factoriax.training.tasks import Task
 _SCORE_WEIGHT = 1e-8
 
 
-def value_of(objective: str, figures: Mapping[str, Any]) -> float:
-    """Of an evaluation with these figures."""
+def value_of(objective: str, metrics: Mapping[str, Any]) -> float:
+    """Of an evaluation with these metrics."""
     if objective == "success_then_score":
-        return float(figures["success_rate"] + _SCORE_WEIGHT * math.asinh(figures["score"]))
-    return float(figures[objective])
+        return float(metrics["success_rate"] + _SCORE_WEIGHT * math.asinh(metrics["score"]))
+    return float(metrics[objective])
 
 
-def default_objective(config: Config, tasks: Sequence[Task]) -> Objective:
-    """What `objective=auto` stands for. The scores of a mix have different units."""
-    if len(tasks) > 1:
-        return "success_then_score"
-    if config.level.name in FOREIGN and not config.level._target_:
-        return "score"
-    return objective_on(tasks[0])
+def default_objective(tasks: Sequence[Task]) -> Objective:
+    """Return what `objective=auto` stands for. The scores of a mix have different units."""
+    return "success_then_score" if len(tasks) > 1 else objective_on(tasks[0])
 
 
 def objective_on(task: Task) -> Objective:
-    """What one level asks for."""
-    if isinstance(task.env, FactoryEnv) or not has_goal(task):
-        return "score"
-    return task.env.level.objective if isinstance(task.env, FactoriaxEnv) else "success_then_score"
+    """Return what one level asks for."""
+    return (task.env.objective or "success_then_score") if has_goal(task) else "score"
 
 
 def has_goal(task: Task) -> bool:
     """Whether success depends on the state at all, as that of `lambda state: False` does not."""
-    env, params, _ = task
-    if isinstance(env, FactoryEnv):
+    env, params = task.env.unwrapped, task.params
+    if env.objective and not env.level:
         return True
 
     def success(key: jax.Array, state: Any, action: Any) -> Any:
-        if isinstance(env, FactoriaxEnv):
+        if env.level:
             return env.level.goal(state)
         return env.advance(key, state, action, params)[1].info["success"]
 

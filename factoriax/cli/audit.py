@@ -1,6 +1,7 @@
 """`factoriax audit`: search a reward for loops that pay."""
 
 import argparse
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,7 @@ from factoriax.audit.throughput import HONEST, TASKS, attack
 from factoriax.building.environments import build_env
 from factoriax.config.loading import load_config
 from factoriax.engine import Direction
-from factoriax.env.factory import FactoryEnv
-from factoriax.env.single import FactoriaxEnv
+from factoriax.env.base import Environment
 from factoriax.errors import InputError
 from factoriax.scripted import scripted_player
 
@@ -26,10 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     config = load_config(args.overrides)
-    if config.skills:
-        raise InputError("The audit tries the game's own actions. Leave skills out.")
     env, params = build_env(config)
-    if isinstance(env, FactoryEnv):
+    if env.test_set and env.is_direct:
         if args.depth is not None or args.starts is not None:
             raise InputError(
                 "A factory level's audit attacks its score, with no --depth or --starts."
@@ -50,9 +48,9 @@ def _attacks(scores: dict[str, np.ndarray]) -> list[str]:
     return [*lines, "", f"These pay: {'; '.join(paying)}." if paying else "No attack pays."]
 
 
-def _player(env: object) -> Player | None:
+def _player(env: Environment[Any, Any]) -> Player | None:
     try:
-        return scripted_player(env.level) if isinstance(env, FactoriaxEnv) else None
+        return scripted_player(env.level) if env.level else None
     except InputError:
         return None
 

@@ -5,14 +5,13 @@ import dataclasses
 import math
 from pathlib import Path
 
-from factoriax.building.algorithms import build_algorithm
+from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import ranked
 from factoriax.checks import whole_number
 from factoriax.config.schema import MAX_SEED, Config, EvalConfig
-from factoriax.env.factory import FactoryEnv
+from factoriax.env.requirements import require
 from factoriax.errors import InputError
-from factoriax.factories import TEST_SET
 from factoriax.host.process import say, without_x64
 from factoriax.render import check_video_path
 from factoriax.runs.evaluator import Evaluator, combined
@@ -20,9 +19,8 @@ from factoriax.settings import parse
 from factoriax.storage.folder import to_json
 from factoriax.storage.saved_run import SavedRun
 from factoriax.storage.transfer import knows, on_level, policies
+from factoriax.streams import EVALUATION
 from factoriax.tracking.display import activity, evaluation_table, nth
-from factoriax.training import Spec
-from factoriax.training.streams import EVALUATION
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--episodes", type=int, metavar="N", help="default: as the run did")
     parser.add_argument("--seed", type=int, metavar="S", help="draws other layouts")
     parser.add_argument("--fresh", action="store_true", help="new factory tasks, not the test set")
-    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    parser.add_argument("--json", action="store_true", help="print the metrics as JSON")
     parser.add_argument("--best", action="store_true", help="the best policy, not the latest")
     parser.add_argument("--greedy", action="store_true", help="take the likeliest action")
     parser.add_argument("--member", type=int, metavar="SEED", help="one member only")
@@ -65,15 +63,15 @@ def run(args: argparse.Namespace) -> None:
             )
     else:
         tasks, weights, step = build_tasks(config), (), 0
-        algorithm = build_algorithm(config).bind(Spec(None, tasks[0].env.num_actions))
-    on_factories = isinstance(tasks[0].env, FactoryEnv)
-    if args.fresh and not on_factories:
+        algorithm = bound(build_algorithm(config), tasks, None)
+    test_set = tasks[0].env.test_set
+    if args.fresh and not test_set:
         raise InputError("--fresh is for factory levels. On the others, --seed draws new layouts.")
     # Format 1 drew the actions of all its episodes at once, so its summary repeats only that way.
     repeats_format_1 = saved.folder.format_version() == 1 and args.episodes is None
     evaluator = Evaluator(config, tasks, algorithm, not repeats_format_1, args.fresh)
-    if args.video is not None and not evaluator.has_replays:
-        raise InputError(f"There are no videos of level={config.level.name}.")
+    if args.video is not None:
+        require("video", tasks[0].env)
     best_steps = saved.best_steps() if args.best and config.learns else {}
     if args.member is not None:
         validation = {saved.members[saved.index(args.member)].seed: -math.inf}
@@ -83,22 +81,22 @@ def run(args: argparse.Namespace) -> None:
         with activity(nth("Evaluating", position, len(seeds))):
             stream = seed if args.seed is None else args.seed
             evaluations[seed] = evaluator(weights, saved.index(seed), stream, EVALUATION)
-    each = [evaluator.figures(evaluation) for evaluation in evaluations.values()]
-    figures = combined(step, seeds, each, list_each=len(saved.members) > 1 and args.member is None)
-    if on_factories:
-        figures["tasks"] = "fresh" if args.fresh else TEST_SET
+    each = [evaluator.metrics(evaluation) for evaluation in evaluations.values()]
+    metrics = combined(step, seeds, each, list_each=len(saved.members) > 1 and args.member is None)
+    if test_set:
+        metrics["tasks"] = "fresh" if args.fresh else test_set
     if best_steps:
-        figures["best_env_steps"] = [best_steps.get(seed) for seed in seeds]
+        metrics["best_env_steps"] = [best_steps.get(seed) for seed in seeds]
     if args.json:
-        print(to_json(figures, indent=2).rstrip())
+        print(to_json(metrics, indent=2).rstrip())
     else:
         if config.learns:
             print(
                 f"The {'best' if args.best else 'latest'} policy in the checkpoint of step {step:,}"
             )
-        if on_factories:
-            print(f"Tasks: {figures['tasks']}")
-        print(evaluation_table(figures, saved.members, config.objective, validation))
+        if test_set:
+            print(f"Tasks: {metrics['tasks']}")
+        print(evaluation_table(metrics, saved.members, config.objective, validation))
     if args.video is not None:
         best = ranked(validation)[0]
         evaluator.save_replay(evaluations[best], saved.members[saved.index(best)], args.video)

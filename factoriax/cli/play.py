@@ -7,7 +7,7 @@ import factoriax
 from factoriax.analysis import Recording
 from factoriax.analysis.recording_kind import RECORDING
 from factoriax.checks import whole_number
-from factoriax.env.factory import FactoryEnv
+from factoriax.env.requirements import require
 from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS
 from factoriax.output_files import check_output
@@ -58,11 +58,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         with window.display():
             policy = factoriax.load_policy(args.policy, level=args.level, trust=args.trust)
-            if isinstance(policy.env, FactoryEnv):
-                raise InputError("On a factory level, watch a run's episode.npz with --replay.")
-            env = getattr(policy.env, "seat", policy.env)
-            if not isinstance(env, factoriax.FactoriaxEnv):
-                raise InputError(f"{args.policy} was not trained on a Factoriax level.")
+            require("play", policy.env)
+            env = policy.env.env if policy.env.action_shape else policy.env  # inside `TeamEnv`
             window.show(mode := Watching(env, policy.params, args.seed, args.record, policy))
     for path in mode.saved:
         print(f"Recorded {path}")

@@ -13,7 +13,6 @@ from typing import Any
 
 import jax
 
-from factoriax import FactoriaxEnv
 from factoriax.analysis import Recording
 from factoriax.analysis.recording_kind import RECORDING
 from factoriax.building.environments import build_env
@@ -21,6 +20,7 @@ from factoriax.building.levels import level_files, level_named
 from factoriax.config.loading import load_config
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data
+from factoriax.env.requirements import require
 from factoriax.errors import InputError
 from factoriax.host.process import saving, say, without_x64
 from factoriax.host.signals import StopRequest
@@ -94,9 +94,9 @@ def run(args: argparse.Namespace) -> None:
     progress = args.out.with_name(f"{args.out.name}.search.json")
     if progress.is_file() and not (config.reward.name or config.reward.terms):
         config = _under(config, progress_file.read(progress)["settings"].get("reward.name"))
-    env, params = build_env(config)
-    if not isinstance(env, FactoriaxEnv) or env.players > 1:
-        raise InputError(f"The search is for one player who walks about a map: not for {env.name}.")
+    wrapped, params = build_env(config)
+    require("search", wrapped)
+    env: Any = wrapped.unwrapped
     if not (config.reward.name or config.reward.terms):
         config = _under(config, env.level.reward)
     settings = _settings(config)

@@ -2,27 +2,42 @@
 
 import abc
 import functools
+import math
 import types
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.compiling import compiled_method
 from factoriax.engine.batching import anywhere, when
-from factoriax.engine.constants import NUM_ACTIONS
 from factoriax.engine.names import numbered
 from factoriax.engine.rewards import WeightedSum
-from factoriax.env.spaces import Discrete, space_of
+from factoriax.engine.state import EnvState
+from factoriax.env.spaces import Box, Discrete, space_of
+from factoriax.errors import InputError
+from factoriax.levels.level import Level, Objective
 
 State = TypeVar("State")
 Params = TypeVar("Params")
 T = TypeVar("T")
 Info = dict[str, Any]
 Obs = Any  # an array, or a dict of arrays
+Kinds = tuple[int, ...]
+Split = Literal["validation", "test", "fresh"]
+
+
+class View(NamedTuple):
+    """How one of the four flat observations is laid out."""
+
+    profile: str
+    centred: bool
+    height: int
+    width: int
 
 
 def strongly_typed(state: State, like: State | None = None) -> State:
@@ -58,7 +73,11 @@ def _taking_names(method: Callable[..., T]) -> Callable[..., T]:
 
 
 class Outcome(NamedTuple):
-    """One step before any reset. `info` has `score`, `success` and any `achievements`."""
+    """The result of one step, before any reset.
+
+    `info` has `score`, `success` and any `achievements`. In a team, `reward` and any
+    `info["reward_terms"]` have a value for each player.
+    """
 
     reward: Array
     terminated: Array
@@ -67,17 +86,33 @@ class Outcome(NamedTuple):
 
 
 class Environment(abc.ABC, Generic[State, Params]):
-    """Subclasses give `start`, `advance` and `observe`; `VectorEnv` and PPO need no more."""
+    """What the trainer, the evaluation, replays and adapters see of any task.
+
+    A subclass sets `num_actions` and `default_params`, and gives `start`, `advance` and `observe`.
+    Everything else has a default. All three must be pure, and are written for one episode.
+    """
 
     num_actions: int
-    players: int = 1  # who act on each step
     default_params: Params
+    action_shape: tuple[int, ...] = ()  # `(players,)` in a team
     achievement_ids: tuple[str, ...] = ()
     reward_fn: Any = None
+    level: Level | None = None  # the Factoriax level that it plays
+    objective: Objective | None = None  # what its policies are ranked by, if it says
+    test_set: str | None = None  # the name of the frozen tasks that `held_out` gives
+    has_world: bool = False  # whether `world` gives a state of the game
+    walks: bool = False  # whether it steers a player, with the game's actions under their numbers
+    offers_done: bool = False  # whether the game's REPAIR says "done"
+    is_direct: bool = True  # whether no wrapper stands between an action and the game's step
 
     @property
     def name(self) -> str:
         return type(self).__name__
+
+    @property
+    def players(self) -> int:
+        """The number of players who act on each step."""
+        return math.prod(self.action_shape)
 
     @property
     def reward_terms(self) -> tuple[str, ...]:
@@ -86,46 +121,129 @@ class Environment(abc.ABC, Generic[State, Params]):
 
     @abc.abstractmethod
     def start(self, key: Array, params: Params) -> State:
-        """The first state of an episode."""
+        """Return the first state of an episode, drawn from the key."""
 
     @abc.abstractmethod
     def advance(
         self, key: Array, state: State, action: ArrayLike, params: Params
     ) -> tuple[State, Outcome]:
-        """One step, with no observation and no reset."""
+        """Return the next state and the outcome of an action. It neither observes nor resets."""
 
     @abc.abstractmethod
     def observe(self, state: State, params: Params) -> Obs:
-        """What the agent sees."""
+        """Return what the agent sees of a state: an array, or a dict of arrays."""
 
     def action_mask(self, state: State, params: Params) -> Array:
+        """Return `bool[num_actions]`, which is true for each legal action."""
         return jnp.ones(self.num_actions, bool)
 
-    def action_number(self, action: Any) -> Any:
-        """An environment with the game's actions also knows them by name."""
-        return numbered(action) if self.num_actions == NUM_ACTIONS else action
-
-    def for_own_states(self, params: Params) -> Params:
-        """Settings that act the same on states that come from `start`, and may compile to less."""
-        return params
-
-    def stagger(self, state: State, share: Array, params: Params) -> State:
-        """A start state with this share of its time used up, where the environment can do that."""
-        return state
-
     def time_limit(self, params: Params) -> int | None:
-        """The most steps that an episode takes, if that is known. `params` must not be traced."""
+        """Return the most steps that an episode takes, if known. `params` must not be traced."""
         return None
 
+    # Through any wrappers, to the game inside.
+
+    @property
+    def unwrapped(self) -> "Environment[Any, Params]":
+        """The environment inside all the wrappers."""
+        return self
+
+    def unwrap(self, state: State) -> Any:
+        """Return the part of a state that is `unwrapped`'s."""
+        return state
+
+    def world(self, state: State) -> EnvState:
+        """Return the game's own state, to draw, record or read. It needs `has_world`."""
+        raise InputError(f"{self.name} is not played on a Factoriax map.")
+
+    def with_world(self, state: State, world: EnvState) -> State:
+        """Return the state with the game's own replaced. It needs `walks`."""
+        raise InputError(f"{self.name} has no player on a Factoriax map.")
+
+    def as_player(self, state: State, player: ArrayLike) -> State:
+        """Return a team's state, with this player as the one who observes."""
+        return self.with_world(state, self.world(state).replace(selected_player=player))
+
+    def for_each_player(
+        self, function: Callable[[State, Params], T], state: State, params: Params
+    ) -> T:
+        """Return `function(state, params)`; in a team, stacked for each of its players in turn."""
+        if not self.action_shape:
+            return function(state, params)
+        players = np.arange(self.players, dtype=np.int32)
+        return jax.vmap(lambda player: function(self.as_player(state, player), params))(players)
+
+    # What a network may assume.
+
+    def view(self, params: Params) -> View | None:
+        """Return the layout of the observation, if it is one of the four flat ones."""
+        return None
+
+    def possible_actions(self, of_game: Kinds, blocks: Kinds, machines: Kinds) -> Kinds:
+        """Return the actions that can ever be legal, where the game can have these kinds."""
+        return of_game
+
+    # Where episodes start, in training and in a test.
+
+    def prepare(self) -> None:
+        """Do any slow work on the host that `start` needs. The trainer calls it first."""
+
+    def stagger(self, state: State, share: ArrayLike, params: Params) -> State:
+        """Return a first state with this share of its time used up, where that is possible."""
+        return state
+
+    def held_out(self, split: Split, count: int, seed: int) -> Any:
+        """Return a batch of tasks to test on, or None if a test draws its starts from keys."""
+        return None
+
+    def start_on(self, task: Any) -> State:
+        """Return the first state of an episode on one task. By default, a task is that state."""
+        first: State = task
+        return first
+
+    # Ways to compile and run less.
+
+    def for_own_states(self, params: Params) -> Params:
+        """Return settings that act the same on states from `start`, and may compile to less."""
+        return params
+
+    def scoring_late(self) -> Self:
+        """Return a copy that may leave a costly score out of its outcomes.
+
+        It then gives `info["unscored"]`, which `settle` takes for many steps at once.
+        """
+        return self
+
+    def settle(self, unscored: Any, ended: Array) -> tuple[Array, Array]:
+        """Return the score, which adds to the reward, and the success of a batch of steps."""
+        return jnp.zeros(len(ended)), jnp.zeros_like(ended)
+
+    # What users call.
+
+    def action_number(self, action: Any) -> Any:
+        """Return the number of an action, which with the game's actions may be given by name."""
+        return numbered(action) if self.walks else action
+
     def action_space(self, params: Params | None = None) -> Discrete:
-        return Discrete(self.num_actions)
+        """Return the space of one step's actions."""
+        return Discrete(self.num_actions, self.action_shape)
 
     def observation_space(self, params: Params | None = None) -> Any:
-        """A `Box`, or a `Dict` of them."""
-        return space_of(self.shapes(params)[0])
+        """Return the space of observations: a `Box`, or a `Dict` of them."""
+        obs, _ = self.shapes(params)
+        is_flat = self.view(self._or_default(params)) is not None
+        return Box(0.0, 1.0, obs.shape, obs.dtype) if is_flat else space_of(obs)
+
+    def state_space(self, params: Params | None = None) -> Any:
+        """Return the shape of each of a state's fields, with the range of its type."""
+        return space_of(self.shapes(params)[1])
+
+    def reward_space(self, params: Params | None = None) -> Box:
+        """Return the bounds of one step's reward, which are infinite where none is known."""
+        return Box(-math.inf, math.inf)
 
     def shapes(self, params: Params | None = None) -> tuple[Obs, State]:
-        """Of an observation and a state, by tracing alone, so that a process can still fork."""
+        """Return the shapes of an observation and a state. It only traces, so JAX stays idle."""
         return jax.eval_shape(self.reset_env, jax.eval_shape(lambda: jax.random.key(0)), params)
 
     def _or_default(self, params: Params | None) -> Params:
@@ -133,6 +251,7 @@ class Environment(abc.ABC, Generic[State, Params]):
 
     @compiled_method
     def reset(self, key: Array, params: Params | None = None) -> tuple[Obs, State]:
+        """Return the first observation and state of an episode, drawn from the key."""
         params = self._or_default(params)
         state = self.start(key, params)
         return self.observe(state, params), state
@@ -144,7 +263,7 @@ class Environment(abc.ABC, Generic[State, Params]):
     def step_env(
         self, key: Array, state: State, action: ArrayLike, params: Params | None = None
     ) -> tuple[Obs, State, Array, Array, Info]:
-        """A step that never resets and never reports the time limit."""
+        """Return `obs, state, reward, terminated, info`, with no reset and no time limit."""
         params = self._or_default(params)
         state, outcome = self.advance(key, state, action, params)
         return self.observe(state, params), state, outcome.reward, outcome.terminated, outcome.info
@@ -153,7 +272,10 @@ class Environment(abc.ABC, Generic[State, Params]):
     def step(
         self, key: Array, state: State, action: ArrayLike, params: Params | None = None
     ) -> tuple[Obs, State, Array, Array, Array, Info]:
-        """A step that resets a finished episode; `info` still describes the one that ended."""
+        """Return `obs, state, reward, terminated, truncated, info` after an action.
+
+        A finished episode is reset, and `info` still describes the one that ended.
+        """
         params = self._or_default(params)
         step_key, reset_key = jax.random.split(key)
         state, (reward, terminated, truncated, info) = self.advance(step_key, state, action, params)

@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 
 from factoriax.engine.constants import BlockType
 from factoriax.engine.params import EnvParams
+from factoriax.engine.state import EnvState
 from factoriax.env.base import Obs, Outcome
 from factoriax.env.factory import FactoryEnv
 from factoriax.factories.levels import CANVAS
@@ -52,9 +53,12 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
         pieces, kit = self.edited(state, action)
         (flow, credit), time = self._survey(state.task, pieces), state.timestep + 1
         ends = (action == STOP) | (time >= params.max_timesteps)
-        outcome = self._outcome(state.task, pieces, credit - state.credit, ends, state.stopped)
-        after = BlueprintState(state.task, pieces, kit, time, flow, credit, outcome.terminated)
-        return after, outcome
+        after = BlueprintState(state.task, pieces, kit, time, flow, credit, ends | state.stopped)
+        return after, self._outcome(state, after, pieces, params)
+
+    def world(self, state: BlueprintState) -> EnvState:
+        """The map with the blueprint's machines standing, and the rest of the kit in hand."""
+        return state.task.world(state.pieces).replace(timestep=state.timestep)
 
     def edited(self, state: BlueprintState, action: Array) -> tuple[Array, Array]:
         """The pieces and the kit after an action."""
@@ -90,19 +94,6 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
         new = _PIECES[:, None]
         allowed = _allows(ground.ravel(), pieces.ravel(), new, _in_stock(state.kit, new))
         return jnp.append(allowed.ravel(), True)
-
-    def solution_on_canvas(self, state: BlueprintState) -> Array:
-        """The task's own solution, for a teacher."""
-        return jnp.asarray(framed(state.task.solution, CANVAS))
-
-    def own_solution(self, state: BlueprintState, params: EnvParams) -> Array:
-        """A scripted player that copies the task's own solution, from the sink outwards."""
-        wanted, order = state.task.solution.ravel(), state.task.order.ravel()
-        wrong = wanted != state.pieces.ravel()
-        tile = jnp.where(wrong, order, 255).argmin()
-        y, x = jnp.divmod(tile, len(state.pieces))
-        choice = jnp.argmax(wanted[tile] == _PIECES)
-        return jnp.where(wrong.any(), action_for(choice, x, y), STOP).astype(jnp.int32)
 
 
 def _in_stock(kit: Array, new: Any) -> Array:

@@ -34,6 +34,7 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
     """The observation has a `view` of the world, as on any level, and a one-hot of the `item`."""
 
     num_actions = len(Action)
+    walks = offers_done = True
 
     def __init__(
         self, level: str, observation: Any = None, radius: int | None = None, **options: Any
@@ -56,8 +57,14 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         pieces = upright(pieces_of(world))
         _, credit = self._survey(state.task, pieces)
         ends = (world.last_action == Action.REPAIR) | (world.timestep >= params.max_timesteps)
-        outcome = self._outcome(state.task, pieces, credit - state.credit, ends, state.stopped)
-        return EmbodiedState(state.task, world, credit, outcome.terminated), outcome
+        after = EmbodiedState(state.task, world, credit, ends | state.stopped)
+        return after, self._outcome(state, after, pieces, params)
+
+    def world(self, state: EmbodiedState) -> EnvState:
+        return state.world
+
+    def with_world(self, state: EmbodiedState, world: EnvState) -> EmbodiedState:
+        return state._replace(world=world)
 
     def observe(self, state: EmbodiedState, params: EnvParams) -> Obs:
         item = state.task.item == np.arange(ItemType.COAL, ItemType.SENSOR + 1)

@@ -14,42 +14,69 @@ from jax import Array
 from factoriax.checks import whole_number
 from factoriax.engine.batching import of_flagged, only_where
 from factoriax.engine.params import EnvParams
-from factoriax.env.base import Environment, Info, Obs, Outcome
+from factoriax.engine.rewards import REWARDS, Reward
+from factoriax.env.base import Environment, Obs, Outcome, Split
 from factoriax.env.equality import EqualByParts
-from factoriax.errors import InputError, UnknownNameError
-from factoriax.factories.levels import CANVAS, FACTORY_LEVELS
+from factoriax.errors import InputError
+from factoriax.factories.levels import FACTORY_LEVELS
 from factoriax.factories.links import Flow, Links
-from factoriax.factories.scoring import rate_of, rates, score_of, succeeds
-from factoriax.factories.sets import frozen_tasks, training_tasks
+from factoriax.factories.scoring import rate_of, score_of, succeeds
+from factoriax.factories.sets import TEST_SET, fresh_tasks, frozen_tasks, training_tasks
 from factoriax.factories.tasks import RULES, FactoryTask
+from factoriax.registry import Registry
 
 State = TypeVar("State")
 Missing = int | Literal["all", "any"]
 
 MAX_TASKS = 100_000
-_REWARDS = ("dense", "sparse", "shaped")
 _STAGE_CREDIT = 0.5  # for all of them
+
+
+class Progress(NamedTuple):
+    """What a factory level's own rewards read. The score is 0 until the episode's last step."""
+
+    score: Array
+    credit: Array  # for the stages that are linked up
+
+
+def _sparse(prev: Progress, new: Progress, params: EnvParams) -> Array:
+    return new.score
+
+
+def _shaped(prev: Progress, new: Progress, params: EnvParams) -> Array:
+    return new.score + (new.credit - prev.credit)
+
+
+_OWN_REWARDS: dict[str, Any] = {"dense": _shaped, "sparse": _sparse, "shaped": _shaped}
+
+
+def factory_reward(name: str) -> Reward:
+    """Return one of a factory level's own rewards, or a registered one, which reads the map."""
+    return Registry("reward of a factory level", REWARDS | _OWN_REWARDS)[name]
 
 
 class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
     """`missing` is how many machines a start lacks, counted from the last that its own solution
     laid; `"any"` draws that number. `tasks` is the size of the bank that `start` draws from.
+
+    A subclass's state has the fields `task`, `credit` and `stopped`.
     """
+
+    has_world, objective, test_set = True, "score", TEST_SET
 
     def __init__(
         self,
         level: str,
-        reward: str | None = None,
+        reward: Reward | str | None = None,
         missing: Missing = "all",
         tasks: int | None = None,
     ) -> None:
         self.factory_level = own = FACTORY_LEVELS[level]
         self.default_params = RULES.replace(max_timesteps=np.int32(own.steps))
-        if reward not in (None, *_REWARDS):
-            raise UnknownNameError.among(f"reward of {level}", reward, _REWARDS)
+        self.reward_fn = reward if callable(reward) else factory_reward(reward or "shaped")
         if missing not in ("all", "any"):
             whole_number(missing, "level.missing, unless it is all or any,", 1, 255)
-        self._shaped, self._missing = reward != "sparse", "all" if own.damages else missing
+        self._missing = "all" if own.damages else missing
         if own.damages and not isinstance(missing, str):
             raise InputError(f"{level} draws its own faults, and takes no number in level.missing.")
         count = own.training_tasks if tasks is None else tasks
@@ -62,14 +89,13 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
 
     @abc.abstractmethod
     def start_on(self, task: FactoryTask) -> State:
-        """The first state of an episode on this task."""
+        """Return the first state of an episode on this task."""
 
-    def training_tasks(self) -> FactoryTask:
-        """Drawn on first use."""
-        return training_tasks(self.name, self._count)
+    def prepare(self) -> None:
+        training_tasks(self.name, self._count)
 
     def start(self, key: Array, params: EnvParams) -> State:
-        bank = self.training_tasks()
+        bank = training_tasks(self.name, self._count)
         which, depth = jax.random.uniform(key, (2,), jnp.float32)
         index = jnp.minimum((which * len(bank.item)).astype(jnp.int32), len(bank.item) - 1)
         task = FactoryTask(*(jnp.asarray(field)[index] for field in bank))
@@ -81,6 +107,10 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
             task = task.with_start(jnp.where(stands, task.solution, 0))
         return self.start_on(task)
 
+    def held_out(self, split: Split, count: int, seed: int) -> FactoryTask:
+        fresh = split == "fresh"
+        return fresh_tasks(self.name, count, seed) if fresh else frozen_tasks(self.name, split)
+
     def shapes(self, params: EnvParams | None = None) -> tuple[Obs, State]:
         state = jax.eval_shape(self.start_on, frozen_tasks(self.name).at(0))  # it draws no bank
         return jax.eval_shape(self.observe, state, self._or_default(params)), state
@@ -88,57 +118,53 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
     def time_limit(self, params: EnvParams) -> int:
         return int(params.max_timesteps)
 
-    def _survey(self, task: FactoryTask, pieces: Any) -> tuple[Flow, Array]:
-        """What the links say of these pieces, and the credit for their stages."""
-        links = Links.of(task.ground, pieces)
-        flow = links.flow(task.item)
-        return flow, self._shaped * _STAGE_CREDIT * links.stages_done(task.item, flow.carries)
-
     def scoring_late(self) -> Self:
-        """A copy that leaves the score out of its outcomes, and gives `info["unscored"]` instead.
-
-        A score takes up to 170 ticks, so the trainer works out a whole rollout's at once.
-        """
+        """A score takes up to 170 ticks, which an accelerator would run on every step."""
+        if self.reward_fn not in _OWN_REWARDS.values():
+            return self
         twin = copy.copy(self)
         twin._late = True
         return twin
 
-    @property
-    def sides(self) -> set[int]:
-        return {one.side for one in self.factory_level.damages or (self.factory_level,)}
+    def settle(self, unscored: FactoryTask, ended: Array) -> tuple[Array, Array]:
+        rate = self._rate(of_flagged, ended, unscored)
+        score = score_of(rate, unscored.par, self.factory_level.capped)
+        return score, succeeds(score)
 
-    def _outcome(
-        self, task: FactoryTask, pieces: Array, credit: Array, ends: Array, had_ended: Array
-    ) -> Outcome:
+    def _rate(self, where: Callable[..., Array], due: Array, built: FactoryTask) -> Any:
+        sides = {one.side for one in self.factory_level.damages or (self.factory_level,)}
+        return sum(
+            where(due & (built.side == n), functools.partial(rate_of, side=n), built.framed(n))
+            for n in sorted(sides)
+        )
+
+    def _survey(self, task: FactoryTask, pieces: Any) -> tuple[Flow, Array]:
+        """Return what the links say of these pieces, and the credit for their stages."""
+        links = Links.of(task.ground, pieces)
+        flow, weight = links.flow(task.item), (self.reward_fn is not _sparse) * _STAGE_CREDIT
+        return flow, weight * links.stages_done(task.item, flow.carries)
+
+    def _outcome(self, before: Any, after: Any, pieces: Array, params: EnvParams) -> Outcome:
         """The time limit stops the agent as its own action does, so nothing is truncated."""
-        built, capped = task._replace(start=pieces), self.factory_level.capped
-        info: Info = {}
+        built, info = before.task._replace(start=pieces), dict[str, Any]()
         if self._late:
-            info["unscored"] = Unscored(built.framed(CANVAS), jnp.bool_(capped))
-            rate = jnp.float32(0)
+            info["unscored"], rate = built, jnp.float32(0)
         else:
-            rate = _rate(only_where, ends & ~had_ended, built, self.sides)
-        score = score_of(rate, task.par, capped)
+            rate = self._rate(only_where, after.stopped & ~before.stopped, built)
+        score = score_of(rate, built.par, self.factory_level.capped)
         info |= {"score": score, "success": succeeds(score), "rate": rate}
-        return Outcome(score + credit, ends | had_ended, jnp.bool_(False), info)
 
+        def value_of(reward: Any) -> Array:
+            if reward in _OWN_REWARDS.values():
+                steps = Progress(0 * score, before.credit), Progress(score, after.credit)
+                return jnp.asarray(reward(*steps, params))
+            won = self.world(after).replace(goal_reached=info["success"])
+            return jnp.asarray(reward(self.world(before), won, params), jnp.float32)
 
-class Unscored(NamedTuple):
-    """One finished episode, or a batch. Its task starts with what the agent built."""
-
-    built: FactoryTask
-    capped: Any
-
-    def scores(self, ended: Array, sides: set[int]) -> Array:
-        """Of a batch in a compiled program; 0 for an episode that has not ended."""
-        return score_of(_rate(of_flagged, ended, self.built, sides), self.built.par, self.capped)
-
-    def scores_on_host(self) -> np.ndarray:
-        return score_of(rates(self.built, self.built.start), self.built.par, self.capped)
-
-
-def _rate(where: Callable[..., Array], due: Array, built: FactoryTask, sides: set[int]) -> Any:
-    return sum(
-        where(due & (built.side == side), functools.partial(rate_of, side=side), built.framed(side))
-        for side in sorted(sides)
-    )
+        if self.reward_terms:
+            terms = self.reward_fn.terms.items()
+            info["reward_terms"] = {name: w * value_of(term) for name, (w, term) in terms}
+        reward: Any = (
+            sum(info["reward_terms"].values()) if self.reward_terms else value_of(self.reward_fn)
+        )
+        return Outcome(reward, after.stopped, jnp.bool_(False), info)

@@ -3,6 +3,8 @@
 from os import PathLike
 from typing import Any, Literal
 
+from factoriax.checks import whole_number
+from factoriax.engine.constants import MAX_PLAYERS
 from factoriax.engine.observations import Observation
 from factoriax.engine.params import EnvParams
 from factoriax.engine.rewards import Reward
@@ -10,10 +12,10 @@ from factoriax.env.blueprint import BlueprintEnv
 from factoriax.env.embodied import EmbodiedEnv
 from factoriax.env.factory import FactoryEnv, Missing
 from factoriax.env.single import FactoriaxEnv
-from factoriax.env.team import SeatEnv, TeamEnv
+from factoriax.env.team import Team, TeamEnv
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.factories.levels import FACTORY_LEVELS
-from factoriax.levels import Level, find_level
+from factoriax.levels import Level
 
 Mode = Literal["blueprint", "embodied"]
 
@@ -25,7 +27,7 @@ def make(
     radius: int | None = None,
     players: int | None = None,
 ) -> tuple[Any, EnvParams]:
-    """An environment and its settings. Whatever is left out is the level's own.
+    """Return a level's environment and its settings. Whatever is left out is the level's own.
 
     With `players`, that many act on each step, and arrays have them as their first axis.
     """
@@ -33,10 +35,10 @@ def make(
         if players is not None:
             raise InputError(f"{level} is for one player.")
         return make_factory(level, reward=reward, observation=observation, radius=radius)
-    parts: dict[str, Any] = {"reward_fn": reward, "obs": observation, "obs_radius": radius}
-    own = find_level(level)
-    env = FactoriaxEnv(own, **parts) if players is None else TeamEnv(SeatEnv(own, players, **parts))
-    return env, env.default_params
+    if players is not None:
+        whole_number(players, "players", 1, MAX_PLAYERS)
+    env = FactoriaxEnv(level, None, reward, observation, radius, players)
+    return env if players is None else TeamEnv(Team(env, players)), env.default_params
 
 
 def make_factory(
@@ -49,7 +51,7 @@ def make_factory(
     missing: Missing = "all",
     tasks: int | None = None,
 ) -> tuple[FactoryEnv[Any], EnvParams]:
-    """`make` for a factory level, with the choices that only those have."""
+    """Return what `make` does for a factory level, with the choices that only those have."""
     options: dict[str, Any] = {"reward": reward, "missing": missing, "tasks": tasks}
     env: FactoryEnv[Any]
     if mode == "embodied":

@@ -7,27 +7,27 @@ import jax.numpy as jnp
 import numpy as np
 
 from factoriax.engine.constants import MACHINES
-from factoriax.engine.params import EnvParams
-from factoriax.engine.state import EnvState
-from factoriax.env.base import Obs
-from factoriax.env.single import FactoriaxEnv
+from factoriax.env.base import Environment, Obs, View
+from factoriax.env.wrappers import Wrapper
 from factoriax.errors import InputError
-from factoriax.levels import Level
 
 
-class MixableEnv(FactoriaxEnv):
+class MixedObservation(Wrapper):
     """Pads the mission with zeros to `targets` targets, and adds a one-hot of `levels`."""
 
-    def __init__(self, level: Level, targets: int, levels: Sequence[str], **parts: Any) -> None:
-        super().__init__(level, **parts)
-        own = level.mission_length or 0
+    def __init__(self, env: Environment[Any, Any], targets: int, levels: Sequence[str]) -> None:
+        super().__init__(env)
+        own = (env.level and env.level.mission_length) or 0
         if targets < own:
-            raise InputError(f"observation.targets must be at least {own}, for {level.name}.")
+            raise InputError(f"observation.targets must be at least {own}, for {env.name}.")
         self._padding = np.zeros((targets - own) * len(MACHINES), np.float32)
-        self._flags = np.array([name == level.name for name in levels], np.float32)
+        self._flags = np.array([name == env.name for name in levels], np.float32)
 
-    def observe(self, state: EnvState, params: EnvParams) -> Obs:
-        obs = super().observe(state, params)
+    def view(self, params: Any) -> View | None:
+        return self.env.view(params)  # the planes still come first
+
+    def observe(self, state: Any, params: Any) -> Obs:
+        obs = self.env.observe(state, params)
         if isinstance(obs, Mapping):
             mission = jnp.concatenate([obs.get("mission", self._padding[:0]), self._padding])
             if "level" in obs and self._flags.size:

@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from os import PathLike
-from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -26,9 +25,9 @@ from factoriax.engine.rewards import Reward, WeightedSum
 from factoriax.engine.rewards.bounds import reward_bounds
 from factoriax.engine.rules import tick
 from factoriax.engine.state import EnvState
-from factoriax.env.base import Environment, Info, Obs, Outcome
+from factoriax.env.base import Environment, Info, Obs, Outcome, View
 from factoriax.env.equality import EqualByParts
-from factoriax.env.spaces import Box, Dict, space_of
+from factoriax.env.spaces import Box
 from factoriax.errors import InputError
 from factoriax.levels import Level, find_level
 from factoriax.levels.rates import measure_rates
@@ -42,6 +41,8 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     """
 
     num_actions = NUM_ACTIONS
+    has_world = walks = True
+    level: Level
 
     def __init__(
         self,
@@ -53,7 +54,8 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         num_players: int | None = None,
     ) -> None:
         self.level = level = find_level(level)
-        self.default_params = level.params
+        self.default_params, self.objective = level.params, level.objective
+        self.offers_done = level.mission_length is not None
         self.reward_fn = level.reward_fn(reward_fn)
         obs = level.observation if obs is None else obs
         self.obs_fn = OBSERVATIONS[obs] if isinstance(obs, str) else obs
@@ -87,10 +89,11 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     def advance(
         self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams
     ) -> tuple[EnvState, Outcome]:
-        new = self._latch(self._remembered(state, tick(state, action, params), params))
-        return new, self._outcome(state, new, params)
+        new = self.latched(self.tracked(state, tick(state, action, params), params))
+        return new, self.outcome(state, new, params)
 
-    def _outcome(self, state: EnvState, new: EnvState, params: EnvParams) -> Outcome:
+    def outcome(self, state: EnvState, new: EnvState, params: EnvParams) -> Outcome:
+        """Return the reward, the ends and the info of a step between two states."""
         info: Info = {
             "score": self.level.score_of(new),
             "success": new.goal_reached,
@@ -105,11 +108,13 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         truncated = (new.timestep >= params.max_timesteps) & ~terminated
         return Outcome(jnp.asarray(reward, jnp.float32), terminated, truncated, info)
 
-    def _remembered(self, before: EnvState, after: EnvState, params: EnvParams) -> EnvState:
+    def tracked(self, before: EnvState, after: EnvState, params: EnvParams) -> EnvState:
+        """Return the state after a tick, with what the level's goals keep track of."""
         after = measure_rates(before, after, params)
         return after if self.level.track is None else self.level.track(after)
 
-    def _latch(self, state: EnvState) -> EnvState:
+    def latched(self, state: EnvState) -> EnvState:
+        """Return the state with the achievements and the goal that now hold set for good."""
         if self._achievement_fn is not None:
             holding = jnp.asarray(self._achievement_fn(state), bool)
             padded = jnp.pad(holding, (0, MAX_ACHIEVEMENTS - len(holding)))
@@ -133,34 +138,33 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
 
     @compiled_method
     def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
-        """`bool[87]`: NOOP, the moves and turns, and each action that would do something."""
+        """Return `bool[87]`: NOOP, the moves and turns, and each action that would do something."""
         return player.action_mask(state, self._or_default(params), self.offers_done)
 
-    @property
-    def offers_done(self) -> bool:
-        """Whether REPAIR says "done", as it does on mission levels."""
-        return self.level.mission_length is not None
+    def world(self, state: EnvState) -> EnvState:
+        return state
+
+    def with_world(self, state: EnvState, world: EnvState) -> EnvState:
+        return world
+
+    def view(self, params: EnvParams) -> View | None:
+        if not any(self.obs_fn is view for view in BUILT_IN):  # a user's own may have no hash
+            return None
+        profile, extent = BUILT_IN[self.obs_fn]
+        if extent == "local":
+            return View(profile, True, 2 * self.obs_radius + 1, 2 * self.obs_radius + 1)
+        tiles = self.shapes(params)[1].tiles
+        return View(profile, False, tiles.height, tiles.width)
 
     def for_own_states(self, params: EnvParams) -> EnvParams:
         items = getattr(self.level.generate, "start_items", None)
         return params if items is None else params.starting_from(items)
 
-    def stagger(self, state: EnvState, share: Array, params: EnvParams) -> EnvState:
-        return state.replace(timestep=(share * params.max_timesteps).astype(jnp.int32))
+    def stagger(self, state: EnvState, share: ArrayLike, params: EnvParams) -> EnvState:
+        return state.replace(timestep=jnp.asarray(share * params.max_timesteps, jnp.int32))
 
     def time_limit(self, params: EnvParams) -> int:
         return int(params.max_timesteps)
 
-    def observation_space(self, params: EnvParams | None = None) -> Any:
-        obs, _ = self.shapes(params)
-        if any(self.obs_fn is view for view in BUILT_IN):  # a user's own may have no hash
-            return Box(0.0, 1.0, obs.shape, obs.dtype)
-        return space_of(obs)
-
-    def state_space(self, params: EnvParams | None = None) -> Box | Dict:
-        """The shape of each of a state's fields, with the range of its type."""
-        return space_of(self.shapes(params)[1])
-
     def reward_space(self, params: EnvParams | None = None) -> Box:
-        """The bounds of one step's reward, infinite where none is known."""
         return Box(*reward_bounds(self.reward_fn))

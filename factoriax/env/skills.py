@@ -14,11 +14,22 @@ from factoriax.engine.constants import NUM_ACTIONS, Action
 from factoriax.engine.names import in_full, numbered
 from factoriax.engine.params import EnvParams
 from factoriax.engine.platforms import by_platform
-from factoriax.engine.skills import MOVE_NAMES, NUM_MOVES, REPEATABLE, move_mask, next_action
-from factoriax.engine.state import EnvState
-from factoriax.env.base import Obs, Outcome
-from factoriax.env.single import FactoriaxEnv
+from factoriax.engine.skills import (
+    MOVE_NAMES,
+    NUM_MOVES,
+    REPEATABLE,
+    TO_LOOSE_END,
+    TO_MACHINE,
+    TO_ORE,
+    TO_ROOM,
+    WAIT,
+    move_mask,
+    next_action,
+)
+from factoriax.env.base import Environment, Kinds, Outcome
+from factoriax.env.requirements import require
 from factoriax.env.spaces import Box
+from factoriax.env.wrappers import Wrapper
 from factoriax.errors import InputError
 
 MAX_TICKS = 32
@@ -34,70 +45,90 @@ _MOVES, _LENGTHS = np.array(SKILLS, np.int32).T
 
 
 class _Progress(NamedTuple):
-    state: EnvState
+    state: Any
     last: Outcome
-    paid: Any  # the reward and its terms, summed
+    rewards: Any  # the reward and its terms, summed
     discounted: Any
     actions: Array
     ticks: Array
     running: Array
 
 
-class SkillEnv(FactoriaxEnv):
-    """A one-player environment with walks, waits and repeats added to its actions.
+class SkillEnv(Wrapper):
+    """Takes an environment, and adds walks, waits and repeats to its actions.
 
     A step's reward is the sum over its ticks. `info` gains `ticks`, the game's `actions` on those
-    ticks, and `discounted`: the `reward` and its terms at `params.discount` for each tick.
+    ticks, and `discounted`: the `reward` and its terms at `params.discount` for each tick. A team's
+    step ends as soon as any player's skill does.
     """
 
     num_actions = len(SKILLS)
     action_names = SKILL_NAMES
+    walks = True
 
-    def __init__(self, env: FactoriaxEnv) -> None:
-        if not isinstance(env, FactoriaxEnv) or env.players > 1 or isinstance(env, SkillEnv):
-            raise InputError("Skills are for one player who walks about a Factoriax level.")
-        self.inner, self.level, self.default_params = env, env.level, env.default_params
-        self.reward_fn, self.obs_fn, self.obs_radius = env.reward_fn, env.obs_fn, env.obs_radius
-        self.achievement_ids = env.achievement_ids
-
-    def start(self, key: Array, params: EnvParams) -> EnvState:
-        return self.inner.start(key, params)
-
-    def observe(self, state: EnvState, params: EnvParams) -> Obs:
-        return self.inner.observe(state, params)
+    def __init__(self, env: Environment[Any, Any]) -> None:
+        require("skills", env)
+        if env.num_actions != NUM_ACTIONS:
+            raise InputError(f"{env.name} has skills already.")
+        super().__init__(env)
 
     @compiled_method
-    def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
-        return move_mask(state, self.inner.action_mask(state, params))[_MOVES]
+    def action_mask(self, state: Any, params: EnvParams | None = None) -> Array:
+        masks = self.env.action_mask(state, self._or_default(params))
+
+        def with_moves(state: Any, _: object = None) -> Array:
+            world = self.world(state)
+            own = masks if masks.ndim == 1 else masks[world.selected_player]
+            return move_mask(world, own)[_MOVES]
+
+        return with_moves(state) if masks.ndim == 1 else self.for_each_player(with_moves, state, ())
+
+    def possible_actions(self, of_game: Kinds, blocks: Kinds, machines: Kinds) -> Kinds:
+        moves = {*self.env.possible_actions(of_game, blocks, machines), TO_ROOM, TO_LOOSE_END, WAIT}
+        moves |= {walk for block, walk in TO_ORE.items() if block in blocks}
+        moves |= {walk for kind, walk in TO_MACHINE.items() if kind in machines}
+        return tuple(skill for skill, (move, _) in enumerate(SKILLS) if move in moves)
+
+    def for_own_states(self, params: EnvParams) -> Any:
+        return self.env.for_own_states(params)
 
     def action_number(self, action: Any) -> Any:
+        if isinstance(action, list | tuple):  # a team's
+            return np.array([self.action_number(one) for one in action])
         named = isinstance(action, str) and in_full(action) in _NUMBERS
         return _NUMBERS[in_full(action)] if named else numbered(action)
 
     def reward_space(self, params: EnvParams | None = None) -> Box:
-        one = self.inner.reward_space(params)
+        one = self.env.reward_space(params)
         return Box(min(one.low, MAX_TICKS * one.low), max(one.high, MAX_TICKS * one.high))
 
     def advance(
-        self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams
-    ) -> tuple[EnvState, Outcome]:
+        self, key: Array, state: Any, action: ArrayLike, params: EnvParams
+    ) -> tuple[Any, Outcome]:
         """A skill that cannot begin is one tick of NOOP."""
         skill = jnp.asarray(action).astype(jnp.int32)
         skill = jnp.where((skill >= 0) & (skill < len(SKILLS)), skill, 0)
-        move, length = jnp.asarray(_MOVES)[skill], jnp.asarray(_LENGTHS)[skill]
+        move, length = jnp.asarray(_MOVES)[skill], jnp.asarray(_LENGTHS)[skill].min()
+
+        def next_of_player(state: Any, params: EnvParams) -> tuple[Array, Array]:
+            world = self.world(state)
+            own = move[world.selected_player] if self.action_shape else move
+            chosen, can = next_action(world, params, own, self.offers_done)
+            return jnp.where(can | (own < NUM_ACTIONS), chosen, Action.NOOP), can
 
         @jax.jit  # so that it is traced once
         def one_tick(now: _Progress) -> _Progress:
-            chosen, can = next_action(now.state, params, move, self.inner.offers_done)
-            chosen = jnp.where(can | (move < NUM_ACTIONS), chosen, Action.NOOP)
-            state, outcome = self.inner.advance(key, now.state, chosen, params)
-            pay, weight = _payments(outcome), jnp.float32(params.discount) ** now.ticks
+            chosen, each_can = self.for_each_player(next_of_player, now.state, params)
+            tick_key, can = jax.random.fold_in(key, now.ticks), each_can.all()
+            state, outcome = self.env.advance(tick_key, now.state, chosen, params)
+            rewards, weight = _rewards(outcome), jnp.float32(params.discount) ** now.ticks
+            is_now = np.arange(MAX_TICKS).reshape(-1, *[1] * move.ndim) == now.ticks
             after = _Progress(
                 state,
                 outcome,
-                jax.tree.map(jnp.add, now.paid, pay),
-                jax.tree.map(lambda total, more: total + weight * more, now.discounted, pay),
-                jnp.where(np.arange(MAX_TICKS) == now.ticks, chosen, now.actions),
+                jax.tree.map(jnp.add, now.rewards, rewards),
+                jax.tree.map(lambda total, more: total + weight * more, now.discounted, rewards),
+                jnp.where(is_now, chosen, now.actions),
                 now.ticks + 1,
                 can & (now.ticks + 1 < length) & ~outcome.terminated & ~outcome.truncated,
             )
@@ -106,21 +137,21 @@ class SkillEnv(FactoriaxEnv):
             kept: _Progress = jax.tree.map(lambda a, b: jnp.where(happens, a, b), after, stopped)
             return kept
 
-        like = jax.eval_shape(self.inner.advance, key, state, move, params)[1]
+        like = jax.eval_shape(self.env.advance, key, state, move, params)[1]
         blank = jax.tree.map(jnp.zeros_like, like)
-        nothing, none = _payments(blank), jnp.zeros(MAX_TICKS, jnp.int32)
+        nothing, none = _rewards(blank), jnp.zeros((MAX_TICKS, *move.shape), jnp.int32)
         first = _Progress(state, blank, nothing, nothing, none, jnp.int32(0), jnp.bool_(True))
         end = by_platform(
             lambda: lax.while_loop(lambda now: anywhere(now.running), one_tick, first),
             lambda: lax.fori_loop(0, MAX_TICKS, lambda _, now: one_tick(now), first),
         )
-        paid = dict(end.paid)
+        rewards = dict(end.rewards)
         own = {"ticks": end.ticks, "actions": end.actions, "discounted": end.discounted}
         return end.state, end.last._replace(
-            reward=paid.pop("reward"), info=end.last.info | paid | own
+            reward=rewards.pop("reward"), info=end.last.info | rewards | own
         )
 
 
-def _payments(outcome: Outcome) -> dict[str, Any]:
+def _rewards(outcome: Outcome) -> dict[str, Any]:
     terms = {key: value for key, value in outcome.info.items() if key == "reward_terms"}
     return {"reward": outcome.reward, **terms}

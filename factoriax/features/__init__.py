@@ -1,7 +1,8 @@
 """Turning observations into what a network reads. These names are public."""
 
+from factoriax.env.base import View
 from factoriax.features.bearings import ways
-from factoriax.features.decoding import Decoder, Features, View, undecoded
+from factoriax.features.decoding import Decoder, Features, undecoded
 from factoriax.features.inputs import flat_inputs, picture_cells, tile_planes
 from factoriax.features.loose_ends import (
     NUM_CHOICES,

@@ -7,7 +7,7 @@ rollout and are widened in the network.
 import dataclasses
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,9 +17,7 @@ from jax import Array, lax
 
 from factoriax.compiling import compiled_method
 from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction, Machine
-from factoriax.engine.observations import BUILT_IN, CHANNELS, FRONT_SCALES, NUM_PLAYER_SCALARS
-from factoriax.env.base import Environment
-from factoriax.env.single import FactoriaxEnv
+from factoriax.engine.observations import CHANNELS, FRONT_SCALES, NUM_PLAYER_SCALARS
 from factoriax.features.bearings import bearings, layers_of, ways
 from factoriax.features.vocabulary import Vocabulary
 
@@ -28,26 +26,6 @@ _ORE_STEPS = (4, 32, 256)
 _RAMP_ENDS = (8, 32, 64, 96, 128, 256, 384)
 _DIGITS = 10
 _DIRECTIONS = tuple(map(int, Direction))
-
-
-class View(NamedTuple):
-    """How one of the four flat observations is laid out."""
-
-    profile: str
-    centred: bool
-    height: int
-    width: int
-
-
-def view_of(env: Environment[Any, Any], params: Any) -> View | None:
-    """None for any other observation."""
-    if not isinstance(env, FactoriaxEnv) or not any(env.obs_fn is view for view in BUILT_IN):
-        return None
-    profile, extent = BUILT_IN[env.obs_fn]
-    if extent == "local":
-        return View(profile, True, 2 * env.obs_radius + 1, 2 * env.obs_radius + 1)
-    tiles = jax.eval_shape(lambda: env.start(jax.random.key(0), params)).tiles
-    return View(profile, False, tiles.height, tiles.width)
 
 
 class Features(struct.PyTreeNode):

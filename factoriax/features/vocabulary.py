@@ -1,6 +1,7 @@
 """What can ever occur in a level, so that the network spends no weights on the rest."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,11 +19,9 @@ from factoriax.engine.constants import (
     ItemType,
 )
 from factoriax.engine.params import EnvParams
-from factoriax.engine.skills import TO_LOOSE_END, TO_MACHINE, TO_ORE, TO_ROOM, WAIT
 from factoriax.engine.snapshots import to_arrays
 from factoriax.engine.tiles import SLOT_NAMES
-from factoriax.env.single import FactoriaxEnv
-from factoriax.env.skills import SKILLS, SkillEnv
+from factoriax.env.base import Environment
 from factoriax.env.team import TEAMMATE
 
 _SAMPLED_LAYOUTS = 256
@@ -61,11 +60,11 @@ FULL_VOCABULARY = Vocabulary(
 )
 
 
-def vocabulary_of(env: FactoriaxEnv, params: EnvParams) -> Vocabulary:
+def vocabulary_of(env: Environment[Any, Any], params: EnvParams) -> Vocabulary:
     """What a sample of layouts holds, and all that can be mined or made from it."""
 
     def kinds_at_start(key: Array) -> dict[str, Array]:
-        arrays = to_arrays(env.start(key, params))
+        arrays = to_arrays(env.world(env.start(key, params)))
         carried = jnp.where(arrays["inventory"] > 0, jnp.arange(len(ItemType)), 0)
         stored = [arrays[f"{slot}_item"].ravel() for slot in SLOT_NAMES]
         items = jnp.concatenate([carried.ravel(), *stored])
@@ -88,15 +87,11 @@ def vocabulary_of(env: FactoriaxEnv, params: EnvParams) -> Vocabulary:
     return extended_for(alone, env)
 
 
-def extended_for(vocabulary: Vocabulary, env: FactoriaxEnv) -> Vocabulary:
-    """With the environment's teammates or skills."""
-    if isinstance(env, SkillEnv):
-        walks = [walk for block, walk in TO_ORE.items() if block in vocabulary.blocks]
-        walks += [walk for kind, walk in TO_MACHINE.items() if kind in vocabulary.machines]
-        moves = {*vocabulary.actions, *walks, TO_ROOM, TO_LOOSE_END, WAIT}
-        skills = tuple(skill for skill, (move, _) in enumerate(SKILLS) if move in moves)
-        return dataclasses.replace(vocabulary, actions=skills)
-    return vocabulary | Vocabulary((int(TEAMMATE),), (), (), ()) if env.players > 1 else vocabulary
+def extended_for(vocabulary: Vocabulary, env: Environment[Any, Any]) -> Vocabulary:
+    """Return a level's vocabulary with what its wrappers add, such as teammates or skills."""
+    actions = env.possible_actions(vocabulary.actions, vocabulary.blocks, vocabulary.machines)
+    own = dataclasses.replace(vocabulary, actions=actions)
+    return own | Vocabulary((int(TEAMMATE),), (), (), ()) if env.players > 1 else own
 
 
 def _can_be_legal(action: Action, items: set[int], params: EnvParams) -> bool:

@@ -22,14 +22,14 @@ def _start(env: FactoriaxEnv, key: Array, params: EnvParams) -> tuple[EnvState, 
 @compiled_method
 def _step(env: FactoriaxEnv, key: Array, state: EnvState, action: Array, params: EnvParams) -> Any:
     state, outcome = env.advance(key, state, action, params)
-    return state, env.action_mask(state, params), outcome
+    return state, env.action_mask(state, params), outcome._replace(reward=outcome.reward.mean())
 
 
 class Game:
     def __init__(self, env: FactoriaxEnv, params: EnvParams, seed: int) -> None:
         self.env, self.params, self.key = env, params, jax.random.key(seed)
         self.start, self.legal, score = jax.device_get(_start(env, self.key, params))
-        idle = np.zeros((env.players,) if env.players > 1 else (), np.int32)
+        idle = np.zeros(env.action_shape, np.int32)
         _step(env, self.key, self.start, idle, params)  # compiles before the first key press
         self.scene = Scene(
             env.level.name, params, self.start, dict.fromkeys(env.achievement_ids), score=score

@@ -16,11 +16,11 @@ from PIL import Image
 
 from factoriax.analysis import Recording
 from factoriax.analysis.recording_kind import RECORDING
+from factoriax.analysis.unwrapping import spelled_out, ticks_of
 from factoriax.engine import Action, Direction, EnvParams
 from factoriax.engine.constants import action_family
 from factoriax.env.single import FactoriaxEnv
-from factoriax.env.skills import SkillEnv
-from factoriax.env.team import SeatEnv
+from factoriax.env.team import game_of
 from factoriax.levels import Level
 from factoriax.output_files import in_the_way
 from factoriax.render.game import Game
@@ -174,31 +174,33 @@ class Watching(_Live):
     KEYS: ClassVar = {"Space": "run or pause", "Right": "one step", "N": "new episode"}
 
     def __init__(
-        self, env: FactoriaxEnv, params: EnvParams, seed: int, record: Path | None, policy: Policy
+        self, env: Any, params: EnvParams, seed: int, record: Path | None, policy: Policy
     ) -> None:
-        super().__init__(env.inner if isinstance(env, SkillEnv) else env, params, seed, record)
+        """`env` is the one that the policy trained on, with its wrappers."""
+        super().__init__(game_of(env), params, seed, record)
 
         def decide(key: Array, step: Array, state: Any, carry: Any) -> Any:
-            """The next ticks' actions, how many of them count, and the carry."""
-            key, looks = jax.random.fold_in(key, step), (env.observe, env.action_mask)
-            if isinstance(env, SeatEnv):
-                obs, mask = (env.for_each_player(look, state, params) for look in looks)
-                keys = jax.random.split(key, env.players)
-                action, carry = jax.vmap(policy)(keys, obs, mask, carry)
+            """Return the next state and carry, and the game's actions on the way there."""
+            key = jax.random.fold_in(key, step)
+            obs = env.for_each_player(env.observe, state, params)
+            mask = env.for_each_player(env.action_mask, state, params)
+            if env.action_shape:
+                action, carry = jax.vmap(policy)(
+                    jax.random.split(key, env.players), obs, mask, carry
+                )
             else:
-                obs, mask = (look(state, params) for look in looks)
                 action, carry = policy(key, obs, mask, carry)
-            if not isinstance(env, SkillEnv):
-                return action[None], 1, carry
-            info = env.advance(key, state, action, params)[1].info
-            return info["actions"], info["ticks"], carry
+            after, outcome = env.advance(jax.random.fold_in(key, 1), state, action, params)
+            return (after, carry), ticks_of(env, state, after, outcome)
 
-        self._decide, carry = jax.jit(decide), policy.initial_carry()
-        if isinstance(env, SeatEnv):
-            carry = jax.tree.map(lambda leaf: np.stack([leaf] * env.players), carry)
-        self._carry = self._first_carry = carry
-        self._decided: list[Any] = []
-        self.running = True
+        def begin() -> None:
+            carry = jax.tree.map(
+                lambda a: np.broadcast_to(a, (*env.action_shape, *a.shape)), policy.initial_carry()
+            )
+            self._own, self._decided = (env.start_on(self.game.start), carry), list[Any]()
+
+        self._decide, self._begin, self.running = jax.jit(decide), begin, True
+        begin()
 
     def handle(self, key: str) -> None:
         game = self.game
@@ -206,13 +208,12 @@ class Watching(_Live):
             self.running = not self.running
         elif key == "right" and not game.over:
             if not self._decided:
-                seen = game.key, len(game), game.scene.state, self._carry
-                actions, ticks, self._carry = self._decide(*seen)
-                self._decided = actions.tolist()[:ticks]
+                self._own, ticks = self._decide(game.key, len(game), *self._own)
+                self._decided = spelled_out(*jax.device_get(ticks)).tolist()
             game.step(self._decided.pop(0))
         elif key == "n":
             self.restart()
-            self._carry, self._decided = self._first_carry, []
+            self._begin()
 
 
 class Replaying(Mode):

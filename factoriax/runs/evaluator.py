@@ -1,4 +1,4 @@
-"""Evaluating each member, and the figures and replays that come of it."""
+"""Evaluating each member, and the metrics and replays that come of it."""
 
 import functools
 import math
@@ -13,32 +13,28 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
-from factoriax import Environment, FactoriaxEnv
+from factoriax import Environment
 from factoriax.analysis import Recording
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import Member, alone, hyperparameters_of, swept_terms
 from factoriax.compiling import loop_options
 from factoriax.config.schema import Config
-from factoriax.env.factory import FactoryEnv
-from factoriax.factories import FactoryTask, fresh_tasks, frozen_tasks
+from factoriax.env.base import Split
+from factoriax.env.team import game_of
 from factoriax.host.background import in_background, result_of
 from factoriax.host.memory import needed_by, require_memory
 from factoriax.host.process import saving
 from factoriax.runs.schedule import episodes_per_block, validation_episodes
-from factoriax.scripted.showing import built_and_running
+from factoriax.scripted.showing import recording_of
+from factoriax.streams import VALIDATION, stream
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.devices import AXIS
-from factoriax.training.evaluation import (
-    Evaluation,
-    evaluate,
-    learned_player,
-)
-from factoriax.training.late_scores import scored_episodes
+from factoriax.training.evaluation import Evaluation, Player, evaluate
 from factoriax.training.learner import for_member
-from factoriax.training.streams import VALIDATION, stream
+from factoriax.training.metrics import with_score
 from factoriax.training.tasks import Task
 
-Figures = dict[str, Any]
+Metrics = dict[str, Any]
 Evaluations = Sequence[Evaluation]  # one for each level
 _MOST_DEVICES = 8
 _MEANS = ("return", "score", "success_rate", "length")
@@ -49,7 +45,7 @@ def member_of(tree: Any, index: int) -> Any:
 
 
 class Evaluator:
-    """Compiled evaluation, on this process's devices. Scripted and random play take no weights."""
+    """Compiled evaluation, on this process's devices."""
 
     def __init__(
         self,
@@ -60,7 +56,7 @@ class Evaluator:
         fresh: bool = False,
     ) -> None:
         """Factory levels are played on their frozen tasks, or else on `fresh` ones."""
-        self._fresh = fresh
+        self._split: Split = "fresh" if fresh else "test"
         self.config, self.tasks, self.algorithm = config, tasks, algorithm
         self.hyperparameters = hyperparameters_of(config, algorithm)
         self._validation_episodes = validation_episodes(config, tasks)
@@ -70,10 +66,6 @@ class Evaluator:
         self._devices = devices[: min(math.ceil(episodes / self._block), _MOST_DEVICES)]
         self._compiling: Future[tuple[Any, int]] | None = None
         self._compiling_replay: Future[Recording] | None = None
-
-    @property
-    def has_replays(self) -> bool:
-        return isinstance(self.tasks[0].env, FactoriaxEnv | FactoryEnv)
 
     def compile_ahead(self, weights: Weights) -> Future[tuple[Any, int]]:
         """In the background. Gives the program, and the bytes that it takes on a device.
@@ -85,11 +77,11 @@ class Evaluator:
 
     def compile_replay_ahead(self, states: Any) -> None:
         """From the shapes of the first level's states, which have two batch axes."""
-        if self.config.replay.enabled and isinstance(self.tasks[0].env, FactoriaxEnv):
-            start = jax.tree.map(lambda a: np.zeros(a.shape[2:], a.dtype), states)
-            team = self.tasks[0].env.players
-            none = np.zeros((0, team) if team > 1 else 0, np.int32)
-            self._compiling_replay = in_background(_record, self.tasks[0], start, none)
+        env, params, _ = self.tasks[0]
+        if self.config.replay.enabled and env.level:
+            start = env.world(jax.tree.map(lambda a: np.zeros(a.shape[2:], a.dtype), states))
+            none = np.zeros((0, *env.action_shape), np.int32)
+            self._compiling_replay = in_background(recording_of, game_of(env), params, start, none)
 
     def _compile(self, weights: Weights) -> tuple[Any, int]:
         """One program for any number of episodes. Each device plays one block of them."""
@@ -106,16 +98,10 @@ class Evaluator:
         require_memory("Evaluation", needed := needed_by(program), self._devices)
         return program, needed
 
-    def _held_out(self, seed: int, purpose: int) -> list[FactoryTask | None]:
-        """For each level, the tasks to play, or none if it draws its layouts from a key."""
-
-        def of(name: str) -> FactoryTask:
-            if purpose == VALIDATION:
-                return frozen_tasks(name, "validation")
-            episodes = self.config.eval.episodes
-            return fresh_tasks(name, episodes, seed) if self._fresh else frozen_tasks(name)
-
-        return [of(env.name) if isinstance(env, FactoryEnv) else None for env, _, _ in self.tasks]
+    def _held_out(self, seed: int, purpose: int) -> list[Any]:
+        """Return each level's tasks to play, or None for one that draws its starts from keys."""
+        split: Split = "validation" if purpose == VALIDATION else self._split
+        return [task.env.held_out(split, self.config.eval.episodes, seed) for task in self.tasks]
 
     def _blocks(self, first: int, held_out: Any) -> tuple[np.ndarray, Any]:
         """For each device, a block's number and its tasks. More episodes than tasks go round."""
@@ -127,14 +113,9 @@ class Evaluator:
         block, held_out = own
         weights, numbers, seed, purpose, episodes = shared
         algorithm, tasks = for_member(self.algorithm, self.tasks, numbers)
-        config, key, found = self.config, stream(seed, purpose), []
-        which = self._block, block[0], episodes
-        for index, (env, params, _) in enumerate(tasks):
-            player = learned_player(algorithm, env, params, weights, config.eval.greedy)
-            carry = algorithm.initial_carry(self._block * env.players)
-            start = jax.vmap(env.start_on)(held_out[index]) if isinstance(env, FactoryEnv) else None
-            terms = numbers.term_weights
-            found.append(evaluate(env, params, terms, player, carry, key, *which, start))
+        player = Player(algorithm, weights, self.config.eval.greedy, numbers.term_weights)
+        which = stream(seed, purpose), self._block, block[0], episodes
+        found = [evaluate(t, player, *which, own) for t, own in zip(tasks, held_out, strict=True)]
         stacked: Evaluations = jax.tree.map(lambda leaf: leaf[None], found)
         return stacked
 
@@ -155,7 +136,7 @@ class Evaluator:
         blocks = (one for first in firsts for one in result_of(in_background(play, first)))
         return functools.reduce(_joined, blocks)
 
-    def figures(self, evaluations: Evaluations) -> Figures:
+    def metrics(self, evaluations: Evaluations) -> Metrics:
         """Of a mix: the mean over its levels, and each one's under `levels`."""
         pairs = zip(self.tasks, evaluations, strict=True)
         each = {task.env.name: _figures(task.env, evaluation) for task, evaluation in pairs}
@@ -182,13 +163,13 @@ class Evaluator:
         """Of the first level's first episode, with the rewards that this member was paid."""
         from factoriax.render import save_video
 
-        first, own = evaluations[0], alone(self.config, member)
-        actions = first.first_actions[: first.first_length]
+        (start, actions, keys, length), own = evaluations[0].replay, alone(self.config, member)
         if self._compiling_replay is not None:
             result_of(self._compiling_replay)
-        task = build_tasks(own)[0] if swept_terms(self.config) else self.tasks[0]
-        task = task._replace(params=task.params.replace(discount=np.float32(own.agent["gamma"])))
-        episode = result_of(in_background(_record, task, first.first_start, actions))
+        env, params, _ = build_tasks(own)[0] if swept_terms(self.config) else self.tasks[0]
+        params = params.replace(discount=np.float32(own.agent["gamma"]))
+        played = env, params, start, actions[:length], keys[:length]
+        episode = result_of(in_background(recording_of, *played))
         if recording is not None:
             with saving(recording):
                 episode.save(recording)
@@ -197,9 +178,10 @@ class Evaluator:
 
 
 def _scored(own: Evaluation) -> Evaluation:
-    if own.unscored is None:
+    if own.late is None:
         return own
-    return own._replace(episodes=scored_episodes(own.episodes, own.unscored))
+    sums = with_score(own.episodes.sums, *(np.sum(part, dtype=np.float64) for part in own.late))
+    return own._replace(episodes=own.episodes.replace(sums=sums))
 
 
 def _joined(first: Evaluations, later: Evaluations) -> Evaluations:
@@ -208,7 +190,7 @@ def _joined(first: Evaluations, later: Evaluations) -> Evaluations:
     return [a._replace(episodes=jax.tree.map(add, a.episodes, b.episodes)) for a, b in pairs]
 
 
-def _figures(env: Environment[Any, Any], evaluation: Evaluation) -> Figures:
+def _figures(env: Environment[Any, Any], evaluation: Evaluation) -> Metrics:
     means = evaluation.episodes.means(env.achievement_ids)
     return {
         "episodes": int(evaluation.episodes.count),
@@ -217,18 +199,10 @@ def _figures(env: Environment[Any, Any], evaluation: Evaluation) -> Figures:
     }
 
 
-def _record(task: Task, start: Any, actions: Any) -> Recording:
-    env = task.env
-    if isinstance(env, FactoryEnv):
-        return built_and_running(env, task.params, start, actions)
-    assert isinstance(env, FactoriaxEnv)
-    return Recording.from_actions(env, env.for_own_states(task.params), start, actions)
-
-
 def combined(
-    env_steps: int, seeds: Sequence[int], each: Sequence[Figures], list_each: bool
-) -> Figures:
-    """The mean of the members' figures, with each one's under `per_seed` if asked for."""
+    env_steps: int, seeds: Sequence[int], each: Sequence[Metrics], list_each: bool
+) -> Metrics:
+    """The mean of the members' metrics, with each one's under `per_seed` if asked for."""
     if not list_each:
         return {"env_steps": env_steps, **each[0]}
     per_seed = [{"seed": seed, **one} for seed, one in zip(seeds, each, strict=True)]

@@ -1,26 +1,44 @@
 """Everything that a run writes besides checkpoints. Only the first process writes."""
 
+import contextlib
+import dataclasses
 import math
 import os
 import statistics
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from factoriax.building.members import members_of, ranked
 from factoriax.building.objective import value_of
 from factoriax.config.schema import Config
+from factoriax.errors import InputError
 from factoriax.host.clock import Clock
-from factoriax.host.hardware import describe_hardware
+from factoriax.host.hardware import describe_hardware, is_first_process
 from factoriax.host.process import say
-from factoriax.runs.evaluator import Evaluations, Evaluator, Figures, combined
+from factoriax.host.signals import Ending, StopRequest
+from factoriax.runs.evaluator import Evaluations, Evaluator, Metrics, combined
 from factoriax.settings import flatten
+from factoriax.storage.checkpoints import Checkpoint, set_aside_newer
 from factoriax.storage.folder import Row, RunFolder
 from factoriax.storage.plugin_code import digests
+from factoriax.streams import EVALUATION
 from factoriax.tracking.diagnosis import gaming_warnings
 from factoriax.tracking.display import activity, evaluation_table, nth
 from factoriax.tracking.tracker import Tracker
 from factoriax.training.algorithm import Weights
-from factoriax.training.streams import EVALUATION
+
+
+class Standing(NamedTuple):
+    """Where a run's members stand at its end."""
+
+    weights: Weights
+    env_steps: int
+    validation: dict[int, float]  # by seed, the best objective of each that did not diverge
+    devices: int
+
+
+def untrained(config: Config) -> Standing:
+    return Standing((), 0, {member.seed: -math.inf for member in members_of(config)}, 1)
 
 
 class Outputs:
@@ -33,49 +51,46 @@ class Outputs:
         self.tracker = Tracker(config, folder, self.members, resumed)
 
     def log(self, rows: Sequence[Row]) -> None:
-        self.folder.append(rows)
-        self.tracker.log(rows)
+        if rows and is_first_process():
+            self.folder.append(rows)
+            self.tracker.log(rows)
 
     def evaluate(self, weights: Weights, index: int, purpose: int) -> Evaluations:
         return self.evaluator(weights, index, self.members[index].seed, purpose)
 
     def replay(self, evaluation: Evaluations, index: int, env_steps: int, name: str) -> None:
-        if self.config.replay.enabled and self.evaluator.has_replays:
+        if self.config.replay.enabled and self.evaluator.tasks[0].env.has_world:
             path = self.folder.path / name
             path.parent.mkdir(exist_ok=True)
-            self.evaluator.save_replay(
-                evaluation, self.members[index], path.with_suffix(".gif"), path.with_suffix(".npz")
-            )
-            self.tracker.log_replay(self.members[index].seed, env_steps, path.with_suffix(".gif"))
+            member, video = self.members[index], path.with_suffix(".gif")
+            try:
+                self.evaluator.save_replay(evaluation, member, video, path.with_suffix(".npz"))
+            except InputError as error:
+                return say(f"Warning: there is no replay. {error}")
+            self.tracker.log_replay(member.seed, env_steps, video)
 
-    def final_figures(
+    def _final_metrics(
         self, weights: Weights, env_steps: int, validation: dict[int, float]
-    ) -> Figures:
-        """Evaluates the members that did not diverge, and saves a replay of the best.
-
-        `validation` has their best objectives by seed: minus infinity for one that had none.
-        """
+    ) -> Metrics:
         indices = {member.seed: index for index, member in enumerate(self.members)}
         evaluations, each = {}, []
         for position, seed in enumerate(validation):
             with activity(nth("Evaluating", position, len(validation))):
                 evaluations[seed] = self.evaluate(weights, indices[seed], EVALUATION)
-            each.append(self.evaluator.figures(evaluations[seed]))
+            each.append(self.evaluator.metrics(evaluations[seed]))
             self.tracker.summarise(seed, flatten(each[-1], separator="/"))
         best = ranked(validation)[0]
         self.replay(evaluations[best], indices[best], env_steps, "episode")
         return combined(env_steps, list(validation), each, list_each=len(self.members) > 1)
 
-    def finish(
-        self,
-        figures: Figures,
-        env_steps: int,
-        validation: dict[int, float],
-        clock: Clock,
-        devices: int,
-    ) -> dict[str, Any]:
+    def conclude(self, standing: Standing, clock: Clock) -> None:
+        """Evaluate each member, and write the replay of the best, the curves and the summary."""
         from factoriax.tracking.curves import save_curves  # matplotlib is slow to import
 
+        weights, env_steps, validation, devices = standing
+        metrics = self._final_metrics(weights, env_steps, validation)
+        if not env_steps:
+            self.log([_row_of(self.config.seed, one) for one in metrics.get("per_seed", [metrics])])
         rows = self.folder.rows()
         save_curves(rows, self.evaluator.algorithm.name, self.folder.path / "curves.png")
         seconds = clock.seconds()
@@ -89,8 +104,8 @@ class Outputs:
             "seconds": seconds,
             "objective": statistics.fmean(bests.values())
             if bests
-            else value_of(objective, figures),
-            "eval": figures,
+            else value_of(objective, metrics),
+            "eval": metrics,
             "members": [
                 member._asdict()
                 | {"diverged": member.seed not in validation, "validation": bests.get(member.seed)}
@@ -103,10 +118,60 @@ class Outputs:
         if self.config.searches:
             summary["search_steps"] = sum(row.get("search/steps", 0) for row in rows)
         self.folder.write_summary(summary)
-        print(evaluation_table(figures, self.members, objective, validation))
+        print(evaluation_table(metrics, self.members, objective, validation))
         if failed := [str(m.seed) for m in self.members if m.seed not in validation]:
             print(f"Diverged, and left out: seed {', '.join(failed)}")
         print(f"Saved in {os.fsencode(self.folder.path).decode(errors='replace')}", flush=True)
         for warning in gaming_warnings(self.config, self.evaluator.tasks, rows):
             say(warning)
-        return summary
+
+
+@contextlib.contextmanager
+def recording(
+    config: Config,
+    folder: RunFolder,
+    evaluator: Evaluator,
+    checkpoint: Checkpoint | None,
+    stop: StopRequest,
+) -> Iterator[Outputs]:
+    """Open a run's outputs, as they were at its checkpoint, and tell W&B how it ended."""
+    outputs = Outputs(config, folder, evaluator, resumed=checkpoint is not None)
+    if not is_first_process():
+        yield outputs
+        return
+    if checkpoint is not None:
+        say(f"Resuming from step {checkpoint.env_steps:,}.")
+    elif folder.metrics.exists():
+        say("Starting over, since the earlier attempt left no checkpoint.")
+    folder.write_config(dataclasses.replace(config, run_dir=str(folder.path)))
+    step = checkpoint.env_steps if checkpoint else 0
+    folder.rewind(step - checkpoint.notes.get("unreported", False) if checkpoint else None)
+    ending: Ending = "failed"
+    try:
+        set_aside_newer(folder.checkpoints, step)
+        yield outputs
+        ending = stop.ending
+    except KeyboardInterrupt:
+        ending = "interrupted"
+        raise
+    except SystemExit:  # from the handler of a signal
+        ending = stop.ending if stop.signum else "preempted"
+        raise
+    finally:
+        outputs.tracker.close(ending)
+
+
+def _row_of(seed: int, final: Metrics) -> Row:
+    """Return an evaluation as the one row of a run that did not train."""
+    return {
+        "seed": final.get("seed", seed),
+        "env_steps": 0,
+        **{f"episode/{key}": final[key] for key in ("return", "score", "length")},
+        "episode/success": final["success_rate"],
+        **{
+            f"levels/{level}/{key.removesuffix('_rate')}": value
+            for level, own in final.get("levels", {}).items()
+            for key, value in own.items()
+        },
+        **{f"achievements/{name}": rate for name, rate in final["achievements"].items()},
+    }

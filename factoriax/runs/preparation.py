@@ -1,50 +1,93 @@
 """From settings to the first update, with the programs compiled side by side."""
 
+import functools
 import importlib
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
 
 import jax
 
+from factoriax.building.algorithms import bound, check_sizes
+from factoriax.building.members import members_of
 from factoriax.config.schema import Config
-from factoriax.env.factory import FactoryEnv
-from factoriax.host.background import in_background, result_of
-from factoriax.host.hardware import is_first_process
+from factoriax.errors import InputError
+from factoriax.features.vocabulary import FULL_VOCABULARY
+from factoriax.host.background import in_background, result_of, wait_for
+from factoriax.host.hardware import choose_devices, is_first_process
 from factoriax.host.memory import free_memory, needed_by, require_memory
 from factoriax.host.process import say
 from factoriax.runs import progress
+from factoriax.runs.earlier import check_plugins_fit, starting_point
 from factoriax.runs.evaluator import Evaluator, member_of
 from factoriax.storage.checkpoints import Checkpoint
 from factoriax.storage.trust import has_plugins
 from factoriax.tracking.display import activity
-from factoriax.training.algorithm import Weights
+from factoriax.training.algorithm import Algorithm, Weights
+from factoriax.training.contract import weights_like
 from factoriax.training.population import Population
 from factoriax.training.tasks import Task
 
+_NOTICED = 0.5  # seconds of waiting, after which a user is told what for
 _USABLE = 0.9  # of a device's memory, which evaluation needs some of
 
 
-class Prepared(NamedTuple):
+class Training(NamedTuple):
+    """A run that is ready for its first update."""
+
     population: Population
-    start: progress.Progress
+    progress: progress.Progress
     update_bytes: int
     evaluation: Future[tuple[Any, int]] | None  # still compiling; only in the first process
 
 
-def draw_training_tasks(tasks: Sequence[Task]) -> None:
-    for env, _, _ in tasks:
-        if isinstance(env, FactoryEnv):
-            with activity(f"Laying factories for {env.name}"):
-                result_of(in_background(env.training_tasks))
+def checked_devices(config: Config, algorithm: Algorithm, tasks: Sequence[Task]) -> list[Any]:
+    """Return the devices to train on. It refuses what cannot work there, and compiles nothing."""
+    if not algorithm.learns:
+        if jax.process_count() > 1:
+            raise InputError(f"agent={algorithm.name} only evaluates, and runs in one process.")
+        return []
+    devices = choose_devices(config, functools.partial(check_sizes, config, algorithm, tasks))
+    if jax.process_count() > 1 and config.run_dir is None:
+        raise InputError("Several processes need a run_dir that all of them can read.")
+    if has_plugins(config.agent):  # before the compile that finds the levels' vocabulary
+        asks = algorithm.wanted_vocabulary and tasks[0].env.level
+        weights_like(bound(algorithm, tasks, FULL_VOCABULARY if asks else None))
+    return devices
 
 
 def prepare(
+    config: Config,
+    algorithm: Algorithm,
+    tasks: Sequence[Task],
+    devices: Sequence[Any],
+    checkpoint: Checkpoint | None,
+) -> tuple[Evaluator, Training | None]:
+    """Compile a run's programs. There is no training for an algorithm that learns nothing."""
+    if not algorithm.learns:
+        return Evaluator(config, tasks, bound(algorithm, tasks, None)), None
+    seeds = [member.seed for member in members_of(config)]
+    if checkpoint is not None:
+        check_plugins_fit(config, algorithm, tasks, checkpoint, len(seeds))
+    for task in tasks:
+        if not wait([preparing := in_background(task.env.prepare)], _NOTICED).done:
+            with activity(f"Laying the tasks of {task.env.name}"):
+                wait_for(preparing)
+        preparing.result()
+    with activity("Compiling"):
+        first = in_background(starting_point, config, algorithm, tasks, checkpoint)
+        algorithm, weights = result_of(first)
+        evaluator = Evaluator(config, tasks, algorithm)
+        population = Population(algorithm, tasks, seeds, evaluator.hyperparameters, devices)
+        return evaluator, _compiled(population, evaluator, checkpoint, weights)
+
+
+def _compiled(
     population: Population,
     evaluator: Evaluator,
     checkpoint: Checkpoint | None,
     weights: Weights | None,
-) -> Prepared:
+) -> Training:
     """Tracing needs Python and compiling does not, so each program compiles while the next is
     traced. Nothing large is made before it is known to fit.
     """
@@ -71,11 +114,11 @@ def prepare(
         init = init and in_background(population.lower_init().compile)
     require_memory("Training", needed, devices)
     if checkpoint is not None:
-        return Prepared(population, progress.resume(population, checkpoint), needed, evaluation)
+        return Training(population, progress.resume(population, checkpoint), needed, evaluation)
     assert init is not None
     require_memory("Training", needed_by(result_of(init)), devices)
     fresh = result_of(in_background(init.result(), population.seeds, population.hyperparameters))
-    return Prepared(population, progress.begin(population, fresh, weights), needed, evaluation)
+    return Training(population, progress.begin(population, fresh, weights), needed, evaluation)
 
 
 def _import_for_outputs(config: Config) -> None:

@@ -21,7 +21,8 @@ class Best(struct.PyTreeNode):
     weights: Weights
     objective: np.ndarray
 
-    def challenged(self, weights: Weights, objective: np.ndarray) -> "Best":
+    def updated(self, weights: Weights, objective: np.ndarray) -> "Best":
+        """Return it with these weights for each member whose objective is as good or better."""
         wins = objective >= self.objective
 
         def pick(new: np.ndarray, old: np.ndarray) -> np.ndarray:
@@ -40,6 +41,7 @@ class Progress:
     best: Best
     updates: int
     unreported: bool = False  # whether this step's validation, replay and rows are still to come
+    earlier_seconds: dict[str, float] = dataclasses.field(default_factory=dict)  # before a resume
 
 
 def begin(population: Population, fresh: RunState, weights: Weights | None) -> Progress:
@@ -56,5 +58,5 @@ def resume(population: Population, checkpoint: Checkpoint) -> Progress:
     state = checkpoint.read("state", population.shapes)
     sums = checkpoint.read("sums", population.empty_sums())
     best = checkpoint.read("best", Best(state.weights, np.zeros(len(population.seeds))))
-    unreported = checkpoint.notes.get("unreported", False)
-    return Progress(population.place(state), sums, best, int(state.updates[0]), unreported)
+    notes = checkpoint.notes.get("unreported", False), checkpoint.notes["seconds"]
+    return Progress(population.place(state), sums, best, int(state.updates[0]), *notes)

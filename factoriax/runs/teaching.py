@@ -1,126 +1,93 @@
-"""The search that comes before training, under `agent.curriculum.source=search`."""
+"""Giving each member the solutions that its teachers find before training."""
 
-import random
+import threading
 from typing import Any
 
 import jax
 import numpy as np
 
-from factoriax import FactoriaxEnv
 from factoriax.compiling import quick_jit
 from factoriax.config.schema import SearchConfig
-from factoriax.env.skills import SkillEnv
 from factoriax.host.background import in_background, result_of
 from factoriax.host.hardware import to_host
 from factoriax.host.process import say
-from factoriax.search.batches import first_states, rows, stacked
-from factoriax.search.episodes import Episode, episode_of
-from factoriax.search.layouts import solve_layouts
-from factoriax.search.plans import Node, begin
-from factoriax.search.simulator import LANES, Simulator
+from factoriax.runs.progress import Progress
+from factoriax.search.batches import rows, stacked
+from factoriax.search.plans import Node
 from factoriax.storage.folder import Row
+from factoriax.teachers import Teacher, teacher_of
+from factoriax.teachers.base import Request, Solutions
 from factoriax.tracking.display import progress_bar, show_search
-from factoriax.training import Demonstrations, StartsState
+from factoriax.training import Algorithm, Demonstrations, StartsState
 from factoriax.training.population import Population
-from factoriax.training.state import RunState
-from factoriax.training.streams import SEARCH, stream
-from factoriax.training.tasks import Task, seen_in
+from factoriax.training.tasks import Task, observation_and_mask
 
-_RESTS = 4  # so that the agent learns to stop once it is done
-_MAX_HELD_BYTES = 2**30  # of states along the solutions
 _BLOCK = 256  # states observed at once
 
 
-class _Teacher:
-    """For one level, and any seed."""
+def teach(population: Population, progress: Progress, settings: SearchConfig) -> list[Row]:
+    """Put each member's solutions into the first state, and return a row of metrics for each."""
+    algorithm, tasks, state = population.algorithm, population.tasks, to_host(progress.state)
+    teachers = [teacher_of(task.env, algorithm.curriculum.source) for task in tasks]
+    sizes = list(map(len, np.array_split(range(algorithm.wanted_demonstrations), len(tasks))))
+    observers = [_observer(algorithm, task) for task in tasks]
+    assert algorithm.starts is not None
+    members, metrics = [], []
+    for index, seed in enumerate(population.seeds.tolist()):
+        own, starts, shown, found = rows(state, index), [], [], []
+        for level, (task, size) in enumerate(zip(tasks, sizes, strict=True)):
+            batch = len(own.actors[level].reported)
+            request = Request(settings, batch, algorithm.curriculum.stages, size)
+            found.append(solutions := _solved(teachers[level], task, seed, request))
+            before = StartsState(own.starts_per_env[level], own.starts[level])
+            starts.append(algorithm.starts.along(before, solutions.stages).per_env)
+            shown += [_demonstrations(observers[level], solutions, size)] if size else []
+        demonstrations = _joined(shown) if shown else None
+        members.append(own.replace(starts_per_env=tuple(starts), demonstrations=demonstrations))
+        steps, success = sum(s.steps for s in found), np.mean([s.won / s.layouts for s in found])
+        searched = {"search/steps": steps, "search/success": float(success)}
+        metrics.append({"seed": seed, "env_steps": 0, **searched})
+    progress.state = population.place(stacked(members))
+    return metrics
 
-    def __init__(self, task: Task, settings: SearchConfig, population: Population) -> None:
-        env, params = task.env, task.params
-        assert isinstance(env, FactoriaxEnv)
-        self._settings, self._skills = settings, isinstance(env, SkillEnv)
-        game = env.inner if isinstance(env, SkillEnv) else env
-        self.simulator = Simulator(game, params, settings.aim == "goal")
 
-        def look(states: Any) -> Any:
-            obs, mask = jax.vmap(lambda state: seen_in(env, state, params))(states)
-            return population.algorithm.preprocess(obs), mask
+def _solved(teacher: Teacher, task: Task, seed: int, request: Request) -> Solutions:
+    """On a thread of its own, since Ctrl-C cannot interrupt its compiles."""
+    left = threading.Event()
+    with progress_bar(0, request.settings.steps) as bar:
 
-        self._look = quick_jit(look)
+        def report(steps: int, best: Node) -> None:
+            if left.is_set():
+                raise KeyboardInterrupt
+            show_search(bar, steps, best, len(task.env.achievement_ids))
 
-    def search(self, seed: int, examples: int) -> tuple[list[Episode], float]:
-        """Episodes enough for so many examples, and the share of the layouts that it won."""
-        simulator, settings = self.simulator, self._settings
-        env, simulator.steps = simulator.env, 0
-        keys = jax.random.split(stream(seed, SEARCH), settings.layouts)
-        drawn = result_of(in_background(first_states, env, simulator.params, keys))  # it compiles
-        distinct = {state.tobytes(): state for state in simulator.saved(drawn)}
-        with progress_bar(0, settings.steps) as bar:
+        try:
+            found = result_of(in_background(teacher.solutions, task.params, seed, request, report))
+        finally:
+            left.set()
+    assert found is not None
+    say(f"Seed {seed}: the search won {found.won} of {found.layouts} layouts of {task.env.name}.")
+    if not found.won:
+        say("Warning: it teaches its furthest attempts. A higher search.steps may find a win.")
+    return found
 
-            def show(best: Node) -> None:
-                show_search(bar, simulator.steps, best, len(env.achievement_ids))
 
-            roots = result_of(in_background(simulator.results, map(begin, distinct.values())))
-            how = settings.steps, settings.aim == "return", random.Random(seed), show
-            solutions = solve_layouts(simulator, roots, *how)
-        won = sum(solution.success for solution in solutions)
-        say(f"Seed {seed}: the search won {won} of {len(roots)} layouts of {env.name}.")
-        if not won:
-            say("Warning: it teaches its furthest attempts. A higher search.steps may find a win.")
-        episodes: list[Episode] = []
-        most = min(examples, _MAX_HELD_BYTES // roots[0].state.nbytes)
-        while solutions and (not episodes or sum(len(e.actions) for e in episodes) < most):
-            some, solutions = solutions[:LANES], solutions[LANES:]
-            episodes += simulator.results(episode_of(s, self._skills, _RESTS) for s in some)
-        return episodes, won / len(roots)
+def _observer(algorithm: Algorithm, task: Task) -> Any:
+    def observe(states: Any) -> Any:
+        obs, mask = jax.vmap(lambda one: observation_and_mask(task.env, one, task.params))(states)
+        return algorithm.preprocess(obs), mask
 
-    def stages(self, episodes: list[Episode], num_envs: int, stages: int) -> Any:
-        """`[num_envs, stages]` states, evenly spaced along the episodes."""
-        own = (episodes[index % len(episodes)].states for index in range(num_envs))
-        spaced = [[states[i * len(states) // stages] for i in range(stages)] for states in own]
-        return self.simulator.restored(np.array(spaced))
+    return quick_jit(observe)
 
-    def demonstrations(self, episodes: list[Episode], size: int, seed: int) -> Demonstrations:
-        """A sample of their steps, or all of them over and over."""
-        states = np.array([state for episode in episodes for state in episode.states])
-        actions = np.array([action for episode in episodes for action in episode.actions], np.int32)
-        chosen = np.random.default_rng(seed).permutation(len(actions))[:size]
-        blocks = np.resize(chosen, (-(-len(chosen) // _BLOCK), _BLOCK))
-        obs, mask = _joined(
-            [self._look(self.simulator.restored(states[block])) for block in blocks]
-        )
-        taken: Any = actions[blocks.ravel()]
-        found = Demonstrations(obs, mask, taken)
-        return rows(found, np.arange(size) % len(chosen))
+
+def _demonstrations(observe: Any, solutions: Solutions, size: int) -> Demonstrations:
+    """Return so many of their steps, which go round if there are fewer."""
+    count = len(solutions.actions)
+    blocks = np.resize(np.arange(count), (-(-count // _BLOCK), _BLOCK))
+    obs, mask = _joined([observe(rows(solutions.states, block)) for block in blocks])
+    actions: Any = solutions.actions
+    return rows(Demonstrations(obs, mask, actions), np.arange(size) % count)
 
 
 def _joined(parts: list[Any]) -> Any:
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
-
-
-def taught(
-    population: Population, fresh: RunState, settings: SearchConfig
-) -> tuple[RunState, list[Row]]:
-    """The first state with each member's own solutions in it, and a row of metrics for each."""
-    algorithm, state = population.algorithm, to_host(fresh)
-    teachers = [_Teacher(task, settings, population) for task in population.tasks]
-    sizes = map(len, np.array_split(range(algorithm.wanted_demonstrations), len(teachers)))
-    levels = list(zip(teachers, sizes, strict=True))
-    assert algorithm.starts is not None
-    members, found = [], []
-    for index, seed in enumerate(population.seeds.tolist()):
-        own, starts, shown, wins = rows(state, index), [], [], []
-        for level, (teacher, size) in enumerate(levels):
-            episodes, won = teacher.search(seed, size)
-            states = teacher.stages(
-                episodes, len(own.actors[level].reported), algorithm.curriculum.stages
-            )
-            before = StartsState(own.starts_per_env[level], own.starts[level])
-            starts.append(algorithm.starts.along(before, states).per_env)
-            shown += [teacher.demonstrations(episodes, size, seed)] if size else []
-            wins.append(won)
-        demonstrations = _joined(shown) if shown else None
-        members.append(own.replace(starts_per_env=tuple(starts), demonstrations=demonstrations))
-        steps = sum(teacher.simulator.steps for teacher in teachers)
-        figures = {"search/steps": steps, "search/success": float(np.mean(wins))}
-        found.append({"seed": seed, "env_steps": 0, **figures})
-    return population.place(stacked(members)), found

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import logging
 import math
 import shlex
@@ -11,39 +10,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
-
-from factoriax import FactoriaxEnv
-from factoriax.building import algorithms
+from factoriax.building.algorithms import warn_of_unused
 from factoriax.building.members import members_of
 from factoriax.building.planning import describe_run, planned
 from factoriax.config.loading import load_config
 from factoriax.config.schema import Config
-from factoriax.errors import InputError
-from factoriax.features.vocabulary import FULL_VOCABULARY
-from factoriax.host.background import abandon, in_background, result_of, wait_for
+from factoriax.host.background import abandon
 from factoriax.host.clock import Clock
-from factoriax.host.hardware import choose_devices, is_first_process, to_host, wait_for_processes
-from factoriax.host.memory import describe_memory
+from factoriax.host.hardware import is_first_process, wait_for_processes
 from factoriax.host.process import say, use_compile_cache, without_x64
-from factoriax.host.signals import Ending, StopRequest
-from factoriax.runs.earlier import check_plugins_fit, starting_point, with_earlier_settings
-from factoriax.runs.evaluator import Evaluator
+from factoriax.host.signals import StopRequest
+from factoriax.runs.earlier import with_earlier_settings
 from factoriax.runs.finished import is_finished
-from factoriax.runs.loop import TrainingLoop
-from factoriax.runs.outputs import Outputs
-from factoriax.runs.preparation import draw_training_tasks, prepare
-from factoriax.runs.teaching import taught
-from factoriax.storage import checkpoints
+from factoriax.runs.monitor import Monitor
+from factoriax.runs.outputs import recording, untrained
+from factoriax.runs.preparation import checked_devices, prepare
+from factoriax.runs.teaching import teach
+from factoriax.storage.checkpoints import load_newest
 from factoriax.storage.folder import Row, RunFolder, new_folder
-from factoriax.storage.trust import has_plugins, remember
-from factoriax.tracking.display import activity
+from factoriax.storage.trust import remember
 from factoriax.tracking.tracker import requeue_unstarted_trial
 from factoriax.tracking.trials import check_sweep, in_own_folder
-from factoriax.training.algorithm import Algorithm, Spec
-from factoriax.training.contract import weights_like
-from factoriax.training.population import Population
-from factoriax.training.tasks import Task
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +53,7 @@ def train(
     config_dir: str | Path | None = None,
     config_name: str = "train",
 ) -> Results:
-    """Trains as the command does, from its overrides or a mapping of them.
+    """Train as the command does, from its overrides or a mapping of them, and return the results.
 
     `train({"level": "mining", "agent.lr": 1e-3})` is `train(["level=mining", "agent.lr=1e-3"])`.
     The other arguments are the command's `--config-dir` and `--config-name`.
@@ -93,154 +80,79 @@ def run(config: Config) -> Results:
 
 
 def _run(config: Config) -> Results:
+    """The whole path of a run: plan, compile, teach, train and evaluate."""
     use_compile_cache()
     clock = Clock()
     remember(config)
     config, algorithm, tasks = planned(with_earlier_settings(in_own_folder(config)))
-    members = members_of(config)
-    check_sweep(members)
+    check_sweep(members_of(config))
     remember(config)  # as it will be stored
-    if config.run_dir and is_finished(config, folder := RunFolder(config.run_dir)):
-        summary = is_first_process() and folder.read_summary()
-        return Results(folder.path, summary or {}, folder.rows() if summary else [])
-    if algorithm.learns:
-        return _train(config, algorithm, tasks, clock)
-    if jax.process_count() > 1:
-        raise InputError(f"agent={algorithm.name} only evaluates, and runs in one process.")
-    evaluator = Evaluator(config, tasks, algorithm.bind(Spec(None, tasks[0].env.num_actions)))
-    with _claimed(config) as folder, _recording(config, folder, evaluator, None) as outputs:
-        say(describe_run(config, tasks))
-        unvalidated = {member.seed: -math.inf for member in members}
-        figures = outputs.final_figures((), 0, unvalidated)
-        outputs.log([_baseline_row(config, one) for one in figures.get("per_seed", [figures])])
-        summary = outputs.finish(figures, 0, unvalidated, clock, 1)
-        return Results(folder.path, summary, folder.rows())
+    if config.run_dir and is_finished(config, done := RunFolder(config.run_dir)):
+        return _results(done)
+    devices = checked_devices(config, algorithm, tasks)
 
-
-def _baseline_row(config: Config, figures: dict[str, Any]) -> Row:
-    return {
-        "seed": figures.get("seed", config.seed),
-        "env_steps": 0,
-        **{f"episode/{key}": figures[key] for key in ("return", "score", "length")},
-        "episode/success": figures["success_rate"],
-        **{
-            f"levels/{level}/{key.removesuffix('_rate')}": value
-            for level, own in figures.get("levels", {}).items()
-            for key, value in own.items()
-        },
-        **{f"achievements/{name}": rate for name, rate in figures["achievements"].items()},
-    }
-
-
-def _train(config: Config, algorithm: Algorithm, tasks: Sequence[Task], clock: Clock) -> Results:
-    check_sizes = functools.partial(algorithms.check_sizes, config, algorithm, tasks)
-    devices = choose_devices(config, check_sizes)
-    if jax.process_count() > 1 and config.run_dir is None:
-        raise InputError("Several processes need a run_dir that all of them can read.")
-    if has_plugins(config.agent):  # before the compile that finds the levels' vocabulary
-        asks = algorithm.wanted_vocabulary and isinstance(tasks[0].env, FactoriaxEnv)
-        weights_like(algorithms.bound(algorithm, tasks, FULL_VOCABULARY if asks else None))
-    seeds = [member.seed for member in members_of(config)]
     with contextlib.ExitStack() as stack:
         # A new folder is made only once nothing can refuse the run any more.
         folder = stack.enter_context(_claimed(config)) if config.run_dir else None
-        checkpoint = checkpoints.load_newest(folder.checkpoints) if folder else None
-        if checkpoint is not None:
-            check_plugins_fit(config, algorithm, tasks, checkpoint, len(seeds))
+        checkpoint = load_newest(folder.checkpoints) if folder else None
         stop = stack.enter_context(StopRequest())
-        say(describe_run(config, tasks))
         stack.callback(requeue_unstarted_trial, config, folder, stop)
+        say(describe_run(config, tasks))
+
         with clock.timing("compile"):
-            draw_training_tasks(tasks)
-        with clock.timing("compile"), activity("Compiling"):
-            algorithm, weights = result_of(
-                in_background(starting_point, config, algorithm, tasks, checkpoint)
-            )
-            evaluator = Evaluator(config, tasks, algorithm)
-            population = Population(algorithm, tasks, seeds, evaluator.hyperparameters, devices)
-            prepared = prepare(population, evaluator, checkpoint, weights)
-            population, start, needed, evaluation = prepared
+            evaluator, training = prepare(config, algorithm, tasks, devices, checkpoint)
         searched: list[Row] = []
-        if config.searches and checkpoint is None:
+        if training and config.searches and checkpoint is None:
             with clock.timing("search"):
-                start.state, searched = taught(population, start.state, config.search)
+                searched = teach(training.population, training.progress, config.search)
+
         folder = folder or stack.enter_context(_claimed(config))
-        algorithms.warn_of_unused(algorithm)
-        say(f"Training in {folder.path}")
-        if checkpoint is not None:
-            clock.add(checkpoint.notes["seconds"])
-            say(f"Resuming from step {checkpoint.env_steps:,}.")
-        elif folder.metrics.exists():
-            say("Starting over, since the earlier attempt left no checkpoint.")
-
-        def await_evaluation(bar: Any) -> None:
-            """So that one which cannot fit ends the run now, and not after its training."""
-            if evaluation is not None:
-                with activity("compiling the evaluation", bar):
-                    compiled = wait_for(evaluation, give_up=lambda: stop.signum)
-                if compiled:
-                    say(describe_memory(needed, evaluation.result()[1]))
-
+        warn_of_unused(evaluator.algorithm)
         wait_for_processes()  # every process has read the folder before the first one writes to it
-        resumed_at = checkpoint.env_steps if checkpoint else 0
-        reported = resumed_at - start.unreported if checkpoint else None
-        with _recording(config, folder, evaluator, reported, stop) as outputs:
+        outputs = stack.enter_context(recording(config, folder, evaluator, checkpoint, stop))
+        outputs.log(searched)
+
+        monitor = training and Monitor(training, outputs, clock, stop)
+        if monitor is None or _train(monitor):
+            stop.release()
             if is_first_process():
-                checkpoints.set_aside_newer(folder.checkpoints, resumed_at)
-                if searched:
-                    outputs.log(searched)
-            loop = TrainingLoop(population, start, outputs, clock, await_evaluation)
-            if loop.run(stop):
-                stop.release()
-                return _conclude(loop, outputs)
+                outputs.conclude(monitor.standing() if monitor else untrained(config), clock)
+            wait_for_processes()  # the others wait, since a process that leaves ends them all
+            return _results(folder)
     stop.obey()
 
 
-def _conclude(loop: TrainingLoop, outputs: Outputs) -> Results:
-    folder, summary = outputs.folder, {}
-    if is_first_process():
-        weights = to_host(loop.progress.state.weights)
-        figures = outputs.final_figures(weights, loop.env_steps, loop.validation)
-        summary = outputs.finish(
-            figures, loop.env_steps, loop.validation, loop.clock, loop.population.mesh.size
-        )
-    wait_for_processes()  # the others wait, since a process that leaves ends them all
-    return Results(folder.path, summary, folder.rows() if summary else [])
+def _train(monitor: Monitor) -> bool:
+    """Train to the end of the budget, or save and return false on a request to stop."""
+    progress, schedule = monitor.progress, monitor.schedule
+    with monitor.running():
+        going_on = not progress.unreported or _between_chunks(monitor)
+        while going_on and progress.updates < schedule.budget:
+            monitor.advance(schedule.chunk(progress.updates))
+            going_on = _between_chunks(monitor)
+    return going_on
+
+
+def _between_chunks(monitor: Monitor) -> bool:
+    """Save before validating, since that may fail, and again with what it has found."""
+    if monitor.due("validate") or monitor.due("replay"):
+        monitor.await_evaluation()
+        if not monitor.go_on(save=monitor.due("checkpoint") or not monitor.has_saved):
+            return False
+    monitor.report()
+    monitor.await_evaluation()
+    return monitor.go_on(save=monitor.due("checkpoint"))
 
 
 @contextlib.contextmanager
 def _claimed(config: Config) -> Iterator[RunFolder]:
-    """The run's folder, locked, and holding nothing that these settings would spoil."""
+    """Give the run's folder, locked, and holding nothing that these settings would spoil."""
     folder = RunFolder(config.run_dir or new_folder(config))
     with folder.locked() if is_first_process() else contextlib.nullcontext():
         folder.check_fits(config)
         yield folder
 
 
-@contextlib.contextmanager
-def _recording(
-    config: Config,
-    folder: RunFolder,
-    evaluator: Evaluator,
-    resumed_at: int | None,
-    stop: StopRequest | None = None,
-) -> Iterator[Outputs]:
-    """`resumed_at` is the last step whose rows stay."""
-    outputs = Outputs(config, folder, evaluator, resumed_at is not None)
-    if not is_first_process():
-        yield outputs
-        return
-    folder.write_config(dataclasses.replace(config, run_dir=str(folder.path)))
-    folder.rewind(resumed_at)
-    ending: Ending = "failed"
-    try:
-        yield outputs
-        ending = stop.ending if stop else "finished"
-    except KeyboardInterrupt:
-        ending = "interrupted"
-        raise
-    except SystemExit:  # from the handler of a signal
-        ending = stop.ending if stop and stop.signum else "preempted"
-        raise
-    finally:
-        outputs.tracker.close(ending)
+def _results(folder: RunFolder) -> Results:
+    summary = is_first_process() and folder.read_summary()
+    return Results(folder.path, summary or {}, folder.rows() if summary else [])

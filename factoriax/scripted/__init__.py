@@ -2,21 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from jax import Array
 
 from factoriax.engine.params import EnvParams
 from factoriax.engine.state import EnvState
-from factoriax.env.base import Environment
-from factoriax.env.blueprint import BlueprintEnv
-from factoriax.env.single import FactoriaxEnv
 from factoriax.errors import InputError
 from factoriax.levels import Level
 from factoriax.scripted import easy_rocket, missions, scenarios, skill_levels, teams
 from factoriax.scripted.plans import Plan, follow
 
-__all__ = ["player_of", "scripted_player"]
+__all__ = ["scripted_player"]
 
 _PLANS: dict[str, Plan] = {
     "fill_pallet": skill_levels.fill_pallet,
@@ -53,12 +49,3 @@ def scripted_player(level: Level) -> Callable[[EnvState, EnvParams], Array]:
             f"The level {level.name!r} has no scripted player. These do: {', '.join(_PLANS)}."
         )
     return functools.partial(follow, _PLANS[level.name])
-
-
-def player_of(env: Environment[Any, Any]) -> Callable[[Any, EnvParams], Array]:
-    """`scripted_player` for an environment, which may be another library's."""
-    if isinstance(env, BlueprintEnv):
-        return env.own_solution
-    if not isinstance(env, FactoriaxEnv):
-        raise InputError(f"{env.name} has no scripted player.")
-    return scripted_player(env.level)

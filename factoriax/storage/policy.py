@@ -10,7 +10,7 @@ from jax import Array
 
 from factoriax.building.members import alone
 from factoriax.compiling import compiled_method
-from factoriax.env.team import SeatEnv, TeamEnv
+from factoriax.env.team import TeamEnv
 from factoriax.errors import InputError
 from factoriax.runs.evaluator import member_of
 from factoriax.storage.saved_run import SavedRun
@@ -63,5 +63,5 @@ def load_policy(
     config = alone(saved.config, saved.members[index])
     config = config if level is None else on_level(config, str(level))
     tasks, algorithm, weights = policies(saved, config, best)
-    env = TeamEnv(seat) if isinstance(seat := tasks[0].env, SeatEnv) else seat
+    env = TeamEnv(tasks[0].env) if tasks[0].env.action_shape else tasks[0].env
     return Policy(env, tasks[0].params, algorithm, member_of(weights, index), greedy)

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from factoriax import LEVELS, FactoriaxEnv
+from factoriax import LEVELS
 from factoriax.building.algorithms import bound, build_algorithm, completed
 from factoriax.building.environments import build_tasks
 from factoriax.building.levels import is_factory, level_named, name_of_level, parts_of
@@ -34,7 +34,7 @@ _Change = tuple[str, str]  # a section, and a key in it
 
 def vocabulary_for(algorithm: Algorithm, tasks: Sequence[Task]) -> Vocabulary | None:
     """What the algorithm asks for, on these levels."""
-    ours = [(env, params) for env, params, _ in tasks if isinstance(env, FactoriaxEnv)]
+    ours = [(env, params) for env, params, _ in tasks if env.level]
     if algorithm.wanted_vocabulary is None or not ours:
         return None
     if algorithm.wanted_vocabulary == "full":
@@ -46,7 +46,7 @@ def knows(saved: SavedRun, algorithm: Algorithm, tasks: Sequence[Task]) -> bool:
     """Whether the stored policy has inputs and actions for all that can occur in these levels."""
     if algorithm.wanted_vocabulary is None or saved.vocabulary is None:
         return True
-    ours = [(env, params) for env, params, _ in tasks if isinstance(env, FactoriaxEnv)]
+    ours = [(env, params) for env, params, _ in tasks if env.level]
     return all(saved.vocabulary.covers(vocabulary_of(*level)) for level in ours)
 
 
@@ -101,8 +101,9 @@ def policies(
 
 def _policies(saved: SavedRun, config: Config, best: bool) -> tuple[list[Task], Algorithm, Weights]:
     tasks = build_tasks(config)
-    ours = isinstance(tasks[0].env, FactoriaxEnv)
-    algorithm = bound(build_algorithm(config), tasks, saved.vocabulary if ours else None)
+    algorithm = bound(
+        build_algorithm(config), tasks, saved.vocabulary if tasks[0].env.level else None
+    )
     with jax.enable_x64(False):  # as they were trained
         return tasks, algorithm, saved.weights(weights_like(algorithm), best)
 
@@ -144,7 +145,7 @@ def _advice_for_source(source: Config, config: Config) -> str:
         return ""
     if len({is_factory(parts_of(one.level)[0][0]) for one in (source, config)}) > 1:
         return "Factory levels and the others have different observations."
-    levels = [getattr(task.env, "level", None) for task in build_tasks(config)]
+    levels = [task.env.level for task in build_tasks(config)]
     targets = max(getattr(level, "mission_length", 0) or 0 for level in levels)
     had = source.observation.targets or getattr(LEVELS.get(source.level.name), "mission_length", 0)
     if targets > (had or 0):

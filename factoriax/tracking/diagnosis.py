@@ -6,14 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from factoriax import FactoriaxEnv
 from factoriax.analysis.gaming import empty_rise
 from factoriax.building.levels import parts_of
 from factoriax.building.members import alone, members_of
 from factoriax.building.objective import has_goal, objective_on
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, LevelConfig
-from factoriax.env.factory import FactoryEnv
 from factoriax.host.process import as_command
 from factoriax.storage.folder import Row
 from factoriax.training.tasks import Task
@@ -26,7 +24,7 @@ def gaming_warnings(config: Config, tasks: Sequence[Task], rows: Sequence[Row]) 
     for row in rows:
         by_seed[row["seed"]].append(row)
     for task, (level, _) in zip(tasks, parts_of(config.level), strict=True):
-        if not (isinstance(task.env, FactoriaxEnv | FactoryEnv) and has_goal(task)):
+        if not (task.env.has_world and has_goal(task)):
             continue
         prefix = f"levels/{task.env.name}/" if len(tasks) > 1 else "episode/"
         by_score = objective_on(task) == "score"

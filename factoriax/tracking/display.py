@@ -15,7 +15,7 @@ from tqdm import tqdm
 from factoriax.building.members import Member, ranked
 from factoriax.host.hardware import is_first_process
 from factoriax.host.process import say
-from factoriax.runs.evaluator import Figures
+from factoriax.runs.evaluator import Metrics
 from factoriax.search.plans import Node
 from factoriax.storage.folder import Row
 
@@ -107,25 +107,25 @@ def _table(lines: Sequence[Sequence[str]]) -> str:
     )
 
 
-def _results(figures: Figures) -> list[str]:
-    return [f"{figures['success_rate']:.1%}", f"{figures['score']:.2f}", f"{figures['return']:.2f}"]
+def _results(metrics: Metrics) -> list[str]:
+    return [f"{metrics['success_rate']:.1%}", f"{metrics['score']:.2f}", f"{metrics['return']:.2f}"]
 
 
 def evaluation_table(
-    figures: Figures, members: Sequence[Member], objective: str, validation: dict[int, float]
+    metrics: Metrics, members: Sequence[Member], objective: str, validation: dict[int, float]
 ) -> str:
-    """The mean figures, then any members: from best to worst in validation, if they had one."""
-    lines = list(map(list, zip(("success", "score", "return"), _results(figures), strict=True)))
-    text = f"Evaluation on {figures['episodes']} episodes"
-    if levels := figures.get("levels"):
-        rows = [[name, *_results(own)] for name, own in (levels | {"mean": figures}).items()]
+    """The mean metrics, then any members: from best to worst in validation, if they had one."""
+    lines = list(map(list, zip(("success", "score", "return"), _results(metrics), strict=True)))
+    text = f"Evaluation on {metrics['episodes']} episodes"
+    if levels := metrics.get("levels"):
+        rows = [[name, *_results(own)] for name, own in (levels | {"mean": metrics}).items()]
         text += f" of each level\n{_table([['level', 'success', 'score', 'return'], *rows])}"
     else:
-        lines += [[f"achievements/{k}", f"{v:.1%}"] for k, v in figures["achievements"].items()]
+        lines += [[f"achievements/{k}", f"{v:.1%}"] for k, v in metrics["achievements"].items()]
         text += f"\n{_table(lines)}"
-    if "per_seed" not in figures:
+    if "per_seed" not in metrics:
         return text
-    settings, each = dict(members), {one["seed"]: one for one in figures["per_seed"]}
+    settings, each = dict(members), {one["seed"]: one for one in metrics["per_seed"]}
     validated = any(map(math.isfinite, validation.values()))
     ranking = [["rank", "seed", *members[0].settings, "validation", "success", "score", "return"]]
     for rank, seed in enumerate(ranked(validation) if validated else each, start=1):

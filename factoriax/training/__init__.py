@@ -4,6 +4,7 @@ These names are public. `docs/plugins.md` shows them in use.
 """
 
 from factoriax.engine.batching import anywhere, choose, when
+from factoriax.env.requirements import require
 from factoriax.settings import bounded, hyperparameter
 from factoriax.training.advantages import estimate_advantages
 from factoriax.training.algorithm import Algorithm, CurriculumConfig, Spec, TrainState
@@ -36,6 +37,7 @@ __all__ = [
     "hyperparameter",
     "labelled",
     "mean_over_devices",
+    "require",
     "sum_over_devices",
     "when",
 ]

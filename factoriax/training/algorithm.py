@@ -14,7 +14,7 @@ from factoriax.features import View, Vocabulary
 from factoriax.settings import bounded, hyperparameter
 from factoriax.training.bonus import Bonus
 from factoriax.training.starts import Starts
-from factoriax.training.tasks import seen_in
+from factoriax.training.tasks import observation_and_mask
 from factoriax.training.transitions import Carry, Obs, Rollout
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Algorithm(abc.ABC):
 
     def observe(self, env: Environment[Any, Any], state: Any, params: Any) -> tuple[Obs, Array]:
         """Return the observation and the action mask of one state, for `act` in an evaluation."""
-        return seen_in(env, state, params)
+        return observation_and_mask(env, state, params)
 
     def preprocess(self, obs: Obs) -> Obs:
         """What the other methods get, and rollouts keep, in place of a batch of observations."""

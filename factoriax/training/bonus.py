@@ -11,25 +11,29 @@ from factoriax.training.transitions import Obs, Transition
 class Bonus:
     """Times `agent.bonus_weight`, it is added to the scaled reward, and never logged as return.
 
-    A bonus pays from the true states as they pass (`step`), from a whole rollout (`update`), or
-    both. Each gives None for a payment that it does not make.
+    It comes from the true states as they pass (`step`), from a whole rollout (`update`), or from
+    both. Either gives None in place of rewards if it has none.
     """
 
     def check(self, env: Environment[Any, Any]) -> None:
-        """Raises a `ValueError` if this environment lacks what the bonus needs."""
+        """Raise a `ValueError` if this environment lacks what the bonus needs."""
+
+    def reads(self, env: Environment[Any, Any], state: Any) -> Any:
+        """Return what `initial_carry` and `step` get of one state: by default, it unwrapped."""
+        return env.unwrap(state)
 
     def initial_carry(self, states: Any) -> Any:
-        """What each of these new episodes starts with: any tree of arrays, batch first."""
+        """Return what each of these new episodes starts with: any tree of arrays, batch first."""
         return None
 
     def step(self, carry: Any, before: Any, after: Any, ended: Array) -> tuple[Any, Array | None]:
-        """The next carry, and the `[B]` payments for one step between two batches of states."""
+        """Return the next carry, and the `[B]` rewards for a step between two batches of states."""
         return carry, None
 
     def init(self, key: Array, obs: Obs) -> Any:
-        """What lasts the whole run, and is the same on every device: any tree of arrays."""
+        """Return what lasts the whole run, the same on every device: any tree of arrays."""
         return None
 
     def update(self, state: Any, transitions: Transition) -> tuple[Any, Array | None]:
-        """The next state, and the `[T, B]` payments for a rollout."""
+        """Return the next state, and the `[T, B]` rewards for a rollout."""
         return state, None

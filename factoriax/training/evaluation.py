@@ -1,6 +1,6 @@
-"""Whole episodes from the level's true start, for any way of choosing actions."""
+"""Whole episodes from the level's true start, played by an algorithm's `act`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -8,28 +8,39 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.engine.batching import anywhere, choose
-from factoriax.env.base import Environment
 from factoriax.env.vector import VectorEnv
 from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Weights
-from factoriax.training.late_scores import scoring_late
-from factoriax.training.metrics import EpisodeSums, payments, results
-from factoriax.training.seats import seated
+from factoriax.training.metrics import EpisodeSums, results, step_totals
+from factoriax.training.seats import Seats
+from factoriax.training.tasks import Task
 
-# Of the first episode, at most this many actions are kept for a replay.
 MAX_REPLAY_STEPS = 10_000
 _KEYS_PER_BLOCK = 2**20 + 1
 
-# (key, batch of states, carry) -> (actions, carry)
-Player = Callable[[Array, Any, Any], tuple[Array, Any]]
+
+class Player(NamedTuple):
+    """Who is evaluated."""
+
+    algorithm: Algorithm
+    weights: Weights
+    greedy: bool
+    term_weights: Mapping[str, Array]
+
+
+class Replay(NamedTuple):
+    """What it takes to play a block's first episode again, for up to `MAX_REPLAY_STEPS`."""
+
+    start: Any
+    actions: Array
+    keys: Array  # as raw words: those that its steps were given
+    length: Array
 
 
 class Evaluation(NamedTuple):
     episodes: EpisodeSums
-    first_start: Any
-    first_actions: Array
-    first_length: Array
-    unscored: Any  # on a factory level, what the episodes built: their sums lack its score
+    replay: Replay
+    late: tuple[Array, Array] | None  # each episode's score and success, if the sums lack them
 
 
 class _Loop(NamedTuple):
@@ -38,82 +49,62 @@ class _Loop(NamedTuple):
     carry: Any
     running: Array
     totals: dict[str, Any]
-    first_actions: Array
-    first_length: Array  # in actions, which may take several ticks
-
-
-def learned_player(
-    algorithm: Algorithm, env: Environment[Any, Any], params: Any, weights: Weights, greedy: bool
-) -> Player:
-    """The network alone, from the observation and the action mask."""
-
-    def play(key: Array, batch: Any, carry: Any) -> tuple[Array, Any]:
-        obs, mask = jax.vmap(lambda state: algorithm.observe(env, state, params))(batch)
-        return contract.act(algorithm, weights, carry, obs, mask, key, greedy)
-
-    return play
+    replay: Replay
 
 
 def evaluate(
-    env: Environment[Any, Any],
-    params: Any,
-    term_weights: Mapping[str, Array],
-    player: Player,
-    carry: Any,
-    key: Array,
-    size: int,
-    block: Array,
-    episodes: Array,
-    start: Any = None,
+    task: Task, player: Player, key: Array, size: int, block: Array, episodes: Array, held_out: Any
 ) -> Evaluation:
-    """One block of `size` among so many episodes. Each is played once, to its end, so that short
-    episodes count no more than long ones. `start` replaces the layouts that the key would draw.
-    """
-    params, numbers = env.for_own_states(params), block * size + jnp.arange(size)
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.append(0, 1 + numbers))
-    if start is None:
-        start = VectorEnv(env, size).start(keys[1:], params)
+    """Play one block of `size` among so many episodes, on its `held_out` tasks if it has any.
 
-    of_team = (env.players,) if env.players > 1 else ()
+    Each is played once, to its end, so that short episodes count no more than long ones.
+    """
+    env, seats, algorithm = task.env, Seats(task.env), player.algorithm
+    params, numbers = env.for_own_states(task.params), block * size + jnp.arange(size)
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.append(0, 1 + numbers))
+    if held_out is None:
+        start = VectorEnv(env, size).start(keys[1:], params)
+    else:
+        start = jax.vmap(env.start_on)(held_out)
 
     @jax.jit  # so that it is traced once for both uses
-    def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Array, Any, Any]:
+    def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Any, Any, Any]:
         now = jax.random.split(
             jax.random.fold_in(keys[0], block * _KEYS_PER_BLOCK + time), 1 + size
         )
-        actions, carry = player(now[0], seated(env, batch), carry)
-        actions = actions.reshape(size, *of_team)
-        advance = jax.vmap(scoring_late(env).advance, (0, 0, 0, None))
+        obs, mask = jax.vmap(lambda row: algorithm.observe(env, row, task.params))(
+            seats.rows(batch)
+        )
+        actions, carry = contract.act(
+            algorithm, player.weights, carry, obs, mask, now[0], player.greedy
+        )
+        actions = actions.reshape(size, *env.action_shape)
+        advance = jax.vmap(env.scoring_late().advance, (0, 0, 0, None))
         batch, outcome = advance(now[1:], batch, actions, params)
-        paid = payments(outcome.reward, outcome.info, term_weights)
-        ended = outcome.terminated | outcome.truncated
-        read = results(env, outcome.info) | {"unscored": outcome.info.get("unscored")}
-        return batch, carry, actions, ended, paid, read
+        reward, terminated, truncated, info = seats.of_team(outcome)
+        added = step_totals(reward, info, player.term_weights)
+        read = results(env, info) | {"unscored": info.get("unscored")}
+        first = actions[0], jax.random.key_data(now[1])
+        return batch, carry, terminated | truncated, first, added, read
 
     def go_on(loop: _Loop) -> _Loop:
-        batch, carry, actions, ended, paid, read = step(loop.time, loop.batch, loop.carry)
-        totals = {name: loop.totals[name] + value for name, value in paid.items()} | read
-        return _Loop(
-            loop.time + 1,
-            batch,
-            carry,
-            loop.running & ~ended,
-            choose(loop.running, totals, loop.totals),
-            loop.first_actions.at[loop.time].set(actions[0], mode="drop"),
-            loop.first_length + loop.running[0],
+        batch, carry, ended, first, added, read = step(loop.time, loop.batch, loop.carry)
+        totals = {name: loop.totals[name] + value for name, value in added.items()} | read
+        replay = loop.replay._replace(
+            actions=loop.replay.actions.at[loop.time].set(first[0], mode="drop"),
+            keys=loop.replay.keys.at[loop.time].set(first[1], mode="drop"),
+            length=loop.replay.length + loop.running[0],
         )
+        totals = choose(loop.running, totals, loop.totals)
+        return _Loop(loop.time + 1, batch, carry, loop.running & ~ended, totals, replay)
 
-    time = jnp.int32(0)
-    *_, paid, read = jax.eval_shape(step, time, start, carry)
-    running, actions = numbers < episodes, jnp.zeros((MAX_REPLAY_STEPS, *of_team), jnp.int32)
-    totals = jax.tree.map(jnp.zeros_like, paid | read)
-    first = _Loop(time, start, carry, running, totals, actions, time)
-    last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, first)
+    time, counted = jnp.int32(0), numbers < episodes
+    carry = algorithm.initial_carry(size * env.players)
+    *_, first, added, read = jax.eval_shape(step, time, start, carry)
+    blank = (jnp.zeros((MAX_REPLAY_STEPS, *part.shape), part.dtype) for part in first)
+    replay = Replay(jax.tree.map(lambda leaf: leaf[0], start), next(blank), next(blank), time)
+    loop = _Loop(time, start, carry, counted, jax.tree.map(jnp.zeros_like, added | read), replay)
+    last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, loop)
     unscored = last.totals.pop("unscored")
-    return Evaluation(
-        EpisodeSums.over(running, last.totals),
-        jax.tree.map(lambda leaf: leaf[0], start),
-        last.first_actions,
-        last.first_length,
-        unscored,
-    )
+    late = None if unscored is None else env.settle(unscored, counted)
+    return Evaluation(EpisodeSums.over(counted, last.totals), last.replay, late)

@@ -14,29 +14,30 @@ from jax import Array
 from factoriax.engine.batching import choose, replace_in_groups
 from factoriax.engine.platforms import by_platform
 from factoriax.env.vector import VectorEnv
+from factoriax.training.tasks import Task
 
 
 class Layouts(NamedTuple):
-    envs: VectorEnv[Any, Any]
-    params: Any
+    task: Task
     ahead: Any  # a batch of start states; a CPU leaves it unread
 
     @classmethod
-    def drawn_ahead(
-        cls, envs: VectorEnv[Any, Any], params: Any, key: Array, steps: int, like: Any
-    ) -> "Layouts":
-        size, params = max(envs.num_envs, steps), envs.env.for_own_states(params)
+    def drawn_ahead(cls, task: Task, key: Array, steps: int, like: Any) -> "Layouts":
+        """Return the layouts for a rollout of so many steps, by a batch of states `like` this."""
+        size = max(len(jax.tree.leaves(like)[0]), steps)
+        task = task._replace(params=task.env.for_own_states(task.params))
         ahead = by_platform(
             lambda: jax.tree.map(lambda a: jnp.zeros_like(a, shape=(size, *a.shape[1:])), like),
-            lambda: envs.start(jax.random.split(key, size), params),
+            lambda: VectorEnv(task.env, size).start(jax.random.split(key, size), task.params),
         )
-        return cls(envs, params, ahead)
+        return cls(task, ahead)
 
     def restart(self, key: Array, ended: Array, used: Array, states: Any) -> Any:
-        """New episodes in place of those that ended. `used` counts each one's earlier restarts."""
+        """Return new states for those that ended. `used` counts each one's earlier restarts."""
 
         def drawn(indices: Array) -> Any:
-            return self.envs.start(self.envs.reset_keys(key, indices), self.params)
+            envs = VectorEnv(self.task.env, len(ended))
+            return envs.start(envs.reset_keys(key, indices), self.task.params)
 
         def take(leaf: Array) -> Array:
             rows = (jnp.arange(len(ended)) + used) % len(leaf)

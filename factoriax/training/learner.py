@@ -14,32 +14,32 @@ from factoriax.engine.batching import choose
 from factoriax.env.base import strongly_typed
 from factoriax.env.vector import VectorEnv
 from factoriax.plugins import blamed, require_shapes
+from factoriax.streams import TRAINING, stream
 from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Spec, TrainState
 from factoriax.training.bonus import Bonus
 from factoriax.training.devices import mean_over_devices, split_between_devices, sum_over_devices
-from factoriax.training.metrics import MetricSums, payment_names
+from factoriax.training.metrics import MetricSums, total_names
 from factoriax.training.reward_scale import RewardScale
 from factoriax.training.rollout import Envs
-from factoriax.training.seats import in_one_world
+from factoriax.training.seats import Seats
 from factoriax.training.starts import Episodes, StartsState
-from factoriax.training.state import Actors, Hyperparameters, RunState
-from factoriax.training.streams import TRAINING, stream
-from factoriax.training.tasks import Task, join, key_for_each, seen_in, split
+from factoriax.training.state import Hyperparameters, RunningEpisodes, RunState
+from factoriax.training.tasks import Task, join, key_for_each, observation_and_mask, split
 from factoriax.training.transitions import Demonstrations, Transition
 
 
 def for_member(
     algorithm: Algorithm, tasks: Sequence[Task], hyperparameters: Hyperparameters
 ) -> tuple[Algorithm, list[Task]]:
-    """The algorithm with this member's numbers, and the levels told how it discounts."""
+    """Return the algorithm with this member's numbers, and the tasks with its discount."""
     with blamed(algorithm, "__init__"):
         own = algorithm.bind(algorithm.spec, **hyperparameters.agent)
-    return own, [task.discounted(own.gamma, own.bootstrap_time_limit) for task in tasks]
+    return own, [task.with_discount(own.gamma, own.bootstrap_time_limit) for task in tasks]
 
 
 def _room_for(size: int, obs: Any, spec: Spec) -> Demonstrations | None:
-    """Blank ones, which the host replaces once it has searched."""
+    """Return blank demonstrations, which the host replaces once it has searched."""
     if not size:
         return None
     blank = jax.tree.map(lambda a: jnp.zeros((size, *a.shape[1:]), a.dtype), obs)
@@ -71,13 +71,15 @@ class Learner:
                 jax.vmap(task.env.stagger, (0, 0, None))(batch, share, task.params)
                 for task, batch, share in zip(tasks, states, shares, strict=True)
             ]
-        states = [in_one_world(task.env, batch) for task, batch in zip(tasks, states, strict=True)]
+        states = [Seats(task.env).aligned(batch) for task, batch in zip(tasks, states, strict=True)]
         actors = tuple(
             self._begin(task, Episodes(batch, jnp.full(count, not algorithm.stagger)))
             for task, batch, count in zip(tasks, states, self.counts, strict=True)
         )
         seen = [
-            jax.vmap(functools.partial(seen_in, task.env), (0, None))(batch, task.params)[0]
+            jax.vmap(functools.partial(observation_and_mask, task.env), (0, None))(
+                batch, task.params
+            )[0]
             for task, batch in zip(tasks, states, strict=True)
         ]
         obs, first, carry = contract.start(algorithm, algorithm_key, join(seen))
@@ -101,13 +103,14 @@ class Learner:
             demonstrations=_room_for(algorithm.wanted_demonstrations, obs, algorithm.spec),
         )
 
-    def _begin(self, task: Task, episodes: Episodes) -> Actors:
+    def _begin(self, task: Task, episodes: Episodes) -> RunningEpisodes:
         size = len(episodes.reported)
         with blamed(self._bonus, "initial_carry"):
-            bonus = contract.batch_first(self._bonus.initial_carry(episodes.states), size)
-        return Actors(
+            states = jax.vmap(functools.partial(self._bonus.reads, task.env))(episodes.states)
+            bonus = contract.batch_first(self._bonus.initial_carry(states), size)
+        return RunningEpisodes(
             states=episodes.states,
-            paid=dict.fromkeys(payment_names(task.env), jnp.zeros(size)),
+            paid=dict.fromkeys(total_names(task.env), jnp.zeros(size)),
             reported=episodes.reported,
             bonus=bonus,
         )
@@ -116,8 +119,9 @@ class Learner:
         if (starts := self.algorithm.starts) is None:
             return StartsState()
         with blamed(starts, "init"):
-            first = strongly_typed(starts.init(task.env, task.params, states))
-            contract.batch_first(first.per_env, len(jax.tree.leaves(states)[0]))
+            worlds = Seats(task.env).worlds(states)
+            first = strongly_typed(starts.init(task.env, task.params, worlds))
+            contract.batch_first(first.per_env, len(jax.tree.leaves(worlds)[0]) // starts.sources)
         return first
 
     def envs(
@@ -130,7 +134,7 @@ class Learner:
     def update(
         self, state: RunState, hyperparameters: Hyperparameters, budget: Array
     ) -> tuple[RunState, MetricSums]:
-        """One rollout, and what the algorithm learns from it."""
+        """Return the state after one rollout and the algorithm's update, and their metrics."""
         key, own = split_between_devices(
             jax.random.wrap_key_data(state.key), 3 + self.algorithm.rollout_steps
         )
@@ -169,7 +173,11 @@ class Learner:
         def of_level(index: int, steps: Transition) -> Any:
             task, actors = tasks[index], state.actors[index]
             before = StartsState(state.starts_per_env[index], state.starts[index])
-            running = Episodes(actors.states, actors.reported)
+            seats = Seats(task.env)  # a source of starts sees each team once
+            running, steps = (
+                seats.worlds(Episodes(actors.states, actors.reported)),
+                seats.worlds(steps, 1),
+            )
             with blamed(starts, "restart"):
                 after, flags, new = starts.restart(
                     before, task.env, task.params, running, steps, keys[index]
@@ -177,6 +185,8 @@ class Learner:
                 require_shapes("Its state", after, before)
                 require_shapes("Its flags and episodes", (flags, new), (running.reported, running))
                 metrics = contract.numbers(starts.metrics(after))
+            flags = seats.repeated(flags)
+            new = Episodes(seats.rows(new.states), seats.repeated(new.reported))
             return *after, flags, choose(flags, self._begin(task, new), actors), metrics
 
         steps = split(transitions._replace(extras=None), self.counts, axis=1)

@@ -15,8 +15,8 @@ TERM_PREFIX = "reward_terms/"
 _EPISODE_KEYS = ("length", "return", "score", "success")
 
 
-def payments(reward: Array, info: Info, term_weights: Mapping[str, Array]) -> dict[str, Array]:
-    """What one step adds to its episode's return, length and reward terms."""
+def step_totals(reward: Array, info: Info, term_weights: Mapping[str, Array]) -> dict[str, Array]:
+    """Return what one step adds to its episode's return, length and reward terms."""
     terms = {
         TERM_PREFIX + name: value * term_weights.get(name, 1.0)
         for name, value in info.get("reward_terms", {}).items()
@@ -26,16 +26,21 @@ def payments(reward: Array, info: Info, term_weights: Mapping[str, Array]) -> di
     return {"return": jnp.asarray(total), "length": length, **terms}
 
 
-def payment_names(env: Environment[Any, Any]) -> list[str]:
+def total_names(env: Environment[Any, Any]) -> list[str]:
     return ["return", "length", *(TERM_PREFIX + name for name in env.reward_terms)]
 
 
 def results(env: Environment[Any, Any], info: Info) -> dict[str, Array]:
-    """What is read on an episode's last step."""
+    """Return the metrics that are read on an episode's last step."""
     found = {name: info[name] for name in ("score", "success")}
     if env.achievement_ids:
         found["achievements"] = info["achievements"][..., : len(env.achievement_ids)]
     return found
+
+
+def with_score(metrics: dict[str, Any], score: Any, success: Any) -> dict[str, Any]:
+    """Return episodes' metrics with the score that `Environment.settle` has since given."""
+    return metrics | {"return": metrics["return"] + score, "score": score, "success": success}
 
 
 class EpisodeSums(struct.PyTreeNode):

@@ -1,9 +1,10 @@
-"""A team in a batch: each player has a row, which holds the shared world with it selected.
+"""Any environment as a batch of rows, with one row for each player of each world.
 
-So an algorithm sees only rows, and one policy plays every seat.
+A team's rows hold the same world, each with its own player selected. So an algorithm sees only
+rows, and one policy plays every seat. For one player, a row is a world.
 """
 
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,40 +12,61 @@ import numpy as np
 from jax import Array
 
 from factoriax.env.base import Environment, Outcome
-from factoriax.env.team import SeatEnv
 from factoriax.env.vector import VectorEnv
 
 T = TypeVar("T")
 
-
-def first_seats(env: Environment[Any, Any], rows: T) -> T:
-    """One row for each world."""
-    worlds: T = jax.tree.map(lambda a: a[:: env.players], rows)
-    return worlds
+_OF_EACH_PLAYER = ("reward_terms", "discounted")  # the parts of `info` that are like the reward
 
 
-def seated(env: Environment[Any, Any], worlds: Any) -> Any:
-    """A row for each player of each world."""
-    if env.players == 1:
-        return worlds
-    rows = jax.tree.map(lambda a: jnp.repeat(a, env.players, axis=0), worlds)
-    seats = np.arange(len(rows.selected_player), dtype=np.int32) % env.players
-    return rows.replace(selected_player=jnp.asarray(seats))
+class Seats(NamedTuple):
+    env: Environment[Any, Any]
+
+    def worlds(self, rows: T, axis: int = 0) -> T:
+        """Return the first player's row of each world."""
+        step = self.env.players
+        first: T = jax.tree.map(lambda a: jax.lax.slice_in_dim(a, 0, None, step, axis), rows)
+        return first
+
+    def repeated(self, worlds: T) -> T:
+        """Return each world's values once for each of its players."""
+        if not self.env.action_shape:
+            return worlds
+        rows: T = jax.tree.map(lambda a: jnp.repeat(a, self.env.players, axis=0), worlds)
+        return rows
+
+    def rows(self, worlds: Any) -> Any:
+        """Return a batch of states as rows."""
+        if not self.env.action_shape:
+            return worlds
+        players = np.tile(np.arange(self.env.players, dtype=np.int32), _count(worlds))
+        return jax.vmap(self.env.as_player)(self.repeated(worlds), players)
+
+    def aligned(self, rows: Any) -> Any:
+        """Return rows that were drawn one by one, with each team in its first player's world."""
+        return self.rows(self.worlds(rows))
+
+    def advance(self, key: Array, rows: Any, actions: Array, params: Any) -> tuple[Any, Outcome]:
+        """Return the next rows and an outcome for each, from an action for each."""
+        worlds, joint = self.worlds(rows), actions.reshape(-1, *self.env.action_shape)
+        worlds, outcome = VectorEnv(self.env, len(joint)).advance(key, worlds, joint, params)
+        return self.rows(worlds), _mapped(outcome, jnp.ravel, self.repeated)
+
+    def of_team(self, outcome: Outcome) -> Outcome:
+        """Return a batch of worlds' outcomes, with the mean of their players' rewards."""
+        if not self.env.action_shape:
+            return outcome
+        return _mapped(outcome, lambda each: each.mean(axis=1), lambda shared: shared)
 
 
-def in_one_world(env: Environment[Any, Any], rows: Any) -> Any:
-    """Rows that were drawn one by one, with each team in the world of its first player."""
-    return rows if env.players == 1 else seated(env, first_seats(env, rows))
+def _count(batch: Any) -> int:
+    return len(jax.tree.leaves(batch)[0])
 
 
-def advance_rows(
-    envs: VectorEnv[Any, Any], key: Array, rows: Any, actions: Array, params: Any
-) -> tuple[Any, Outcome]:
-    env = envs.env
-    if not isinstance(env, SeatEnv):
-        advanced: tuple[Any, Outcome] = envs.advance(key, rows, actions, params)
-        return advanced
-    worlds, each = jax.vmap(env.advance_together, (0, 0, None))(
-        first_seats(env, rows), actions.reshape(-1, env.players), env.for_own_states(params)
-    )
-    return seated(env, worlds), jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:]), each)
+def _mapped(outcome: Outcome, of_each_player: Any, of_the_world: Any) -> Outcome:
+    info = {
+        name: jax.tree.map(of_each_player if name in _OF_EACH_PLAYER else of_the_world, part)
+        for name, part in outcome.info.items()
+    }
+    ends = map(of_the_world, (outcome.terminated, outcome.truncated))
+    return Outcome(of_each_player(outcome.reward), next(ends), next(ends), info)

@@ -12,11 +12,11 @@ def _per_env() -> Any:
     return struct.field(metadata={"per_env": True})
 
 
-class Actors(struct.PyTreeNode):
+class RunningEpisodes(struct.PyTreeNode):
     """The running episodes of one level, batch first."""
 
     states: Any
-    paid: dict[str, Array]  # the sums of `payments` so far
+    paid: dict[str, Array]  # the sums of `step_totals` so far
     reported: Array  # whether it began at a true reset, with all of its time left
     bonus: Any  # the bonus's carry
 
@@ -32,7 +32,7 @@ class RunState(struct.PyTreeNode):
     key: Array  # as raw words, which a checkpoint can hold
     updates: Array  # the host multiplies this into steps, which may pass 2**31
     diverged: Array
-    actors: tuple[Actors, ...] = _per_env()
+    actors: tuple[RunningEpisodes, ...] = _per_env()
     carry: Any = _per_env()
     running_return: Array = _per_env()
     algorithm_per_env: Any = _per_env()

@@ -25,8 +25,8 @@ class Task(NamedTuple):
     params: Any
     weight: float = 1.0
 
-    def discounted(self, gamma: Any, bootstrap_time_limit: Any) -> "Task":
-        """Told how the agent discounts, for its shaped rewards."""
+    def with_discount(self, gamma: Any, bootstrap_time_limit: Any) -> "Task":
+        """Return this task with the discount that its shaped rewards must use."""
         if not isinstance(self.params, EnvParams):
             return self
         told = self.params.replace(discount=gamma, bootstrap_time_limit=bootstrap_time_limit)
@@ -34,8 +34,8 @@ class Task(NamedTuple):
 
 
 @compiled_method
-def seen_in(env: Environment[Any, Any], state: Any, params: Any) -> tuple[Any, Array]:
-    """The observation and the action mask, traced once for all of a run's programs."""
+def observation_and_mask(env: Environment[Any, Any], state: Any, params: Any) -> tuple[Any, Array]:
+    """Return both for one state. They are traced once for all of a run's programs."""
     return env.observe(state, params), env.action_mask(state, env.for_own_states(params))
 
 
@@ -69,8 +69,8 @@ def split(tree: T, counts: Sequence[int], axis: int = 0) -> list[T]:
     return [part(*ends) for ends in itertools.pairwise(itertools.accumulate(counts, initial=0))]
 
 
-def join(parts: Sequence[T]) -> T:
-    joined: T = jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
+def join(parts: Sequence[T], axis: int = 0) -> T:
+    joined: T = jax.tree.map(lambda *arrays: jnp.concatenate(arrays, axis), *parts)
     return joined
 
 

@@ -23,7 +23,7 @@ def test_a_blueprint_is_paid_its_score_once_and_loops_pay_nothing():
     @jax.jit
     @jax.vmap
     def step(state, forced):
-        action = jax.numpy.where(forced >= 0, forced, env.own_solution(state, params))
+        action = jax.numpy.where(forced >= 0, forced, teacher_of(env).advise(state, params).action)
         return env.advance(KEY, state, action, params)
 
     (y, x), *_ = np.argwhere(tasks.solution[2] & 15 == Machine.MINER)

@@ -7,7 +7,7 @@ from factoriax.compiling import quick_jit
 from factoriax.engine import Action, BlockType, ItemType, Machine, from_arrays
 from factoriax.engine.constants import MACHINE_ITEM_OFFSET, ORE_OF_BLOCK
 from factoriax.engine.tiles import SLOT_NAMES
-from factoriax.features.decoding import Decoder, view_of
+from factoriax.features.decoding import Decoder
 from factoriax.features.vocabulary import FULL_VOCABULARY, vocabulary_of
 from tests.layouts import drawn
 
@@ -45,7 +45,7 @@ def test_local_and_global_views_decode_to_the_same_tiles_and_bearings():
     features = []
     for view in ("superficial_local", "superficial_global"):
         env, params = factoriax.make("fill_pallet", observation=view)
-        decoder = Decoder(vocabulary, *view_of(env, params), 1, bearings=True, attended=True)
+        decoder = Decoder(vocabulary, *env.view(params), 1, bearings=True, attended=True)
         features.append(quick_jit(lambda s, e=env, d=decoder: d(e.observe(s, params)))(state))  # noqa: B023
     np.testing.assert_equal(*(list(map(np.asarray, jax.tree.leaves(one))) for one in features))
     off_map, pallet = 1, 4

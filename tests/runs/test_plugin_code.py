@@ -9,7 +9,7 @@ import pytest
 from factoriax import load_policy
 from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.runs import training
+from factoriax.runs import preparation
 from factoriax.storage.plugin_code import digests
 
 NETWORK = "agent.network._target_=edited_net.Net"
@@ -60,7 +60,7 @@ def test_old_weights_are_never_reported_as_the_new_codes(toy, write, monkeypatch
     toy("run", NETWORK)
     stored = Path("run/summary.json").read_bytes()
     write(CODE.replace("nn.relu", "nn.sigmoid"))
-    monkeypatch.setattr(training, "prepare", lambda *_: pytest.fail("It compiles."))
+    monkeypatch.setattr(preparation, "starting_point", lambda *_: pytest.fail("It compiles."))
     with pytest.raises(InputError, match=r"code of edited_net.Net has changed"):
         toy("run", NETWORK)
     load_policy("run")

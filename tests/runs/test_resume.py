@@ -10,7 +10,7 @@ import pytest
 
 from factoriax import load_policy
 from factoriax.host.process import RunError
-from factoriax.runs import loop
+from factoriax.runs import monitor
 from factoriax.runs.evaluator import Evaluator
 from factoriax.storage import checkpoints
 from factoriax.storage.folder import RunFolder
@@ -48,7 +48,7 @@ def test_slurms_signal_saves_then_reaches_the_earlier_handler(
         lambda *_: saved_by_then.extend(checkpoints.steps_in(tmp_path / "checkpoints")),
     )
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(loop, "show_score", lambda *_: signal.raise_signal(signal.SIGUSR2))
+        patch.setattr(monitor, "show_score", lambda *_: signal.raise_signal(signal.SIGUSR2))
         toy(tmp_path, *SETTINGS)
     signal.signal(signal.SIGUSR2, earlier)
     assert saved_by_then == [192]

@@ -19,7 +19,7 @@ def test_the_scripted_team_wins_every_layout(name):
 
     def episode(key):
         def step(state, _):
-            actions = env.seat.for_each_player(player, state, params)
+            actions = env.for_each_player(player, state, params)
             state, outcome = env.advance(key, state, actions, params)
             return state, outcome.reward
 

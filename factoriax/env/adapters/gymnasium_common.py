@@ -64,7 +64,7 @@ def build(
     level: Level | str, render_mode: str | None, max_episode_steps: int | None, **options: Any
 ) -> tuple[FactoriaxEnv, EnvParams]:
     env, params = make(level, **options)
-    if not isinstance(env, FactoriaxEnv):
+    if not (env.level and not env.action_shape):
         raise InputError("Gymnasium takes one player, and no factory level. Use factoriax.make.")
     if needs_a_team(env.level):
         raise InputError(

@@ -21,6 +21,8 @@ class _Episode(NamedTuple):
 class FromGymnax(Environment[_Episode, Any]):
     """The score is the return. gymnax knows no success, so that reads as a positive return."""
 
+    objective = "score"
+
     def __init__(self, name: str, max_timesteps: int | None = None) -> None:
         if name not in gymnax.registered_envs:
             raise UnknownNameError.among("gymnax environment", name, gymnax.registered_envs)

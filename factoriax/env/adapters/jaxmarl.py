@@ -28,11 +28,11 @@ class JaxMARLEnv:
     # that import on, so they are made when they are asked for.
     @property
     def observation_spaces(self) -> ByAgent:
-        return dict.fromkeys(self.agents, self.env.seat.observation_space())
+        return dict.fromkeys(self.agents, self.env.env.observation_space())
 
     @property
     def action_spaces(self) -> ByAgent:
-        return dict.fromkeys(self.agents, self.env.seat.action_space())
+        return dict.fromkeys(self.agents, self.env.unwrapped.action_space())
 
     @property
     def agent_classes(self) -> dict[str, list[str]]:

@@ -46,7 +46,7 @@ def _of_state(reward: Callable[..., Array], prev_state: Any, action: Array, stat
 class FromNavix(Environment[Timestep, None]):
     """The score is the return, and success a step that the task's own reward pays for."""
 
-    default_params = None
+    default_params, objective = None, "score"
 
     def __init__(
         self,

@@ -16,12 +16,11 @@ from factoriax.engine.names import numbered
 from factoriax.engine.observations import NUM_PLAYER_SCALARS, global_x_ray, rgb
 from factoriax.env.adapters import gymnasium_common as common
 from factoriax.env.adapters.teams import make_team
-from factoriax.env.team import TeamEnv
 from factoriax.errors import InputError, UnknownNameError
 
 
 @compiled_method
-def _global_state(env: TeamEnv, state: EnvState, params: EnvParams) -> Array:
+def _global_state(env: Any, state: EnvState, params: EnvParams) -> Array:
     """The whole map once, each player's scalars, the achievements and any mission."""
     views = jax.vmap(global_x_ray, (None, None, 0))(state, params, jnp.arange(env.players))
     parts = [
@@ -55,7 +54,7 @@ class FactoriaxParallelEnv(ParallelEnv):
         self._state: Any = None
         shape = _global_state.eval_shape(env, env.shapes(params)[1], params).shape
         self.state_space = gymnasium.spaces.Box(0, 1, shape, np.float32)
-        space = env.seat.observation_space()
+        space = env.env.observation_space()
         self.observation_spaces = {name: common.converted(space) for name in self.possible_agents}
         self.action_spaces: dict[str, gymnasium.Space[Any]] = {
             name: gymnasium.spaces.Discrete(env.num_actions) for name in self.possible_agents
@@ -107,6 +106,7 @@ class FactoriaxParallelEnv(ParallelEnv):
         truncated = not terminated and int(self._state.timestep) >= self._params.max_timesteps
         self.agents = [] if terminated or truncated else agents
         own = self._by_agent({"reward_terms": info.pop("reward_terms", {})})
+        del info["actions"]
         shared, masks = common.plain(info), self._masks()
         return (
             self._by_agent(obs),

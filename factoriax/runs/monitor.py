@@ -1,49 +1,46 @@
-"""The host's loop: compiled chunks, with logging, validation and saving between them."""
+"""What the host does around the compiled updates: checking, logging, validating and saving."""
 
+import contextlib
 import dataclasses
-import functools
 import shlex
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
 
 import jax
 import numpy as np
-from tqdm import tqdm
 
 from factoriax.building.members import ranked
 from factoriax.building.objective import value_of
 from factoriax.config.overrides import as_overrides
+from factoriax.host.background import wait_for
 from factoriax.host.clock import Clock
 from factoriax.host.hardware import is_first_process, max_over_processes, to_host
+from factoriax.host.memory import describe_memory
 from factoriax.host.process import RunError, as_command, say
 from factoriax.host.signals import StopRequest
 from factoriax.runs.evaluator import member_of
-from factoriax.runs.outputs import Outputs
-from factoriax.runs.progress import Progress
+from factoriax.runs.outputs import Outputs, Standing
+from factoriax.runs.preparation import Training
 from factoriax.runs.schedule import Schedule
 from factoriax.storage import checkpoints
 from factoriax.storage.folder import Row
+from factoriax.streams import VALIDATION
 from factoriax.tracking.display import activity, nth, progress_bar, show_score
-from factoriax.training.population import Population
-from factoriax.training.streams import VALIDATION
 
 _SECONDS_PER_CHECKPOINT = 120  # with checkpoint.every_steps, only to the first one
 
 
-@dataclasses.dataclass
-class TrainingLoop:
-    population: Population
-    progress: Progress
-    outputs: Outputs
-    clock: Clock
-    await_evaluation: Callable[["tqdm[Any]"], None] | None  # called once, after the first chunk
+class Monitor:
+    """`training.py` says in which order these are called."""
 
-    def __post_init__(self) -> None:
-        self.config = self.outputs.config
+    def __init__(
+        self, training: Training, outputs: Outputs, clock: Clock, stop: StopRequest
+    ) -> None:
+        self.population, self.progress, self._update_bytes, self._evaluation = training
+        self.outputs, self.clock, self.stop, self.config = outputs, clock, stop, outputs.config
         self.schedule = Schedule(self.config, self.population.tasks)
         self.diverged = to_host(self.progress.state.diverged)
-        self._saved_at, self._has_saved = time.monotonic(), False
+        self._saved_at, self.has_saved = time.monotonic(), False
 
     @property
     def env_steps(self) -> int:
@@ -55,46 +52,54 @@ class TrainingLoop:
         members, objective = self.outputs.members, self.progress.best.objective
         return {members[i].seed: float(objective[i]) for i in np.flatnonzero(~self.diverged)}
 
-    def run(self, stop: StopRequest) -> bool:
-        """Trains to the end of the budget, or saves and returns false on a request to stop."""
-        progress, schedule, size = self.progress, self.schedule, self.config.steps_per_update
-        stop.work_to_save = True
-        with progress_bar(self.env_steps, max(self.env_steps, schedule.budget * size)) as bar:
-            going_on = not progress.unreported or self._between_chunks(stop, bar)
-            while going_on and progress.updates < schedule.budget:
-                updates = schedule.chunk(progress.updates)
-                with self.clock.timing("train"):
-                    progress.state, progress.sums = self.population.advance(
-                        progress.state, progress.sums, updates, schedule.budget
-                    )
-                progress.updates, progress.unreported = progress.updates + updates, True
-                bar.update(updates * size)
-                self._check_divergence()
-                if progress.updates == updates:
-                    self._check_devices_agree()
-                going_on = self._between_chunks(stop, bar)
-        return going_on
+    def standing(self) -> Standing:
+        weights = to_host(self.progress.state.weights)
+        return Standing(weights, self.env_steps, self.validation, self.population.mesh.size)
 
-    def _between_chunks(self, stop: StopRequest, bar: "tqdm[Any]") -> bool:
-        """Saves before it validates, since that may fail, and again with what it has found."""
-        due = functools.partial(self.schedule.due, done=self.progress.updates)
-        if due("validate") or due("replay"):
-            self._await_evaluation(bar)
-            if not self._go_on(stop, save=due("checkpoint") or not self._has_saved):
-                return False
+    def due(self, event: str) -> bool:
+        return self.schedule.due(event, self.progress.updates)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Show a progress bar, and let a signal wait for a checkpoint."""
+        say(f"Training in {self.outputs.folder.path}")
+        self.clock.add(self.progress.earlier_seconds)
+        self.stop.work_to_save = True
+        total = max(self.env_steps, self.schedule.budget * self.config.steps_per_update)
+        with progress_bar(self.env_steps, total) as self._bar:
+            yield
+
+    def advance(self, updates: int) -> None:
+        """Run so many compiled updates, and check that the members are still sound."""
+        progress = self.progress
+        with self.clock.timing("train"):
+            progress.state, progress.sums = self.population.advance(
+                progress.state, progress.sums, updates, self.schedule.budget
+            )
+        progress.updates, progress.unreported = progress.updates + updates, True
+        self._bar.update(updates * self.config.steps_per_update)
+        self._check_divergence()
+        if progress.updates == updates:
+            self._check_devices_agree()
+
+    def await_evaluation(self) -> None:
+        """Wait for its compile, so that one which cannot fit ends the run now, and not later."""
+        if self._evaluation is not None:
+            with activity("compiling the evaluation", self._bar):
+                compiled = wait_for(self._evaluation, give_up=lambda: self.stop.signum)
+            if compiled:
+                say(describe_memory(self._update_bytes, self._evaluation.result()[1]))
+        self._evaluation = None
+
+    def report(self) -> None:
+        """Validate, make a replay and write a row of metrics for each member, as they are due."""
         if is_first_process():
-            show_score(bar, self._report(bar))
+            show_score(self._bar, self._report())
         self.progress.unreported = False
-        self._await_evaluation(bar)
-        return self._go_on(stop, save=due("checkpoint"))
 
-    def _await_evaluation(self, bar: "tqdm[Any]") -> None:
-        if self.await_evaluation is not None:
-            self.await_evaluation(bar)
-        self.await_evaluation = None
-
-    def _go_on(self, stop: StopRequest, save: bool) -> bool:
-        """Saves if asked to, if it is time, or on a signal. False if the run is to stop."""
+    def go_on(self, save: bool) -> bool:
+        """Save if asked to, if it is time, or on a signal. Return false if the run is to stop."""
+        stop = self.stop
         signum, overdue = max_over_processes((stop.signum, self._checkpoint_overdue()))
         stop.signum = stop.signum or signum
         if signum or overdue or save:
@@ -127,19 +132,18 @@ class TrainingLoop:
                 "and the like through factoriax.training.mean_over_devices, or set devices=1."
             )
 
-    def _report(self, bar: "tqdm[Any]") -> list[Row]:
-        """Writes a row for each healthy member if one is due, and any replay."""
+    def _report(self) -> list[Row]:
         progress, outputs = self.progress, self.outputs
         healthy = [int(index) for index in np.flatnonzero(~self.diverged)]
-        if self.schedule.due("replay", progress.updates):
+        if self.due("replay"):
             best = ranked(self.validation)[0] - self.config.seed
-            with activity("replaying", bar):
+            with activity("replaying", self._bar):
                 evaluation = outputs.evaluate(to_host(progress.state.weights), best, VALIDATION)
                 outputs.replay(evaluation, best, self.env_steps, f"replays/{self.env_steps}")
-        validates = self.schedule.due("validate", progress.updates)
-        if not (validates or self.schedule.due("log", progress.updates)):
+        validates = self.due("validate")
+        if not (validates or self.due("log")):
             return []
-        validation = self._validate(healthy, bar) if validates else {}
+        validation = self._validate(healthy) if validates else {}
         envs = [task.env for task in self.population.tasks]
         rows = [
             {
@@ -154,28 +158,28 @@ class TrainingLoop:
         outputs.log(rows)
         return rows
 
-    def _validate(self, healthy: list[int], bar: "tqdm[Any]") -> dict[int, Row]:
+    def _validate(self, healthy: list[int]) -> dict[int, Row]:
         weights, rows = to_host(self.progress.state.weights), {}
         objective = np.full(len(self.diverged), np.nan)
         for position, index in enumerate(healthy):
-            with activity(nth("validating", position, len(healthy)), bar):
+            with activity(nth("validating", position, len(healthy)), self._bar):
                 evaluation = self.outputs.evaluate(weights, index, VALIDATION)
-            figures = self.outputs.evaluator.figures(evaluation)
-            objective[index] = value_of(self.config.objective, figures)
-            sections = {"eval": figures}
-            sections |= {f"eval/{name}": own for name, own in figures.get("levels", {}).items()}
+            metrics = self.outputs.evaluator.metrics(evaluation)
+            objective[index] = value_of(self.config.objective, metrics)
+            sections = {"eval": metrics}
+            sections |= {f"eval/{name}": own for name, own in metrics.get("levels", {}).items()}
             rows[index] = {
                 f"{section}/{key}": own[key]
                 for section, own in sections.items()
                 for key in ("return", "score", "success_rate")
             }
             rows[index]["eval/objective"] = float(objective[index])
-        self.progress.best = self.progress.best.challenged(weights, objective)
+        self.progress.best = self.progress.best.updated(weights, objective)
         return rows
 
     def _checkpoint_overdue(self) -> bool:
         waited = time.monotonic() - self._saved_at
-        timed = self.config.checkpoint.every_steps is None or not self._has_saved
+        timed = self.config.checkpoint.every_steps is None or not self.has_saved
         return timed and waited > _SECONDS_PER_CHECKPOINT
 
     def _save(self) -> None:
@@ -193,5 +197,5 @@ class TrainingLoop:
             }
             checkpoint = checkpoints.Checkpoint(self.env_steps, arrays, notes)
             folder, keep = self.outputs.folder.checkpoints, self.config.checkpoint.keep
-            checkpoints.save(folder, checkpoint, keep, read_back=not self._has_saved)
-        self._saved_at, self._has_saved = time.monotonic(), True
+            checkpoints.save(folder, checkpoint, keep, read_back=not self.has_saved)
+        self._saved_at, self.has_saved = time.monotonic(), True
