@@ -39,7 +39,7 @@ def test_the_algorithm_is_short():
 @pytest.mark.slow
 @pytest.mark.guard
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-@pytest.mark.parametrize("name", ["own_network", "own_observation", "own_algorithm"])
+@pytest.mark.parametrize("name", ["own_network", "own_observation", "own_algorithm", "own_wrapper"])
 def test_it_learns_is_killed_resumes_and_is_evaluated(name, installed, tmp_path):
     for suffix in (".py", ".yaml"):
         shutil.copy(ROOT / "examples" / f"{name}{suffix}", tmp_path)

@@ -59,13 +59,13 @@ def training(overrides: list[str], warm_up: int, updates: int) -> Work:
     state, keys = member_of(start, 0), jax.random.split(jax.random.key(0), 1 + ppo.rollout_steps)
     (actors,), size, (task,) = state.actors, learner.counts[0], tasks
 
-    def roll_out(actors: RunningEpisodes) -> tuple[Actors, Any]:
+    def roll_out(actors: RunningEpisodes) -> tuple[RunningEpisodes, Any]:
         own = state.replace(actors=(actors,), running_return=state.running_return[:size])
         envs = learner.envs(own, member_of(numbers, 0), config.budget, keys)
         rollout = ppo.collect(state.weights, envs)
         return rollout.trainer[0].actors[0], rollout.transitions._replace(mask=None, reward=None)
 
-    def repeat(actors: RunningEpisodes, actions: Array) -> Actors:
+    def repeat(actors: RunningEpisodes, actions: Array) -> RunningEpisodes:
         def step(current: Any, move: tuple[Array, Array]) -> tuple[Any, Array]:
             envs = VectorEnv(task.env, size)
             obs, states, reward, *_ = envs.step(move[0], current[1], move[1], task.params)

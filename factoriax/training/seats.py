@@ -40,7 +40,7 @@ class Seats(NamedTuple):
         if not self.env.action_shape:
             return worlds
         players = np.tile(np.arange(self.env.players, dtype=np.int32), _count(worlds))
-        return jax.vmap(self.env.as_player)(self.repeated(worlds), players)
+        return jax.vmap(self.env.as_player)(self.repeated(worlds), jnp.asarray(players))
 
     def aligned(self, rows: Any) -> Any:
         """Return rows that were drawn one by one, with each team in its first player's world."""

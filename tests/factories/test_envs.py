@@ -12,6 +12,7 @@ from factoriax.factories.pieces import counts
 from factoriax.factories.tasks import joined
 from factoriax.features import agreeing, ports_of
 from factoriax.scripted.builder import build
+from factoriax.teachers import teacher_of
 
 KEY = jax.random.key(0)
 

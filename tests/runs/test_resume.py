@@ -113,7 +113,7 @@ def test_a_sigterm_that_an_earlier_handler_waives_only_saves(toy, unbroken, tmp_
     steps = functools.partial(checkpoints.steps_in, tmp_path / "checkpoints")
     earlier = signal.signal(signal.SIGTERM, lambda *_: saved_at.extend(steps()))
     monkeypatch.setattr(
-        loop, "show_score", lambda *_: saved_at or signal.raise_signal(signal.SIGTERM)
+        monitor, "show_score", lambda *_: saved_at or signal.raise_signal(signal.SIGTERM)
     )
     try:
         toy(tmp_path, *SETTINGS)
