@@ -27,6 +27,7 @@ from factoriax.config.schema import Config, LevelConfig, ObservationConfig, Rewa
 from factoriax.engine.params import RULES_VERSION
 from factoriax.env.factory import factory_reward
 from factoriax.env.mixing import MixedObservation
+from factoriax.env.requirements import require
 from factoriax.env.team import Team
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.host.process import say
@@ -46,7 +47,10 @@ def build_tasks(config: Config) -> list[Task]:
     discount = np.float32(config.agent["gamma"]), np.bool_(config.agent["bootstrap_time_limit"])
     tasks = []
     for env, weight in zip(envs, weights, strict=True):
-        env = wrapped(SkillEnv(env) if config.skills else env, config.wrappers)
+        env = wrapped(env, config.wrappers)
+        if swept_terms(config):
+            require("members", env)
+        env = SkillEnv(env) if config.skills else env  # outermost, since it discounts each tick
         tasks.append(Task(env, env.default_params, weight).with_discount(*discount))
     return tasks
 

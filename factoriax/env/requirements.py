@@ -18,7 +18,7 @@ _BLUEPRINT: _Need = (
     lambda env: not env.unwrapped.walks and env.num_actions == env.unwrapped.num_actions,
     "has others here",
 )
-_DIRECT: _Need = (lambda env: env.is_direct, "has skills, or a wrapper that changes its steps")
+_DIRECT: _Need = (lambda env: env.is_direct, "has a wrapper that changes its steps")
 _ALONE: _Need = (lambda env: not env.action_shape, "has several")
 _ACHIEVEMENTS: _Need = (lambda env: env.achievement_ids, "has none")
 _SOLVED_ALONE: _Need = (
@@ -34,6 +34,7 @@ REQUIREMENTS: dict[str, tuple[str, tuple[_Need, ...]]] = {
     "own": ("A curriculum of own states counts achievements", (_ACHIEVEMENTS, _PLAYER)),
     "search": ("The search plans for one player", (_ALONE, _PLAYER, _LEVEL)),
     "audit": ("The audit looks for one player's loops of actions", (_PLAYER, _LEVEL, _DIRECT)),
+    "members": ("Members weigh a reward's terms as the level gives them", (_DIRECT,)),
     "video": ("A video shows a map", (_MAP,)),
     "play": ("The window shows a player on a level (for others, use --replay)", (_PLAYER, _LEVEL)),
     "gymnasium": ("Gymnasium takes one player", (_ALONE, _SOLVED_ALONE)),

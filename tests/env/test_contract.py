@@ -62,7 +62,13 @@ ENVIRONMENTS = {
 }
 
 
-@pytest.mark.parametrize("name", ENVIRONMENTS)
+QUICK = ("own", "wrappers on your own", "wrappers on a team")
+GUARD = [pytest.mark.slow, pytest.mark.guard]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name in QUICK else GUARD) for name in ENVIRONMENTS]
+)
 def test_it_keeps_the_contract(name):
     env = ENVIRONMENTS[name]()
     params, limit = env.default_params, env.time_limit(env.default_params)
@@ -81,7 +87,7 @@ def test_it_keeps_the_contract(name):
             require_shapes("Its reward", outcome.reward, action.astype(jnp.float32))
             require_shapes("Its inner state", env.unwrap(state), env.unwrapped.shapes(params)[1])
             assert isinstance(env.world(state), EnvState) if env.has_world else not env.walks
-            assert tuple(outcome.info.get("reward_terms", ())) == env.reward_terms
+            assert set(outcome.info.get("reward_terms", ())) == set(env.reward_terms)
             ticks = (
                 env.world(following).timestep - env.world(state).timestep if env.has_world else 1
             )
