@@ -11,12 +11,12 @@ from factoriax import VectorEnv
 from factoriax.bench.outside.release import busy, fresh
 from factoriax.bench.outside.serving import Work, serve
 from factoriax.building.algorithms import bound, build_algorithm, check_sizes
+from factoriax.building.devices import choose_devices
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import hyperparameters_of
 from factoriax.compiling import loop_options
 from factoriax.config.loading import load_config
 from factoriax.config.schema import Config
-from factoriax.host.hardware import choose_devices
 from factoriax.runs.evaluator import member_of
 from factoriax.storage.transfer import vocabulary_for
 from factoriax.training.devices import AXIS

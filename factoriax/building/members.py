@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from factoriax.building.algorithms import completed, hyperparameter_names
+from factoriax.building.algorithms import hyperparameter_names
+from factoriax.config.agent import completed
 from factoriax.config.schema import MAX_MEMBERS, Config, MembersConfig
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.settings import convert, flatten

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 
 from factoriax.building.algorithms import build_algorithm, check_levels, common_spec
+from factoriax.building.devices import fitted
 from factoriax.building.environments import build_tasks, spelled_out, warn_of_unused_radius
 from factoriax.building.members import check_members
 from factoriax.config import defaults
 from factoriax.config.schema import Config, SearchConfig
-from factoriax.config.sizes import fitted
 from factoriax.host.process import say
 from factoriax.settings import parse
 from factoriax.training import Algorithm

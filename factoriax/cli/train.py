@@ -19,20 +19,15 @@ from omegaconf import DictConfig
 
 from factoriax.building.planning import planned
 from factoriax.cli.pipes import quiet_if_cut_off
-from factoriax.config.loading import (
-    CONFIG_MODULE,
-    explained,
-    from_hydra,
-    load_config,
-    register_choices,
-)
+from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME
+from factoriax.config.loading import explained, from_hydra, load_config, register_choices
 from factoriax.config.overrides import as_hydra_takes_them
-from factoriax.config.repeating import repeated, stored_config
 from factoriax.config.schema import Config, as_data
 from factoriax.errors import InputError
 from factoriax.host.cluster import failing_together
 from factoriax.host.process import RunError, say, short_errors
 from factoriax.runs.earlier import with_earlier_settings
+from factoriax.runs.repeating import Command, command_for
 from factoriax.storage.trust import remember
 
 
@@ -81,19 +76,19 @@ def _config_flags() -> argparse.ArgumentParser:
     parser.add_argument("--cfg", "-c")
     parser.add_argument("--package", "-p", default="")
     parser.add_argument("--config-dir", "-cd", "--config-path", "-cp", dest="folder")
-    parser.add_argument("--config-name", "-cn", default="train")
+    parser.add_argument("--config-name", "-cn", default=CONFIG_NAME)
     return parser
 
 
-def _show(overrides: list[str], flags: argparse.Namespace) -> None:
+def _show(command: Command, package: str) -> None:
     """The settings as the run would store them. Hydra knows none of those that a level decides."""
-    of_a_job = [override for override in overrides if not override.startswith("sweep=")]
-    config = load_config(of_a_job, flags.folder, flags.config_name, joins=False)
+    of_a_job = [override for override in command.overrides if not override.startswith("sweep=")]
+    config = load_config(of_a_job, command.config_dir, command.config_name, joins=False)
     remember(config)
     shown: Any = as_data(planned(with_earlier_settings(config))[0])
-    for key in filter(None, flags.package.split(".")):
+    for key in filter(None, package.split(".")):
         if not isinstance(shown, dict) or key not in shown:
-            raise InputError(f"There is no package {flags.package!r}.")
+            raise InputError(f"There is no package {package!r}.")
         shown = shown[key]
     print(yaml.safe_dump(shown, sort_keys=False), end="")
 
@@ -106,15 +101,16 @@ def main() -> None:
     register_choices()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed
     gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
-    app = hydra.main(f"pkg://{CONFIG_MODULE}", "train", version_base="1.3")
+    app = hydra.main(f"pkg://{CONFIG_MODULE}", CONFIG_NAME, version_base="1.3")
     with short_errors(), quiet_if_cut_off(), explained():
         sys.argv[1:] = as_hydra_takes_them(sys.argv[1:])
         flags, rest = _config_flags().parse_known_args()
         overrides = [word for word in rest if not word.startswith("-")]
+        command = command_for(overrides, flags.folder, flags.config_name)
         if flags.cfg == "job":
-            return _show(overrides, flags)
-        if not flags.cfg and (file := stored_config(flags.folder, flags.config_name)):
-            sys.argv[1:] = [*(w for w in rest if w not in overrides), *repeated(file, overrides)]
+            return _show(command, flags.package)
+        if not flags.cfg and command.config_dir != flags.folder:  # it repeats a run
+            sys.argv[1:] = [*(word for word in rest if word not in overrides), *command.overrides]
         try:
             app(lambda composed: _job(composed, gpus))()
         except ValueError as error:

@@ -13,12 +13,13 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from factoriax.building.algorithms import PPO, algorithm_class
+from factoriax.config.agent import algorithm_class
 from factoriax.config.schema import Config, as_data
 from factoriax.plugins import TARGET
 from factoriax.settings import flatten
 
-CONFIG_MODULE = "factoriax.configs"
+CONFIG_MODULE, CONFIG_NAME = "factoriax.configs", "train"
+PPO = "factoriax.agents.PPO"
 SCHEMA: dict[str, Any] = as_data(Config()) | {"trust": False}
 
 # Naming a choice of a group sets the keys that tell it from the others. The rest of one of our
@@ -120,7 +121,7 @@ def built_in(group: str, name: object) -> dict[str, Any]:
 def given_keys(root: DictConfig, hydra: DictConfig) -> frozenset[str]:
     """The keys that the command or the user's own files set. `hydra` is Hydra's own config."""
     typed = {override.partition("=")[0].lstrip("+") for override in hydra.overrides.task}
-    ours = flatten(built_in("", "train"))
+    ours = flatten(built_in("", CONFIG_NAME))
     for group in ("level", "agent"):
         ours |= flatten(built_in(group, hydra.runtime.choices.get(group)))
     raw: Any = OmegaConf.to_container(root)
@@ -131,5 +132,5 @@ def given_keys(root: DictConfig, hydra: DictConfig) -> frozenset[str]:
         and (key in typed or value != ours.get(key, ...))
         and not (value is None and key in _DEFAULT_OF.values())
     }
-    named = typed if hydra.job.config_name == "train" else typed | {"level", "agent"}
+    named = typed if hydra.job.config_name == CONFIG_NAME else typed | {"level", "agent"}
     return frozenset(given.union(*(_SET_BY_CHOICE.get(group, ()) for group in named)))

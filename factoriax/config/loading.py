@@ -4,12 +4,13 @@ import contextlib
 import copy
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import hydra
+import jax
 import yaml
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
@@ -19,15 +20,15 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from factoriax import LEVELS, OBSERVATIONS, REWARDS
-from factoriax.building.algorithms import completed
 from factoriax.config import defaults
-from factoriax.config.defaults import CONFIG_MODULE, SCHEMA
+from factoriax.config.agent import completed
+from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME, SCHEMA
 from factoriax.config.destination import check_local, check_references, folder_of_job
-from factoriax.config.overrides import as_hydra_takes_them, as_overrides
-from factoriax.config.repeating import repeated, stored_config
+from factoriax.config.overrides import Overrides, as_hydra_takes_them
 from factoriax.config.schema import Config, DistributedConfig, parse_config
 from factoriax.config.sizes import default_sizes
 from factoriax.errors import InputError, UnknownNameError
+from factoriax.host.cluster import join
 from factoriax.host.hardware import prepare_devices
 from factoriax.levels.level import LEVEL_REWARDS
 from factoriax.plugins import TARGET
@@ -90,9 +91,10 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
     """
     with explained():
         root, given = copy.deepcopy(composed), set(defaults.given_keys(composed, job))
-        cluster = OmegaConf.to_container(root.distributed, resolve=True) if joins else {}
-        devices = convert(int | None, root.devices, "devices")
-        prepare_devices(parse(DistributedConfig, cluster, "distributed."), devices)
+        prepare_devices(convert(int | None, root.devices, "devices"))
+        cluster = parse(DistributedConfig, dict(root.distributed), "distributed.")
+        if joins and cluster.enabled and not jax.distributed.is_initialized():
+            join(cluster.coordinator, cluster.num_processes, cluster.process_id)
         _check_config_dirs(job)
         root.total_steps, root.agent.num_envs = default_sizes(root)
         check_references(root)
@@ -125,21 +127,15 @@ def _check_config_dirs(job: DictConfig) -> None:
 
 
 def load_config(
-    overrides: Mapping[str, Any] | Sequence[str] = (),
+    overrides: Overrides = (),
     config_dir: str | Path | None = None,
-    config_name: str = "train",
+    config_name: str = CONFIG_NAME,
     joins: bool = True,
 ) -> Config:
     """The config that these overrides give. `config_dir` is searched after our own files."""
-    if hasattr(overrides, "keys") and not isinstance(overrides, Mapping):  # as wandb.config is
-        overrides = dict(overrides)  # type: ignore[arg-type]
-    with explained():  # reading a DictConfig resolves its interpolations
-        typed = as_overrides(overrides) if isinstance(overrides, Mapping) else overrides
-    if any(override.startswith("sweep=") for override in typed):
+    taken = as_hydra_takes_them(overrides)
+    if any(override.startswith("sweep=") for override in taken):
         raise InputError("sweep= is for the training command. From Python, call train in a loop.")
-    taken = as_hydra_takes_them(typed)
-    if file := stored_config(config_dir, config_name):
-        taken, config_dir, config_name = repeated(file, taken), None, "train"
     if config_dir is not None and not (folder := Path(config_dir).expanduser().resolve()).is_dir():
         raise InputError(f"The config folder {folder} does not exist.")
     register_choices()

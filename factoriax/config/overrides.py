@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 from hydra.core.override_parser.types import Quote, QuotedString
+from omegaconf.errors import OmegaConfBaseException
 
 from factoriax import REWARDS
 from factoriax.config.destination import FOLDER_KEYS, check_local
 from factoriax.errors import InputError
 from factoriax.levels.scenarios import SCENARIOS
 from factoriax.plugins import TARGET, as_target, name_of
+
+Overrides = Mapping[str, Any] | Sequence[str]
 
 _GROUPS = ("level", "reward", "observation", "agent")
 # Users choose the keys under these, so they need no leading plus.
@@ -32,8 +35,13 @@ _NONE = re.compile(r"""('(?:\\.|[^'])*'|"(?:\\.|[^"])*")|(?<![^\[(,: ])None(?= *
 _PATH_KEYS = ("run_dir", "init_from", "level.path", "wandb.group", "wandb.project")
 
 
-def as_hydra_takes_them(arguments: Sequence[str]) -> list[str]:
-    """Also chooses the level's group where other arguments imply it."""
+def as_hydra_takes_them(arguments: Overrides) -> list[str]:
+    """Return Hydra's overrides for these, with the level's group where other keys imply it."""
+    if hasattr(arguments, "keys"):  # wandb.config is no Mapping
+        try:
+            arguments = as_overrides(dict(arguments))  # type: ignore[arg-type]
+        except OmegaConfBaseException as error:  # reading a DictConfig resolves it
+            raise InputError(str(error)) from None
     taken = []
     for argument in (one for typed in arguments for one in _from_python(typed)):
         key, _, value = argument.partition("=")

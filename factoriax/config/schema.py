@@ -13,12 +13,12 @@ from typing import Any, Literal
 from factoriax.engine.constants import MAX_PLAYERS
 from factoriax.engine.params import RULES_VERSION
 from factoriax.errors import InputError
+from factoriax.host.hardware import MAX_DEVICES
 from factoriax.plugins import TARGET
 from factoriax.settings import bounded, convert, parse
 
 MAX_SEED = 2**31 - 1
 MAX_MEMBERS = 1024
-MAX_DEVICES = 256  # of one process
 
 
 @dataclasses.dataclass(frozen=True)

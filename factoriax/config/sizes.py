@@ -1,25 +1,17 @@
-"""The defaults of `total_steps`, `agent.num_envs` and `agent.minibatches`, fitted together."""
+"""The defaults of `total_steps` and `agent.num_envs`, which depend on the hardware."""
 
-import contextlib
 import dataclasses
-import functools
-from collections.abc import Sequence
 from typing import Any
 
 import jax
 from omegaconf import DictConfig, OmegaConf
 
 from factoriax import LEVELS
-from factoriax.building.algorithms import check_sizes
 from factoriax.config.defaults import built_in
 from factoriax.config.schema import Config
-from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS
-from factoriax.host.hardware import choose_devices
-from factoriax.host.process import say
 from factoriax.settings import bounded, convert, parse
 from factoriax.training import Algorithm
-from factoriax.training.tasks import Task
 
 # By default an accelerator makes as many updates as a CPU, of a batch this many times as large.
 ACCELERATOR_SCALE = 16
@@ -56,31 +48,3 @@ def _cpu_budget(level: object) -> int:
     """The steps that a level of a mix gets by itself."""
     own = built_in("level", level) if level in (*LEVELS, *FACTORY_LEVELS) else {}
     return int(own.get("cpu_sizes", {}).get("total_steps", Config.total_steps))
-
-
-def fitted(config: Config, algorithm: Algorithm, tasks: Sequence[Task]) -> Config:
-    """Moves the default sizes where they do not divide between teams, devices or minibatches.
-
-    It keeps as many minibatches as it can, then as many devices, then the nearest batch.
-    """
-
-    def devices_for(sizes: dict[str, int]) -> int:
-        own = dataclasses.replace(config, agent=config.agent | sizes)
-        check = functools.partial(check_sizes, own, dataclasses.replace(algorithm, **sizes), tasks)  # type: ignore[arg-type]
-        with contextlib.suppress(InputError):
-            return len(choose_devices(own, check))
-        return 0
-
-    if devices_for({}):
-        return config
-    usual, parts = algorithm.num_envs, config.agent.get("minibatches")
-    reach = 0 if config.sets("agent.num_envs") else usual // 4
-    batches = sorted(range(usual - reach, usual + reach + 1), key=lambda n: abs(n - usual))
-    fewer = range(parts - 1, 0, -1) if parts and not config.sets("agent.minibatches") else ()
-    for split in [{}, *({"minibatches": count} for count in fewer)]:
-        sizes = max(({"num_envs": n, **split} for n in batches), key=devices_for)
-        if devices_for(sizes):
-            moved = [f"agent.{key}={n}" for key, n in sizes.items() if n != config.agent[key]]
-            say(f"Note: this run uses {' and '.join(moved)}, so that its sizes divide evenly.")
-            return dataclasses.replace(config, agent=config.agent | sizes)
-    return config  # choosing the devices says what does not fit

@@ -12,7 +12,6 @@ from typing import Any, NoReturn
 import jax
 from jax._src.distributed import global_state  # JAX has no public name for its shared store
 
-from factoriax.config.schema import DistributedConfig
 from factoriax.errors import InputError
 from factoriax.host.process import RunError
 
@@ -22,8 +21,8 @@ _POLL_SECONDS = 0.5
 _runs = itertools.count()
 
 
-def join(cluster: DistributedConfig) -> None:
-    given = (cluster.coordinator, cluster.num_processes, cluster.process_id)
+def join(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
+    given = (coordinator, num_processes, process_id)
     if None in given and any(value is not None for value in given):
         raise InputError(
             "Give all of distributed.coordinator, distributed.num_processes and "
@@ -34,7 +33,7 @@ def join(cluster: DistributedConfig) -> None:
             *given,
             # None lets JAX pick one GPU by the task's rank on its host; an empty list hides none.
             local_device_ids=[] if _has_its_gpus_to_itself() else None,
-            cluster_detection_method=None if cluster.coordinator is None else "deactivate",
+            cluster_detection_method=None if coordinator is None else "deactivate",
             heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
         )
     except (ValueError, RuntimeError) as error:

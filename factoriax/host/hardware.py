@@ -4,7 +4,6 @@ import contextlib
 import os
 import platform
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,51 +11,22 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from factoriax.config.schema import MAX_DEVICES, Config, DistributedConfig
-from factoriax.errors import InputError
-from factoriax.host.cluster import join
-
 T = TypeVar("T")
 
-_ENVS_PER_CORE = 16  # at least
+MAX_DEVICES = 256  # of one process
 
 
-def prepare_devices(cluster: DistributedConfig, devices: int | None) -> None:
-    """Joins the other processes and splits the CPU into devices. JAX must not have started."""
+def prepare_devices(devices: int | None) -> None:
+    """Split the CPU into devices. JAX must not have started."""
     # A device for each core trains twice as fast on two cores as one device with two threads.
     chosen_by_user = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if devices is not None or not (chosen_by_user or jax.config.values["jax_num_cpu_devices"] > 0):
         with contextlib.suppress(RuntimeError):  # JAX has started, and keeps the devices it has
             jax.config.update("jax_num_cpu_devices", min(max(devices or 0, cores()), MAX_DEVICES))
-    if cluster.enabled and not jax.distributed.is_initialized():
-        join(cluster)
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def choose_devices(config: Config, check_sizes: Callable[[int], None]) -> list[Any]:
-    """The first `devices` of each process. By default, every accelerator, or as many of a CPU's
-    cores as the sizes divide between. `check_sizes` refuses a number of devices.
-    """
-    processes = jax.process_count()
-    available = min(len(jax.local_devices(process)) for process in range(processes))
-    count = config.devices or available
-    if count > available:
-        raise InputError(f"devices={count}, but this process has {available}.")
-
-    def fits(count: int) -> bool:
-        with contextlib.suppress(InputError):
-            check_sizes(count * processes)
-            return True
-        return False
-
-    if config.devices is None and jax.default_backend() == "cpu":
-        most = min(count, config.agent["num_envs"] // processes // _ENVS_PER_CORE)
-        count = next(filter(fits, range(most, 1, -1)), 1)
-    check_sizes(count * processes)
-    return [d for process in range(processes) for d in jax.local_devices(process)[:count]]
 
 
 def _processor() -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 import jax
 
-from factoriax.building.algorithms import bound, completed
+from factoriax.building.algorithms import bound
+from factoriax.config.agent import completed
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data, with_data
 from factoriax.errors import InputError

@@ -15,6 +15,7 @@ import jax
 
 from factoriax import FactoriaxEnv
 from factoriax.building import algorithms
+from factoriax.building.devices import choose_devices
 from factoriax.building.members import members_of
 from factoriax.building.planning import describe_run, planned
 from factoriax.config.loading import load_config
@@ -23,7 +24,7 @@ from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
 from factoriax.host.background import abandon, in_background, result_of, wait_for
 from factoriax.host.clock import Clock
-from factoriax.host.hardware import choose_devices, is_first_process, to_host, wait_for_processes
+from factoriax.host.hardware import is_first_process, to_host, wait_for_processes
 from factoriax.host.memory import describe_memory
 from factoriax.host.process import say, use_compile_cache, without_x64
 from factoriax.host.signals import Ending, StopRequest
@@ -33,6 +34,7 @@ from factoriax.runs.finished import is_finished
 from factoriax.runs.loop import TrainingLoop
 from factoriax.runs.outputs import Outputs
 from factoriax.runs.preparation import draw_training_tasks, prepare
+from factoriax.runs.repeating import command_for
 from factoriax.runs.teaching import taught
 from factoriax.storage import checkpoints
 from factoriax.storage.folder import Row, RunFolder, new_folder
@@ -72,7 +74,7 @@ def train(
     The other arguments are the command's `--config-dir` and `--config-name`.
     """
     overrides = _words(config) if isinstance(config, str) else config
-    return run(load_config(overrides, config_dir, config_name))
+    return run(load_config(*command_for(overrides, config_dir, config_name)))
 
 
 def _words(command: str) -> list[str]:

@@ -15,8 +15,8 @@ from typing import Any
 import filelock
 import yaml
 
-from factoriax.building.algorithms import completed
 from factoriax.building.levels import level_files, with_level_files
+from factoriax.config.agent import completed
 from factoriax.config.schema import Config, as_data, parse_config
 from factoriax.errors import InputError
 from factoriax.host.process import saving, say

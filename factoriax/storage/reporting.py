@@ -12,9 +12,9 @@ import numpy as np
 
 from factoriax import LEVELS
 from factoriax.analysis.report.runs import FINAL_KEYS, Member, Status
-from factoriax.building.algorithms import completed
 from factoriax.building.levels import with_level_files
 from factoriax.building.members import members_of
+from factoriax.config.agent import completed
 from factoriax.config.schema import Config, as_data
 from factoriax.errors import InputError
 from factoriax.settings import flatten

@@ -10,10 +10,11 @@ import jax
 import numpy as np
 
 from factoriax import LEVELS, FactoriaxEnv
-from factoriax.building.algorithms import bound, build_algorithm, completed
+from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.environments import build_tasks
 from factoriax.building.levels import is_factory, level_named, name_of_level, parts_of
 from factoriax.building.members import members_of
+from factoriax.config.agent import completed
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data, parse_config
 from factoriax.errors import InputError

@@ -7,7 +7,6 @@ import jax
 import pytest
 from jax._src import clusters, distributed
 
-from factoriax.config.schema import DistributedConfig
 from factoriax.host.cluster import join
 
 SLURM = {"SLURM_JOB_ID": "7", "SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_STEP_NUM_NODES": "2"}
@@ -45,6 +44,6 @@ def test_a_task_gets_its_share_of_its_hosts_gpus(variables, gpus, monkeypatch):
     monkeypatch.setattr(distributed, "config", mock.Mock(update=chosen.__setitem__))
     monkeypatch.setattr(jax.distributed, "initialize", state.initialize)
     with mock.patch.dict(os.environ, variables, clear=True):
-        join(DistributedConfig(enabled=True))
+        join(None, None, None)
     assert chosen["jax_cuda_visible_devices"] == gpus
     assert state.process_id == state.num_processes - 1 > 0

@@ -16,6 +16,7 @@ from factoriax.cli import train as cli
 from factoriax.config.loading import load_config
 from factoriax.errors import InputError
 from factoriax.runs.earlier import with_earlier_settings
+from factoriax.runs.repeating import command_for
 from factoriax.runs.schedule import Schedule, validation_episodes
 from factoriax.storage.folder import RunFolder
 
@@ -102,12 +103,13 @@ def test_a_runs_config_repeats_it_in_a_new_folder(overrides):
     Path("run").mkdir()
     RunFolder("run").write_config(config)
     Path("mine.yaml").unlink()
-    again = planned(load_config(["trust=true"], "run", "config"))[0]
+    again = planned(load_config(*command_for(["trust=true"], "run", "config")))[0]
     assert again == dataclasses.replace(RunFolder("run").read_config(), run_dir=None)
 
 
 def test_the_command_has_the_last_word_over_a_runs_config():
-    config = load_config(["reward=dense", "seed=4"], DATA / "runs_v2/pqn_gru", "config")
+    command = command_for(["reward=dense", "seed=4"], DATA / "runs_v2/pqn_gru", "config")
+    config = load_config(*command)
     assert (config.reward.name, config.seed, config.agent["memory"]) == ("dense", 4, 8)
 
 

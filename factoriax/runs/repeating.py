@@ -4,8 +4,10 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from factoriax.config.overrides import as_hydra_takes_them, as_overrides
+from factoriax.config.defaults import CONFIG_NAME
+from factoriax.config.overrides import Overrides, as_hydra_takes_them, as_overrides
 from factoriax.config.schema import as_data
 from factoriax.plugins import TARGET
 from factoriax.settings import flatten
@@ -15,16 +17,25 @@ from factoriax.storage.trust import require_trust
 _NOT_REPEATED = ("run_dir", "distributed")
 
 
-def stored_config(config_dir: str | Path | None, config_name: str | None) -> Path | None:
-    """The file that Hydra's two flags name, if a run wrote it."""
-    if config_dir is None or config_name is None:
-        return None
-    file = Path(config_dir).expanduser() / f"{config_name.removesuffix('.yaml')}.yaml"
-    stored = file.is_file() and re.search(rb"(?m)^\W*format_version:", file.read_bytes())
-    return file if stored else None
+class Command(NamedTuple):
+    """The arguments of `load_config`."""
+
+    overrides: list[str]
+    config_dir: str | Path | None
+    config_name: str
 
 
-def repeated(file: Path, overrides: Sequence[str]) -> list[str]:
+def command_for(overrides: Overrides, config_dir: str | Path | None, config_name: str) -> Command:
+    """Return the command to compose. A file that a run wrote is replaced by its overrides."""
+    taken = as_hydra_takes_them(overrides)
+    if config_dir is not None:
+        file = Path(config_dir).expanduser() / f"{config_name.removesuffix('.yaml')}.yaml"
+        if file.is_file() and re.search(rb"(?m)^\W*format_version:", file.read_bytes()):
+            return Command(_repeated(file, taken), None, CONFIG_NAME)
+    return Command(taken, config_dir, config_name)
+
+
+def _repeated(file: Path, overrides: Sequence[str]) -> list[str]:
     """The file's settings as overrides, less the keys and groups that these overrides set.
 
     Hydra never sees the file itself, whose text it would take for interpolations.
