@@ -14,8 +14,8 @@ from factoriax.env.vector import VectorEnv
 from factoriax.levels import LEVELS, Level
 
 if TYPE_CHECKING:
+    from factoriax.runs.policy import load_policy
     from factoriax.runs.training import train
-    from factoriax.storage.policy import load_policy
     from factoriax.text import action_named, describe, why_not
 
 # In a checkout, `factoriax.agents` and `factoriax.configs` lie beside this package, not in it.
@@ -44,7 +44,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Imports the trainer and the texts on first use: the environments do without them."""
-    modules = {"load_policy": "storage.policy", "train": "runs.training"}
+    modules = {"load_policy": "runs.policy", "train": "runs.training"}
     modules |= dict.fromkeys(("action_named", "describe", "why_not"), "text")
     if name not in modules:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

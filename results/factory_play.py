@@ -18,8 +18,8 @@ from factoriax.engine.picture import rgb
 from factoriax.env.blueprint import BlueprintState
 from factoriax.factories import FactoryTask, score_blueprints
 from factoriax.factories.levels import CANVAS
+from factoriax.runs.policy import Policy
 from factoriax.scripted.builder import build
-from factoriax.storage.policy import Policy
 
 _BLOCK = 32
 _compiled = functools.partial(jax.jit, compiler_options=loop_options(jax.devices()[0], 2**31))

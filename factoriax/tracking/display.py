@@ -15,7 +15,6 @@ from tqdm import tqdm
 from factoriax.building.members import Member, ranked
 from factoriax.host.hardware import is_first_process
 from factoriax.host.process import say
-from factoriax.runs.evaluator import Figures
 from factoriax.search.plans import Node
 from factoriax.storage.folder import Row
 
@@ -107,12 +106,12 @@ def _table(lines: Sequence[Sequence[str]]) -> str:
     )
 
 
-def _results(figures: Figures) -> list[str]:
+def _results(figures: Row) -> list[str]:
     return [f"{figures['success_rate']:.1%}", f"{figures['score']:.2f}", f"{figures['return']:.2f}"]
 
 
 def evaluation_table(
-    figures: Figures, members: Sequence[Member], objective: str, validation: dict[int, float]
+    figures: Row, members: Sequence[Member], objective: str, validation: dict[int, float]
 ) -> str:
     """The mean figures, then any members: from best to worst in validation, if they had one."""
     lines = list(map(list, zip(("success", "score", "return"), _results(figures), strict=True)))
