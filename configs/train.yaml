@@ -10,14 +10,12 @@ defaults:
   - sweep: null
   - override hydra/job_logging: none
 
-objective: auto # what the level asks
-
 # Left null, these two are `cpu_sizes` on a CPU, and 16 times as much on an accelerator.
 total_steps: null
 agent:
   num_envs: null
 cpu_sizes:
-  total_steps: 2e6
+  total_steps: ${default:total_steps}
   budget_factor: 1
   num_envs: ${default:agent.num_envs}
 

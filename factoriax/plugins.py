@@ -10,18 +10,23 @@ import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 
 from factoriax.errors import InputError, UnknownNameError
+from factoriax.settings import convert
 
 __all__ = ["BrokenRuleError", "blamed", "require_shapes"]
 
 TARGET, PARTIAL, ARGS = "_target_", "_partial_", "_args_"
 LIBRARIES = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))  # their folders
-_HYDRAS_KEYS = (TARGET, PARTIAL, ARGS, "_recursive_", "_convert_")
+_FLAGS = {
+    PARTIAL: bool,
+    "_recursive_": bool,
+    "_convert_": Literal["none", "partial", "object", "all"],
+}
 
 
 class BrokenRuleError(TypeError):
@@ -74,8 +79,7 @@ def check_call(
 ) -> None:
     """That it takes the config's arguments at this key, and ours. None allows any of ours."""
     signature, arguments = signature_of(function), _keywords(data)
-    if not isinstance(positional := data.get(ARGS, ()), list | tuple):
-        raise InputError(f"{key}.{ARGS} must be a list, not {positional!r:.80}.")
+    positional = convert(tuple, data.get(ARGS, ()), f"{key}.{ARGS}")
     if all(p.kind is not p.VAR_KEYWORD for p in signature.parameters.values()):
         for name in arguments.keys() - signature.parameters.keys():
             if inspect.isclass(function) and name in inspect.get_annotations(function):
@@ -106,7 +110,7 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
 
 
 def _keywords(data: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in data.items() if name not in _HYDRAS_KEYS}
+    return {name: value for name, value in data.items() if name not in (TARGET, ARGS, *_FLAGS)}
 
 
 def instantiate(data: Any, key: str) -> Any:
@@ -145,9 +149,8 @@ def _by_hydra(data: Mapping[str, Any], key: str) -> Any:
     from hydra.errors import InstantiationException
     from hydra.utils import instantiate
 
-    checked = {"_convert_": "all", **_checked(data, key, True)}
     try:
-        return instantiate(checked)
+        return instantiate({"_convert_": "all", **_checked(data, key, True)})
     except InstantiationException as error:
         if called := re.match(r"Error in call to target '(.+)'", str(error)):
             with blamed(called[1]):
@@ -155,14 +158,9 @@ def _by_hydra(data: Mapping[str, Any], key: str) -> Any:
         raise InputError(f"{key}: {str(error).splitlines()[0]}") from None
 
 
-class _AsItIs:
-    """A target that hands a value through Hydra untouched."""
-
-    def __init__(self, value: Any) -> None:
-        self._value = value
-
-    def __call__(self) -> Any:
-        return self._value
+def _untouched(value: Any) -> dict[str, Any]:
+    """Return a target that gives this value. Hydra would look a plain function up by its name."""
+    return {TARGET: functools.partial(lambda: value)}
 
 
 def _checked(data: Any, key: str, called: bool) -> Any:
@@ -170,19 +168,16 @@ def _checked(data: Any, key: str, called: bool) -> Any:
     if isinstance(data, list | tuple):
         return [_checked(item, key, called) for item in data]
     if isinstance(data, str) and ("${" in data or data == "???"):  # it has been resolved already
-        return {TARGET: _AsItIs(data)}
+        return _untouched(data)
     if not isinstance(data, Mapping):
         return data
-    for flag in (PARTIAL, "_recursive_"):
-        if not isinstance(data.get(flag, True), bool):
-            raise InputError(f"{key}.{flag} must be true or false, not {data[flag]!r:.80}.")
-    if data.get("_convert_", "all") not in (modes := ("none", "partial", "object", "all")):
-        raise UnknownNameError.among(f"{key}._convert_", data["_convert_"], modes)
+    for flag in data.keys() & _FLAGS.keys():
+        convert(_FLAGS[flag], data[flag], f"{key}.{flag}")
     if called and TARGET in data:
         function = import_target(data[TARGET], key.rpartition(".")[2])
         check_call(function, key, None if data.get(PARTIAL) else (), data)
         if data.get(PARTIAL) and not (_keywords(data) or data.get(ARGS)):
-            return {TARGET: _AsItIs(function)}  # so that a class, such as a dtype, stays one
+            return _untouched(function)  # so that a class, such as a dtype, stays one
     called = called and data.get("_recursive_", True)
     return {name: _checked(value, f"{key}.{name}", called) for name, value in data.items()}
 

@@ -1,51 +1,51 @@
-"""Plain data into frozen dataclasses, with errors that name the key."""
+"""Plain data into frozen dataclasses. Pydantic checks each value, and errors name the key.
 
+Pydantic gets one field at a time. Given a whole class, it would take `memory=true` for 1, and
+would fail on a field of a type that it has no schema for, such as an Optax optimiser.
+"""
+
+import contextlib
 import dataclasses
+import functools
 import math
-import types
+import re
 import typing
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from factoriax.errors import InputError, UnknownNameError
 
 T = TypeVar("T")
 
-_PLAIN: dict[Any, str] = {
-    bool: "true or false",
-    int: "a whole number",
-    float: "a number",
-    str: "text",
-    **dict.fromkeys((tuple, list, Sequence), "a list"),
-    **dict.fromkeys((dict, Mapping), "a mapping"),
-}
+# By the first word of the type of pydantic's error.
+_WANTED = {"bool": "true or false", "int": "a whole number", "float": "a number", "string": "text"}
+_WANTED |= {"finite": "a number", "tuple": "a list", "list": "a list", "dict": "a mapping"}
 
 
-def bounded(default: Any, lowest: float, highest: float = math.inf) -> Any:
-    """A dataclass field whose number must lie in this closed range."""
-    return dataclasses.field(default=default, metadata={"range": (lowest, highest)})
+def bounded(default: Any, lowest: float, highest: float | None = None) -> Any:
+    """Return a dataclass field with this default, whose number must lie in this closed range."""
+    return dataclasses.field(default=default, metadata={"ge": lowest, "le": highest})
 
 
-def hyperparameter(default: float, lowest: float = -math.inf, highest: float = math.inf) -> Any:
-    """A number that changes no shape. It is traced, so the members of a run can differ in it."""
-    metadata = {"range": (lowest, highest), "traced": True}
+def hyperparameter(default: float, lowest: float = -math.inf, highest: float | None = None) -> Any:
+    """Return a `bounded` field that is traced, so members can differ in it. It sets no shape."""
+    metadata = {"ge": lowest, "le": highest, "traced": True}
     return dataclasses.field(default=default, metadata=metadata)
 
 
 def parse(cls: type[T], data: object, prefix: str = "") -> T:
-    """An instance from a mapping. Missing keys take their defaults; unknown ones are refused."""
+    """Return an instance from a mapping. Missing keys take defaults; unknown ones are refused."""
     fields = {field.name: field for field in dataclasses.fields(cls) if field.init}  # type: ignore[arg-type]
-    hints = typing.get_type_hints(cls)
-    values = {}
+    hints, values = typing.get_type_hints(cls, include_extras=True), {}
     for name, raw in convert(dict, data, prefix.rstrip(".")).items():
         if name not in fields:
             raise UnknownNameError.among("key", f"{prefix}{name}", [prefix + f for f in fields])
         values[name] = value = convert(hints[name], raw, prefix + name)
-        if value is not None and "range" in fields[name].metadata:
-            lowest, highest = fields[name].metadata["range"]
-            if not lowest <= value <= highest:
-                span = f"from {lowest} to {highest}" if highest < math.inf else f"at least {lowest}"
-                raise InputError(f"{prefix}{name} must be {span}, not {value}.")
+        lowest, highest = map(fields[name].metadata.get, ("ge", "le"))
+        limited = value is not None and lowest is not None
+        if limited and (value < lowest or (highest is not None and value > highest)):
+            span = f"at least {lowest}" if highest is None else f"from {lowest} to {highest}"
+            raise InputError(f"{prefix}{name} must be {span}, not {value}.")
     for name, field in fields.items():
         if name not in values and field.default is field.default_factory is dataclasses.MISSING:
             raise InputError(f"{prefix}{name} has no default: give it a value.")
@@ -53,50 +53,54 @@ def parse(cls: type[T], data: object, prefix: str = "") -> T:
 
 
 def convert(hint: Any, value: Any, key: str) -> Any:
-    """The value as this type. `1e7` is a whole number, and a number can serve as text."""
-    origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
-    if origin in (types.UnionType, typing.Union):
-        errors = []
-        for choice in sorted(arguments, key=lambda choice: choice is not type(value)):
-            try:
-                return convert(choice, value, key)
-            except InputError as error:
-                errors.append(error)
-        raise errors[0]
-    if origin is Any or (origin not in _PLAIN and _is_instance(value, origin)):
-        return value
-    if origin is Literal:
-        if value not in arguments:
-            raise UnknownNameError.among(key, value, arguments)
-        return value
-    if dataclasses.is_dataclass(origin) and not hasattr(origin, "apply"):  # but no Flax module
-        return parse(hint, value, f"{key}.")
-    if origin in (tuple, list, Sequence) and isinstance(value, list | tuple):
-        fixed = len(arguments) == len(value) and ... not in arguments
-        hints = arguments if fixed else (arguments[:1] or (Any,)) * len(value)
-        items = [convert(own, item, key) for own, item in zip(hints, value, strict=True)]
-        return items if origin is list else tuple(items)
-    if origin in (dict, Mapping) and isinstance(value, Mapping):
-        return dict(value)
-    number = type(value) in (int, float) and math.isfinite(value)
-    if number and (origin in (float, str) or (origin is int and value == int(value))):
-        return origin(value)
-    if origin in (bool, str) and isinstance(value, origin):
-        return value
-    wanted = _PLAIN.get(origin) or f"a {getattr(origin, '__name__', origin)}, named by _target_"
-    raise InputError(f"{key} must be {wanted}, not {value!r:.80}.")
+    """Return the value as this type. `1e7` is a whole number, and a number can serve as text."""
+    from pydantic_core import SchemaError, ValidationError  # the environments do without it
+
+    with contextlib.suppress(TypeError):  # not every hint is a class
+        if not isinstance(value, int | float) and isinstance(value, hint):
+            return value
+    if dataclasses.is_dataclass(hint) and not hasattr(hint, "apply"):  # but no Flax module
+        return parse(hint, value, f"{key}.")  # type: ignore[arg-type]
+    try:
+        strict = hint is bool or isinstance(value, bool)
+        return _adapter(hint).validate_python([value], strict=strict)[0]
+    except SchemaError:
+        raise InputError(f"{key} must be named by _target_, not {value!r:.80}.") from None
+    except ValidationError as errors:
+        raise _refusal(errors.errors()[0], key, isinstance(value, Mapping)) from None
 
 
-def _is_instance(value: object, hint: Any) -> bool:
-    return isinstance(hint, type) and isinstance(value, hint)
+@functools.cache
+def _adapter(hint: Any) -> Any:
+    """Return a validator of a list of such values, since a bare dataclass takes no options."""
+    from pydantic import ConfigDict, TypeAdapter
+
+    options = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    return TypeAdapter(list[hint], config=options | {"arbitrary_types_allowed": True})
 
 
-def flatten(data: Mapping[str, Any], prefix: str = "", separator: str = ".") -> dict[str, Any]:
-    """Nested mappings as one, with their keys joined."""
+def _refusal(error: Mapping[str, Any], key: str, nested: bool) -> InputError:
+    """Return pydantic's error as one line. If the value is nested, it names the key within."""
+    key += "".join(f".{part}" for part in error["loc"] if nested and str(part).isidentifier())
+    if error["type"] == "literal_error":
+        choices = re.split(", | or ", error["ctx"]["expected"].replace("'", ""))
+        return UnknownNameError.among(key, error["input"], choices)
+    wanted = _WANTED.get(error["type"].partition("_")[0])
+    if error["type"] == "is_instance_of":
+        name = error["ctx"]["class"]
+        wanted = "a list" if name == "Sequence" else f"a {name}, named by _target_"
+    cause = f" must be {wanted}, not" if wanted else f": {error['msg']}; it is"
+    return InputError(f"{key}{cause} {error['input']!r:.80}.")
+
+
+def flatten(
+    data: Mapping[str, Any], prefix: str = "", separator: str = ".", keep_empty: bool = False
+) -> dict[str, Any]:
+    """Return nested mappings as one, with their keys joined. An empty one can stay, as a value."""
     flat: dict[str, Any] = {}
     for key, value in data.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}{separator}", separator)
+        if isinstance(value, Mapping) and (value or not keep_empty):
+            flat |= flatten(value, f"{prefix}{key}{separator}", separator, keep_empty)
         else:
             flat[f"{prefix}{key}"] = value
     return flat

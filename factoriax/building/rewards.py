@@ -73,7 +73,6 @@ def reward_on(level: Level, config: RewardConfig) -> Reward:
     achievements = list(level.achievements)
     for name, weight in config.achievement_weights.items():
         index = index_of(achievements, name)
-        weight = convert(float, weight, f"reward.achievement_weights.{name}")
         achievements[index] = dataclasses.replace(achievements[index], weight=weight)
     level = dataclasses.replace(level, achievements=tuple(achievements))
     reward = build_reward(config, level.reward, level.reward_fn)

@@ -27,6 +27,7 @@ def algorithm_class(target: object) -> type[Algorithm]:
 
 
 def parse_agent(agent: Mapping[str, Any]) -> Algorithm:
+    """Return the algorithm with these settings, in which each `_target_` is instantiated."""
     cls = algorithm_class(agent[TARGET])
     settings = {key: value for key, value in agent.items() if key != TARGET}
     with blamed(cls):
@@ -45,15 +46,15 @@ def _with_linen(cls: type[Algorithm], settings: dict[str, Any]) -> dict[str, Any
 
 
 def completed(agent: Mapping[str, Any]) -> dict[str, Any]:
-    """Checked, and with every default spelled out that is plain data."""
+    """Return the section checked, and with every default spelled out that is plain data."""
     algorithm = parse_agent(agent)
     found = {TARGET: agent[TARGET]}
     for name in (field.name for field in dataclasses.fields(algorithm) if field.init):
-        if _names_code(agent.get(name)):
+        if name in agent:
             found[name] = agent[name]
-            continue
-        with contextlib.suppress(TypeError):  # a default that is an object stays in the code
-            found[name] = _plain(getattr(algorithm, name))
+        if not _names_code(agent.get(name)):
+            with contextlib.suppress(TypeError):  # an object stays as given, or in the code
+                found[name] = _plain(getattr(algorithm, name))
     return found
 
 

@@ -19,7 +19,6 @@ from factoriax.plugins import TARGET
 from factoriax.settings import flatten
 
 CONFIG_MODULE, CONFIG_NAME = "factoriax.configs", "train"
-PPO = "factoriax.agents.PPO"
 SCHEMA: dict[str, Any] = as_data(Config()) | {"trust": False}
 
 # Naming a choice of a group sets the keys that tell it from the others. The rest of one of our
@@ -38,6 +37,17 @@ _DEFAULT_OF = {
     "cpu_sizes.budget_factor": "total_steps",
     "cpu_sizes.num_envs": "agent.num_envs",
 }
+
+
+def built_in(group: str, name: object) -> dict[str, Any]:
+    """What our file for this choice holds, if there is one, from the root of the config."""
+    file = resources.files(CONFIG_MODULE) / group / f"{name}.yaml"
+    text = file.read_text("utf-8") if file.is_file() else ""
+    data: Any = OmegaConf.to_container(OmegaConf.create(text))
+    return data if "@package _global_" in text or not group else {group: data}
+
+
+PPO = built_in("agent", "ppo")["agent"][TARGET]  # the other files of `ppo_*` name no class
 
 
 def _class_defaults(target: object) -> dict[str, Any]:
@@ -69,7 +79,7 @@ def _overlaid(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, A
 
 def _tuning(root: DictConfig) -> dict[str, Any]:
     """What the level sets for every algorithm, and for those of this one's name."""
-    tuning: Any = OmegaConf.to_container(root.tuning, resolve=True) if "tuning" in root else {}
+    tuning: Any = OmegaConf.to_container(root.tuning, resolve=True)
     name = algorithm_class(root.agent[TARGET]).name
     return _overlaid(tuning.get("all", {}), tuning.get(name, {}))
 
@@ -108,14 +118,6 @@ def resolved(root: DictConfig) -> dict[str, Any]:
     tuned = {key: value for key, value in _tuning(root).items() if key in defaults}
     agent = _overlaid({TARGET: target, "curriculum": defaults["curriculum"]}, tuned)
     return data | {"agent": _overlaid(agent, data["agent"])}
-
-
-def built_in(group: str, name: object) -> dict[str, Any]:
-    """What our file for this choice holds, if there is one, from the root of the config."""
-    file = resources.files(CONFIG_MODULE) / group / f"{name}.yaml"
-    text = file.read_text("utf-8") if file.is_file() else ""
-    data: Any = OmegaConf.to_container(OmegaConf.create(text))
-    return data if "@package _global_" in text or not group else {group: data}
 
 
 def given_keys(root: DictConfig, hydra: DictConfig) -> frozenset[str]:

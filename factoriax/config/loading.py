@@ -7,15 +7,17 @@ import re
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 import hydra
 import jax
 import yaml
-from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
@@ -24,7 +26,7 @@ from factoriax.config import defaults
 from factoriax.config.agent import completed
 from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME, SCHEMA
 from factoriax.config.destination import check_local, check_references, folder_of_job
-from factoriax.config.overrides import Overrides, as_hydra_takes_them
+from factoriax.config.overrides import GROUPS, Overrides, as_hydra_takes_them
 from factoriax.config.schema import Config, DistributedConfig, parse_config
 from factoriax.config.sizes import default_sizes
 from factoriax.errors import InputError, UnknownNameError
@@ -34,12 +36,25 @@ from factoriax.levels.level import LEVEL_REWARDS
 from factoriax.plugins import TARGET
 from factoriax.settings import convert, flatten, parse
 
+# Users and their plug-ins choose keys under these, so an override needs no leading plus.
+_OPEN_SECTIONS = (*GROUPS, "wrappers", "members.grid", "members.sample")
+
+
+class _ConfigDir(SearchPathPlugin):
+    """Does what `--config-dir` does. `hydra.searchpath` is read too late for a config's name."""
+
+    folder: ClassVar[Path | None] = None
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if self.folder is not None:
+            search_path.append("command-line", f"file://{self.folder}")
+
 
 def register_choices() -> None:
     """Offers every registered name in its config group. A YAML file of that name comes first."""
     store, unset = ConfigStore.instance(), OmegaConf.create(defaults.unset())
-    for section in ("level", "observation", "agent"):  # a plug-in brings keys of its own
-        OmegaConf.set_struct(unset[section], False)
+    for section in _OPEN_SECTIONS:
+        OmegaConf.set_struct(OmegaConf.select(unset, section), False)
     store.store("defaults", unset)
     names = {"level": LEVELS, "reward": [*LEVEL_REWARDS, *REWARDS], "observation": OBSERVATIONS}
     for group, choices in names.items():
@@ -86,11 +101,14 @@ def _unknown_key(key: str) -> InputError:
 
 
 def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Config:
-    """`job` is Hydra's own config. Also joins the cluster, and sets up the devices, on which
-    default sizes depend.
+    """Return the checked settings of a composed config. `job` is Hydra's own config.
+
+    It first joins the cluster and sets up the devices, on which the default sizes depend.
     """
     with explained():
-        root, given = copy.deepcopy(composed), set(defaults.given_keys(composed, job))
+        with open_dict(root := copy.deepcopy(composed)):
+            root.pop("hydra", None)
+        given = set(defaults.given_keys(root, job))
         prepare_devices(convert(int | None, root.devices, "devices"))
         cluster = parse(DistributedConfig, dict(root.distributed), "distributed.")
         if joins and cluster.enabled and not jax.distributed.is_initialized():
@@ -132,28 +150,20 @@ def load_config(
     config_name: str = CONFIG_NAME,
     joins: bool = True,
 ) -> Config:
-    """The config that these overrides give. `config_dir` is searched after our own files."""
+    """Return the checked settings for these overrides. `config_dir` is searched after ours."""
     taken = as_hydra_takes_them(overrides)
     if any(override.startswith("sweep=") for override in taken):
         raise InputError("sweep= is for the training command. From Python, call train in a loop.")
-    if config_dir is not None and not (folder := Path(config_dir).expanduser().resolve()).is_dir():
+    folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
+    if folder is not None and not folder.is_dir():
         raise InputError(f"The config folder {folder} does not exist.")
     register_choices()
-    # A caller's own Hydra application keeps its state.
-    outer, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+    Plugins.instance().register(_ConfigDir)
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().hydra, _ConfigDir.folder = None, folder
     try:
         with explained(), hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
-            if config_dir is not None:
-                # As `--config-dir` does. `hydra.searchpath` is read too late for `config_name`.
-                loader: Any = GlobalHydra.instance().config_loader()
-                loader.get_search_path().prepend(
-                    "command-line", f"file://{folder}", SearchPathQuery(provider="schema")
-                )
-                loader.repository.initialize_sources(loader.get_search_path())
             composed = hydra.compose(config_name, taken, return_hydra_config=True)
-    finally:
-        GlobalHydra.instance().hydra = outer
-    settings = copy.deepcopy(composed)
-    with open_dict(settings):
-        del settings["hydra"]
-    return from_hydra(settings, composed.hydra, joins)
+    finally:  # a caller's own Hydra application keeps its state
+        GlobalHydra.instance().hydra, _ConfigDir.folder = outer, None
+    return from_hydra(composed, composed.hydra, joins)

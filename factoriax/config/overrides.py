@@ -4,7 +4,7 @@ import ast
 import contextlib
 import numbers
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,22 +16,15 @@ from factoriax.config.destination import FOLDER_KEYS, check_local
 from factoriax.errors import InputError
 from factoriax.levels.scenarios import SCENARIOS
 from factoriax.plugins import TARGET, as_target, name_of
+from factoriax.settings import flatten
 
 Overrides = Mapping[str, Any] | Sequence[str]
 
-_GROUPS = ("level", "reward", "observation", "agent")
-# Users choose the keys under these, so they need no leading plus.
-_OPEN_KEYS = (
-    "members.grid.",
-    "members.sample.",
-    "reward._",  # `_target_` and the like
-    "reward.achievement_weights.",
-    "reward.terms.",
-    "wrappers.",
-)
+GROUPS = ("level", "reward", "observation", "agent")
 _HYDRAS_FLAGS = ("--cfg", "--package", "--config-path", "--config-name", "--config-dir", "--info")
+_QUOTED = r"""('(?:\\.|[^'])*'|"(?:\\.|[^"])*")"""
 # A quoted text, which stays, or a `None` that is a whole value.
-_NONE = re.compile(r"""('(?:\\.|[^'])*'|"(?:\\.|[^"])*")|(?<![^\[(,: ])None(?= *(?:[\]),}]|$))""")
+_NONE = re.compile(_QUOTED + r"|(?<![^\[(,: ])None(?= *(?:[\]),}]|$))")
 _PATH_KEYS = ("run_dir", "init_from", "level.path", "wandb.group", "wandb.project")
 
 
@@ -58,7 +51,7 @@ def _from_python(argument: str) -> list[str]:
     """A W&B agent spells values as Python prints them, and puts two hyphens before each key."""
     key, equals, value = argument.partition("=")
     key = key.removeprefix("--") if equals and key not in _HYDRAS_FLAGS else key
-    if re.match(r"[\[{]*\{['\"]|\[.*\{['\"]", value):
+    if "{''" in re.sub(_QUOTED, "''", value):  # a dict, whose keys are quoted
         with contextlib.suppress(ValueError, SyntaxError):  # Hydra then says what it cannot read
             return as_overrides({key: ast.literal_eval(value)})
     return [key + equals + _NONE.sub(lambda found: found[1] or "null", value)]
@@ -67,12 +60,12 @@ def _from_python(argument: str) -> list[str]:
 def _as_hydra_takes_it(argument: str) -> str:
     """Lets an override name a new key in an open mapping, or use another spelling of a name."""
     key, _, value = argument.partition("=")
-    if key in _GROUPS and value == "null":
+    if key in GROUPS and value == "null":
         raise InputError(f"{key} cannot be null. Leave it out for its default.")
     if key.lstrip("+") in FOLDER_KEYS:  # before Hydra makes it
         check_local(key, value.strip("'\""))
     # Hydra would merge the files of a list, the last one winning. A mapping may hold lists.
-    if (group := key.lstrip("+")) in _GROUPS and re.match(r"[^{]*\[", value):
+    if (group := key.lstrip("+")) in GROUPS and re.match(r"[^{]*\[", value):
         raise InputError(
             f"{group} takes one name, not the list {value}. For a run with each, give the "
             f"training command --multirun {group}=first,second."
@@ -87,28 +80,20 @@ def _as_hydra_takes_it(argument: str) -> str:
         return f"{key}='{value}'"
     if re.fullmatch(r"reward\.terms\.\w+", key) and re.fullmatch(r"[\d_.eE+,-]+", value):
         return f"++{key}.weight={value}"  # so that the term keeps its other keys
-    return f"++{argument}" if key.startswith(_OPEN_KEYS) else argument
+    return argument
 
 
 def as_overrides(settings: Mapping[str, Any]) -> list[str]:
     """Overrides from a mapping, whose keys may be nested or dotted. Text stays text."""
-    flat = dict(_leaves(_with_code_named(settings)))
+    flat = flatten(_with_code_named(settings), keep_empty=True)
     if "level" not in flat and "level.name" in flat and not flat.get("level._target_"):
         flat["level"] = flat.pop("level.name")  # so that the level brings its settings
     return [
-        f"{key}={value if key in _GROUPS and isinstance(value, str) else _spelled(value)}"
+        f"{key}={value if key in GROUPS and isinstance(value, str) else _spelled(value)}"
         for key, value in flat.items()
+        # An empty section says nothing. Further down, it is a term with no arguments, or the like.
+        if key.count(".") > 1 or not isinstance(value, Mapping)
     ]
-
-
-def _leaves(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Below a section's own keys, an empty mapping is a value, such as a term with no arguments."""
-    for name, value in settings.items():
-        key = f"{prefix}{name}"
-        if isinstance(value, Mapping) and (value or key.count(".") < 2):
-            yield from _leaves(value, f"{key}.")
-        else:
-            yield key, value
 
 
 def _with_code_named(value: Any, key: str = "") -> Any:

@@ -23,7 +23,7 @@ MAX_MEMBERS = 1024
 
 @dataclasses.dataclass(frozen=True)
 class LevelConfig:
-    name: str = "fill_pallet"
+    name: str = "custom"  # each file of the group `level` sets it
     layout: Literal["random", "fixed"] = "random"
     max_timesteps: int | None = bounded(None, 1, 2**31 - 1)
     players: int | None = bounded(None, 1, MAX_PLAYERS)
@@ -119,7 +119,7 @@ class Config:
     run_dir: str | None = None
     init_from: str | None = None
     init_members: Literal["best", "own"] = "best"
-    objective: Literal["auto", "success_then_score", "score", "return", "success_rate"] = "score"
+    objective: Literal["auto", "success_then_score", "score", "return", "success_rate"] = "auto"
     devices: int | None = bounded(None, 1, MAX_DEVICES)
     level: LevelConfig = field(default_factory=LevelConfig)
     reward: RewardConfig = field(default_factory=RewardConfig)

@@ -11,7 +11,6 @@ from factoriax.config.defaults import built_in
 from factoriax.config.schema import Config
 from factoriax.factories import FACTORY_LEVELS
 from factoriax.settings import bounded, convert, parse
-from factoriax.training import Algorithm
 
 # By default an accelerator makes as many updates as a CPU, of a batch this many times as large.
 ACCELERATOR_SCALE = 16
@@ -19,17 +18,16 @@ ACCELERATOR_SCALE = 16
 
 @dataclasses.dataclass(frozen=True)
 class _CpuSizes:
-    """What `total_steps` and `agent.num_envs` default to on a CPU."""
+    """What `total_steps` and `agent.num_envs` default to on a CPU. `train.yaml` sets them."""
 
-    total_steps: int | None = None  # None for a mix: the sum of its levels'
-    num_envs: int = Algorithm.num_envs
-    budget_factor: int = bounded(1, 1)  # of that default, for an algorithm that needs more
+    total_steps: int | None  # None for a mix: the sum of its levels'
+    num_envs: int
+    budget_factor: int = bounded(dataclasses.MISSING, 1)  # for an algorithm that needs more steps
 
 
 def default_sizes(root: DictConfig) -> tuple[Any, Any]:
     """`total_steps` and `agent.num_envs`: as given, or else for this hardware."""
-    written = OmegaConf.to_container(root.cpu_sizes, resolve=True) if "cpu_sizes" in root else {}
-    sizes = parse(_CpuSizes, written, "cpu_sizes.")
+    sizes = parse(_CpuSizes, dict(root.cpu_sizes), "cpu_sizes.")
     mixed = root.level.of if OmegaConf.is_list(root.level.of) else []
     budget = sizes.total_steps or sum(map(_cpu_budget, mixed)) or Config.total_steps
     budget *= sizes.budget_factor

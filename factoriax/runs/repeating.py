@@ -45,10 +45,12 @@ def _repeated(file: Path, overrides: Sequence[str]) -> list[str]:
     require_trust(config, file, typed.get("trust", "").lower() == "true")
     if config.wandb.mode == "online":  # whose file it is must not decide what is uploaded
         config = dataclasses.replace(config, wandb=dataclasses.replace(config.wandb, mode="auto"))
-    dropped = tuple(f"{key}." for key in (*typed, *_NOT_REPEATED))
-    data = as_data(config)
-    terms = {f"reward.terms.{name}": term for name, term in data["reward"].pop("terms").items()}
-    kept = {k: v for k, v in (flatten(data) | terms).items() if not f"{k}.".startswith(dropped)}
+    # A stored wrapper stays, so that it keeps its place; the later override has the last word.
+    dropped = tuple(
+        f"{key}." for key in (*typed, *_NOT_REPEATED) if not key.startswith("wrappers.")
+    )
+    stored = flatten(as_data(config), keep_empty=True)
+    kept = {key: value for key, value in stored.items() if not f"{key}.".startswith(dropped)}
     if "level.name" in kept:
         kept = {"level": "custom" if kept[f"level.{TARGET}"] else kept["level.name"]} | kept
     # With the two signs, a term that is a bare weight stays one, as it was stored.

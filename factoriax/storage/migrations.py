@@ -52,7 +52,7 @@ def migrated_config(data: dict[str, Any], version: int) -> dict[str, Any]:
     """Format 1 had one algorithm, and so did not name it. Nor were version 1's rules named."""
     if "rules_version" not in (level := data.get("level", {})) and _keeps_surplus(level):
         data = data | {"level": level | {"rules_version": 1}}
-    data = data | {"reward": _with_time_cost(data.get("reward", {}))}
+    data = {"objective": "score"} | data | {"reward": _with_time_cost(data.get("reward", {}))}
     if version == 1:
         return _without_kind(data | {"agent": _FORMAT_1_AGENT | data.get("agent", {})})
     return _without_kind(_with_named_reward(data))
