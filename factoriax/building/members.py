@@ -24,13 +24,8 @@ class Member(NamedTuple):
 
 
 def members_of(config: Config) -> list[Member]:
-    grid = {
-        key: _values("grid", key, values) for key, values in flatten(config.members.grid).items()
-    }
-    ranges = {
-        key: _values("sample", key, values)
-        for key, values in flatten(config.members.sample).items()
-    }
+    """Return each point of the grid, crossed with each sample and each seed."""
+    grid, ranges = _listed(config, "grid"), _listed(config, "sample")
     if both := grid.keys() & ranges.keys():
         raise InputError(f"{min(both)} is in both members.grid and members.sample.")
     if not ranges and config.members.samples != MembersConfig.samples:
@@ -53,22 +48,25 @@ def check_members(config: Config, algorithm: Algorithm) -> None:
     choices = [f"agent.{name}" for name in hyperparameter_names(algorithm)]
     choices += [f"reward.terms.{name}.weight" for name in config.reward.terms]
     for kind in ("grid", "sample"):
-        for key, values in flatten(getattr(config.members, kind)).items():
+        for key, values in _listed(config, kind).items():
             if key not in choices:
                 raise UnknownNameError.among(f"setting for members.{kind}", key, choices)
-            for number in _values(kind, key, values) if key.startswith("agent.") else ():
+            for number in values if key.startswith("agent.") else ():
                 try:
                     completed(config.agent | {key.removeprefix("agent."): number})
                 except InputError as error:
                     raise InputError(f"In members.{kind}, {error}") from None
 
 
-def _values(kind: str, key: str, values: Any) -> tuple[float, ...]:
-    numbers: tuple[float, ...] = convert(tuple[float, ...], values, f"members.{kind}.{key}")
-    if not numbers or (kind == "sample" and (len(numbers) != 2 or numbers[0] > numbers[1])):
-        wanted = "one or more values" if kind == "grid" else "[lowest,highest]"
-        raise InputError(f"members.{kind}.{key} must list {wanted}.")
-    return numbers
+def _listed(config: Config, kind: str) -> dict[str, tuple[float, ...]]:
+    """Return the numbers that `members.grid` or `members.sample` lists for each key."""
+    listed = {}
+    for key, values in flatten(getattr(config.members, kind)).items():
+        listed[key] = numbers = convert(tuple[float, ...], values, f"members.{kind}.{key}")
+        if not numbers or (kind == "sample" and (len(numbers) != 2 or numbers[0] > numbers[1])):
+            wanted = "one or more values" if kind == "grid" else "[lowest,highest]"
+            raise InputError(f"members.{kind}.{key} must list {wanted}.")
+    return listed
 
 
 def _draw(random: np.random.RandomState, lowest: float, highest: float) -> float:

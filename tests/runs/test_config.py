@@ -37,6 +37,9 @@ BAD = {
     "agent=ppo_gru agent.num_envs=12 agent.minibatches=8": ["does not divide agent.num_envs=12"],
     "agent.num_envs=2 agent.rollout_steps=4 agent.minibatches=8": ["one sample"],
     "total_steps=100": ["total_steps=100", "agent.num_envs"],
+    "total_steps=0": ["total_steps=0 must be from one update"],
+    "agent.memory=true": ["agent.memory must be a whole number"],
+    "reward.nmae=dense": ["Unknown key 'reward.nmae'", "reward.name"],
     "devices=999": ["devices must be from 1 to 256"],
     "level=file": ["needs level.path"],
     "level.path=a.yaml": ["level.path is for level=file"],
@@ -147,7 +150,8 @@ def test_a_registered_level_needs_no_yaml(monkeypatch):
 def test_text_from_python_stays_text():
     folder = "a b/${seed}, it's=[1]\\${seed}\\"
     settings = {"level": "mining", "run_dir": folder, "agent": {"hidden": (4, 4), "stagger": False}}
-    config = load_config(as_overrides(settings))
+    config = load_config(as_overrides(settings | {"wandb.tags": ['{"${seed}']}))
+    assert config.wandb.tags == ('{"${seed}',)
     assert (config.run_dir, config.agent["hidden"], config.agent["stagger"]) == (
         folder,
         [4, 4],

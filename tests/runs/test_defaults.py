@@ -107,6 +107,20 @@ def test_a_runs_config_repeats_it_in_a_new_folder(overrides):
     assert again == dataclasses.replace(RunFolder("run").read_config(), run_dir=None)
 
 
+def test_wrappers_keep_their_order_when_stored_resumed_and_repeated():
+    folder = RunFolder(shutil.copytree(DATA / "runs_v2/pqn_gru", "run"))
+    typed = ["wrappers.z._target_=my.Z", "wrappers.a={_target_:my.A,chance:0.1,sets:{}}"]
+    config = load_config([*typed, "agent=pqn", "trust=true"])
+    z, a = ("z", {"_target_": "my.Z"}), ("a", {"_target_": "my.A", "chance": 0.1, "sets": {}})
+    folder.write_config(config)
+    resume = load_config(["run_dir=run", "wrappers.a.chance=0.1", "trust=true"])
+    for found in (config, folder.read_config(), with_earlier_settings(resume)):
+        assert list(found.wrappers.items()) == [z, a]
+    changes = ["wrappers.z._target_=my.Y", "wrappers.b._target_=my.B"]
+    again = load_config(*command_for(changes, "run", "config")).wrappers
+    assert list(again.items()) == [("z", {"_target_": "my.Y"}), a, ("b", {"_target_": "my.B"})]
+
+
 def test_the_command_has_the_last_word_over_a_runs_config():
     command = command_for(["reward=dense", "seed=4"], DATA / "runs_v2/pqn_gru", "config")
     config = load_config(*command)
