@@ -7,10 +7,8 @@ from factoriax.building.algorithms import build_algorithm, check_levels, common_
 from factoriax.building.devices import fitted
 from factoriax.building.environments import build_tasks, spelled_out, warn_of_unused_radius
 from factoriax.building.members import check_members
-from factoriax.config import defaults
-from factoriax.config.schema import Config, SearchConfig
+from factoriax.config.schema import Config
 from factoriax.host.process import say
-from factoriax.settings import parse
 from factoriax.training import Algorithm
 from factoriax.training.tasks import Task
 
@@ -34,9 +32,7 @@ def planned(config: Config) -> tuple[Config, Algorithm, list[Task]]:
 
 def warn_of_unused_search(config: Config) -> None:
     """A level's own settings pass, since they come whether or not a run searches."""
-    own = defaults.built_in("level", config.level.name).get("search", {})
-    usual = SearchConfig(), parse(SearchConfig, own, "search.")
-    if config.search not in usual and not config.searches:
+    if config.sets("search") and not config.searches:
         say("Warning: search.* is ignored, since agent.curriculum.source is not search.")
 
 

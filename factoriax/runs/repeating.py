@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from factoriax.config.defaults import CONFIG_NAME
 from factoriax.config.overrides import Overrides, as_hydra_takes_them, as_overrides
-from factoriax.config.schema import as_data
 from factoriax.plugins import TARGET
 from factoriax.settings import flatten
-from factoriax.storage.folder import RunFolder
+from factoriax.storage.folder import RunFolder, settings_in_effect
 from factoriax.storage.trust import require_trust
 
 _NOT_REPEATED = ("run_dir", "distributed")
@@ -49,7 +48,7 @@ def _repeated(file: Path, overrides: Sequence[str]) -> list[str]:
     dropped = tuple(
         f"{key}." for key in (*typed, *_NOT_REPEATED) if not key.startswith("wrappers.")
     )
-    stored = flatten(as_data(config), keep_empty=True)
+    stored = flatten(settings_in_effect(config), keep_empty=True)
     kept = {key: value for key, value in stored.items() if not f"{key}.".startswith(dropped)}
     if "level.name" in kept:
         kept = {"level": "custom" if kept[f"level.{TARGET}"] else kept["level.name"]} | kept

@@ -20,7 +20,6 @@ from factoriax.config.agent import completed
 from factoriax.config.schema import Config, as_data, parse_config
 from factoriax.errors import InputError
 from factoriax.host.process import saving, say
-from factoriax.plugins import TARGET
 from factoriax.settings import flatten
 from factoriax.storage import contents
 from factoriax.storage.checkpoints import steps_in
@@ -109,15 +108,11 @@ class RunFolder:
         earlier, summary = self.read_config(), self.read_summary()
         if not (summary or steps):
             return
-        old, new = (flatten(as_data(_without_paths(c))) for c in (earlier, config))
-        if earlier.agent[TARGET] == config.agent[TARGET] and not has_plugins(earlier.agent):
-            # An earlier release's run lacks the settings added since.
-            old |= flatten({"agent": completed(earlier.agent)}) | old
-        free = _FREE_KEYS if config.searches else (*_FREE_KEYS, "search.")
+        old, new = (flatten(settings_in_effect(_without_paths(c))) for c in (earlier, config))
         changes = [
             f"{key} was {old.get(key)} and is now {new.get(key)}"
             for key in old | new
-            if old.get(key) != new.get(key) and not key.startswith(free)
+            if old.get(key) != new.get(key) and not key.startswith(_FREE_KEYS)
         ]
         for copy, path in zip(level_files(earlier.level), level_files(config.level), strict=False):
             if copy.read_bytes() != path.read_bytes():
@@ -177,6 +172,16 @@ class RunFolder:
     def write_summary(self, summary: dict[str, Any]) -> None:
         versioned = {"format_version": contents.FORMAT_VERSION, **summary}
         _replace(self.summary, to_json(versioned, 2).encode())
+
+
+def settings_in_effect(config: Config) -> dict[str, Any]:
+    """Return a config's data in the form in which two runs compare. It calls no plug-in."""
+    data = as_data(config)
+    if not has_plugins(config.agent):  # an earlier release's run lacks the settings added since
+        data["agent"] = completed(config.agent)
+    if not config.searches:  # a level brings these whether or not the run searches
+        del data["search"]
+    return data
 
 
 def _without_paths(config: Config) -> Config:

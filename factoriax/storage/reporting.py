@@ -14,13 +14,11 @@ from factoriax import LEVELS
 from factoriax.analysis.report.runs import FINAL_KEYS, Member, Status
 from factoriax.building.levels import with_level_files
 from factoriax.building.members import members_of
-from factoriax.config.agent import completed
-from factoriax.config.schema import Config, as_data
+from factoriax.config.schema import Config
 from factoriax.errors import InputError
 from factoriax.settings import flatten
 from factoriax.storage.contents import reading
-from factoriax.storage.folder import Row, RunFolder
-from factoriax.storage.trust import has_plugins
+from factoriax.storage.folder import Row, RunFolder, settings_in_effect
 
 # These do not change what a member learns, or how it is judged.
 _IGNORED_KEYS = ("seed", "num_seeds", "run_dir", "objective", "eval.every_steps")
@@ -86,13 +84,10 @@ def _judged_by_score(config: Config) -> bool:
 
 def _settings(config: Config) -> dict[str, Any]:
     config = dataclasses.replace(config, level=with_level_files(config.level, _by_contents))
-    if not has_plugins(config.agent):  # an earlier release's run lacks the settings added since
-        config = dataclasses.replace(config, agent=completed(config.agent))
-    ignored = _IGNORED_SECTIONS if config.searches else (*_IGNORED_SECTIONS, "search.")
     settings = {
         key: list(value) if isinstance(value, tuple) else value
-        for key, value in flatten(as_data(config)).items()
-        if key not in _IGNORED_KEYS and not key.startswith(ignored) and value is not None
+        for key, value in flatten(settings_in_effect(config)).items()
+        if key not in _IGNORED_KEYS and not key.startswith(_IGNORED_SECTIONS) and value is not None
     }
     if config.init_from is None:
         del settings["init_members"]

@@ -14,7 +14,6 @@ from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.environments import build_tasks
 from factoriax.building.levels import is_factory, level_named, name_of_level, parts_of
 from factoriax.building.members import members_of
-from factoriax.config.agent import completed
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data, parse_config
 from factoriax.errors import InputError
@@ -23,9 +22,9 @@ from factoriax.features.vocabulary import FULL_VOCABULARY, extended_for, vocabul
 from factoriax.host.process import say
 from factoriax.plugins import TARGET
 from factoriax.storage.checkpoints import MisfitError
+from factoriax.storage.folder import settings_in_effect
 from factoriax.storage.plugin_code import edited
 from factoriax.storage.saved_run import SavedRun
-from factoriax.storage.trust import has_plugins
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.contract import weights_like
 from factoriax.training.tasks import Task
@@ -109,7 +108,7 @@ def _policies(saved: SavedRun, config: Config, best: bool) -> tuple[list[Task], 
 
 
 def _advice(saved: SavedRun, config: Config, trains: bool) -> str:
-    old, new = as_data(saved.config), as_data(config)
+    old, new = settings_in_effect(saved.config), as_data(config)
 
     def fits(changes: Sequence[_Change]) -> bool:
         data = {**new, "agent": dict(new["agent"]), "observation": dict(new["observation"])}
@@ -123,8 +122,6 @@ def _advice(saved: SavedRun, config: Config, trains: bool) -> str:
 
     if old["agent"][TARGET] != new["agent"][TARGET]:
         return f"That run's algorithm is {old['agent'][TARGET]}."
-    if not has_plugins(saved.config.agent):  # an older run names none of the keys added since
-        old["agent"] = completed(old["agent"])
     differing = [
         (section, key)
         for section in ("observation", "agent")
