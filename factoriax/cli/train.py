@@ -27,7 +27,7 @@ from factoriax.errors import InputError
 from factoriax.host.cluster import failing_together
 from factoriax.host.process import RunError, say, short_errors
 from factoriax.runs.earlier import with_earlier_settings
-from factoriax.runs.repeating import Command, command_for
+from factoriax.runs.repeating import command_for
 from factoriax.storage.trust import remember
 
 
@@ -80,10 +80,8 @@ def _config_flags() -> argparse.ArgumentParser:
     return parser
 
 
-def _show(command: Command, package: str) -> None:
+def _show(config: Config, package: str) -> None:
     """The settings as the run would store them. Hydra knows none of those that a level decides."""
-    of_a_job = [override for override in command.overrides if not override.startswith("sweep=")]
-    config = load_config(of_a_job, command.config_dir, command.config_name, joins=False)
     remember(config)
     shown: Any = as_data(planned(with_earlier_settings(config))[0])
     for key in filter(None, package.split(".")):
@@ -105,12 +103,13 @@ def main() -> None:
     with short_errors(), quiet_if_cut_off(), explained():
         sys.argv[1:] = as_hydra_takes_them(sys.argv[1:])
         flags, rest = _config_flags().parse_known_args()
-        overrides = [word for word in rest if not word.startswith("-")]
-        command = command_for(overrides, flags.folder, flags.config_name)
+        typed = [word for word in rest if not word.startswith("-")]
+        overrides, folder, name = command_for(typed, flags.folder, flags.config_name)
         if flags.cfg == "job":
-            return _show(command, flags.package)
-        if not flags.cfg and command.config_dir != flags.folder:  # it repeats a run
-            sys.argv[1:] = [*(word for word in rest if word not in overrides), *command.overrides]
+            of_a_job = [override for override in overrides if not override.startswith("sweep=")]
+            return _show(load_config(of_a_job, folder, name, joins=False), flags.package)
+        if not flags.cfg and folder != flags.folder:  # it repeats a run
+            sys.argv[1:] = [*(word for word in rest if word not in typed), *overrides]
         try:
             app(lambda composed: _job(composed, gpus))()
         except ValueError as error:

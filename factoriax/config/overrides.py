@@ -58,7 +58,7 @@ def _from_python(argument: str) -> list[str]:
 
 
 def _as_hydra_takes_it(argument: str) -> str:
-    """Lets an override name a new key in an open mapping, or use another spelling of a name."""
+    """Return the override in Hydra's spelling. Refuses one that Hydra would misread."""
     key, _, value = argument.partition("=")
     if key in GROUPS and value == "null":
         raise InputError(f"{key} cannot be null. Leave it out for its default.")

@@ -23,7 +23,7 @@ MAX_MEMBERS = 1024
 
 @dataclasses.dataclass(frozen=True)
 class LevelConfig:
-    name: str = "custom"  # each file of the group `level` sets it
+    name: str = "custom"  # a choice of the group `level` sets another
     layout: Literal["random", "fixed"] = "random"
     max_timesteps: int | None = bounded(None, 1, 2**31 - 1)
     players: int | None = bounded(None, 1, MAX_PLAYERS)

@@ -4,7 +4,6 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from factoriax.config.defaults import CONFIG_NAME
 from factoriax.config.overrides import Overrides, as_hydra_takes_them, as_overrides
@@ -13,25 +12,19 @@ from factoriax.settings import flatten
 from factoriax.storage.folder import RunFolder, settings_in_effect
 from factoriax.storage.trust import require_trust
 
-_NOT_REPEATED = ("run_dir", "distributed")
+_NOT_REPEATED = ("run_dir.", "distributed.")
 
 
-class Command(NamedTuple):
-    """The arguments of `load_config`."""
-
-    overrides: list[str]
-    config_dir: str | Path | None
-    config_name: str
-
-
-def command_for(overrides: Overrides, config_dir: str | Path | None, config_name: str) -> Command:
-    """Return the command to compose. A file that a run wrote is replaced by its overrides."""
+def command_for(
+    overrides: Overrides, config_dir: str | Path | None, config_name: str
+) -> tuple[list[str], str | Path | None, str]:
+    """Return the arguments for `load_config`, with a file that a run wrote as overrides."""
     taken = as_hydra_takes_them(overrides)
     if config_dir is not None:
         file = Path(config_dir).expanduser() / f"{config_name.removesuffix('.yaml')}.yaml"
         if file.is_file() and re.search(rb"(?m)^\W*format_version:", file.read_bytes()):
-            return Command(_repeated(file, taken), None, CONFIG_NAME)
-    return Command(taken, config_dir, config_name)
+            return _repeated(file, taken), None, CONFIG_NAME
+    return taken, config_dir, config_name
 
 
 def _repeated(file: Path, overrides: Sequence[str]) -> list[str]:
@@ -45,9 +38,7 @@ def _repeated(file: Path, overrides: Sequence[str]) -> list[str]:
     if config.wandb.mode == "online":  # whose file it is must not decide what is uploaded
         config = dataclasses.replace(config, wandb=dataclasses.replace(config.wandb, mode="auto"))
     # A stored wrapper stays, so that it keeps its place; the later override has the last word.
-    dropped = tuple(
-        f"{key}." for key in (*typed, *_NOT_REPEATED) if not key.startswith("wrappers.")
-    )
+    dropped = (*_NOT_REPEATED, *(f"{key}." for key in typed if not key.startswith("wrappers.")))
     stored = flatten(settings_in_effect(config), keep_empty=True)
     kept = {key: value for key, value in stored.items() if not f"{key}.".startswith(dropped)}
     if "level.name" in kept:
