@@ -11,10 +11,10 @@ from factoriax.config.agent import parse_agent
 from factoriax.config.schema import Config
 from factoriax.errors import InputError
 from factoriax.features import Vocabulary
-from factoriax.features.decoding import view_of
 from factoriax.host.process import say
 from factoriax.plugins import import_target, name_of, refusing
 from factoriax.training import Algorithm, Bonus, Spec
+from factoriax.training.starts import SideBySide
 from factoriax.training.tasks import Task, share_out
 
 _BONUSES = {
@@ -39,9 +39,10 @@ def build_algorithm(config: Config) -> Algorithm:
     if issubclass(kind, Bonus) and (kind.step, kind.update) == (Bonus.step, Bonus.update):
         raise InputError(f"{name_of(kind)} would pay nothing: give it a method step or update.")
     if algorithm.curriculum.source != "none":
-        if algorithm.starts is not None:
-            raise InputError("agent.curriculum and agent.starts both choose the starts. Set one.")
-        parts["starts"] = import_target(_CURRICULUM, "curriculum")(algorithm.curriculum)
+        curriculum = import_target(_CURRICULUM, "curriculum")(algorithm.curriculum)
+        parts["starts"] = (
+            SideBySide(curriculum, algorithm.starts) if algorithm.starts else curriculum
+        )
     return dataclasses.replace(algorithm, **parts)
 
 
@@ -56,7 +57,7 @@ def common_spec(tasks: Sequence[Task]) -> Spec:
     def spec_of(task: Task) -> Spec:
         env, params = task.env, task.params
         obs, _ = env.shapes(params)
-        return Spec(obs, env.num_actions, view_of(env, params))
+        return Spec(obs, env.num_actions, env.view(params))
 
     first, *others = map(spec_of, tasks)
     for task, spec in zip(tasks[1:], others, strict=True):
@@ -70,8 +71,6 @@ def common_spec(tasks: Sequence[Task]) -> Spec:
 
 def check_levels(algorithm: Algorithm, tasks: Sequence[Task]) -> None:
     """Refuses a level that lacks what the algorithm, its bonus or its starts need."""
-    if algorithm.starts is not None and any(task.env.players > 1 for task in tasks):
-        raise InputError("agent.curriculum and agent.starts are for one player, not for a team.")
     checks = [algorithm.check_env]
     checks += [algorithm.bonus.check] if isinstance(algorithm.bonus, Bonus) else []
     checks += [algorithm.starts.check] if algorithm.starts is not None else []

@@ -12,6 +12,7 @@ from factoriax.factories.pieces import counts
 from factoriax.factories.tasks import joined
 from factoriax.features import agreeing, ports_of
 from factoriax.scripted.builder import build
+from factoriax.teachers import teacher_of
 
 KEY = jax.random.key(0)
 
@@ -23,7 +24,7 @@ def test_a_blueprint_is_paid_its_score_once_and_loops_pay_nothing():
     @jax.jit
     @jax.vmap
     def step(state, forced):
-        action = jax.numpy.where(forced >= 0, forced, env.own_solution(state, params))
+        action = jax.numpy.where(forced >= 0, forced, teacher_of(env).advise(state, params).action)
         return env.advance(KEY, state, action, params)
 
     (y, x), *_ = np.argwhere(tasks.solution[2] & 15 == Machine.MINER)
