@@ -106,7 +106,7 @@ def test_bad_input_gets_a_short_message_and_leaves_nothing(
 
 def test_help_that_another_library_cannot_give_is_refused(tmp_path):
     pytest.importorskip("gymnax")
-    causes = {"agent.bonus=records": "counts items", "agent.curriculum.source=own": "achievements"}
+    causes = {"agent.bonus=records": "the items", "agent.curriculum.source=own": "achievements"}
     for setting, cause in causes.items():
         with pytest.raises(ValueError, match=cause):
             train(["level=gymnax", setting, f"run_dir={tmp_path}"])
