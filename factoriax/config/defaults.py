@@ -13,12 +13,12 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from factoriax.building.algorithms import PPO, algorithm_class
+from factoriax.config.agent import algorithm_class
 from factoriax.config.schema import Config, as_data
 from factoriax.plugins import TARGET
 from factoriax.settings import flatten
 
-CONFIG_MODULE = "factoriax.configs"
+CONFIG_MODULE, CONFIG_NAME = "factoriax.configs", "train"
 SCHEMA: dict[str, Any] = as_data(Config()) | {"trust": False}
 
 # Naming a choice of a group sets the keys that tell it from the others. The rest of one of our
@@ -37,6 +37,17 @@ _DEFAULT_OF = {
     "cpu_sizes.budget_factor": "total_steps",
     "cpu_sizes.num_envs": "agent.num_envs",
 }
+
+
+def built_in(group: str, name: object) -> dict[str, Any]:
+    """What our file for this choice holds, if there is one, from the root of the config."""
+    file = resources.files(CONFIG_MODULE) / group / f"{name}.yaml"
+    text = file.read_text("utf-8") if file.is_file() else ""
+    data: Any = OmegaConf.to_container(OmegaConf.create(text))
+    return data if "@package _global_" in text or not group else {group: data}
+
+
+PPO = built_in("agent", "ppo")["agent"][TARGET]  # the other files of `ppo_*` name no class
 
 
 def _class_defaults(target: object) -> dict[str, Any]:
@@ -68,7 +79,7 @@ def _overlaid(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, A
 
 def _tuning(root: DictConfig) -> dict[str, Any]:
     """What the level sets for every algorithm, and for those of this one's name."""
-    tuning: Any = OmegaConf.to_container(root.tuning, resolve=True) if "tuning" in root else {}
+    tuning: Any = OmegaConf.to_container(root.tuning, resolve=True)
     name = algorithm_class(root.agent[TARGET]).name
     return _overlaid(tuning.get("all", {}), tuning.get(name, {}))
 
@@ -109,18 +120,10 @@ def resolved(root: DictConfig) -> dict[str, Any]:
     return data | {"agent": _overlaid(agent, data["agent"])}
 
 
-def built_in(group: str, name: object) -> dict[str, Any]:
-    """What our file for this choice holds, if there is one, from the root of the config."""
-    file = resources.files(CONFIG_MODULE) / group / f"{name}.yaml"
-    text = file.read_text("utf-8") if file.is_file() else ""
-    data: Any = OmegaConf.to_container(OmegaConf.create(text))
-    return data if "@package _global_" in text or not group else {group: data}
-
-
 def given_keys(root: DictConfig, hydra: DictConfig) -> frozenset[str]:
     """The keys that the command or the user's own files set. `hydra` is Hydra's own config."""
     typed = {override.partition("=")[0].lstrip("+") for override in hydra.overrides.task}
-    ours = flatten(built_in("", "train"))
+    ours = flatten(built_in("", CONFIG_NAME))
     for group in ("level", "agent"):
         ours |= flatten(built_in(group, hydra.runtime.choices.get(group)))
     raw: Any = OmegaConf.to_container(root)
@@ -131,5 +134,5 @@ def given_keys(root: DictConfig, hydra: DictConfig) -> frozenset[str]:
         and (key in typed or value != ours.get(key, ...))
         and not (value is None and key in _DEFAULT_OF.values())
     }
-    named = typed if hydra.job.config_name == "train" else typed | {"level", "agent"}
+    named = typed if hydra.job.config_name == CONFIG_NAME else typed | {"level", "agent"}
     return frozenset(given.union(*(_SET_BY_CHOICE.get(group, ()) for group in named)))

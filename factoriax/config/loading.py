@@ -4,41 +4,57 @@ import contextlib
 import copy
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 import hydra
+import jax
 import yaml
-from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from factoriax import LEVELS, OBSERVATIONS, REWARDS
-from factoriax.building.algorithms import completed
 from factoriax.config import defaults
-from factoriax.config.defaults import CONFIG_MODULE, SCHEMA
+from factoriax.config.agent import completed
+from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME, SCHEMA
 from factoriax.config.destination import check_local, check_references, folder_of_job
-from factoriax.config.overrides import as_hydra_takes_them, as_overrides
-from factoriax.config.repeating import repeated, stored_config
+from factoriax.config.overrides import GROUPS, Overrides, as_hydra_takes_them
 from factoriax.config.schema import Config, DistributedConfig, parse_config
 from factoriax.config.sizes import default_sizes
 from factoriax.errors import InputError, UnknownNameError
+from factoriax.host.cluster import join
 from factoriax.host.hardware import prepare_devices
 from factoriax.levels.level import LEVEL_REWARDS
 from factoriax.plugins import TARGET
 from factoriax.settings import convert, flatten, parse
 
+# Users and their plug-ins choose keys under these, so an override needs no leading plus.
+_OPEN_SECTIONS = (*GROUPS, "wrappers", "members.grid", "members.sample")
+
+
+class _ConfigDir(SearchPathPlugin):
+    """Does what `--config-dir` does. `hydra.searchpath` is read too late for a config's name."""
+
+    folder: ClassVar[Path | None] = None
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if self.folder is not None:
+            search_path.append("command-line", f"file://{self.folder}")
+
 
 def register_choices() -> None:
     """Offers every registered name in its config group. A YAML file of that name comes first."""
     store, unset = ConfigStore.instance(), OmegaConf.create(defaults.unset())
-    for section in ("level", "observation", "agent"):  # a plug-in brings keys of its own
-        OmegaConf.set_struct(unset[section], False)
+    for section in _OPEN_SECTIONS:
+        OmegaConf.set_struct(OmegaConf.select(unset, section), False)
     store.store("defaults", unset)
     names = {"level": LEVELS, "reward": [*LEVEL_REWARDS, *REWARDS], "observation": OBSERVATIONS}
     for group, choices in names.items():
@@ -85,14 +101,18 @@ def _unknown_key(key: str) -> InputError:
 
 
 def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Config:
-    """`job` is Hydra's own config. Also joins the cluster, and sets up the devices, on which
-    default sizes depend.
+    """Return the checked settings of a composed config. `job` is Hydra's own config.
+
+    It first joins the cluster and sets up the devices, on which the default sizes depend.
     """
     with explained():
-        root, given = copy.deepcopy(composed), set(defaults.given_keys(composed, job))
-        cluster = OmegaConf.to_container(root.distributed, resolve=True) if joins else {}
-        devices = convert(int | None, root.devices, "devices")
-        prepare_devices(parse(DistributedConfig, cluster, "distributed."), devices)
+        with open_dict(root := copy.deepcopy(composed)):
+            root.pop("hydra", None)
+        given = set(defaults.given_keys(root, job))
+        prepare_devices(convert(int | None, root.devices, "devices"))
+        cluster = parse(DistributedConfig, dict(root.distributed), "distributed.")
+        if joins and cluster.enabled and not jax.distributed.is_initialized():
+            join(cluster.coordinator, cluster.num_processes, cluster.process_id)
         _check_config_dirs(job)
         root.total_steps, root.agent.num_envs = default_sizes(root)
         check_references(root)
@@ -125,39 +145,25 @@ def _check_config_dirs(job: DictConfig) -> None:
 
 
 def load_config(
-    overrides: Mapping[str, Any] | Sequence[str] = (),
+    overrides: Overrides = (),
     config_dir: str | Path | None = None,
-    config_name: str = "train",
+    config_name: str = CONFIG_NAME,
     joins: bool = True,
 ) -> Config:
-    """The config that these overrides give. `config_dir` is searched after our own files."""
-    if hasattr(overrides, "keys") and not isinstance(overrides, Mapping):  # as wandb.config is
-        overrides = dict(overrides)  # type: ignore[arg-type]
-    with explained():  # reading a DictConfig resolves its interpolations
-        typed = as_overrides(overrides) if isinstance(overrides, Mapping) else overrides
-    if any(override.startswith("sweep=") for override in typed):
+    """Return the checked settings for these overrides. `config_dir` is searched after ours."""
+    taken = as_hydra_takes_them(overrides)
+    if any(override.startswith("sweep=") for override in taken):
         raise InputError("sweep= is for the training command. From Python, call train in a loop.")
-    taken = as_hydra_takes_them(typed)
-    if file := stored_config(config_dir, config_name):
-        taken, config_dir, config_name = repeated(file, taken), None, "train"
-    if config_dir is not None and not (folder := Path(config_dir).expanduser().resolve()).is_dir():
+    folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
+    if folder is not None and not folder.is_dir():
         raise InputError(f"The config folder {folder} does not exist.")
     register_choices()
-    # A caller's own Hydra application keeps its state.
-    outer, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+    Plugins.instance().register(_ConfigDir)
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().hydra, _ConfigDir.folder = None, folder
     try:
         with explained(), hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
-            if config_dir is not None:
-                # As `--config-dir` does. `hydra.searchpath` is read too late for `config_name`.
-                loader: Any = GlobalHydra.instance().config_loader()
-                loader.get_search_path().prepend(
-                    "command-line", f"file://{folder}", SearchPathQuery(provider="schema")
-                )
-                loader.repository.initialize_sources(loader.get_search_path())
             composed = hydra.compose(config_name, taken, return_hydra_config=True)
-    finally:
-        GlobalHydra.instance().hydra = outer
-    settings = copy.deepcopy(composed)
-    with open_dict(settings):
-        del settings["hydra"]
-    return from_hydra(settings, composed.hydra, joins)
+    finally:  # a caller's own Hydra application keeps its state
+        GlobalHydra.instance().hydra, _ConfigDir.folder = outer, None
+    return from_hydra(composed, composed.hydra, joins)

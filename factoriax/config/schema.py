@@ -13,17 +13,17 @@ from typing import Any, Literal
 from factoriax.engine.constants import MAX_PLAYERS
 from factoriax.engine.params import RULES_VERSION
 from factoriax.errors import InputError
+from factoriax.host.hardware import MAX_DEVICES
 from factoriax.plugins import TARGET
 from factoriax.settings import bounded, convert, parse
 
 MAX_SEED = 2**31 - 1
 MAX_MEMBERS = 1024
-MAX_DEVICES = 256  # of one process
 
 
 @dataclasses.dataclass(frozen=True)
 class LevelConfig:
-    name: str = "fill_pallet"
+    name: str = "custom"  # a choice of the group `level` sets another
     layout: Literal["random", "fixed"] = "random"
     max_timesteps: int | None = bounded(None, 1, 2**31 - 1)
     players: int | None = bounded(None, 1, MAX_PLAYERS)
@@ -119,7 +119,7 @@ class Config:
     run_dir: str | None = None
     init_from: str | None = None
     init_members: Literal["best", "own"] = "best"
-    objective: Literal["auto", "success_then_score", "score", "return", "success_rate"] = "score"
+    objective: Literal["auto", "success_then_score", "score", "return", "success_rate"] = "auto"
     devices: int | None = bounded(None, 1, MAX_DEVICES)
     level: LevelConfig = field(default_factory=LevelConfig)
     reward: RewardConfig = field(default_factory=RewardConfig)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import jax
 
 from factoriax.building.algorithms import bound, check_sizes
+from factoriax.building.devices import choose_devices
 from factoriax.building.members import members_of
 from factoriax.config.schema import Config
 from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
 from factoriax.host.background import in_background, result_of, wait_for
-from factoriax.host.hardware import choose_devices, is_first_process
+from factoriax.host.hardware import is_first_process
 from factoriax.host.memory import free_memory, needed_by, require_memory
 from factoriax.host.process import say
 from factoriax.runs import progress

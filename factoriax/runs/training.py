@@ -25,6 +25,7 @@ from factoriax.runs.finished import is_finished
 from factoriax.runs.monitor import Monitor
 from factoriax.runs.outputs import recording, untrained
 from factoriax.runs.preparation import checked_devices, prepare
+from factoriax.runs.repeating import command_for
 from factoriax.runs.teaching import teach
 from factoriax.storage.checkpoints import load_newest
 from factoriax.storage.folder import Row, RunFolder, new_folder
@@ -59,7 +60,7 @@ def train(
     The other arguments are the command's `--config-dir` and `--config-name`.
     """
     overrides = _words(config) if isinstance(config, str) else config
-    return run(load_config(overrides, config_dir, config_name))
+    return run(load_config(*command_for(overrides, config_dir, config_name)))
 
 
 def _words(command: str) -> list[str]:

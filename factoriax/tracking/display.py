@@ -15,7 +15,6 @@ from tqdm import tqdm
 from factoriax.building.members import Member, ranked
 from factoriax.host.hardware import is_first_process
 from factoriax.host.process import say
-from factoriax.runs.evaluator import Metrics
 from factoriax.search.plans import Node
 from factoriax.storage.folder import Row
 
@@ -107,12 +106,12 @@ def _table(lines: Sequence[Sequence[str]]) -> str:
     )
 
 
-def _results(metrics: Metrics) -> list[str]:
+def _results(metrics: Row) -> list[str]:
     return [f"{metrics['success_rate']:.1%}", f"{metrics['score']:.2f}", f"{metrics['return']:.2f}"]
 
 
 def evaluation_table(
-    metrics: Metrics, members: Sequence[Member], objective: str, validation: dict[int, float]
+    metrics: Row, members: Sequence[Member], objective: str, validation: dict[int, float]
 ) -> str:
     """The mean metrics, then any members: from best to worst in validation, if they had one."""
     lines = list(map(list, zip(("success", "score", "return"), _results(metrics), strict=True)))
