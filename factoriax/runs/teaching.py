@@ -45,7 +45,7 @@ class _Teacher:
             obs, mask = jax.vmap(lambda state: seen_in(env, state, params))(states)
             return population.algorithm.preprocess(obs), mask
 
-        self._look = quick_jit(look)
+        self._look, self._length = quick_jit(look), population.algorithm.demonstration_length
 
     def search(self, seed: int, examples: int) -> tuple[list[Episode], float]:
         """Episodes enough for so many examples, and the share of the layouts that it won."""
@@ -80,16 +80,22 @@ class _Teacher:
         return self.simulator.restored(np.array(spaced))
 
     def demonstrations(self, episodes: list[Episode], size: int, seed: int) -> Demonstrations:
-        """A sample of their steps, or all of them over and over."""
+        """A sample of their steps or of sequences of them, or all of them over and over."""
         states = np.array([state for episode in episodes for state in episode.states])
         actions = np.array([action for episode in episodes for action in episode.actions], np.int32)
-        chosen = np.random.default_rng(seed).permutation(len(actions))[:size]
+        ended = np.array(
+            [i == len(e.actions) for e in episodes for i, _ in enumerate(e.actions, 1)]
+        )
+        length = self._length or 1
+        firsts = length * np.random.default_rng(seed).permutation(-(-len(actions) // length))
+        chosen = (firsts[:, None] + np.arange(length)).ravel()[:size] % len(actions)
         blocks = np.resize(chosen, (-(-len(chosen) // _BLOCK), _BLOCK))
         obs, mask = _joined(
             [self._look(self.simulator.restored(states[block])) for block in blocks]
         )
         taken: Any = actions[blocks.ravel()]
-        found = Demonstrations(obs, mask, taken)
+        ends: Any = ended[blocks.ravel()]
+        found = Demonstrations(obs, mask, taken, ends if self._length else None)
         return rows(found, np.arange(size) % len(chosen))
 
 
@@ -103,7 +109,9 @@ def taught(
     """The first state with each member's own solutions in it, and a row of metrics for each."""
     algorithm, state = population.algorithm, to_host(fresh)
     teachers = [_Teacher(task, settings, population) for task in population.tasks]
-    sizes = map(len, np.array_split(range(algorithm.wanted_demonstrations), len(teachers)))
+    length = algorithm.demonstration_length or 1
+    shares = np.array_split(range(algorithm.wanted_demonstrations // length), len(teachers))
+    sizes = [length * len(share) for share in shares]
     levels = list(zip(teachers, sizes, strict=True))
     assert algorithm.starts is not None
     members, found = [], []

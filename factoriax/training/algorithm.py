@@ -128,6 +128,11 @@ class Algorithm(abc.ABC):
         return 0
 
     @property
+    def demonstration_length(self) -> int | None:
+        """If set, they come as sequences of so many steps, end to end. It divides their number."""
+        return None
+
+    @property
     def steps_per_update(self) -> int:
         return self.num_envs * self.rollout_steps
 

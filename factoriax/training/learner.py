@@ -15,7 +15,7 @@ from factoriax.env.base import strongly_typed
 from factoriax.env.vector import VectorEnv
 from factoriax.plugins import blamed, require_shapes
 from factoriax.training import contract
-from factoriax.training.algorithm import Algorithm, Spec, TrainState
+from factoriax.training.algorithm import Algorithm, TrainState
 from factoriax.training.bonus import Bonus
 from factoriax.training.devices import mean_over_devices, split_between_devices, sum_over_devices
 from factoriax.training.metrics import MetricSums, payment_names
@@ -38,12 +38,14 @@ def for_member(
     return own, [task.discounted(own.gamma, own.bootstrap_time_limit) for task in tasks]
 
 
-def _room_for(size: int, obs: Any, spec: Spec) -> Demonstrations | None:
+def _room_for(algorithm: Algorithm, obs: Any) -> Demonstrations | None:
     """Blank ones, which the host replaces once it has searched."""
-    if not size:
+    if not (size := algorithm.wanted_demonstrations):
         return None
     blank = jax.tree.map(lambda a: jnp.zeros((size, *a.shape[1:]), a.dtype), obs)
-    return Demonstrations(blank, jnp.ones((size, spec.num_actions), bool), jnp.zeros(size, "i"))
+    mask = jnp.ones((size, algorithm.spec.num_actions), bool)
+    ended = jnp.zeros(size, bool) if algorithm.demonstration_length else None
+    return Demonstrations(blank, mask, jnp.zeros(size, "i"), ended)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -98,7 +100,7 @@ class Learner:
             key=jax.random.key_data(key),
             updates=jnp.int32(0),
             diverged=jnp.bool_(False),
-            demonstrations=_room_for(algorithm.wanted_demonstrations, obs, algorithm.spec),
+            demonstrations=_room_for(algorithm, obs),
         )
 
     def _begin(self, task: Task, episodes: Episodes) -> Actors:

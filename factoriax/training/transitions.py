@@ -32,11 +32,12 @@ class Transition(NamedTuple):
 
 
 class Demonstrations(NamedTuple):
-    """Steps of the solutions that a search found, in no order. Each array is `[N, ...]`."""
+    """Steps of the solutions that a search found. Each array is `[N, ...]`."""
 
     obs: Obs
     mask: Array
     action: Array
+    ended: Array | None = None  # given a `demonstration_length`; else the steps are in no order
 
 
 class Rollout(NamedTuple):
