@@ -43,7 +43,7 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         steps = _STEPS_PER_PIECE * max(one.steps for one in own.damages or (own,))
         self.default_params = ON_FOOT.replace(max_timesteps=np.int32(steps))
         example = level_of(frozen_tasks(level).at(0), level)
-        self._viewer = FactoriaxEnv(example, obs=observation, obs_radius=radius)
+        self.viewer = FactoriaxEnv(example, obs=observation, obs_radius=radius)
 
     def start_on(self, task: FactoryTask) -> EmbodiedState:
         _, credit = self._survey(task, task.start)
@@ -61,7 +61,7 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
 
     def observe(self, state: EmbodiedState, params: EnvParams) -> Obs:
         item = state.task.item == np.arange(ItemType.COAL, ItemType.SENSOR + 1)
-        return {"view": self._viewer.observe(state.world, params), "item": jnp.float32(item)}
+        return {"view": self.viewer.observe(state.world, params), "item": jnp.float32(item)}
 
     def action_mask(self, state: EmbodiedState, params: EnvParams | None = None) -> Array:
         return player.action_mask(state.world, self._or_default(params), offer_done=True)

@@ -19,6 +19,7 @@ from factoriax.compiling import compiled_method
 from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction, Machine
 from factoriax.engine.observations import BUILT_IN, CHANNELS, FRONT_SCALES, NUM_PLAYER_SCALARS
 from factoriax.env.base import Environment
+from factoriax.env.embodied import EmbodiedEnv
 from factoriax.env.single import FactoriaxEnv
 from factoriax.features.bearings import bearings, layers_of, ways
 from factoriax.features.vocabulary import Vocabulary
@@ -41,6 +42,8 @@ class View(NamedTuple):
 
 def view_of(env: Environment[Any, Any], params: Any) -> View | None:
     """None for any other observation."""
+    if isinstance(env, EmbodiedEnv):  # of the `view` in its observation
+        env = env.viewer
     if not isinstance(env, FactoriaxEnv) or not any(env.obs_fn is view for view in BUILT_IN):
         return None
     profile, extent = BUILT_IN[env.obs_fn]
