@@ -5,7 +5,8 @@ All of it is written against the public names of `factoriax`, as anyone's plug-i
 
 from .base import NetworkAlgorithm
 from .baselines import Random, Scripted
+from .encoders import Encoder
 from .ppo import PPO
 from .pqn import PQN
 
-__all__ = ["PPO", "PQN", "NetworkAlgorithm", "Random", "Scripted"]
+__all__ = ["PPO", "PQN", "Encoder", "NetworkAlgorithm", "Random", "Scripted"]

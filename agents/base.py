@@ -1,4 +1,4 @@
-"""What PPO and PQN share: reading observations, a network with heads, and minibatch descent."""
+"""What PPO and PQN share: an encoder, a network with heads, and Adam over minibatches."""
 
 import abc
 import dataclasses
@@ -9,11 +9,9 @@ from typing import Any, ClassVar, Literal
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from factoriax import Environment
-from factoriax.features import NUM_CHOICES, Decoder, is_blueprint, ports_of, undecoded
+from factoriax.features import FULL_VOCABULARY, Decoder, is_blueprint
 from factoriax.training import (
     Algorithm,
     Envs,
@@ -24,11 +22,12 @@ from factoriax.training import (
     hyperparameter,
 )
 
-from . import descent, self_imitation
+from . import optimiser, self_imitation
+from .encoders import Encoder, FlatView, LooseEnd
 from .networks import Layers, Network, Pointer
 
 Outputs = dict[str, Array]  # by head
-Loss = Callable[[Outputs, Any], tuple[Array, dict[str, Array]]]
+Loss = Callable[[Any, Any], tuple[Array, dict[str, Array]]]
 
 _OF_THE_DECODER = ("detail_radius", "bearings", "digits", "attention")
 _OF_IMITATION = ("imitation_weight", "imitation_batch", "imitation_examples")
@@ -37,10 +36,7 @@ _OF_THE_TORSO = ("torso", "hidden", "channels", "decode", *_OF_THE_DECODER)
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkAlgorithm(Algorithm):
-    """A subclass names its `heads`, and gives `update` and `act`.
-
-    Its choices are the actions that its levels can ever allow; on a blueprint, those at its ports.
-    """
+    """A subclass names its `heads`, and gives `update` and `act`."""
 
     layer_norm: ClassVar[bool] = False
 
@@ -61,7 +57,7 @@ class NetworkAlgorithm(Algorithm):
     digits: bool = False
     attention: int = bounded(2, 0, 16)
     action_mask: bool = True
-    # Descent
+    # The optimiser
     minibatches: int = bounded(8, 1)
     epochs: int = bounded(2, 1)
     lr: float = hyperparameter(2e-3, 0)
@@ -76,7 +72,7 @@ class NetworkAlgorithm(Algorithm):
     @property
     @abc.abstractmethod
     def heads(self) -> Mapping[str, tuple[int, float]]:
-        """Each output's name, its size, and the scale of its first weights."""
+        """Return the size of each output and the scale of its first weights, by its name."""
 
     @property
     def shares_torso(self) -> bool:
@@ -93,60 +89,57 @@ class NetworkAlgorithm(Algorithm):
 
     @property
     def wanted_demonstrations(self) -> int:
-        searches = self.curriculum.source == "search"
-        return self.imitation_examples if searches and self.imitation_batch else 0
-
-    def misfit(self, outputs: Outputs, legal: Array, choice: Array) -> tuple[Array, Array]:
-        """For self-imitation: a loss for not making each choice, and the value of its state."""
-        raise NotImplementedError
+        if self.curriculum.source != "search" or not self.imitation_batch:
+            return 0
+        return self.imitation_examples + -self.imitation_examples % (self.demonstration_length or 1)
 
     @property
-    def actions(self) -> np.ndarray:
-        vocabulary = self.spec.vocabulary if self.action_mask else None
-        return np.array(
-            vocabulary.actions if vocabulary else range(self.spec.num_actions), np.int32
-        )
-
-    @property
-    def points(self) -> bool:
-        """Whether it decodes a blueprint into ports, and chooses among their actions."""
-        return self.decode and not self.network and is_blueprint(self.spec.observation)
-
-    @property
-    def num_choices(self) -> int:
-        return NUM_CHOICES if self.points else len(self.actions)
-
-    def legal(self, obs: Any, mask: Array) -> Array:
-        """A batch of action masks, over the choices."""
-        if self.points:
-            legal = jnp.take_along_axis(mask, obs.actions, axis=-1) & obs.sensible
-        else:
-            legal = mask[..., self.actions]
-        return legal if self.action_mask else jnp.ones_like(legal)
-
-    def action(self, obs: Any, choice: Array) -> Array:
-        if self.points:
-            return jnp.take_along_axis(obs.actions, choice[:, None], axis=-1)[:, 0]
-        return jnp.asarray(self.actions)[choice]
+    def demonstration_length(self) -> int | None:
+        return self.rollout_steps if self.has_memory else None
 
     @functools.cached_property
+    def encoder(self) -> Encoder:
+        """What turns observations into the network's inputs, and its choices into actions."""
+        count, vocabulary = self.spec.num_actions, self.spec.vocabulary
+        actions = tuple(vocabulary.actions if vocabulary and self.action_mask else range(count))
+        if self.network:
+            return Encoder(count, actions)
+        if self.decode and is_blueprint(self.spec.observation):
+            return LooseEnd(count, actions, whole_map=self.torso != "mlp")
+        return FlatView(count, actions, self._decoder)
+
+    @property
     def _decoder(self) -> Decoder | None:
         view, vocabulary = self.spec.view, self.spec.vocabulary
+        if isinstance(self.spec.observation, Mapping):  # a factory on foot: an MLP reads it raw
+            vocabulary = None if self.torso == "mlp" else FULL_VOCABULARY
         if not (self.decode and view and vocabulary):
             return None
         attended = self.attention > 0 and len(self.hidden) > 1
         return Decoder(vocabulary, *view, self.detail_radius, self.bearings, attended, self.digits)
 
+    @property
+    def num_choices(self) -> int:
+        """How many choices the encoder offers, which is the size of a policy's head."""
+        return self.encoder.num_choices
+
+    def legal(self, obs: Any, mask: Array) -> Array:
+        """Return `[B, choices]` flags from the action masks; all true without `action_mask`."""
+        legal = self.encoder.legal(obs, mask)
+        return legal if self.action_mask else jnp.ones_like(legal)
+
+    def action(self, obs: Any, choice: Array) -> Array:
+        """Return the environment's action for each of a batch of choices."""
+        return self.encoder.action(obs, choice)
+
     def preprocess(self, obs: Any) -> Any:
-        decode: Any = ports_of if self.points else self._decoder or undecoded
-        return obs if self.network else jax.vmap(decode)(obs)
+        return self.encoder.encode(obs)
 
     @functools.cached_property
-    def _module(self) -> Network | Pointer:
+    def _module(self) -> Network:
         layers = Layers(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Layers)})
-        if self.points:
-            return Pointer(layers, tuple(self.heads.items()))
-        return Network(layers, tuple(self.heads.items()), self.shares_torso)
+        network = Pointer if isinstance(self.encoder, LooseEnd) else Network
+        return network(layers, self.encoder, tuple(self.heads.items()), self.shares_torso)
 
     def initial_carry(self, batch: int) -> Any:
         return self._module.initial_carry(batch)
@@ -157,25 +150,38 @@ class NetworkAlgorithm(Algorithm):
         weights = LabelledWeights.of(variables)
         best = None
         if self.wanted_demonstrations:
-            best = self_imitation.BestPlay.empty(obs, self.rollout_steps, self.spec.num_actions)
-        return TrainState(weights, descent.first_moments(weights), best)
+            best = self_imitation.BestPlay.empty(self, obs)
+        return TrainState(weights, optimiser.initial_opt_state(weights), best)
 
     def unroll(self, weights: Any, carry: Any, obs: Any, ended: Array) -> tuple[Any, Outputs]:
-        """The last carry and each head's `[T, B, size]` outputs, for `[T, B]` steps."""
+        """Return the last carry and each head's `[T, B, size]` outputs, for `[T, B]` steps."""
         outputs: Any = self._module.apply(weights.variables, carry, obs, ended)
         return outputs[0], outputs[1]
 
     def step(self, weights: Any, carry: Any, obs: Any) -> tuple[Any, Outputs]:
-        """`unroll` for one step of a batch."""
+        """Return the next carry and each head's `[B, size]` outputs, for one step of a batch."""
         obs = jax.tree.map(lambda leaf: leaf[None], obs)
         going_on = jnp.zeros(jax.tree.leaves(obs)[0].shape[:2], bool)
         carry, outputs = self.unroll(weights, carry, obs, going_on)
         return carry, {name: output[0] for name, output in outputs.items()}
 
+    def minimize(
+        self, weights: Any, opt_state: Any, envs: Envs, loss: Loss, minibatches: Any
+    ) -> tuple[Any, Any, dict[str, Array]]:
+        """Take a step of Adam on `loss(weights, row)` for each row of the tree `minibatches`.
+
+        Return the weights, the optimiser's state, and the means of the metrics that the loss gave.
+        """
+        lr = self.learning_rate(envs.updates, envs.budget)
+        weights, opt_state, metrics = optimiser.minimize(
+            loss, weights, opt_state, minibatches, lr, self.max_grad_norm, self.adam_eps
+        )
+        return weights, opt_state, metrics | {"lr": lr}
+
     def fit(
         self, state: TrainState, envs: Envs, rollout: Rollout, targets: Any, loss: Loss, key: Array
     ) -> tuple[TrainState, dict[str, Array]]:
-        """Epochs of Adam on `loss(outputs, targets)`, and the mean of the metrics that it gives.
+        """Run epochs of Adam on `loss(outputs, targets)`. Return the state and the mean metrics.
 
         `targets` is any tree of `[T, B, ...]` arrays. The loss gets a minibatch of them.
         """
@@ -185,44 +191,43 @@ class NetworkAlgorithm(Algorithm):
                 lambda a: a.reshape(1, a.shape[0] * a.shape[1], *a.shape[2:]), samples
             )
         sequences = samples[1].shape[1]
-        size = sequences // self.minibatches
-        minibatches = descent.shuffled(key, self.epochs, sequences).reshape(-1, size)
+        order = optimiser.shuffled(key, self.epochs, sequences)
+        rows, drawn = order.reshape(-1, sequences // self.minibatches), None
         if self.wanted_demonstrations:
-            state = state._replace(per_env=state.per_env.challenged(rollout, self.gamma))
-            shape = len(minibatches), self.imitation_batch
-            drawn = self_imitation.draw_rows(jax.random.fold_in(key, 1), *shape)
-            minibatches = jnp.hstack([minibatches, drawn])
+            state = state._replace(per_env=state.per_env.updated(rollout, self.gamma))
+            shape = len(rows), self.imitation_batch, self.demonstration_length or 1
+            drawn = self_imitation.draw(jax.random.fold_in(key, 1), *shape)
 
-        def minibatch_loss(weights: Any, chosen: Array) -> tuple[Array, dict[str, Array]]:
-            obs, ended, targets = descent.take(samples, chosen[:size], axis=1)
-            carry = descent.take(rollout.first_carry, chosen[:size], axis=0)
+        def minibatch_loss(weights: Any, minibatch: Any) -> tuple[Array, dict[str, Array]]:
+            chosen, examples = minibatch
+            obs, ended, targets = optimiser.take(samples, chosen, axis=1)
+            carry = optimiser.take(rollout.first_carry, chosen, axis=0)
             total, metrics = loss(self.unroll(weights, carry, obs, ended)[1], targets)
-            if not self.wanted_demonstrations:
+            if examples is None:
                 return total, metrics
-            imitation = self._imitation_loss(weights, envs, state.per_env, chosen[size:])
+            imitation = self._imitation_loss(weights, envs, state.per_env, examples)
             total = self.past_warm_start(envs) * total + self.imitation_weight * imitation
             return total, metrics | {"imitation_loss": imitation}
 
-        lr = self.learning_rate(envs.updates, envs.budget)
-        weights, moments, metrics = descent.descend(
-            minibatch_loss,
-            state.weights,
-            state.shared,
-            minibatches,
-            lr,
-            self.max_grad_norm,
-            self.adam_eps,
+        weights, opt_state, metrics = self.minimize(
+            state.weights, state.shared, envs, minibatch_loss, (rows, drawn)
         )
-        return state._replace(weights=weights, shared=moments), metrics | {"lr": lr}
+        return state._replace(weights=weights, shared=opt_state), metrics
 
-    def _imitation_loss(self, weights: Any, envs: Envs, best: Any, numbers: Array) -> Array:
-        assert envs.demonstrations is not None
-        obs, mask, action, returns = self_imitation.examples_at(
-            numbers, self.imitation_batch, envs.demonstrations, best
+    def misfit(self, outputs: Outputs, legal: Array, choice: Array) -> tuple[Array, Array]:
+        """Return an imitation loss for each of a batch of choices, and the value of its state."""
+        raise NotImplementedError
+
+    def _imitation_loss(self, weights: Any, envs: Envs, best: Any, drawn: Any) -> Array:
+        carry, examples = self_imitation.sequences_at(self, drawn, envs.demonstrations, best)
+        outputs = self.unroll(weights, carry, examples.obs, examples.ended)[1]
+        outputs, (obs, mask, action, returns, _) = jax.tree.map(
+            lambda a: jax.lax.collapse(a, 0, 2), (outputs, examples)
         )
-        choice = jnp.searchsorted(self.actions, action, method="compare_all")
-        misfit, value = self.misfit(self.step(weights, (), obs)[1], self.legal(obs, mask), choice)
-        return self_imitation.weighed(misfit, value, returns, self.past_warm_start(envs))
+        losses, value = self.misfit(
+            outputs, self.legal(obs, mask), self.encoder.choice(obs, action)
+        )
+        return self_imitation.weighted_mean(losses, value, returns, self.past_warm_start(envs))
 
     def past_warm_start(self, envs: Envs) -> Any:
         """Whether it learns from its own play yet."""
@@ -239,23 +244,14 @@ class NetworkAlgorithm(Algorithm):
                 raise ValueError(f"agent.{name} must list one or more sizes above 0, as [128,128].")
         if self.memory and self.core is not None:
             raise ValueError("agent.memory sizes a GRU, and agent.core replaces it. Set one.")
-        cannot = self.has_memory or type(self).misfit is NetworkAlgorithm.misfit
-        if self.wanted_demonstrations and cannot:
+        if self.wanted_demonstrations and type(self).misfit is NetworkAlgorithm.misfit:
             raise ValueError(
-                "Self-imitation needs a network with no memory, and an algorithm with a `misfit`. "
+                "Self-imitation needs an algorithm with a `misfit`. "
                 "Set agent.imitation_batch=0 to keep only the starts that the search finds."
             )
-        descent.check_sizes(
+        optimiser.check_sizes(
             self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices
         )
-
-    def check_env(self, env: Environment[Any, Any]) -> None:
-        plain = self.torso == "mlp" and self.shares_torso and not self.has_memory
-        if self.decode and not (plain or self.network) and is_blueprint(env.shapes()[0]):
-            raise ValueError(
-                "A decoded blueprint is read by one MLP with no memory. For another network, "
-                "set agent.decode=false."
-            )
 
     def unused_settings(self) -> Mapping[str, str]:
         unused = {}
@@ -267,6 +263,7 @@ class NetworkAlgorithm(Algorithm):
             replaced = *_OF_THE_TORSO, "activation"
             return unused | dict.fromkeys(replaced, "agent.network replaces the torso")
         unused |= {} if self.torso == "cnn" else {"channels": "agent.torso is not cnn"}
-        if not (self.decode and self.spec.view):
-            unused |= dict.fromkeys(_OF_THE_DECODER, "this observation is not decoded")
+        if self._decoder is None:
+            keys = [key for key in _OF_THE_DECODER if key != self.torso]  # that torso has heads too
+            unused |= dict.fromkeys(keys, "this observation is not decoded as a flat view")
         return unused

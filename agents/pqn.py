@@ -99,6 +99,7 @@ class PQN(NetworkAlgorithm):
     def loss(
         self, outputs: Outputs, targets: tuple[Array, Array]
     ) -> tuple[Array, dict[str, Array]]:
+        """Return the loss of a minibatch and its metrics, from the choices and their returns."""
         choice, returns = targets
         q = (outputs["q"] * jax.nn.one_hot(choice, self.num_choices)).sum(axis=-1)
         td_loss = 0.5 * jnp.mean((q - returns) ** 2)

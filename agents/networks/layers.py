@@ -20,6 +20,7 @@ class Layers:
     attention: int
     memory: int
     core: nn.Module | None
+    has_memory: bool
     activation: str
     layer_norm: bool
     dtype: str
@@ -29,10 +30,12 @@ class Layers:
         layer = nn.Dense(size, dtype=jnp.dtype(self.dtype), kernel_init=init, use_bias=bias)
         return labelled(label, layer)
 
-    def first(self, parts: list[Array], size: int) -> Array:
+    def first(self, parts: list[Array], size: int, prefix: str = "") -> Array:
         """A product for each part saves joining them; the gain keeps their sum at one's scale."""
         gain = (2 / len(parts)) ** 0.5
-        terms = [self.dense(f"input{i}", size, gain, i == 0)(part) for i, part in enumerate(parts)]
+        terms = [
+            self.dense(f"{prefix}input{i}", size, gain, i == 0)(x) for i, x in enumerate(parts)
+        ]
         return sum(terms[1:], terms[0])
 
     def normalise(self, label: str, x: Array) -> Array:

@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.features import flat_inputs
+from factoriax.features import Features, flat_inputs
 from factoriax.training import labelled
 
+from ..encoders import Encoder
 from . import own
 from .layers import Layers
 from .torsos import Torso
@@ -31,6 +32,7 @@ class _Memory(nn.Module):
 
 class Network(nn.Module):
     layers: Layers
+    encoder: Encoder
     heads: tuple[tuple[str, tuple[int, float]], ...]  # each one's name, size and first scale
     shared: bool  # else each head has a torso and a memory of its own
 
@@ -49,40 +51,53 @@ class Network(nn.Module):
     @nn.compact
     def __call__(self, carry: Any, obs: Any, ended: Array) -> tuple[Any, dict[str, Array]]:
         """Each head's outputs for `[T, B]` steps. `ended` marks the last step of an episode."""
-        layers, (steps, batch) = self.layers, ended.shape
-        obs = jax.tree.map(lambda leaf: leaf.reshape(steps * batch, *leaf.shape[2:]), obs)
+        obs = jax.tree.map(lambda leaf: leaf.reshape(ended.size, *leaf.shape[2:]), obs)
         towers, states = [], []
         for index, (tower, first) in enumerate(zip(self._towers, self._first(obs), strict=True)):
-            if layers.network is None:
-                hidden = labelled(f"{tower}torso", Torso(layers))(obs, first)
-            else:
-                hidden = own.features(layers.network, f"{tower}network", obs)
-                hidden = layers.normalise(f"{tower}network", hidden)
-            if layers.memory or layers.core is not None:
-                sequence = hidden.reshape(steps, batch, -1)
-                state, recalled = self._recall(tower, carry[index], sequence, ended)
-                hidden = jnp.concatenate([hidden, recalled.reshape(steps * batch, -1)], axis=-1)
+            found = self._torso(tower, obs, first)
+            if self.layers.has_memory:
+                state, found["features"] = self._with_memory(
+                    tower, carry[index], found["features"], ended
+                )
                 states.append(state)
-            towers.append(hidden)
-        outputs = {
-            name: layers.dense(f"{name}_head", size, gain)(towers[index % len(towers)])
-            for index, (name, (size, gain)) in enumerate(self.heads)
-        }
-        shaped = {k: v.reshape(steps, batch, -1).astype(jnp.float32) for k, v in outputs.items()}
-        return tuple(states), shaped
+            towers.append(found)
+        outputs = {}
+        for index, (name, (size, gain)) in enumerate(self.heads):
+            found = towers[index % len(towers)]
+            rows = found[name] if name in found else self._head(name, size, gain, found["features"])
+            outputs[name] = rows.reshape(*ended.shape, size).astype(jnp.float32)
+        return tuple(states), outputs
+
+    def _torso(self, tower: str, obs: Any, first: Array | None) -> dict[str, Array]:
+        """Return the `features`, and the outputs of any heads that a user's network gives."""
+        layers, name = self.layers, f"{tower}network"
+        if layers.network is None:
+            return {"features": labelled(f"{tower}torso", Torso(layers))(obs, first)}
+        sizes = {head: size for head, (size, _) in self.heads}
+        served = [head for head in sizes if tower in ("", f"{head}_")]
+        found = own.outputs(layers, name, obs, self.encoder, sizes, served)
+        return {k: layers.normalise(name, v) if k == "features" else v for k, v in found.items()}
+
+    def _with_memory(self, tower: str, state: Any, hidden: Array, ended: Array) -> Any:
+        state, recalled = self._recall(tower, state, hidden, ended)
+        return state, jnp.concatenate([hidden, recalled], axis=-1)
+
+    def _head(self, name: str, size: int, gain: float, hidden: Array) -> Array:
+        return self.layers.dense(f"{name}_head", size, gain)(hidden)
 
     def _first(self, obs: Any) -> Sequence[Array | None]:
         """For each tower. MLPs read the same inputs, so one product serves them all, and faster."""
         layers, count = self.layers, len(self._towers)
-        if count == 1 or layers.torso != "mlp" or layers.network is not None:
+        if count == 1 or layers.torso != "mlp" or not isinstance(obs, Features):
             return [None] * count
         return jnp.split(layers.first(flat_inputs(obs), count * layers.hidden[0]), count, axis=-1)
 
     def _recall(self, tower: str, state: Any, hidden: Array, ended: Array) -> tuple[Any, Array]:
-        layers = self.layers
+        layers, sequence = self.layers, hidden.reshape(*ended.shape, -1)
         if layers.core is not None:
-            return own.recall(layers.core, f"{tower}core", state, hidden, ended)
-        scan = nn.scan(_Memory, variable_broadcast="params", split_rngs={"params": False})
-        gru = labelled(f"{tower}memory", scan(layers.memory, layers.dtype), GRUCell_0="gru")
-        state, recalled = gru(state, (hidden, ended))
-        return state, recalled
+            state, recalled = own.recall(layers.core, f"{tower}core", state, sequence, ended)
+        else:
+            scan = nn.scan(_Memory, variable_broadcast="params", split_rngs={"params": False})
+            gru = labelled(f"{tower}memory", scan(layers.memory, layers.dtype), GRUCell_0="gru")
+            state, recalled = gru(state, (sequence, ended))
+        return state, recalled.reshape(ended.size, -1)

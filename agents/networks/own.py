@@ -1,5 +1,6 @@
 """Calling the Flax modules that `agent.network` and `agent.core` name, and checking the results."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
@@ -8,11 +9,33 @@ from jax import Array
 
 from factoriax.plugins import BrokenRuleError, blamed, require_shapes
 
+from ..encoders import Encoder
+from .layers import Layers
 
-def features(network: nn.Module, name: str, obs: Any) -> Array:
-    with blamed(network):
-        found: Array = _call(network, name, obs)
-        _require_rank(found, jax.tree.leaves(obs)[0].shape[:1], "[batch, n]")
+
+def outputs(
+    layers: Layers, name: str, obs: Any, encoder: Encoder, sizes: dict[str, int], served: list[str]
+) -> dict[str, Array]:
+    """Return the network's outputs by head, and its `features` for the rest of those `served`."""
+    assert layers.network is not None
+    batch = len(jax.tree.leaves(obs)[0])
+    with blamed(layers.network):
+        result = _call(layers.network, name, obs)
+        found = dict(result) if isinstance(result, Mapping) else {"features": result}
+        for head in [key for key in found if key != "features"]:
+            if head not in sizes:
+                raise BrokenRuleError(
+                    f"It gives {head!r}. Choose from: {', '.join(sizes)}, features."
+                )
+            by_action = sizes[head] == encoder.num_choices
+            wanted = [batch, encoder.num_actions if by_action else sizes[head]]
+            if (shape := list(getattr(found[head], "shape", ()))) != wanted:
+                raise BrokenRuleError(f"Its {head} must have the shape {wanted}, not {shape}.")
+            found[head] = encoder.by_choice(obs, found[head]) if by_action else found[head]
+        if any(head not in found for head in served):
+            _require_rank(found.get("features"), (batch,), "[batch, n]")
+        elif layers.has_memory:
+            raise BrokenRuleError(f"It gives {' and '.join(served)}, so no head reads the memory.")
     return found
 
 

@@ -2,48 +2,51 @@
 
 from typing import Any
 
-import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.features import NUM_CHOICES, OPTIONS, Ports, port_inputs
+from factoriax.features import NUM_CHOICES, OPTIONS, port_inputs
+from factoriax.training import labelled
 
-from .layers import Layers
+from .network import Network
+from .torsos import Torso
 
 
-class Pointer(nn.Module):
-    """Called as `Network` is. One MLP reads every port, and each then hears of the other three."""
+def _pooled(hidden: Array) -> Array:
+    """Sum the four ports of `[4 * N, n]` into `[N, n]`, at the scale of one."""
+    first, *others = (hidden.reshape(-1, 4, hidden.shape[-1])[:, port] for port in range(4))
+    return sum(others, first) / 2
 
-    layers: Layers
-    heads: tuple[tuple[str, tuple[int, float]], ...]
 
-    @nn.nowrap
-    def initial_carry(self, batch: int) -> tuple[Any, ...]:
-        return ()
+class Pointer(Network):
+    """One MLP reads every port, and each then hears of the other three.
 
-    @nn.compact
-    def __call__(self, carry: Any, ports: Ports, ended: Array) -> tuple[Any, dict[str, Array]]:
-        layers, count = self.layers, ended.size
-        ports = jax.tree.map(lambda leaf: leaf.reshape(count, *leaf.shape[2:]), ports)
-        parts = [part.reshape(4 * count, -1) for part in port_inputs(ports)]
-        hidden = layers.activate("first", layers.first(parts, layers.hidden[0]))
+    Its hidden layers have a row for each port, which also hears of the map and the memory.
+    """
 
-        def pooled(hidden: Array) -> Array:
-            first, *others = (hidden.reshape(count, 4, -1)[:, port] for port in range(4))
-            return sum(others, first) / 2
-
+    def _torso(self, tower: str, obs: Any, first: Array | None) -> dict[str, Array]:
+        layers, width = self.layers, self.layers.hidden[0]
+        parts = [part.reshape(4 * len(part), -1) for part in port_inputs(obs)]
+        total = layers.first(parts, width, tower)
+        if obs.whole_map is not None:  # it is not turned as the ports are, so each has its weights
+            overview = labelled(f"{tower}torso", Torso(layers))(obs.whole_map, None)
+            total += layers.dense(f"{tower}map", 4 * width, 0.5, False)(overview).reshape(-1, width)
+        hidden = layers.activate(f"{tower}first", total)
         for index, size in enumerate(layers.hidden[1:], 1):
-            own = layers.dense(f"hidden{index}", size)(hidden).reshape(count, 4, size)
-            context = layers.dense(f"context{index}", size, 0.5, bias=False)(pooled(hidden))
-            hidden = layers.activate(f"hidden{index}", own + context[:, None]).reshape(-1, size)
+            own = layers.dense(f"{tower}hidden{index}", size)(hidden).reshape(-1, 4, size)
+            context = layers.dense(f"{tower}context{index}", size, 0.5, False)(_pooled(hidden))
+            hidden = layers.activate(f"{tower}hidden{index}", own + context[:, None])
+            hidden = hidden.reshape(-1, size)
+        return {"features": hidden}
 
-        outputs = {}
-        for name, (size, gain) in self.heads:
-            of_ports = size == NUM_CHOICES
-            found = layers.dense(f"{name}_head", 1 if of_ports else size, gain)(pooled(hidden))
-            if of_ports:
-                each = layers.dense(f"{name}_ports", OPTIONS, gain)(hidden)
-                found = jnp.hstack([each.reshape(count, -1), found])
-            outputs[name] = found.reshape(*ended.shape, size).astype(jnp.float32)
-        return carry, outputs
+    def _with_memory(self, tower: str, state: Any, hidden: Array, ended: Array) -> Any:
+        state, recalled = self._recall(tower, state, _pooled(hidden), ended)
+        shift = self.layers.dense(f"{tower}recalled", hidden.shape[-1], 0.5, False)(recalled)
+        return state, self.layers.activate(f"{tower}recalled", hidden + shift.repeat(4, axis=0))
+
+    def _head(self, name: str, size: int, gain: float, hidden: Array) -> Array:
+        if size != NUM_CHOICES:
+            return super()._head(name, size, gain, _pooled(hidden))
+        stop = super()._head(name, 1, gain, _pooled(hidden))
+        pieces = self.layers.dense(f"{name}_ports", OPTIONS, gain)(hidden)
+        return jnp.hstack([pieces.reshape(len(stop), -1), stop])

@@ -22,17 +22,17 @@ class TileAttention(nn.Module):
 
     @nn.compact
     def __call__(self, features: Features) -> Array:
-        layers, heads, decoder = self.layers, self.layers.attention, features.decoder
-        if decoder is None or not heads:
+        layers, heads, layout = self.layers, self.layers.attention, features.layout
+        if layout is None or not heads:
             raise InputError(
                 "agent.torso=attention needs agent.attention above 0, and a built-in observation "
                 "with agent.decode=true."
             )
         planes, count = tile_planes(features), len(features.scalars)
-        tiles = jnp.concatenate(planes, axis=-1).reshape(count, np.prod(decoder.grid), -1)
-        places = np.indices(decoder.grid, np.float32)[::-1].reshape(2, -1)
+        tiles = jnp.concatenate(planes, axis=-1).reshape(count, np.prod(layout.grid), -1)
+        places = np.indices(layout.grid, np.float32)[::-1].reshape(2, -1)
         player = places.mean(axis=1)[None]  # the middle, unless a plane marks it
-        if decoder.marks_player:
+        if layout.marks_player:
             player = planes[0][..., -1].reshape(count, -1) @ places.T
         offsets = places - player[..., None]
 

@@ -52,10 +52,10 @@ class Torso(nn.Module):
 
     def _convolve(self, features: Features) -> list[Array]:
         layers, channels, player = self.layers, self.layers.channels, None
-        if features.decoder is not None:
+        if features.layout is not None:
             planes = tile_planes(features)
             image = jnp.concatenate(planes, axis=-1)
-            player = planes[0][..., -1:] if features.decoder.marks_player else None
+            player = planes[0][..., -1:] if features.layout.marks_player else None
         elif features.picture is not None:
             cells = layers.dense("cells", channels[0])(picture_cells(features.picture))
             image, channels = layers.activate("cells", cells), channels[1:]

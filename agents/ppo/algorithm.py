@@ -11,7 +11,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax import Environment
-from factoriax.scripted import player_of
 from factoriax.training import (
     Envs,
     Rollout,
@@ -24,7 +23,7 @@ from factoriax.training import (
 
 from ..base import NetworkAlgorithm, Outputs
 from ..sampling import draw
-from .imitation import Lesson, imitation_loss
+from .imitation import WarmStart, check_teacher, imitation_loss
 from .loss import Targets, clipped_objective, explained_variance
 
 # Not -inf, which would make the entropy and its gradient NaN.
@@ -80,26 +79,24 @@ class PPO(NetworkAlgorithm):
         return state, rollout, metrics
 
     def collect(self, weights: Any, envs: Envs) -> Rollout:
-        lesson = None
+        warm_start = None
         if self.imitation_steps and not self.wanted_demonstrations:
-            lesson = Lesson(envs.updates / (self.imitation_steps / self.steps_per_update))
+            progress = envs.updates / (self.imitation_steps / self.steps_per_update)
+            warm_start = WarmStart(self.encoder, progress)
 
         def policy(carry: Any, now: TimeStep, uniforms: Array) -> tuple[Array, Any, Any]:
             carry, outputs = self.step(weights, carry, now.obs)
             legal = self.legal(now.obs, now.mask)
             choices = _choices(outputs, legal)
             choice, label = draw(choices.probs, uniforms[0]), None
-            if lesson is not None and self.points:
-                label = lesson.labels_at_ports(envs, now, outputs["policy"], legal, uniforms[1])
-                choice = lesson.lead(choice, label)
-            elif lesson is not None:
-                label = lesson.labels(envs, now, self.actions, legal)
-                choice = lesson.overrule(choice, label, uniforms[1])
+            if warm_start is not None:
+                label = warm_start.labels(envs, now, outputs["policy"], legal, uniforms[1])
+                choice = warm_start.overrule(choice, label, uniforms[1])
             kept = legal, choice, choices.log_prob(choice), outputs["value"][:, 0], label
             return self.action(now.obs, choice), carry, kept
 
         def uniforms(key: Array, steps: int) -> Array:
-            return jax.random.uniform(key, (steps, 1 + (lesson is not None), envs.num_envs))
+            return jax.random.uniform(key, (steps, 1 + (warm_start is not None), envs.num_envs))
 
         return envs.rollout(policy, functools.partial(self.value, weights), uniforms)
 
@@ -110,6 +107,7 @@ class PPO(NetworkAlgorithm):
         return -_choices(outputs, legal).log_prob(choice), outputs["value"][:, 0]
 
     def loss(self, outputs: Outputs, targets: Targets) -> tuple[Array, dict[str, Array]]:
+        """Return the loss of a minibatch and its metrics, from the outputs by head."""
         choices = _choices(outputs, targets.legal)
         policy_loss, metrics = clipped_objective(choices, targets, self.clip, self.advantage_floor)
         value_loss = 0.5 * jnp.mean((outputs["value"][..., 0] - targets.value) ** 2)
@@ -126,6 +124,5 @@ class PPO(NetworkAlgorithm):
             raise ValueError("agent.imitation_steps needs an agent.imitation_batch above 0.")
 
     def check_env(self, env: Environment[Any, Any]) -> None:
-        super().check_env(env)
         if self.imitation_steps and self.curriculum.source != "search":
-            player_of(env)
+            check_teacher(env)

@@ -12,9 +12,10 @@ from factoriax.features.loose_ends import (
     port_inputs,
     ports_of,
 )
-from factoriax.features.vocabulary import Vocabulary
+from factoriax.features.vocabulary import FULL_VOCABULARY, Vocabulary
 
 __all__ = [
+    "FULL_VOCABULARY",
     "NUM_CHOICES",
     "OPTIONS",
     "Decoder",

@@ -53,6 +53,14 @@ def view_of(env: Environment[Any, Any], params: Any) -> View | None:
     return View(profile, False, tiles.height, tiles.width)
 
 
+class Layout(NamedTuple):
+    """How `Features.tiles` is packed."""
+
+    grid: tuple[int, int]  # the height and the width
+    word_sizes: tuple[int, ...]  # how many bits each word uses
+    marks_player: bool  # whether the first word's last bit says where the agent acts
+
+
 class Features(struct.PyTreeNode):
     """What a network reads, with any batch axes in front."""
 
@@ -60,7 +68,7 @@ class Features(struct.PyTreeNode):
     tiles: tuple[Array, ...] = ()  # uint32 words of bits, one of each for every tile
     picture: Array | None = None  # uint8 [H, W, 3]
     offsets: Array | None = None  # int16 [2, kinds]: the bearings, where they are attended to
-    decoder: "Decoder | None" = struct.field(pytree_node=False, default=None)  # of the tiles
+    layout: Layout | None = struct.field(pytree_node=False, default=None)
 
 
 def undecoded(obs: Any) -> Features:
@@ -171,7 +179,8 @@ class Decoder:
             planes = self._crop(planes, x + columns, y + rows)
         flat = jnp.concatenate([part.astype(jnp.float32).ravel() for part in scalars])
         words = self._words(planes, y * self.width + x)
-        return Features(flat, words, offsets=offsets, decoder=self)
+        layout = Layout(self.grid, self.word_sizes, self.marks_player)
+        return Features(flat, words, offsets=offsets, layout=layout)
 
     def _crop(self, planes: dict[str, Array], x: Array, y: Array) -> dict[str, Array]:
         inside = (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)

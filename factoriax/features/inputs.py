@@ -21,8 +21,8 @@ def flat_inputs(obs: Any) -> list[Array]:
     """A batch of `Features`, or of observations, as `float32[N, size]` parts."""
     features = obs if isinstance(obs, Features) else jax.vmap(undecoded)(obs)
     parts = [features.scalars]
-    if features.decoder is not None:
-        words = zip(features.tiles, features.decoder.word_sizes, strict=True)
+    if features.layout is not None:
+        words = zip(features.tiles, features.layout.word_sizes, strict=True)
         parts += [_bits(word, size, -2) for word, size in words]
     if features.picture is not None:
         parts.append(features.picture / 255)
@@ -31,8 +31,8 @@ def flat_inputs(obs: Any) -> list[Array]:
 
 def tile_planes(features: Features) -> list[Array]:
     """The decoded tiles, as `[N, height, width, bits]` for each word."""
-    assert features.decoder is not None
-    grid, sizes = features.decoder.grid, features.decoder.word_sizes
+    assert features.layout is not None
+    grid, sizes = features.layout.grid, features.layout.word_sizes
     words = zip(features.tiles, sizes, strict=True)
     return [_bits(word, size, -1).reshape(len(word), *grid, size) for word, size in words]
 

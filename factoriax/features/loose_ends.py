@@ -25,6 +25,7 @@ from factoriax.factories.levels import CANVAS
 from factoriax.factories.links import PARTS, Links, item_set, over_tiles, union
 from factoriax.factories.pieces import KINDS, PIECES, crossing, facing_of, kind_of, ores_of, piece
 from factoriax.factories.routing import across
+from factoriax.features.decoding import Features, Layout
 
 # For each port, by the way in which it would give: that step, and the one to its left.
 _AHEAD = STEP[1:]
@@ -55,6 +56,8 @@ _PATCH = np.array(
     [[a * f + b * s - f for a, b in _OFFSETS] for f, s in zip(_AHEAD, _LEFT, strict=True)]
 )
 
+_MAP = Layout((CANVAS, CANVAS), word_sizes=(1, 16), marks_player=True)
+
 _FAR, _CROSSING_COST, _SWEEPS = 100, 4, 32
 _ORE_SET = item_set(*ORES)
 
@@ -77,6 +80,7 @@ class Ports(NamedTuple):
     sensible: Array  # bool[33]
     standing: Array  # uint8[5]: the pieces on the ports, and on the loose end
     at: Array  # int32[5, 2]: their (x, y)
+    whole_map: Features | None = None  # where the loose end is, and the flags of every tile
 
 
 def is_blueprint(obs: Any) -> bool:
@@ -88,8 +92,8 @@ def _parts_of(items: Array) -> Array:
     return jnp.bitwise_or.reduce(jnp.where(holds, PARTS, 0))
 
 
-def ports_of(obs: Mapping[str, Array]) -> Ports:
-    """Of one observation of a blueprint."""
+def ports_of(obs: Mapping[str, Array], whole_map: bool = False) -> Ports:
+    """Return the ports of one observation of a blueprint, and if asked for, the map."""
     ground, pieces = obs["block"].ravel(), (obs["machine"] | obs["direction"] << 4).ravel()
     links = Links.of(obs["block"], pieces)
     carried, lacking = (
@@ -148,6 +152,7 @@ def ports_of(obs: Mapping[str, Array]) -> Ports:
     fed = (links.from_feeders(carried)[0] | links.from_feeders(carried)[1])[end] > 0
     facts = _facts(obs, need, kind == int(Machine.PALLET), fed)
     numbers = _bearings(away, roles & need > 0, roles & under > 0, roles & pending > 0, obs["kit"])
+    planes = u16(np.arange(CANVAS**2) == end), words
     return Ports(
         tiles=seen,
         numbers=jnp.hstack([numbers, jnp.tile(facts, (4, 1))]),
@@ -155,6 +160,7 @@ def ports_of(obs: Mapping[str, Array]) -> Ports:
         sensible=jnp.append((feeds[:, None] & ~spared).ravel(), True),
         standing=standing,
         at=at,
+        whole_map=Features(facts, planes, layout=_MAP) if whole_map else None,
     )
 
 

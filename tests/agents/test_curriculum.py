@@ -2,7 +2,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from factoriax.agents.ppo.imitation import Lesson
+from factoriax.agents import Encoder
+from factoriax.agents.ppo.imitation import WarmStart
 from factoriax.agents.starts import Curriculum
 
 import factoriax
@@ -74,7 +75,8 @@ def test_one_environments_furthest_state_restarts_the_stalled_others():
 @pytest.mark.parametrize(("done", "share"), [(0, 1), (0.125, 0.5), (0.25, 0), (1, 0)])
 def test_the_teacher_hands_over_in_the_first_quarter(done, share):
     own, label, uniform = jnp.zeros(100, int), jnp.ones(100, int), jnp.arange(100) / 100
-    assert Lesson(jnp.float32(done)).overrule(own, label, uniform).mean() == pytest.approx(share)
+    warm_start = WarmStart(Encoder(2, (0, 1)), jnp.float32(done))
+    assert warm_start.overrule(own, label, uniform).mean() == pytest.approx(share)
 
 
 def test_a_short_solution_fills_every_stage():

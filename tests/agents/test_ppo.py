@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from factoriax.agents import PPO
-from factoriax.agents.descent import shuffled
+from factoriax.agents.optimiser import shuffled
 from factoriax.agents.ppo.loss import Targets
 from factoriax.agents.sampling import draw
 

@@ -25,7 +25,6 @@ POLICY = Path(__file__).parents[2] / "results" / "policies" / "factories"
         ("level=[mining,craft_miners] level.missing=2", "level.missing is for"),
         ("level=[factory_haul,mining]", "cannot mix factory levels with others"),
         ("level=factory_haul level.layout=fixed", "takes no level.layout"),
-        ("level=factory_haul agent=ppo_gru", "agent.decode=false"),
         ("level=factory_haul level.mode=embodied agent=scripted", "no scripted player"),
         ("level=factory_repair level.missing=2", "draws its own faults"),
     ],
@@ -78,6 +77,14 @@ def test_hauling_is_learned_from_the_score_and_replayed(tmp_path):
     assert last["episode/score"] > 0.9 and last["episode/success"] > 0.9
     assert figures["return"] > figures["score"] + 0.3
     assert len(Recording.load(tmp_path / "episode.npz")) > 62
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_hauling_is_learned_with_a_memory(tmp_path):
+    settings = "level=factory_haul agent=ppo_gru level.tasks=512 total_steps=2e5 eval.episodes=64"
+    quiet = "devices=1", "replay.enabled=false", "wandb.mode=disabled", f"run_dir={tmp_path}"
+    assert factoriax.train([*settings.split(), *quiet]).summary["eval"]["success_rate"] > 0.9
 
 
 @pytest.mark.slow

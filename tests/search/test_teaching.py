@@ -6,16 +6,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from factoriax.agents.self_imitation import BestPlay, weighed
+from factoriax.agents import PPO
+from factoriax.agents.self_imitation import BestPlay, sequences_at, weighted_mean
 
 from factoriax import load_policy, train
 from factoriax.analysis import Recording
 from factoriax.errors import InputError
 from factoriax.render.modes import Watching
-from factoriax.training import Rollout, Transition
+from factoriax.training import Demonstrations, Rollout, Spec, Transition
 
 WORKSHOP = "level=file", f"level.path={Path(__file__).with_name('workshop.yaml')}"
 QUIET = "wandb.mode=disabled", "devices=1", "eval.episodes=32", "eval.every_steps=1e9"
+SPEC = Spec(jax.ShapeDtypeStruct((), jnp.float32), 2)
 
 
 def rollout(reward):
@@ -27,22 +29,39 @@ def rollout(reward):
 
 
 def test_each_environment_keeps_the_rollout_that_earned_most():
-    best = BestPlay.empty(jnp.zeros(3), 2, 2).challenged(rollout([[1, 0, 0], [2, 1, 0]]), 0.5)
-    best = best.challenged(rollout([[0, 0, 0], [1, 4, 0]]), 0.5)
+    best = BestPlay.empty(PPO(rollout_steps=2).bind(SPEC), jnp.zeros(3))
+    best = best.updated(rollout([[1, 0, 0], [2, 1, 0]]), 0.5)
+    best = best.updated(rollout([[0, 0, 0], [1, 4, 0]]), 0.5)
     assert best.steps.returns.tolist() == [[2, 2], [2, 4], [-np.inf, -np.inf]]
+
+
+def test_a_memory_learns_from_sequences_and_its_own_begin_with_their_carry():
+    ppo, steps = PPO(rollout_steps=2, memory=1).bind(SPEC), np.arange(10, 14)
+    solutions = Demonstrations(np.float32(steps), np.ones((4, 2), bool), steps, steps == 12)
+    played = rollout([[1, 3], [2, 4]])._replace(first_carry=(np.array([[5], [6]], "f"),))
+
+    @jax.jit
+    def minibatch():
+        best = BestPlay.empty(ppo, jnp.zeros(2)).updated(played, 0.5)
+        solved = jax.tree.map(jnp.asarray, solutions)
+        return sequences_at(ppo, [jnp.array([1, 0]), jnp.array([3])], solved, best)
+
+    (carry,), examples = minibatch()
+    assert carry.tolist() == [[0], [0], [6]]
+    assert examples.action.tolist() == examples.obs.tolist() == [[12, 10, 3], [13, 11, 4]]
+    assert examples.ended.tolist() == [[True, False, False], [False] * 3]
 
 
 @pytest.mark.parametrize(("with_own", "weights"), [(True, [1, 0.25, 0, 0]), (False, [1, 0, 0, 0])])
 def test_own_steps_count_by_how_far_they_beat_the_value(with_own, weights):
     returns = jnp.array([np.inf, 0.75, 0.25, -np.inf])
-    slope = jax.grad(weighed)(jnp.ones(4), jnp.full(4, 0.5), returns, with_own)
+    slope = jax.grad(weighted_mean)(jnp.ones(4), jnp.full(4, 0.5), returns, with_own)
     assert (4 * slope).tolist() == weights
 
 
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("agent=ppo_gru", "no memory"),
         ("agent.imitation_steps=9 agent.imitation_batch=0", "imitation_batch above 0"),
         ("level=factory_haul", "walks a map"),
         ("level=team_mining", "one player"),
@@ -69,6 +88,22 @@ def test_a_network_learns_the_found_plan_for_new_layouts(tmp_path):
     for _ in range(70):
         watching.handle("right")
     assert watching.scene.state.timestep == 70 and watching.scene.state.goal_reached
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "agent",
+    [
+        pytest.param("ppo_gru agent.imitation_steps=1e9", marks=pytest.mark.guard),
+        "pqn_gru",
+    ],
+)
+def test_a_memory_is_learned_from_the_solutions(tmp_path, agent):
+    """Without one, half of the episodes succeed. PPO here does nothing but imitate."""
+    command = f"level=memory_corridor agent={agent} agent.curriculum.source=search total_steps=1e4"
+    command += " agent.num_envs=16 agent.rollout_steps=16 agent.imitation_examples=512"
+    results = train([*command.split(), *QUIET, "replay.enabled=false", f"run_dir={tmp_path}"])
+    assert results.summary["eval"]["success_rate"] > 0.9
 
 
 @pytest.mark.slow

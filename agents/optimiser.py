@@ -17,36 +17,36 @@ T = TypeVar("T")
 _MAX_SAMPLES = 2**26  # of an update on one device, which leaves `shuffled` six random bits
 
 
-def first_moments(weights: Any) -> optax.OptState:
+def initial_opt_state(weights: Any) -> optax.OptState:
     return optax.scale_by_adam().init(jnp.zeros(optax.tree.size(weights)))
 
 
-def descend(
-    loss: Callable[[T, Array], tuple[Array, dict[str, Array]]],
+def minimize(
+    loss: Callable[[T, Any], tuple[Array, dict[str, Array]]],
     weights: T,
-    moments: optax.OptState,
-    minibatches: Array,
+    opt_state: optax.OptState,
+    minibatches: Any,
     lr: Array,
     max_grad_norm: ArrayLike,
     eps: Any = 1e-5,
 ) -> tuple[T, optax.OptState, dict[str, Array]]:
-    """A step on `loss(weights, row)` for each row of `minibatches`, and the mean of its metrics."""
+    """Take a step on `loss(weights, row)` for each row of `minibatches`. Metrics are averaged."""
     # As one vector, the weights take a few kernels to update instead of a few for each layer.
     start, as_weights = ravel_pytree(weights)
-    slope = jax.grad(lambda flat, chosen: loss(as_weights(flat), chosen), has_aux=True)
+    gradient_of = jax.grad(lambda flat, row: loss(as_weights(flat), row), has_aux=True)
 
-    def step(fit: tuple[Array, Any], chosen: Array) -> tuple[tuple[Array, Any], dict[str, Array]]:
-        gradient, metrics = slope(fit[0], chosen)
+    def step(fit: tuple[Array, Any], row: Any) -> tuple[tuple[Array, Any], dict[str, Array]]:
+        gradient, metrics = gradient_of(fit[0], row)
         gradient = mean_over_devices(gradient)
         norm = jnp.linalg.norm(gradient)
         # A norm that overflows has diverged. Shrinking the step to nothing would hide that.
         shrink = jnp.where(jnp.isinf(norm), jnp.nan, jnp.minimum(1, max_grad_norm / (norm + 1e-12)))
-        direction, moments = optax.scale_by_adam(eps=eps).update(shrink * gradient, fit[1])
-        return (fit[0] - lr * direction, moments), {**metrics, "grad_norm": norm}
+        direction, opt_state = optax.scale_by_adam(eps=eps).update(shrink * gradient, fit[1])
+        return (fit[0] - lr * direction, opt_state), {**metrics, "grad_norm": norm}
 
-    (flat, moments), metrics = jax.lax.scan(step, (start, moments), minibatches)
+    (flat, opt_state), metrics = jax.lax.scan(step, (start, opt_state), minibatches)
     means = jnp.stack(list(metrics.values())).mean(axis=1)
-    return as_weights(flat), moments, dict(zip(metrics, means, strict=True))
+    return as_weights(flat), opt_state, dict(zip(metrics, means, strict=True))
 
 
 def shuffled(key: Array, count: int, size: int) -> Array:
