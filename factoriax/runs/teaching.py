@@ -83,11 +83,10 @@ class _Teacher:
         """A sample of their steps or of sequences of them, or all of them over and over."""
         states = np.array([state for episode in episodes for state in episode.states])
         actions = np.array([action for episode in episodes for action in episode.actions], np.int32)
-        ended = np.array(
-            [i == len(e.actions) for e in episodes for i, _ in enumerate(e.actions, 1)]
-        )
-        length = self._length or 1
-        firsts = length * np.random.default_rng(seed).permutation(-(-len(actions) // length))
+        times = np.concatenate([np.arange(len(episode.actions)) for episode in episodes])
+        ended, length = np.roll(times, -1) == 0, self._length or 1
+        # An episode that fits in a sequence is shown whole. The next one fills what is left.
+        firsts = np.random.default_rng(seed).permutation(np.flatnonzero(times % length == 0))
         chosen = (firsts[:, None] + np.arange(length)).ravel()[:size] % len(actions)
         blocks = np.resize(chosen, (-(-len(chosen) // _BLOCK), _BLOCK))
         obs, mask = _joined(
