@@ -5,7 +5,7 @@ return was above the value that it now expects: the policy's term of self-imitat
 al., 2018). It has neither that paper's term for the value nor its prioritised replay of episodes.
 
 A network with memory learns from sequences as long as a rollout. Its own begin with the carry that
-it had then, and a solution's with a blank one, even in the middle of an episode.
+it had then, and a solution's with a blank one, even where a longer episode was cut.
 """
 
 from typing import Any, NamedTuple
