@@ -27,7 +27,7 @@ class Examples(NamedTuple):
     mask: Array
     action: Array
     returns: Array  # infinite for a solution's step, and minus that for none at all
-    ended: Array | None  # kept for a memory only
+    ended: Any  # flags, or None where they are kept for a network with no memory
 
 
 class BestPlay(NamedTuple):
@@ -61,7 +61,8 @@ class BestPlay(NamedTuple):
 def draw(key: Array, minibatches: int, steps: int, length: int) -> list[Array]:
     """Return for each minibatch the numbers that choose the solutions' sequences, and its own."""
     shown, own = -(-steps // length), -(-(steps // _SHOWN_PER_OWN) // length)
-    return jnp.hsplit(jax.random.randint(key, (minibatches, shown + own), 0, 2**31 - 1), [shown])
+    numbers = jax.random.randint(key, (minibatches, shown + own), 0, 2**31 - 1)
+    return [numbers[:, :shown], numbers[:, shown:]]
 
 
 def sequences_at(
