@@ -231,7 +231,7 @@ class Environment(abc.ABC, Generic[State, Params]):
     def observation_space(self, params: Params | None = None) -> Any:
         """Return the space of observations: a `Box`, or a `Dict` of them."""
         obs, _ = self.shapes(params)
-        is_flat = self.view(self._or_default(params)) is not None
+        is_flat = not isinstance(obs, dict) and self.view(self._or_default(params))
         return Box(0.0, 1.0, obs.shape, obs.dtype) if is_flat else space_of(obs)
 
     def state_space(self, params: Params | None = None) -> Any:

@@ -12,7 +12,7 @@ from factoriax.engine.constants import Action, ItemType
 from factoriax.engine.params import EnvParams
 from factoriax.engine.rules import tick
 from factoriax.engine.state import EnvState
-from factoriax.env.base import Obs, Outcome
+from factoriax.env.base import Obs, Outcome, View
 from factoriax.env.factory import FactoryEnv
 from factoriax.env.single import FactoriaxEnv
 from factoriax.factories.pieces import upright
@@ -69,6 +69,9 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
     def observe(self, state: EmbodiedState, params: EnvParams) -> Obs:
         item = state.task.item == np.arange(ItemType.COAL, ItemType.SENSOR + 1)
         return {"view": self._viewer.observe(state.world, params), "item": jnp.float32(item)}
+
+    def view(self, params: EnvParams) -> View | None:
+        return self._viewer.view(params)  # of the `view` in its observation
 
     def action_mask(self, state: EmbodiedState, params: EnvParams | None = None) -> Array:
         return player.action_mask(state.world, self._or_default(params), offer_done=True)

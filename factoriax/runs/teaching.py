@@ -29,7 +29,9 @@ def teach(population: Population, progress: Progress, settings: SearchConfig) ->
     """Put each member's solutions into the first state, and return a row of metrics for each."""
     algorithm, tasks, state = population.algorithm, population.tasks, to_host(progress.state)
     teachers = [teacher_of(task.env, algorithm.curriculum.source) for task in tasks]
-    sizes = list(map(len, np.array_split(range(algorithm.wanted_demonstrations), len(tasks))))
+    length = algorithm.demonstration_length or 1
+    shares = np.array_split(range(algorithm.wanted_demonstrations // length), len(tasks))
+    sizes = [length * len(share) for share in shares]
     observers = [_observer(algorithm, task) for task in tasks]
     assert algorithm.starts is not None
     members, metrics = [], []
@@ -37,12 +39,14 @@ def teach(population: Population, progress: Progress, settings: SearchConfig) ->
         own, starts, shown, found = rows(state, index), [], [], []
         for level, (task, size) in enumerate(zip(tasks, sizes, strict=True)):
             batch = len(own.actors[level].reported)
-            request = Request(settings, batch, algorithm.curriculum.stages, size)
+            request = Request(settings, batch, algorithm.curriculum.stages, size, length)
             found.append(solutions := _solved(teachers[level], task, seed, request))
             before = StartsState(own.starts_per_env[level], own.starts[level])
             starts.append(algorithm.starts.along(before, solutions.stages).per_env)
             shown += [_demonstrations(observers[level], solutions, size)] if size else []
         demonstrations = _joined(shown) if shown else None
+        if demonstrations and not algorithm.demonstration_length:
+            demonstrations = demonstrations._replace(ended=None)
         members.append(own.replace(starts_per_env=tuple(starts), demonstrations=demonstrations))
         steps, success = sum(s.steps for s in found), np.mean([s.won / s.layouts for s in found])
         searched = {"search/steps": steps, "search/success": float(success)}
@@ -85,8 +89,8 @@ def _demonstrations(observe: Any, solutions: Solutions, size: int) -> Demonstrat
     count = len(solutions.actions)
     blocks = np.resize(np.arange(count), (-(-count // _BLOCK), _BLOCK))
     obs, mask = _joined([observe(rows(solutions.states, block)) for block in blocks])
-    actions: Any = solutions.actions
-    return rows(Demonstrations(obs, mask, actions), np.arange(size) % count)
+    taken: Any = solutions.actions, solutions.ended
+    return rows(Demonstrations(obs, mask, *taken), np.arange(size) % count)
 
 
 def _joined(parts: list[Any]) -> Any:

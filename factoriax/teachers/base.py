@@ -25,23 +25,23 @@ class Request(NamedTuple):
     environments: int
     stages: int
     examples: int
+    length: int  # of a sequence of examples
 
 
 class Solutions(NamedTuple):
     """What such a teacher has found, in NumPy."""
 
     stages: Any  # `[environments, stages]` states along them
-    states: Any  # up to `examples` states, in no order
+    states: Any  # up to `examples` states, in sequences that are in no order
     actions: np.ndarray  # the one that it took in each
+    ended: np.ndarray  # whether that was an episode's last
     won: int
     layouts: int
     steps: int  # that it simulated
 
 
 class Teacher:
-    """One that `advises` labels the learner's own states. Any other shows its `solutions`."""
-
-    advises = True
+    """It is imitated through `advise`, on the learner's own states, or else through `solutions`."""
 
     def __init__(self, env: Environment[Any, Any]) -> None:
         self.env = env

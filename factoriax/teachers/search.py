@@ -24,8 +24,6 @@ _MAX_HELD_BYTES = 2**30  # of states along the solutions
 
 
 class SearchTeacher(Teacher):
-    advises = False
-
     def __init__(self, env: Environment[Any, Any]) -> None:
         require("search", env)
         super().__init__(env)
@@ -54,9 +52,17 @@ class SearchTeacher(Teacher):
         stages = np.array([[along[i * len(along) // count] for i in range(count)] for along in own])
         states = np.array([state for episode in episodes for state in episode.states])
         actions = np.array([action for episode in episodes for action in episode.actions], np.int32)
-        chosen = np.random.default_rng(seed).permutation(len(actions))[: max(request.examples, 1)]
+        times = np.concatenate([np.arange(len(episode.actions)) for episode in episodes])
+        # An episode that fits in a sequence is shown whole. The next one fills what is left.
+        firsts = np.random.default_rng(seed).permutation(
+            np.flatnonzero(times % request.length == 0)
+        )
+        rows = (firsts[:, None] + np.arange(request.length)).ravel()[: request.examples] % len(
+            times
+        )
+        examples = restored(states[rows]), actions[rows], np.roll(times, -1)[rows] == 0
         counts = sum(plan.success for plan in plans), len(roots), simulator.steps
-        return Solutions(restored(stages), restored(states[chosen]), actions[chosen], *counts)
+        return Solutions(restored(stages), *examples, *counts)
 
     def _played(self, plans: list[Any], steps: int) -> list[Episode]:
         """Return the episodes of the first plans, enough of them for so many steps."""
