@@ -66,7 +66,7 @@ def _job(composed: DictConfig, gpus: str | None) -> float:
             group = group or Path(job.runtime.output_dir).parent.name
             tracking = dataclasses.replace(config.wandb, group=group)
             config = dataclasses.replace(config, wandb=tracking)
-        with failing_together():
+        with failing_together(config.run_dir):
             return run(config).objective
     except (InputError, RunError) as error:
         # Hydra reports only the first failure, and only at the end.

@@ -1,16 +1,19 @@
 """Joining the other processes of a run, and stopping with them when one fails."""
 
 import contextlib
-import itertools
 import os
+import secrets
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import NoReturn
 
 import jax
-from jax._src.distributed import global_state  # JAX has no public name for its shared store
+import numpy as np
+from jax.experimental import multihost_utils
 
 from factoriax.config.schema import DistributedConfig
 from factoriax.errors import InputError
@@ -19,7 +22,7 @@ from factoriax.host.process import RunError
 _HEARTBEAT_SECONDS = 20  # a process that is silent for this long has been killed
 _GRACE_SECONDS = 5.0  # for the others to meet the same error and to close their files
 _POLL_SECONDS = 0.5
-_runs = itertools.count()
+_PATH_BYTES = 4096
 
 
 def join(cluster: DistributedConfig) -> None:
@@ -55,45 +58,77 @@ def _has_its_gpus_to_itself() -> bool:
 
 
 @contextlib.contextmanager
-def failing_together() -> Iterator[None]:
+def failing_together(run_dir: str | None = None) -> Iterator[None]:
     """Every process enters this around a run. An error that all of them meet is raised as usual.
 
-    After any other, all of them exit with its message: the rest are waiting inside a collective,
-    which no exception can reach.
+    After any other, all of them exit with its message, which travels as a file in the run's
+    folder: the rest are waiting inside a collective, which no exception can reach.
     """
-    if not jax.distributed.is_initialized():
+    notes = _agree_on_notes(run_dir) if jax.distributed.is_initialized() else []
+    if not notes:
         yield
         return
-    store: Any = global_state.client
-    key, left = f"factoriax/failure/{next(_runs)}", threading.Event()
-    watcher = threading.Thread(target=_watch, args=(store, key, left), daemon=True)
+    own, left = notes[jax.process_index()], threading.Event()
+    watcher = threading.Thread(target=_watch, args=(notes, left), daemon=True)
     watcher.start()
     try:
         yield
     except Exception as error:
         left.set()
-        plain = isinstance(error, InputError | RunError | OSError | jax.errors.JaxRuntimeError)
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         message = f"Process {jax.process_index()} failed: {cause}"
-        try:
-            store.key_value_set(key, message, allow_overwrite=True)
-            store.wait_at_barrier(key, int(1000 * (_GRACE_SECONDS + 2 * _POLL_SECONDS)))
-        except jax.errors.JaxRuntimeError:
-            if not plain:
-                traceback.print_exception(error)
-            _exit(message)
-        raise
+        with contextlib.suppress(OSError):  # the others then stop when this one falls silent
+            own.parent.mkdir(parents=True, exist_ok=True)
+            own.write_text(message, "utf-8", "replace")
+        together = _all_fail(notes)
+        with contextlib.suppress(OSError):
+            own.unlink()
+        if together:
+            raise
+        if not isinstance(error, InputError | RunError | OSError | jax.errors.JaxRuntimeError):
+            traceback.print_exception(error)
+        _exit(message)
     finally:
         left.set()
         watcher.join()
 
 
-def _watch(store: Any, key: str, left: threading.Event) -> None:
+def _agree_on_notes(run_dir: str | None) -> list[Path]:
+    """The file in which each process would tell of its failure, or none if no process has a folder.
+
+    A process whose settings were refused knows no folder, so all take the first that is offered.
+    """
+    offer = os.fsencode(Path(run_dir, f".failure-{secrets.token_hex(4)}")) if run_dir else b""
+    padded = np.frombuffer(offer.ljust(_PATH_BYTES, b"\0")[:_PATH_BYTES], np.uint8)
+    offers = (row.tobytes().rstrip(b"\0") for row in multihost_utils.process_allgather(padded))
+    stem = os.fsdecode(next(filter(None, offers), b""))
+    return [Path(f"{stem}-{index}") for index in range(jax.process_count()) if stem]
+
+
+def _read(notes: list[Path]) -> list[str]:
+    messages = []
+    for note in notes:
+        with contextlib.suppress(OSError):  # that process has not failed
+            messages.append(note.read_text("utf-8", "replace"))
+    return [message for message in messages if message]
+
+
+def _all_fail(notes: list[Path]) -> bool:
+    """Waits until every process has failed, or until those that have not will have exited."""
+    deadline = time.monotonic() + _GRACE_SECONDS + 2 * _POLL_SECONDS
+    while time.monotonic() < deadline:
+        if len(_read(notes)) == len(notes):
+            with contextlib.suppress(jax.errors.JaxRuntimeError):  # one has given up meanwhile
+                multihost_utils.sync_global_devices("every process has read the notes")
+                return True
+        time.sleep(_POLL_SECONDS)
+    return False
+
+
+def _watch(notes: list[Path], left: threading.Event) -> None:
     while not left.wait(_POLL_SECONDS):
-        with contextlib.suppress(jax.errors.JaxRuntimeError):  # there is no such key yet
-            message = store.key_value_try_get(key)
-            if not left.wait(_GRACE_SECONDS):
-                _exit(message)
+        if (messages := _read(notes)) and not left.wait(_GRACE_SECONDS):
+            _exit(messages[0])
 
 
 def _exit(message: str) -> NoReturn:
