@@ -46,7 +46,7 @@ def check_video_path(path: str | os.PathLike[str]) -> None:
     if path.suffix.lower() not in _KINDS:
         raise InputError(f"A video's name must end in .gif or .mp4, which {path.name!r} does not.")
     if path.suffix.lower() == ".mp4" and importlib.util.find_spec("imageio_ffmpeg") is None:
-        raise InputError('MP4 needs an extra: pip install ".[video]". GIF does not.')
+        raise InputError('MP4 needs an extra: pip install -e ".[video]". GIF does not.')
     check_output(path, _KINDS[path.suffix.lower()])
 
 

@@ -23,7 +23,7 @@ _VIDEO = (
 def display(otherwise: str = _VIDEO) -> Iterator[None]:
     """Connects to the display, which must be there before any level is compiled for it."""
     if importlib.util.find_spec("pygame") is None:
-        raise InputError('The window needs an extra: pip install ".[play]".')
+        raise InputError('The window needs an extra: pip install -e ".[play]".')
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     import pygame
 

@@ -9,19 +9,18 @@ from collections.abc import Mapping
 from typing import Any, Self, TypeVar
 
 import jax
-from flax import traverse_util
+from flax import linen, traverse_util
 
-M = TypeVar("M")
+M = TypeVar("M", bound=linen.Module)
 _Path = tuple[str, ...]
 
 
 def labelled(label: str, module: M, **inner: str) -> M:
     """Labels a Flax module that has just been made. `inner` labels its submodules, by name."""
-    scope = module.scope  # type: ignore[attr-defined]
-    if scope.is_mutable_collection("labels"):
-        scope.put_variable("labels", "label", label)
+    if module.is_mutable_collection("labels"):
+        module.put_variable("labels", "label", label)
         for name, own in inner.items():
-            scope.put_variable("labels", name, {"label": own})
+            module.put_variable("labels", name, {"label": own})
     return module
 
 
