@@ -19,11 +19,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from factoriax.bench.commands import README_RUN, timed
-from factoriax.bench.factory import BUSY_CHUNKS, factory_lists
-from factoriax.bench.results import results_writer
-from factoriax.bench.workers import BENCH, alternate, spread, started
 from factoriax.host.hardware import cores, describe_hardware
+from measuring.busy_factory import BUSY_CHUNKS, factory_lists
+from measuring.commands import README_RUN, timed
+from measuring.results import results_writer
+from measuring.workers import BENCH, alternate, spread, started
 
 ROOT = Path(__file__).resolve().parents[1]
 SIDES = ("ours", "reference")  # the names that `alternate` takes a ratio of
@@ -88,7 +88,7 @@ def engine(trees: Trees, repeats: int) -> dict[str, Any]:
     """A worker on each side builds a piece of work, and then they take turns at it."""
     found = {}
     with contextlib.ExitStack() as stack, ThreadPoolExecutor() as pool:
-        command = [sys.executable, "-m", "outside.release"]
+        command = [sys.executable, "-m", "measuring.release"]
         sides = {
             name: stack.enter_context(started(command, BENCH, PYTHONPATH=str(tree)))
             for name, tree in trees.items()

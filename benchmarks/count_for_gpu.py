@@ -16,7 +16,6 @@ from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from factoriax import VectorEnv
-from factoriax.bench.results import results_writer
 from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import hyperparameters_of
@@ -24,6 +23,7 @@ from factoriax.config.loading import load_config
 from factoriax.host.memory import needed_by
 from factoriax.storage.transfer import vocabulary_for
 from factoriax.training.population import Population
+from measuring.results import results_writer
 
 LEVELS, NUM_ENVS = ("fill_pallet", "easy_rocket", "rocket"), 2048
 _LAUNCHES = ("fusion", "fusion-start", "async-start", "custom-call", "copy", "sort")

@@ -15,10 +15,10 @@ from typing import Any
 
 import jax
 
-from factoriax.bench.factory import BUSY_CHUNKS, factory_lists
-from factoriax.bench.results import results_writer
-from factoriax.bench.workers import Worker, alternate, reference_flags, worker
 from factoriax.host.hardware import cores, describe_hardware
+from measuring.busy_factory import BUSY_CHUNKS, factory_lists
+from measuring.results import results_writer
+from measuring.workers import Worker, alternate, reference_flags, worker
 
 ROOT = Path(__file__).resolve().parents[1]
 REPEATS = 3

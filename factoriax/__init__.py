@@ -1,7 +1,6 @@
 """A factory-building grid world for reinforcement learning, and its trainer, in pure JAX."""
 
 import importlib
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from factoriax.engine.observations import OBSERVATIONS
@@ -17,10 +16,6 @@ if TYPE_CHECKING:
     from factoriax.runs.training import train
     from factoriax.storage.policy import load_policy
     from factoriax.text import action_named, describe, why_not
-
-# In a checkout, `factoriax.agents` and `factoriax.configs` lie beside this package, not in it.
-if not Path(__file__).with_name("agents").exists():
-    __path__.append(str(Path(__file__).parents[1]))
 
 __all__ = [
     "LEVELS",

@@ -1,4 +1,4 @@
-"""Two contracts for import-linter. Its own cannot see `agents/` under its installed name, nor tell
+"""Contracts for import-linter. Its own cannot see `agents/` under its installed name, nor tell
 a module's public names from the rest.
 """
 
@@ -10,13 +10,14 @@ from importlinter import Contract, ContractCheck, fields, output
 
 
 class _EachImport(Contract):
-    folder = fields.StringField()
+    folders = fields.ListField(subfield=fields.StringField())
     modules = fields.ListField(subfield=fields.StringField())
 
     def check(self, graph, verbose):
         faults = [
             f"{path}:{node.lineno} imports {name}"
-            for path in sorted(Path(self.folder).rglob("*.py"))
+            for folder in self.folders
+            for path in sorted(Path(folder).rglob("*.py"))
             for node in ast.walk(ast.parse(path.read_bytes()))
             if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0)
             for alias in node.names
@@ -40,3 +41,11 @@ class PublicNames(_EachImport):
         if name.split(".")[0] != "factoriax":
             return True
         return module in self.modules and last in importlib.import_module(module).__all__
+
+
+class NoPrivateNames(_EachImport):
+    """Of other libraries. `modules` are exempt."""
+
+    def allows(self, name):
+        private = any(part.startswith("_") and not part.endswith("__") for part in name.split("."))
+        return not private or name.startswith(tuple(f"{module}." for module in self.modules))

@@ -1,12 +1,12 @@
 import jax
 import numpy as np
 
-from factoriax.bench.factory import BUSY_STEPS, factory_arrays
-from factoriax.bench.outside.release import factory_level
-from factoriax.bench.showing import lines, save_plot
-from factoriax.bench.workers import alternate
 from factoriax.compiling import quick_jit
 from factoriax.engine import Action, ItemType, Machine, tick, to_arrays
+from measuring.busy_factory import BUSY_STEPS, factory_arrays
+from measuring.release import factory_level
+from measuring.showing import lines, save_plot
+from measuring.workers import alternate
 
 
 def test_every_kind_of_machine_works_to_the_end_of_the_busy_window():

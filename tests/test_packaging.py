@@ -2,10 +2,8 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
-
-import factoriax
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = {"factoriax": "factoriax", "agents": "factoriax/agents", "configs": "factoriax/configs"}
@@ -32,6 +30,6 @@ def test_the_wheel_is_whole_and_has_one_top_level_package(tmp_path):
     }
 
 
-def test_a_checkout_finds_its_agents_and_configs_however_it_was_installed():
+def test_an_editable_install_maps_the_agents_and_configs():
     for name in ("agents", "configs"):
-        assert PathFinder.find_spec(f"factoriax.{name}", factoriax.__path__) is not None
+        assert Path(find_spec(f"factoriax.{name}").origin).samefile(ROOT / name / "__init__.py")

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
+import jax
 import numpy as np
-from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -24,6 +24,7 @@ from factoriax.engine.recipes import Recipe, RecipeBook
 
 RULES_VERSION = 2
 _INT32_MAX = 2**31 - 1
+_STATIC = {"static": True}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +35,9 @@ class Briefing:
     offers_done: bool = dataclasses.field(default=False, compare=False)
 
 
-class EnvParams(struct.PyTreeNode):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class EnvParams:
     """Numbers are traced, so changing one costs no compile. The last six fields are static."""
 
     max_timesteps: Array | np.int32
@@ -45,14 +48,14 @@ class EnvParams(struct.PyTreeNode):
     # Shaped rewards must know the agent's discount, and whether it looks past the time limit.
     discount: ArrayLike
     bootstrap_time_limit: ArrayLike
-    recipes: RecipeBook = struct.field(pytree_node=False)
-    blocked_actions: frozenset[Action] = struct.field(pytree_node=False)
-    show_clock: bool = struct.field(pytree_node=False)
+    recipes: RecipeBook = dataclasses.field(metadata=_STATIC)
+    blocked_actions: frozenset[Action] = dataclasses.field(metadata=_STATIC)
+    show_clock: bool = dataclasses.field(metadata=_STATIC)
     # Stored runs and recordings keep the version that they were made under.
-    rules_version: int = struct.field(pytree_node=False, default=RULES_VERSION)
+    rules_version: int = dataclasses.field(metadata=_STATIC, default=RULES_VERSION)
     # The kinds that the tick compiles rules for. Only `Environment.for_own_states` narrows them.
-    _machines: frozenset[Machine] = struct.field(pytree_node=False, default=frozenset(MACHINES))
-    _briefing: Briefing = struct.field(pytree_node=False, default=Briefing())
+    _machines: frozenset[Machine] = dataclasses.field(metadata=_STATIC, default=frozenset(MACHINES))
+    _briefing: Briefing = dataclasses.field(metadata=_STATIC, default=Briefing())
 
     @classmethod
     def create(
@@ -86,6 +89,13 @@ class EnvParams(struct.PyTreeNode):
             show_clock=show_clock,
         )
 
+    def replace(self, **changes: Any) -> "EnvParams":
+        """Returns a copy with these fields changed. The time limit may go by gymnax's name."""
+        if "max_steps_in_episode" in changes:
+            limit = changes.pop("max_steps_in_episode")
+            return dataclasses.replace(self, max_timesteps=limit, **changes)
+        return dataclasses.replace(self, **changes)
+
     def starting_from(self, items: Iterable[ItemType]) -> "EnvParams":
         """For worlds that start with only these items, counting ores and machines on the map."""
         reachable = self.recipes.reachable(items)
@@ -114,15 +124,3 @@ class EnvParams(struct.PyTreeNode):
     def open_actions(self) -> np.ndarray:
         """`bool[87]`: the actions that the level does not block."""
         return np.array([a == Action.NOOP or a not in self.blocked_actions for a in Action])
-
-
-def _replace(self: EnvParams, **changes: Any) -> EnvParams:
-    """A copy with these fields changed. The time limit may go by gymnax's name."""
-    if "max_steps_in_episode" in changes:
-        return dataclasses.replace(
-            self, max_timesteps=changes.pop("max_steps_in_episode"), **changes
-        )
-    return dataclasses.replace(self, **changes)
-
-
-EnvParams.replace = _replace  # type: ignore[assignment]  # flax overwrites one in the class body

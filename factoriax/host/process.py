@@ -2,22 +2,19 @@
 
 import contextlib
 import logging
-import re
 import shlex
 import subprocess
 import sys
 import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 from tqdm import tqdm
 
 from factoriax.compiling import cache_folder
 from factoriax.errors import InputError
-
-_CACHE_FAULT = r"Error (reading|writing) persistent compilation cache entry for '([^']*)'"
 
 
 class RunError(RuntimeError):
@@ -55,28 +52,26 @@ def use_compile_cache() -> None:
         with contextlib.suppress(RuntimeError, OSError):  # no home, or a read-only one
             jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    warnings.filterwarnings("always", _CACHE_FAULT)
-    if not isinstance(warnings.showwarning, _CacheHealer):
-        warnings.showwarning = _CacheHealer(warnings.showwarning)
+    warnings.filterwarnings("ignore", "Error writing persistent compilation cache entry")
+    if folder := jax.config.values["jax_compilation_cache_dir"]:
+        with contextlib.suppress(OSError):  # it is read-only or remote, or not made yet
+            _delete_cut_entries(Path(folder))
 
 
-class _CacheHealer:
-    """JAX warns of an entry that it cannot read or write, and never replaces one that exists.
+def _delete_cut_entries(cache: Path) -> None:
+    """A kill or a full disk leaves half an entry, which JAX would warn of and never replace.
 
-    So this deletes that program's entries in place of the warning, and JAX stores it anew.
+    Only the entries written since the last check are read.
     """
-
-    def __init__(self, show: Any) -> None:
-        self._show = show
-
-    def __call__(self, message: Warning | str, *place: Any, **more: Any) -> None:
-        if fault := re.match(_CACHE_FAULT, str(message)):
-            with contextlib.suppress(OSError):
-                for entry in Path(jax.config.values["jax_compilation_cache_dir"]).iterdir():
-                    if entry.name.startswith(f"{fault[2]}-"):
-                        entry.unlink(missing_ok=True)
-        else:
-            self._show(message, *place, **more)
+    stamp = cache / ".checked"
+    checked = stamp.stat().st_mtime if stamp.exists() else 0.0
+    stamp.touch()
+    for entry in cache.glob("jit_*-cache"):
+        with contextlib.suppress(OSError, zlib.error):  # it has gone, or is compressed otherwise
+            if entry.stat().st_mtime >= checked:
+                (stream := zlib.decompressobj()).decompress(entry.read_bytes())
+                if not stream.eof:
+                    entry.unlink()
 
 
 @contextlib.contextmanager

@@ -11,7 +11,6 @@ import logging
 import os
 import re
 import shutil
-import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -30,7 +29,6 @@ T = TypeVar("T")
 _MISFIT = "The checkpoint does not fit these settings"
 _LISTED = 4  # of the arrays that do not fit: a changed layer changes those that read it too
 _UNFINISHED = ".orbax-checkpoint-tmp"
-_LATE = "Event loop is closed"  # to each write that ends after Orbax has given up
 _MISSING = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
@@ -99,9 +97,8 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
 @contextlib.contextmanager
 def _orbax(folder: Path) -> Iterator[tuple[Any, Any]]:
     """A manager that this process uses alone, and whose logs give way to our messages."""
-    disabled, report = logging.root.manager.disable, sys.unraisablehook
+    disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)
-    sys.unraisablehook = lambda late: None if str(late.exc_value) == _LATE else report(late)
     try:
         import orbax.checkpoint as ocp  # slow to import, and not needed before the first update
 
@@ -112,9 +109,14 @@ def _orbax(folder: Path) -> Iterator[tuple[Any, Any]]:
         )
         with ocp.CheckpointManager(folder, options=settings) as manager:
             yield manager, ocp.args
-        sys.unraisablehook = report  # not after a failure, whose other writes are still under way
     finally:
         logging.disable(disabled)
+
+
+def _require_room(folder: str, arrays: dict[str, np.ndarray]) -> None:
+    """Raises the system's error if the arrays do not fit. Orbax would add a traceback for each."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.writelines(array.tobytes() for array in arrays.values())
 
 
 def _copy(source: Path, target: Path, sync: bool = False) -> None:
@@ -153,6 +155,7 @@ def save(folder: Path, checkpoint: Checkpoint, keep: int, read_back: bool = Fals
     draft, place = folder / f"{step}{_UNFINISHED}", Path(tempfile.gettempdir())
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            _require_room(scratch, checkpoint.arrays)
             with _orbax(Path(scratch)) as (manager, args):
                 parts = args.Composite(
                     arrays=args.StandardSave(checkpoint.arrays), notes=args.JsonSave(notes)
@@ -170,7 +173,7 @@ def save(folder: Path, checkpoint: Checkpoint, keep: int, read_back: bool = Fals
         for old in replaced + [_retire(folder, old) for old in steps_in(folder)[keep:]]:
             shutil.rmtree(old)
     except Exception as error:  # Orbax and its storage layer raise many types
-        code = re.search(r"os_error_code='(\d+)'", str(_causes(error)[-1]))
+        code = re.search(r"(?:os_error_code='|\[Errno )(\d+)", str(_causes(error)[-1]))
         cause = os.strerror(int(code[1])) if code else _explain(error)
         cause = "the disk is full" if "No space left" in cause or "quota" in cause else cause
         raise RunError(

@@ -101,14 +101,17 @@ class Tracker:
             mode, reason = "offline", f" ({_first_line(error)})"
         for member in self._members:
             try:
-                self._open(member, mode)
+                self._open(member, mode, self._id(member))
             except (wandb.Error, TimeoutError) as error:
                 if mode != "online":
                     raise
-                # A failed start keeps its id. The public cure, teardown, ends a caller's runs too.
-                wandb.setup().ensure_service().inform_finish(self._id(member))
                 mode, reason = "offline", f" ({_first_line(error)})"
-                self._open(member, mode)
+                run_id = self._id(member)
+                if self._runs or callers_run():  # W&B holds a failed id until all its runs end
+                    run_id += "-offline"
+                else:
+                    wandb.teardown()
+                self._open(member, mode, run_id)
         if paths := [str(Path(run.dir).parent) for run in self._runs.values() if run.offline]:
             say(f"W&B is offline{reason}. To upload: {as_command(['wandb', 'sync', *paths])}")
 
@@ -117,7 +120,7 @@ class Tracker:
         given = os.environ.get("WANDB_RUN_ID") if takes_it else None  # by a sweep
         return given or f"{self._stored_id.read_text('utf-8')}-{member.seed}"
 
-    def _open(self, member: Member, mode: Any) -> None:
+    def _open(self, member: Member, mode: Any, run_id: str) -> None:
         """The config comes first, then W&B's variables and settings files, then our defaults."""
         import wandb
 
@@ -140,7 +143,7 @@ class Tracker:
             entity=chosen.entity,
             group=group,
             name=f"{name}/seed {seed}" if len(self._members) > 1 else name,
-            id=self._id(member),
+            id=run_id,
             tags=chosen.tags or None,
             config=flatten(as_data(config)) | member.settings | {"seed": seed},
             dir=path,

@@ -69,7 +69,6 @@ REPORTS = [".html", ".pdf", ".csv", "-table.tex", "-curves.csv", "-seeds.csv"]
         ("score absent.yaml --item coal --picture plot.png", "plot.png"),
         ("task factory_smelt 0 --out answer.txt", "answer.txt"),
         ("bench --repeats 0 --out data.json", "data.json"),
-        ("bench --repeats 0 --out data.json", "data.png"),
     ],
 )
 def test_a_users_file_is_named_before_anything_else_is_read(command, name, capsys):
@@ -97,8 +96,7 @@ def test_stored_outputs_are_known(capsys):
     check_video_path(shutil.copy(ROOT / "results/replays/launch.gif", "."))
     record(ACTIONS[:1]).save(shutil.copy(SAMPLE, "me.npz"))
     assert len(Recording.load("me.npz")) == 1
-    for name in ("cpu.json", "cpu.png"):
-        shutil.copy(ROOT / "results/bench" / name, ".")
+    shutil.copy(ROOT / "results/bench/cpu.json", ".")
     assert "--repeats must" in refusal(capsys, "bench", "--repeats", 0, "--out", "cpu.json")
 
 

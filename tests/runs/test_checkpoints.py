@@ -58,7 +58,7 @@ def test_a_failed_save_gives_its_whole_cause(folder, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
-def test_a_write_that_fails_inside_orbax_ends_in_one_line(tmp_path):
+def test_a_checkpoint_with_no_room_ends_in_one_line(tmp_path):
     program = """
 import pathlib, resource, numpy as np, orbax.checkpoint
 from factoriax.storage import checkpoints

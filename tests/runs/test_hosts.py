@@ -53,7 +53,7 @@ print(jax.jit(jax.numpy.square)(3), jax.jit(jax.numpy.negative)(3))
 """
     cache = {"JAX_COMPILATION_CACHE_DIR": ".", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     python(program, tmp_path, **cache)
-    entries = dict(zip(tmp_path.iterdir(), (0, 100), strict=True))
+    entries = dict(zip(tmp_path.glob("jit_*"), (0, 100), strict=True))
     for entry, size in entries.items():
         os.truncate(entry, size)
     done = python(program, tmp_path, **cache)

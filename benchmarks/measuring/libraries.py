@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from .plain_ppo import plain_ppo
-from .serving import Batch, Work, random_play, serve
+from measuring.serving import Batch, Work, random_play, serve
+from measuring.textbook_ppo import plain_ppo
 
 _ACTIONS = 87
 

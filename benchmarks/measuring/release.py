@@ -9,8 +9,7 @@ import numpy as np
 from factoriax import LEVELS, FactoriaxEnv, Level, SkillEnv, VectorEnv
 from factoriax.engine import EnvParams, from_arrays, tick
 from factoriax.factories import frozen_tasks, score_blueprints
-
-from .serving import CHUNK, Batch, Work, random_play, serve
+from measuring.serving import CHUNK, Batch, Work, random_play, serve
 
 
 def factory_level(arrays: dict[str, np.ndarray]) -> Level:

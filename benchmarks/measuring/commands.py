@@ -12,9 +12,9 @@ from typing import Any
 
 import psutil
 
-from factoriax.bench.workers import spread
 from factoriax.config.loading import load_config
 from factoriax.host.process import RunError
+from measuring.workers import spread
 
 README_RUN = ["level=fill_pallet", "reward=dense"]
 _SOLVE = {"fill_pallet": README_RUN, "mining": ["level=mining"]}

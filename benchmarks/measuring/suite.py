@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from factoriax.bench.commands import time_commands
-from factoriax.bench.factory import BUSY_CHUNKS, factory_lists
-from factoriax.bench.outside.serving import CHUNK
-from factoriax.bench.workers import Worker, alternate, reference_flags, worker
 from factoriax.config.loading import load_config
 from factoriax.errors import InputError
 from factoriax.levels.scenarios import SCENARIOS
+from measuring.busy_factory import BUSY_CHUNKS, factory_lists
+from measuring.commands import time_commands
+from measuring.serving import CHUNK
+from measuring.workers import Worker, alternate, reference_flags, worker
 
 Found = dict[str, Any]
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from factoriax.bench.outside.serving import CHUNK
 from factoriax.engine import BlockType, Direction, ItemType, Machine
+from measuring.serving import CHUNK
 
 _BLOCK = 8
 _L, _R, _U, _D = Direction

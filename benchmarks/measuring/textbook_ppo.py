@@ -10,7 +10,7 @@ import optax
 from jax import Array
 from jax.sharding import NamedSharding
 
-from .serving import CORE, SPLIT, WHOLE, Batch, Work, compiled, core_key, over_cores
+from measuring.serving import CORE, SPLIT, WHOLE, Batch, Work, compiled, core_key, over_cores
 
 
 class _Towers(nn.Module):

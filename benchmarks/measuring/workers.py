@@ -17,7 +17,7 @@ import jax
 from factoriax.host.hardware import cores
 from factoriax.host.process import RunError
 
-BENCH = Path(__file__).parent
+BENCH = Path(__file__).parents[1]
 # Workers compile afresh, and share an accelerator with each other.
 _ENVIRONMENT = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
@@ -47,10 +47,10 @@ def worker(python: str | None = None, xla_flags: str = "") -> AbstractContextMan
     """Ours, or with another interpreter, one for the libraries that it has."""
     flags = f"{os.environ.get('XLA_FLAGS', '')} {xla_flags}".strip()
     if python is None:
-        return started([sys.executable, "-m", "factoriax.bench.ours"], None, XLA_FLAGS=flags)
+        return started([sys.executable, "-m", "measuring.ours"], BENCH, XLA_FLAGS=flags)
     interpreter = str(Path(shutil.which(python) or python).absolute())
     # -E keeps our package, which has the reference's name, off its path.
-    return started([interpreter, "-E", "-m", "outside.libraries"], BENCH, XLA_FLAGS=flags)
+    return started([interpreter, "-E", "-m", "measuring.libraries"], BENCH, XLA_FLAGS=flags)
 
 
 @contextlib.contextmanager

@@ -8,8 +8,6 @@ from jax import Array
 from jax.sharding import PartitionSpec
 
 from factoriax import VectorEnv
-from factoriax.bench.outside.release import busy, fresh
-from factoriax.bench.outside.serving import Work, serve
 from factoriax.building.algorithms import bound, build_algorithm, check_sizes
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import hyperparameters_of
@@ -22,6 +20,8 @@ from factoriax.storage.transfer import vocabulary_for
 from factoriax.training.devices import AXIS
 from factoriax.training.population import Population
 from factoriax.training.state import Actors
+from measuring.release import busy, fresh
+from measuring.serving import Work, serve
 
 
 def _compiled(config: Config) -> Population:

@@ -1,1 +1,0 @@
-"""`factoriax bench`: what it measures, and how."""
