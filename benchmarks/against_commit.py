@@ -1,8 +1,9 @@
 """Times this checkout and an earlier commit in turns, with the same libraries.
 
-    python benchmarks/against_commit.py COMMIT [--only engine designing ...] [--out FILE]
+    python benchmarks/against_commit.py COMMIT [--only cold warm ...] [--out FILE]
 
-Run it on an idle machine, where the project is installed with its `test` extra.
+Run it on an idle machine, where the project is installed with its `test` extra. Our side is always
+measured. The commit's runs of a command are taken from FILE if it has them, unless `--again`.
 """
 
 import argparse
@@ -10,25 +11,44 @@ import compileall
 import contextlib
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from factoriax.host.hardware import cores, describe_hardware
+from factoriax.host.process import short_errors
 from measuring.busy_factory import BUSY_CHUNKS, factory_lists
-from measuring.commands import README_RUN, timed
-from measuring.results import results_writer
-from measuring.workers import BENCH, alternate, spread, started
+from measuring.commands import README_RUN, timed, with_cache
+from measuring.results import results_writer, resumed
+from measuring.showing import markdown, rounded
+from measuring.workers import alternate, worker
 
 ROOT = Path(__file__).resolve().parents[1]
 SIDES = ("ours", "reference")  # the names that `alternate` takes a ratio of
 Trees = dict[str, Path]
-ENGINE_WORK: dict[str, dict[str, Any]] = {
+Found = dict[str, Any]
+_SKILLS = [
+    *("fill_pallet", "craft_pallets", "craft_miners", "deploy_miner", "place_and_fuel"),
+    *("mining_factory", "withdraw_ore", "deposit_into_pallets", "pickup_machines", "belt_line"),
+    "assembler_production",
+]
+# Each starts from an empty cache, except that `warm` has the one that `cold` leaves.
+COMMANDS = {
+    "cold": README_RUN,
+    "warm": README_RUN,
+    "easy_rocket": ["level=easy_rocket", "total_steps=1.2e6"],
+    "easy_rocket_6m": ["level=easy_rocket", "total_steps=6e6"],
+    "mix4": ["level=mix", f"level.of=[{','.join(_SKILLS[:4])}]", "total_steps=1e5"],
+    "mix11": ["level=mix", f"level.of=[{','.join(_SKILLS)}]", "total_steps=1e5"],
+    "multirun": ["--multirun", "level=fill_pallet", "agent.lr=5e-4,1e-3,1.5e-3,2e-3,3e-3,4e-3"],
+    "designing": ["level=factory_assemble", "total_steps=1e5", "replay.enabled=false"],
+    "solving": ["level=rocket", "search.steps=1e6"],  # of `factoriax solve`
+}
+ENGINE_WORK: dict[str, Found] = {
     "score_blueprints": {"case": "scores", "level": "factory_assemble", "copies": 12},
     "tick": {"case": "ticks", "level": "factory_deep", "batch": 128},
     "busy": {"case": "busy", "factory": factory_lists(16), "batch": 256, "chunks": BUSY_CHUNKS},
@@ -39,115 +59,108 @@ ENGINE_WORK: dict[str, dict[str, Any]] = {
     "skills": {"case": "skills", "level": "easy_rocket", "batch": 64, "chunks": 1},
     "compile": {"case": "compiles", "level": "easy_rocket", "batch": 256},
 }
+_COLUMNS = {
+    "seconds": "Whole, s",
+    "first_row_seconds": "Before training, s",
+    "steps_per_second": "Steps/s",
+    "score": "Score",
+    "success_rate": "Success",
+    "peak_bytes": "Peak memory, bytes",
+}
 
 
-def _installed(source: Path, target: Path) -> Path:
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", target, source]
-    subprocess.run(build, check=True, capture_output=True)  # type: ignore[arg-type]
+def _installed(version: str, target: Path) -> Path:
+    """A folder that holds this version's package, as a wheel installs it."""
+    archive, source = target.with_suffix(".tar"), target.with_suffix(".source")
+    subprocess.run(["git", "archive", "-o", str(archive), version], cwd=ROOT, check=True)
+    shutil.unpack_archive(archive, source, filter="data")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", str(target)]
+    subprocess.run([*build, str(source)], cwd=target.parent, check=True, capture_output=True)
     shutil.unpack_archive(next(target.glob("*.whl")), target, "zip")
-    compileall.compile_dir(target, quiet=1)
+    compileall.compile_dir(target, quiet=1, workers=0)
     return target
 
 
-def _trees(commit: str, scratch: Path) -> Trees:
-    """Both sides as installed packages. Ours has the uncommitted changes to tracked files."""
-    changed = subprocess.check_output(["git", "stash", "create"], cwd=ROOT, text=True).strip()
-    trees = {}
-    for side, version in zip(SIDES, (changed or "HEAD", commit), strict=True):
-        archive = scratch / f"{side}.tar"
-        subprocess.run(["git", "archive", "-o", str(archive), version], cwd=ROOT, check=True)
-        shutil.unpack_archive(archive, scratch / f"{side}-source", filter="data")
-        trees[side] = _installed(scratch / f"{side}-source", scratch / side)
-    return trees
+def _solve(overrides: list[str], variables: dict[str, str]) -> Found:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "factoriax", "solve", *overrides, "--out", "best.npz"]
+        own = os.environ | variables | {"JAX_COMPILATION_CACHE_DIR": folder}
+        began = time.perf_counter()
+        said = subprocess.check_output(command, cwd=folder, env=own, text=True)
+        return {"seconds": time.perf_counter() - began, "result": said.splitlines()[0]}
 
 
-def _compared(rounds: Sequence[dict[str, Any]], *keys: str) -> dict[str, Any]:
-    ratios = {key: spread([r["ours"][key] / r["reference"][key] for r in rounds]) for key in keys}
-    return {"ratio": ratios, "rounds": rounds}
+def _run(name: str, tree: Path, index: int, more: list[str]) -> Found:
+    """One side's run of a command in this round, which has a seed of its own."""
+    cache = tree.with_name(f"{tree.name}-{'cold' if name == 'warm' else name}-{index}")
+    variables = with_cache(cache) | {"PYTHONPATH": str(tree)}
+    if name == "warm" and not cache.exists():
+        _run("cold", tree, index, more)
+    overrides = [*COMMANDS[name], f"seed={2 * index + (name == 'warm')}", *more]
+    return (_solve if name == "solving" else timed)(overrides, variables)
 
 
-def commands(trees: Trees, repeats: int) -> dict[str, Any]:
-    """The README's run with an empty compile cache, and then with another seed."""
-    rounds: dict[str, list[Any]] = {"cold": [], "warm": []}
-    for index in range(repeats):
-        with tempfile.TemporaryDirectory() as caches:
-            for seed, runs in enumerate(rounds.values(), start=2 * index):
-                run = [*README_RUN, f"seed={seed}"]
-                runs.append({s: timed(run, Path(caches, s), tree) for s, tree in trees.items()})
-    return {name: _compared(runs, "seconds", "peak_bytes") for name, runs in rounds.items()}
-
-
-def training(trees: Trees, repeats: int) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as cache:
-        runs = [["level=easy_rocket", "total_steps=6e6", f"seed={n}"] for n in range(repeats)]
-        rounds = [{s: timed(run, Path(cache), tree) for s, tree in trees.items()} for run in runs]
-    return {"easy_rocket": _compared(rounds, "steps_per_second", "score")}
-
-
-def engine(trees: Trees, repeats: int) -> dict[str, Any]:
+def _engine(trees: Trees, repeats: int) -> Found:
     """A worker on each side builds a piece of work, and then they take turns at it."""
     found = {}
-    with contextlib.ExitStack() as stack, ThreadPoolExecutor() as pool:
-        command = [sys.executable, "-m", "measuring.release"]
-        sides = {
-            name: stack.enter_context(started(command, BENCH, PYTHONPATH=str(tree)))
-            for name, tree in trees.items()
-        }
+    with contextlib.ExitStack() as stack:
+        sides = {s: stack.enter_context(worker(PYTHONPATH=str(tree))) for s, tree in trees.items()}
         for name, work in ENGINE_WORK.items():
-            building = {side: pool.submit(worker.ask, **work) for side, worker in sides.items()}
-            built = {side: (sides[side], facts.result()) for side, facts in building.items()}
-            times = alternate(built, repeats * (1 if work["case"] == "compiles" else 3))
-            found[name] = times | {"ratio": {"steps_per_second": times["ratio"]}}
+            built = {side: (own, own.ask(**work)) for side, own in sides.items()}
+            found[name] = alternate(built, repeats * (1 if work["case"] == "compiles" else 3))
     return found
 
 
-def designing(trees: Trees, repeats: int) -> dict[str, Any]:
-    run = ["level=factory_assemble", "total_steps=1e5", "replay.enabled=false"]
-    with tempfile.TemporaryDirectory() as cache:
-        runs = [[*run, f"seed={n}"] for n in range(repeats)]
-        rounds = [{s: timed(run, Path(cache), tree) for s, tree in trees.items()} for run in runs]
-    return {"factory_assemble": _compared(rounds, "steps_per_second", "seconds")}
+def _cell(runs: Found, key: str) -> str:
+    """Our median, the commit's, and their ratio."""
+    if not all(runs.get(side) and key in runs[side][0] for side in SIDES):
+        return ""
+    ours, theirs = (statistics.median(run[key] for run in runs[side]) for side in SIDES)
+    ratio = f" = {ours / theirs:.2f}" if theirs and key not in ("score", "success_rate") else ""
+    return f"{rounded(ours)} / {rounded(theirs)}{ratio}"
 
 
-def solving(trees: Trees, repeats: int) -> dict[str, Any]:
-    """The whole command with an empty compile cache, on a part of its budget."""
-
-    def solve(tree: Path) -> dict[str, Any]:
-        command = [sys.executable, "-m", "factoriax", "solve", "level=rocket", "search.steps=1e6"]
-        with tempfile.TemporaryDirectory() as folder:
-            own = {"PYTHONPATH": str(tree), "XDG_CACHE_HOME": folder}
-            own["JAX_COMPILATION_CACHE_DIR"] = folder
-            began = time.perf_counter()
-            command += ["--out", str(Path(folder, "best.npz"))]
-            done = subprocess.run(command, cwd=tree, env=os.environ | own, capture_output=True)
-            said = done.stdout.decode().splitlines()[0]
-        return {"seconds": time.perf_counter() - began, "result": said.replace(folder, ".")}
-
-    rounds = [{side: solve(tree) for side, tree in trees.items()} for _ in range(repeats)]
-    return {"solve": _compared(rounds, "seconds")}
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("commit")
+    add("--only", nargs="*", choices=[*COMMANDS, "engine"], default=[*COMMANDS, "engine"])
+    add("--repeats", type=int, choices=range(1, 11), default=1)
+    add("--again", action="store_true", help="measure the commit anew")
+    add("--commit-only", action="store_true", help="store its commands' runs, for later")
+    add("--set", nargs="+", default=[], metavar="KEY=VALUE", help="for every command")
+    add("--out", type=Path, metavar="FILE")
+    return parser.parse_args()
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (engine, designing, solving, commands, training)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("commit")
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--repeats", type=int, choices=range(1, 11), default=3)
-    parser.add_argument("--out", type=Path, metavar="FILE")
-    args = parser.parse_args()
+    args = _arguments()
     save = results_writer(args.out, "commit")
-    results = {"format_version": 1, "commit": args.commit, "hardware": describe_hardware(cores())}
+    header = {"format_version": 2, "commit": args.commit, "hardware": describe_hardware(cores())}
+    results = resumed(header | {"overrides": args.set}, args.out)
+    # Ours has the uncommitted changes to tracked files.
+    changed = subprocess.check_output(["git", "stash", "create"], cwd=ROOT, text=True).strip()
     with tempfile.TemporaryDirectory() as scratch:
-        trees = _trees(args.commit, Path(scratch))
-        for part in args.only:
-            for name, found in parts[part](trees, args.repeats).items():
-                for key, ratio in found["ratio"].items():
-                    print(
-                        f"{name}, {key}:", "{median:.2f} ({min:.2f} to {max:.2f})".format(**ratio)
-                    )
-                results[name] = found
+        versions = zip(SIDES, (changed or "HEAD", args.commit), strict=True)
+        trees = {side: _installed(v, Path(scratch, side)) for side, v in versions if args.only}
+        for name in (name for name in COMMANDS if name in args.only):
+            earlier = [] if args.again else results.get(name, {}).get("reference", [])
+            runs = results[name] = {"ours": [], "reference": earlier}
+            for index in range(args.repeats):
+                for side in SIDES[args.commit_only :]:
+                    if len(runs[side]) <= index:
+                        runs[side].append(_run(name, trees[side], index, args.set))
+                        print(name, side, runs[side][-1], file=sys.stderr)
+                        save(results)
+        if "engine" in args.only:
+            results["engine"] = _engine(trees, args.repeats)
             save(results)
+    rows = [(n, *(_cell(results[n], key) for key in _COLUMNS)) for n in COMMANDS if n in results]
+    print(markdown([(f"Ours / {args.commit}", *_COLUMNS.values()), *rows]))
+    for name, found in results.get("engine", {}).items():
+        print(name, "{median:.2f} ({min:.2f} to {max:.2f}) times as fast".format(**found["ratio"]))
 
 
 if __name__ == "__main__":
-    main()
+    with short_errors():
+        main()

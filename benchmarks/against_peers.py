@@ -1,91 +1,84 @@
-"""Measures this checkout beside the reference and other libraries."""
+"""Measures this checkout beside the reference and other libraries, and prints Markdown tables.
+
+    python benchmarks/against_peers.py [--reference PYTHON] [--only mining ...] [--out FILE]
+
+Run it on an idle machine, where the project is installed with its `dev` extra. The file is saved
+after each case, and a case that it holds already is passed over.
+"""
 
 import argparse
-import json
 import os
 import shutil
+import sys
+import time
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import jax
-import matplotlib.style
 
 from factoriax.checks import whole_number
 from factoriax.errors import InputError
 from factoriax.host.hardware import describe_hardware
-from factoriax.output_files import Kind, check_output, drafted, write_outputs
-from measuring.showing import lines, save_plot
-from measuring.suite import PARTS, Suite
+from factoriax.host.process import short_errors
+from factoriax.output_files import Kind, check_output, drafted
+from measuring.peers import PARTS, Peers
+from measuring.results import results_writer, resumed
+from measuring.showing import save_plot, tables
 
-FORMAT_VERSION = 1
-_RESULTS = Kind.starting(
-    "a benchmark's results",
-    rb'{\s*"format_version": \d+,\s*"hardware": {[^}]*},\s*"versions": {[^}]*},\s*"batch"',
-)
-# Matplotlib's, of 1300 by 460 pixels.
+# Matplotlib's, 420 or 460 pixels high.
 _PLOT = Kind.starting(
-    "a benchmark's plot", rb"\x89PNG.{8}IHDR\0\0\x05\x14\0\0\x01\xcc.*Software\0Matplotlib"
+    "a benchmark's plot", rb"\x89PNG.{8}IHDR.{4}\0\0\x01[\xa4\xcc].*Software\0Matplotlib"
 )
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--reference", metavar="PYTHON", help="an interpreter with factoriax 0.1.0")
-    parser.add_argument(
-        "--only", nargs="+", choices=PARTS, default=PARTS, help="the file's others stay"
-    )
-    parser.add_argument("--batch", type=int, help="default: 256 on a CPU, else 4096")
-    parser.add_argument("--repeats", type=int, default=3, help="default: 3")
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=Path("bench.json"),
-        metavar="FILE",
-        help="the plot goes beside it",
-    )
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("--reference", metavar="PYTHON", help="has factoriax 0.1.0, Craftax and NAVIX")
+    add("--only", nargs="*", choices=PARTS, default=PARTS, help="with none, it only shows the file")
+    add("--again", action="store_true", help="measure these parts anew")
+    add("--batch", type=int, help="of random play; default: 256 on a CPU, else 4096")
+    add("--repeats", type=int, default=3, help="rounds of random play; default: 3")
+    add("--score", type=float, default=10, help="to reach on Mining, of 30; default: 10")
+    add("--limit", type=float, default=60, help="seconds of training to reach it in; default: 60")
+    add("--window", type=float, default=4, help="seconds of training for a speed; default: 4")
+    add("--out", type=Path, default=Path("bench.json"), help="the plot goes beside it")
+    return parser.parse_args()
 
 
-def _with_earlier_parts(results: dict[str, Any], path: Path) -> dict[str, Any]:
-    try:
-        earlier: dict[str, Any] = json.loads(path.read_bytes())
-        if earlier | results == earlier:
-            return earlier
-    except (ValueError, TypeError):
-        pass
-    raise InputError(f"{path} holds something other than this machine's benchmark: use --out.")
-
-
-def run(args: argparse.Namespace) -> None:
+def main() -> None:
+    args = _arguments()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers need the memory
     if args.reference is not None and shutil.which(args.reference) is None:
         raise InputError(f"--reference must be a Python interpreter, and {args.reference} is none.")
-    if args.out.suffix != ".json":
-        raise InputError(f"--out must name a .json file, not {args.out}.")
-    plot = args.out.with_suffix(".png")
-    check_output(args.out, _RESULTS, new_folders=True)
+    save, plot = results_writer(args.out, "batch"), args.out.with_suffix(".png")
     check_output(plot, _PLOT, new_folders=True)
     usual_batch = 256 if jax.default_backend() == "cpu" else 4096
     batch = whole_number(usual_batch if args.batch is None else args.batch, "--batch", 1, 2**20)
-    suite = Suite(args.reference, batch, whole_number(args.repeats, "--repeats", 1, 100))
-    results: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
+    repeats = whole_number(args.repeats, "--repeats", 1, 100)
+    header = {
+        "format_version": 1,
         "hardware": describe_hardware(jax.device_count()),
         "versions": {name: metadata.version(name) for name in ("jaxlib", "flax", "optax", "numpy")},
         "batch": batch,
-        "repeats": suite.repeats,
+        "repeats": repeats,
     }
-    if set(args.only) != set(PARTS) and args.out.exists():
-        results = _with_earlier_parts(results, args.out)
+    results = resumed(header, args.out)
+    peers = Peers(args.reference, batch, repeats, args.score, args.limit, args.window)
     for part in args.only:
-        results[part] = getattr(suite, part)()
-        so_far = f"{json.dumps(results, indent=1)}\n".encode()  # a stop loses one part
-        write_outputs({args.out: (_RESULTS, so_far)}, new_folders=True)
-        print(f"{part}:", *lines(part, results[part]), sep="\n  ", flush=True)
-    with drafted(plot, _PLOT) as draft, matplotlib.style.context("default"):
-        save_plot(results, draft)
-    print(f"Saved {args.out} and {plot}")
+        found = results[part] = {} if args.again else results.get(part, {})
+        for name, measure in getattr(peers, part)().items():
+            if name not in found:
+                began = time.monotonic()
+                found[name] = measure()
+                save(results)
+                print(f"{part}, {name}: took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    print(tables(results))
+    if any(results.get(part) for part in ("steps", "others", "mining")):
+        with drafted(plot, _PLOT) as draft:
+            save_plot(results, draft)
 
 
 if __name__ == "__main__":
-    add_arguments(arguments := argparse.ArgumentParser(description=__doc__))
-    run(arguments.parse_args())
+    with short_errors():
+        main()

@@ -1,86 +1,113 @@
-"""Timing the training command from outside, as a user meets it."""
+"""Timing training from outside its process, as a user meets it."""
 
 import contextlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
-from factoriax.config.loading import load_config
 from factoriax.host.process import RunError
-from measuring.workers import spread
+from measuring.workers import BENCH
 
 README_RUN = ["level=fill_pallet", "reward=dense"]
-_SOLVE = {"fill_pallet": README_RUN, "mining": ["level=mining"]}
-_TRAIN = (
-    "from importlib.metadata import distribution as d; "
-    "d('factoriax-train').entry_points['factoriax-train'].load()()"
-)
+# For a run that is watched and then stopped: it only trains, and its learning rate hardly falls.
+ENDLESS = ["total_steps=1e9", "eval.episodes=1", "replay.enabled=false", "wandb.mode=disabled"]
+_POLL_SECONDS = 0.02
 
 
-def timed(overrides: list[str], cache: Path, package: Path | None = None) -> dict[str, Any]:
-    """From the start of the process to its first row of metrics, and to its exit.
+class Row(NamedTuple):
+    """A row of `metrics.jsonl`, and when it was seen, from the start of the process."""
 
-    `package` is a folder that holds another installation to run.
-    """
+    seconds: float
+    env_steps: int
+    score: float | None
+
+
+class Watched(NamedTuple):
+    rows: list[Row]
+    seconds: float
+    peak_bytes: int
+
+
+def train_command(overrides: Sequence[str], folder: str) -> list[str]:
+    program = "from factoriax.cli.train import main; main()"
+    return [sys.executable, "-c", program, *overrides, f"run_dir='{folder}'"]
+
+
+def with_cache(cache: str | Path) -> dict[str, str]:
+    """The variables that give a run this folder as its user's cache."""
+    return {"XDG_CACHE_HOME": str(cache)}
+
+
+def watch(
+    command: Sequence[str],
+    folder: str,
+    variables: Mapping[str, str],
+    enough: Callable[[list[Row]], bool] = lambda rows: False,
+) -> Watched:
+    """Runs a command that logs in `folder`, and sends it SIGTERM once it has `enough` rows."""
+    inherited = {k: v for k, v in os.environ.items() if k != "JAX_COMPILATION_CACHE_DIR"}
+    rows: list[Row] = []
+    peak, stopped, began = 0, False, time.perf_counter()
     with (
-        tempfile.TemporaryDirectory() as folder,
         tempfile.TemporaryFile("w+", encoding="utf-8") as log,
+        psutil.Popen(
+            command, cwd=BENCH, env={**inherited, **variables}, stdout=log, stderr=subprocess.STDOUT
+        ) as process,
     ):
-        command = [
-            sys.executable,
-            "-c",
-            _TRAIN,
-            *overrides,
-            "wandb.mode=offline",
-            f"run_dir='{folder}'",
-        ]
-        environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
-        environment |= {"PYTHONPATH": str(package)} if package else {}
-        environment.pop("JAX_COMPILATION_CACHE_DIR", None)
-        metrics, first, peak, began = Path(folder, "metrics.jsonl"), None, 0, time.perf_counter()
-        with subprocess.Popen(
-            command, cwd=package, env=environment, stdout=log, stderr=log
-        ) as process:
-            while process.poll() is None:
-                if first is None and metrics.exists() and metrics.stat().st_size:
-                    first = time.perf_counter() - began
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-                time.sleep(0.05)
-        seconds = time.perf_counter() - began
-        if process.returncode:
+        while process.poll() is None:
+            time.sleep(_POLL_SECONDS)
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            if not stopped and (new := _logged(Path(folder), len(rows))):
+                now = time.perf_counter() - began
+                rows += [Row(now, row["env_steps"], row.get("episode/score")) for row in new]
+                if stopped := enough(rows):
+                    process.terminate()
+        if process.returncode and not stopped:
             log.seek(0)
             raise RunError(f"Training failed:\n{log.read()}")
-        summary = json.loads(Path(folder, "summary.json").read_bytes())
+    return Watched(rows, time.perf_counter() - began, peak)
+
+
+def _logged(folder: Path, seen: int) -> list[dict[str, Any]]:
+    """The whole rows after the first `seen`, of a run or of a sweep's first job."""
+    for file in (folder / "metrics.jsonl", folder / "0" / "metrics.jsonl"):
+        with contextlib.suppress(FileNotFoundError):
+            return [json.loads(line) for line in file.read_bytes().split(b"\n")[seen:-1]]
+    return []
+
+
+def for_seconds(seconds: float) -> Callable[[list[Row]], bool]:
+    """Enough rows for `steady_rate`: this long from the second, since others compile before it."""
+    return lambda rows: len(rows) > 3 and rows[-1].seconds - rows[1].seconds >= seconds
+
+
+def steady_rate(rows: Sequence[Row]) -> float | None:
+    """Steps a second over the last two thirds of the rows. None if they are too few to tell."""
+    first, last = rows[(len(rows) + 2) // 3 % len(rows)], rows[-1]
+    seconds = last.seconds - first.seconds
+    return (last.env_steps - first.env_steps) / seconds if seconds and len(rows) > 2 else None
+
+
+def timed(overrides: Sequence[str], variables: Mapping[str, str]) -> dict[str, Any]:
+    """A whole command of ours, to its exit. The results of a sweep are means over its jobs."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = watch(train_command([*overrides, "wandb.mode=offline"], folder), folder, variables)
+        summaries = [json.loads(path.read_bytes()) for path in Path(folder).rglob("summary.json")]
+    results = [summary | summary["eval"] for summary in summaries]
+    keys = "env_steps", "steps_per_second", "score", "success_rate"
     return {
-        "first_row_seconds": first,
-        "seconds": seconds,
-        "peak_bytes": peak,
-        "env_steps": summary["env_steps"],
-        "steps_per_second": summary["steps_per_second"],
-        **{key: summary["eval"][key] for key in ("score", "success_rate")},
+        "seconds": run.seconds,
+        "first_row_seconds": run.rows[0].seconds,
+        "peak_bytes": run.peak_bytes,
+        **{key: statistics.fmean(result[key] for result in results) for key in keys},
     }
-
-
-def time_commands(repeats: int) -> dict[str, Any]:
-    """Each level with an empty compile cache, then `fill_pallet` with a warm one, for several
-    seeds, and for ten times its budget. Its rows of metrics come after every update.
-    """
-    with tempfile.TemporaryDirectory() as caches:
-        found = {f"{name}, cold": timed(_SOLVE[name], Path(caches, name)) for name in _SOLVE}
-        usual, cache = _SOLVE["fill_pallet"], Path(caches, "fill_pallet")
-        warm = [timed([*usual, f"seed={seed}"], cache) for seed in range(1, 1 + repeats)]
-        found["fill_pallet, warm"] = {
-            **{key: spread([run[key] for run in warm])["median"] for key in warm[0]},
-            "runs": warm,
-        }
-        longer = f"total_steps={10 * load_config(usual).total_steps}"
-        found["fill_pallet, warm, ten times as long"] = timed([*usual, longer], cache)
-    return found

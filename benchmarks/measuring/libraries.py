@@ -1,7 +1,13 @@
-"""The benchmark's work on the reference, Craftax-Classic and NAVIX, through their public calls."""
+"""The benchmark's work on the reference, Craftax-Classic and NAVIX, through their public calls.
+
+With no arguments it is a worker. With `GAME SETTINGS FOLDER`, it trains the textbook PPO.
+"""
 
 import functools
 import importlib
+import json
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,10 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from measuring.serving import Batch, Work, random_play, serve
-from measuring.textbook_ppo import plain_ppo
+from measuring.serving import Batch, Work, log_rows, random_play, serve
+from measuring.textbook_ppo import textbook_ppo
 
 _ACTIONS = 87
+Game = tuple[Callable[[int], Batch], int]  # what builds a batch, and the number of actions
 
 
 def _batched(reset: Any, step: Any, params: Any, batch: int) -> Batch:
@@ -34,10 +41,37 @@ def _reference(name: str) -> tuple[Any, Any]:
     return env, params
 
 
+def _craftax() -> Game:
+    """With its optimistic resets left out in its favour: no episode is reset at all."""
+    make = importlib.import_module("craftax.craftax_env").make_craftax_env_from_name
+    env = make("Craftax-Classic-Symbolic-v1", auto_reset=False)
+    params = env.default_params
+    return functools.partial(_batched, env.reset, env.step, params), env.action_space(params).n
+
+
+def _navix() -> Game:
+    env = importlib.import_module("navix").make("Navix-DoorKey-8x8-v0")
+
+    def step(_key: Array, state: Any, actions: Array) -> tuple[Array, Any, Array, Array]:
+        state = jax.vmap(env.step)(state, actions)
+        return state.observation, state, state.reward, state.is_done()
+
+    def build(size: int) -> Batch:
+        first = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), size))
+        return (first.observation, first), step
+
+    return build, len(env.action_set)
+
+
+def _game(name: str) -> Game:
+    if other := {"Craftax-Classic": _craftax, "NAVIX DoorKey-8x8": _navix}.get(name):
+        return other()
+    env, params = _reference(name)
+    return functools.partial(_batched, env.reset_env, env.step_env, params), _ACTIONS
+
+
 def fresh(level: str, batch: int, chunks: int) -> Work:
-    env, params = _reference(level)
-    build = functools.partial(_batched, env.reset_env, env.step_env, params)
-    return random_play(build, _ACTIONS, batch, chunks)
+    return random_play(*_game(level), batch, chunks)
 
 
 def busy(factory: dict[str, Any], batch: int, chunks: int) -> Work:
@@ -72,34 +106,14 @@ def busy(factory: dict[str, Any], batch: int, chunks: int) -> Work:
     return random_play(build, _ACTIONS, batch, chunks)
 
 
-def training(level: str, settings: dict[str, Any], updates: int) -> Work:
-    env, params = _reference(level)
-    build = functools.partial(_batched, env.reset_env, env.step_env, params)
-    return plain_ppo(build, _ACTIONS, settings, updates)
-
-
-def craftax(batch: int, chunks: int) -> Work:
-    """With its optimistic resets left out in its favour: no episode is reset at all."""
-    make = importlib.import_module("craftax.craftax_env").make_craftax_env_from_name
-    env = make("Craftax-Classic-Symbolic-v1", auto_reset=False)
-    params = env.default_params
-    build = functools.partial(_batched, env.reset, env.step, params)
-    return random_play(build, env.action_space(params).n, batch, chunks)
-
-
-def navix(batch: int, chunks: int) -> Work:
-    env = importlib.import_module("navix").make("Navix-DoorKey-8x8-v0")
-
-    def step(_key: Array, state: Any, actions: Array) -> tuple[Array, Any, Array]:
-        state = jax.vmap(env.step)(state, actions)
-        return state.observation, state, state.reward
-
-    def build(size: int) -> Batch:
-        first = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), size))
-        return (first.observation, first), step
-
-    return random_play(build, len(env.action_set), batch, chunks)
+def train(game: str, settings_json: str, folder: str) -> None:
+    settings = json.loads(settings_json)
+    returns = textbook_ppo(*_game(game), settings)
+    log_rows(returns, settings["num_envs"] * settings["rollout_steps"], folder)
 
 
 if __name__ == "__main__":
-    serve({case.__name__: case for case in (fresh, busy, training, craftax, navix)})
+    if sys.argv[1:]:
+        train(*sys.argv[1:])
+    else:
+        serve({"fresh": fresh, "busy": busy})

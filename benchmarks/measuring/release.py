@@ -1,6 +1,7 @@
 """The benchmark's work on this release or another, through its public names."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -46,8 +47,8 @@ def scores(level: str, copies: int) -> Work:
     tasks = frozen_tasks(level)
     tasks = tasks.at(np.tile(np.arange(len(tasks.item)), copies))
     mean = float(score_blueprints(level, tasks, tasks.solution).mean())
-    parts = {"all": lambda: score_blueprints(level, tasks, tasks.solution)}
-    return Work(len(tasks.item), parts, {"mean_score": mean})
+    run = functools.partial(score_blueprints, level, tasks, tasks.solution)
+    return Work(len(tasks.item), run, {"mean_score": mean})
 
 
 def ticks(level: str, batch: int) -> Work:
@@ -56,7 +57,7 @@ def ticks(level: str, batch: int) -> Work:
     step = jax.vmap(lambda state: tick(state, 0, params))
     run = jax.jit(lambda states: jax.lax.fori_loop(0, CHUNK, lambda _, now: step(now), states))
     working = run(jax.jit(jax.vmap(lambda task: task.world(task.solution)))(tasks))
-    return Work(CHUNK * batch, {"all": lambda: jax.block_until_ready(run(working))}, {})
+    return Work(CHUNK * batch, lambda: jax.block_until_ready(run(working)), {})
 
 
 def compiles(level: str, batch: int) -> Work:
@@ -68,8 +69,17 @@ def compiles(level: str, batch: int) -> Work:
         jax.clear_caches()
         jax.jit(envs.step).lower(*arguments).compile()
 
-    return Work(1, {"all": anew}, {})
+    return Work(1, anew, {})
+
+
+def matrices(side: int) -> Work:
+    """A product of float32 matrices. Its steps are floating-point operations."""
+    matrix, multiply = jax.numpy.ones((side, side)), jax.jit(jax.numpy.matmul)
+    multiply(matrix, matrix).block_until_ready()
+    return Work(2 * side**3, lambda: multiply(matrix, matrix).block_until_ready(), {})
 
 
 if __name__ == "__main__":
-    serve({case.__name__: case for case in (fresh, busy, skills, scores, ticks, compiles)})
+    serve(
+        {case.__name__: case for case in (fresh, busy, skills, scores, ticks, compiles, matrices)}
+    )

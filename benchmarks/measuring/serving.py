@@ -4,7 +4,8 @@ import json
 import math
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -16,15 +17,15 @@ CHUNK = 100  # steps in one compiled call
 CORE = "core"
 SPLIT, WHOLE = PartitionSpec(CORE), PartitionSpec()
 
-# The first `(obs, state)`, and `step(key, state, actions)`, which gives those and then the reward.
+# The first `(obs, state)`, and `step(key, state, actions)`, which adds the reward and `done`.
 Batch = tuple[tuple[Any, Any], Callable[[Array, Any, Array], tuple[Any, ...]]]
 
 
 class Work(NamedTuple):
-    """Each part returns once its result is there. `facts` are reported as they are."""
+    """`run` returns once its result is there. `facts` are reported as they are."""
 
     steps: int
-    parts: Mapping[str, Callable[[], object]]
+    run: Callable[[], object]
     facts: Mapping[str, Any]
 
 
@@ -57,8 +58,8 @@ def random_play(build: Callable[[int], Batch], num_actions: int, batch: int, chu
     count = mesh.size
 
     def chunk(current: tuple[Any, Any], index: int) -> tuple[Any, Array]:
-        def one_step(current: tuple[Any, Any], chance: tuple[Array, Array]) -> tuple[Any, Array]:
-            obs, state, reward, *_ = step(chance[0], current[1], chance[1])
+        def one_step(current: tuple[Any, Any], drawn: tuple[Array, Array]) -> tuple[Any, Array]:
+            obs, state, reward, *_ = step(drawn[0], current[1], drawn[1])
             return (obs, state), reward.sum()
 
         keys = jax.random.split(core_key(index), CHUNK + 1)
@@ -80,24 +81,27 @@ def random_play(build: Callable[[int], Batch], num_actions: int, batch: int, chu
     (_, state), total = play()
     size = sum(leaf.nbytes for leaf in jax.tree.leaves(state)) // batch
     facts = {"compile_seconds": seconds, "state_bytes": size, "reward": total, "devices": count}
-    return Work(CHUNK * chunks * batch, {"all": play}, facts)
+    return Work(CHUNK * chunks * batch, play, facts)
+
+
+def log_rows(returns: Iterable[float], steps_per_row: int, folder: str) -> None:
+    """Appends each mean return to `metrics.jsonl` as it comes, in the form of our own runs."""
+    with Path(folder, "metrics.jsonl").open("a", encoding="utf-8") as file:
+        for count, value in enumerate(returns, start=1):
+            row = {"env_steps": count * steps_per_row, "episode/score": value}
+            print(json.dumps(row), file=file, flush=True)
 
 
 def serve(cases: Mapping[str, Callable[..., Work]]) -> None:
-    """Answers each line of JSON with one: `{"case": ...}` builds, and `{}` times every part."""
+    """Answers each line of JSON with one: `{"case": ...}` builds, and `{}` times the work."""
     answers, sys.stdout = sys.stdout, sys.stderr  # libraries print too
     for line in sys.stdin:
         request = json.loads(line)
-        answer: dict[str, Any] = {}
         if request:
-            try:
-                work = cases[request.pop("case")](**request)
-                answer = {"steps": work.steps, "jax": jax.__version__, **work.facts}
-            except ModuleNotFoundError as error:
-                answer = {"missing": str(error)}
+            work = cases[request.pop("case")](**request)
+            answer = {"steps": work.steps, "jax": jax.__version__, **work.facts}
         else:
-            for name, part in work.parts.items():
-                began = time.perf_counter()
-                part()
-                answer[name] = time.perf_counter() - began
+            began = time.perf_counter()
+            work.run()
+            answer = {"seconds": time.perf_counter() - began}
         print(json.dumps(answer), file=answers, flush=True)

@@ -1,90 +1,137 @@
-"""The benchmark's results as lines of text and as a plot."""
+"""The results of `against_peers.py` as Markdown tables, and as a figure."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+Found = dict[str, Any]
+Table = Iterator[tuple[str, ...]]  # its header comes first
+
 _COLOURS = {"ours": "#0072B2", "reference": "#E69F00", "other": "#999999"}
+_CURVE_COLOURS = ("#0072B2", "#56B4E9", "#009E73", "#E69F00")
 
 
-def shares(side: dict[str, Any]) -> dict[str, float]:
-    """Of the time of our training."""
-    whole, rollout, environment = (side["seconds"][k] for k in ("all", "rollout", "environment"))
-    parts = {
-        "environment": environment,
-        "acting": rollout - environment,
-        "learning": whole - rollout,
-    }
-    return {name: seconds / whole for name, seconds in parts.items()}
+def rounded(value: float | None) -> str:
+    """To three significant digits."""
+    return "" if value is None else f"{float(f'{value:.3g}'):,.10g}"
 
 
-def _rate(side: dict[str, Any]) -> str:
-    if "missing" in side:
-        return f"not measured ({side['missing']})"
-    return "{median:,.0f} steps/s ({min:,.0f} to {max:,.0f})".format(**side["steps_per_second"])
+def _spread(found: Found) -> str:
+    return "{} ({} to {})".format(*(rounded(found[key]) for key in ("median", "min", "max")))
 
 
-def lines(part: str, found: dict[str, Any]) -> Iterator[str]:
-    for name, case in found.items():
-        if part == "scaling":
-            for size, side in case.items():
-                yield f"{name} {size}: {_rate(side)}, {side['state_bytes']:,} bytes of state"
-        elif part == "others":
-            yield f"{name}: {_rate(case)}"
-        elif part == "commands":
-            yield (
-                "{name}: first update {first_row_seconds:.1f} s, exit {seconds:.1f} s, score "
-                "{score:.1f}, success {success_rate:.1%}, peak {peak_bytes:,.0f} bytes"
-            ).format(name=name, **case)
-        else:
-            ours, text = case["ours"], f"{name}: {_rate(case['ours'])}"
-            if part == "steps":
-                text += f", compiled in {ours['compile_seconds']:.1f} s"
-            else:
-                text += "".join(f", {key} {share:.0%}" for key, share in shares(ours).items())
-            if "ratio" in case:
-                text += (
-                    f"; reference {_rate(case['reference'])}; {case['ratio']['median']:.1f} times"
-                )
-            yield text
+def _median(side: Found) -> float:
+    return float(side["steps_per_second"]["median"])
 
 
-def _bars(axes: Axes, results: dict[str, Any]) -> None:
-    bars = [
-        (f"{name}{', training' * (part == 'training')}: {side}", side, case[side])
-        for part in ("steps", "training")
-        for name, case in results.get(part, {}).items()
-        for side in ("ours", "reference")
-        if side in case
-    ]
-    bars += [(n, "other", c) for n, c in results.get("others", {}).items() if "missing" not in c]
-    for label, side, measured in bars:
-        rate = measured["steps_per_second"]
-        error = [[rate["median"] - rate["min"]], [rate["max"] - rate["median"]]]
-        axes.barh(label, rate["median"], xerr=error, color=_COLOURS[side], log=True)
-    axes.invert_yaxis()
-    axes.set_xlabel("steps per second: median, least and most")
+def markdown(table: Iterable[tuple[str, ...]]) -> str:
+    header, *rows = (f"| {' | '.join(row)} |" for row in table)
+    return "\n".join([header, "|---" * (header.count("|") - 1) + "|", *rows])
 
 
-def save_plot(results: dict[str, Any], path: Path) -> None:
-    figure = Figure(figsize=(13, 4.6), layout="constrained")
-    first, *curves = figure.subplots(1, 3, width_ratios=(3, 2, 2))
-    _bars(first, results)
-    labels = {"batch": "episodes in the batch (busy 16x16)", "side": "side of a busy map"}
-    for axes, (name, label) in zip(curves, labels.items(), strict=True):
-        measured = results.get("scaling", {}).get(name, {})
-        sizes, rates = (
-            [int(n) for n in measured],
-            [m["steps_per_second"] for m in measured.values()],
+def _steps(results: Found) -> Table:
+    yield "", "Ours, steps/s", "Reference", "Ratio", "Our compile", "Bytes of state"
+    for name, case in results["steps"].items():
+        ours, both = case["ours"], "ratio" in case
+        yield (
+            name,
+            _spread(ours["steps_per_second"]),
+            rounded(_median(case["reference"])) if both else "",
+            _spread(case["ratio"]) if both else "",
+            f"{ours['compile_seconds']:.1f} s",
+            " and ".join(f"{side['state_bytes']:,}" for k, side in case.items() if k != "ratio"),
         )
-        axes.set_visible(bool(sizes))
-        axes.loglog(sizes, [rate["median"] for rate in rates], "o-", color=_COLOURS["ours"])
-        axes.fill_between(sizes, *([r[end] for r in rates] for end in ("min", "max")), alpha=0.2)
-        axes.set_xticks(sizes, map(str, sizes))
-        axes.set_xticks([], minor=True)
-        axes.set(xlabel=label, ylabel="steps per second")
-    figure.suptitle("{processor}, {cores} cores; {device}; JAX {jax}".format(**results["hardware"]))
+
+
+def _mining(results: Found) -> Table:
+    yield "Trainer", "Score", "Wall time", "Steps", "First update", "Steps/s"
+    for name, case in results["mining"].items():
+        rows, target = case["rows"], case["target"]
+        reached = [row for row in rows if (row[2] or 0) >= target]
+        seconds, steps, score = reached[0] if reached else rows[-1]
+        yield (
+            name,
+            f"{target:g}" if reached else f"stopped at {score or 0:.1f}",
+            f"{seconds:.0f} s",
+            rounded(steps),
+            f"{rows[0][0]:.0f} s",
+            rounded(case["steps_per_second"]),
+        )
+
+
+def _others(results: Found) -> Table:
+    yield "Game", "Random play, steps/s", "Plain PPO, steps/s"
+    steps = results.get("steps", {}).get("EasyRocket-v1")
+    training = results.get("training", {}).get("ppo_plain", {}).get("steps_per_second")
+    yield "Our EasyRocket", rounded(steps and _median(steps["ours"])), rounded(training)
+    for name, case in results["others"].items():
+        yield name, rounded(_median(case["other"])), rounded(case["training"])
+
+
+def _training(results: Found) -> Table:
+    cases = dict(results["training"])
+    peak = cases.pop("matrices")["ours"]["steps_per_second"]["max"]
+    yield "Agent", "Weights", "MFLOP a step", "Steps/s", f"Share of {peak / 1e9:.0f} GFLOPS"
+    for name, case in cases.items():
+        speed, flop = case["steps_per_second"], case["flop"]
+        counts = rounded(case["weights"]), f"{flop / 1e6:.2f}", rounded(speed)
+        yield f"`{name}`", *counts, f"{speed * flop / peak:.0%}"
+
+
+def _scaling(results: Found) -> Table:
+    yield "Work", "Steps/s"
+    for name, case in results["scaling"].items():
+        speed = _median(case["ours"]) if "ours" in case else case["steps_per_second"]
+        yield name.capitalize(), rounded(speed)
+    if usual := results.get("training", {}).get("ppo"):
+        yield "Training, as it comes", rounded(usual["steps_per_second"])
+
+
+def _commands(results: Found) -> Table:
+    yield "Cache", "First update", "Exit", "Success", "Peak memory"
+    for name, run in results["commands"]["fill_pallet"].items():
+        times = f"{run['first_row_seconds']:.0f} s", f"{run['seconds']:.0f} s"
+        yield name, *times, f"{run['success_rate']:.0%}", f"{run['peak_bytes'] / 1e6:.0f} MB"
+
+
+def tables(results: Found) -> str:
+    """One for each part that has been measured, under the part's name."""
+    makers = {"commands": _commands, "mining": _mining, "steps": _steps, "others": _others}
+    makers |= {"training": _training, "scaling": _scaling}
+    found = [part for part in makers if results.get(part)]
+    return "\n\n".join(f"{part}:\n\n{markdown(makers[part](results))}" for part in found)
+
+
+def _draw_steps(axes: Axes, results: Found) -> None:
+    for name, case in (results.get("steps", {}) | results.get("others", {})).items():
+        for side in (side for side in _COLOURS if side in case):
+            label = name if side == "other" else f"{name}: {side}"
+            bar = axes.barh(label, _median(case[side]), color=_COLOURS[side], log=True)
+            axes.bar_label(bar, [rounded(_median(case[side]))], padding=3)
+    axes.invert_yaxis()
+    axes.set(xlabel="steps per second, under random actions", xlim=(1e3, 6 * axes.get_xlim()[1]))
+
+
+def _draw_mining(axes: Axes, results: Found) -> None:
+    for (name, case), colour in zip(results["mining"].items(), _CURVE_COLOURS, strict=False):
+        seconds, _, scores = zip(*(row for row in case["rows"] if row[2] is not None), strict=True)
+        axes.plot(seconds, scores, ".-", color=colour, label=name)
+        axes.axhline(case["target"], color="#999999", linestyle=":")
+    axes.set(xlabel="seconds from the start of the process", ylabel="ore mined, of 30")
+    axes.set(xlim=(0, None), ylim=(0, 30))
+    axes.legend(loc="upper right")
+
+
+def save_plot(results: Found, path: Path) -> None:
+    """Has a panel for the steps and one for Mining, if they have been measured."""
+    panels: list[Callable[[Axes, Found], None]] = []
+    panels += [_draw_steps] * bool(results.get("steps") or results.get("others"))
+    panels += [_draw_mining] * bool(results.get("mining"))
+    figure = Figure(figsize=(6.5 * len(panels), 4.2), layout="constrained")
+    for draw, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
+        draw(axes, results)
+    figure.suptitle("{processor}, {cores} cores; JAX {jax}".format(**results["hardware"]))
     figure.savefig(path, dpi=100)

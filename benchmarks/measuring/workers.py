@@ -8,7 +8,6 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,6 @@ from factoriax.host.hardware import cores
 from factoriax.host.process import RunError
 
 BENCH = Path(__file__).parents[1]
-# Workers compile afresh, and share an accelerator with each other.
-_ENVIRONMENT = {"JAX_ENABLE_COMPILATION_CACHE": "false", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 class Worker:
@@ -43,22 +40,31 @@ def reference_flags() -> str:
     return "--xla_disable_hlo_passes=fusion" if jax.default_backend() == "cpu" else ""
 
 
-def worker(python: str | None = None, xla_flags: str = "") -> AbstractContextManager[Worker]:
-    """Ours, or with another interpreter, one for the libraries that it has."""
-    flags = f"{os.environ.get('XLA_FLAGS', '')} {xla_flags}".strip()
+def module_command(module: str, python: str | None = None) -> list[str]:
+    """Runs a module of this package from `BENCH`, with our interpreter or another."""
     if python is None:
-        return started([sys.executable, "-m", "measuring.ours"], BENCH, XLA_FLAGS=flags)
-    interpreter = str(Path(shutil.which(python) or python).absolute())
+        return [sys.executable, "-m", f"measuring.{module}"]
     # -E keeps our package, which has the reference's name, off its path.
-    return started([interpreter, "-E", "-m", "measuring.libraries"], BENCH, XLA_FLAGS=flags)
+    return [str(Path(shutil.which(python) or python).absolute()), "-E", "-m", f"measuring.{module}"]
+
+
+def variables(xla_flags: str = "") -> dict[str, str]:
+    """Of a process that compiles afresh, has a device for each core and shares an accelerator."""
+    return {
+        "JAX_NUM_CPU_DEVICES": str(cores()),
+        "JAX_ENABLE_COMPILATION_CACHE": "false",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {xla_flags}".strip(),
+    }
 
 
 @contextlib.contextmanager
-def started(command: list[str], folder: Path | None, **variables: str) -> Iterator[Worker]:
-    environment = {"JAX_NUM_CPU_DEVICES": str(cores()), **os.environ, **_ENVIRONMENT, **variables}
-    pipe = subprocess.PIPE
+def worker(python: str | None = None, xla_flags: str = "", **more: str) -> Iterator[Worker]:
+    """Ours, or with another interpreter, one for the libraries that it has."""
+    command = module_command("libraries" if python else "release", python)
+    environment, pipe = os.environ | variables(xla_flags) | more, subprocess.PIPE
     with subprocess.Popen(
-        command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, text=True
+        command, cwd=BENCH, env=environment, stdin=pipe, stdout=pipe, text=True
     ) as process:
         yield Worker(process)
 
@@ -71,12 +77,9 @@ def alternate(sides: Mapping[str, tuple[Worker, dict[str, Any]]], repeats: int) 
     """Each side is a worker and what it said of the work that it built. Ours comes first."""
     rounds = [{name: side.ask() for name, (side, _) in sides.items()} for _ in range(repeats)]
     found: dict[str, Any] = {}
-    rates = {name: [sides[name][1]["steps"] / r[name]["all"] for r in rounds] for name in sides}
+    rates = {name: [sides[name][1]["steps"] / r[name]["seconds"] for r in rounds] for name in sides}
     for name, (_, facts) in sides.items():
-        seconds = {
-            part: statistics.median(r[name][part] for r in rounds) for part in rounds[0][name]
-        }
-        found[name] = {**facts, "steps_per_second": spread(rates[name]), "seconds": seconds}
+        found[name] = {**facts, "steps_per_second": spread(rates[name])}
     if "reference" in sides:
         found["ratio"] = spread(
             [a / b for a, b in zip(rates["ours"], rates["reference"], strict=True)]

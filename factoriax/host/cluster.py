@@ -133,4 +133,6 @@ def _watch(notes: list[Path], left: threading.Event) -> None:
 
 def _exit(message: str) -> NoReturn:
     print(f"Error: {message}", file=sys.stderr, flush=True)
+    if jax.process_index() == 0:  # the coordinator leaves last, or JAX aborts the others
+        time.sleep(_GRACE_SECONDS / 2)
     os._exit(1)  # an ordinary exit would wait five minutes for the others

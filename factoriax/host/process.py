@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
+from jax.experimental.compilation_cache import compilation_cache
 from tqdm import tqdm
 
 from factoriax.compiling import cache_folder
@@ -47,7 +48,12 @@ def use_compile_cache() -> None:
     """Keeps compiled programs in the user's cache folder, unless JAX has been given another.
 
     Without such a folder none is kept: in a shared one, others could plant programs.
+    Several processes use no cache, since GPU hosts hang when only some of them find a program.
     """
+    if jax.distributed.is_initialized():
+        jax.config.update("jax_enable_compilation_cache", False)
+        compilation_cache.reset_cache()  # JAX reads the setting once
+        return
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(RuntimeError, OSError):  # no home, or a read-only one
             jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))

@@ -148,7 +148,7 @@ def test_a_process_that_is_killed_stops_the_other(killed, tmp_path):
 def test_processes_that_fail_alike_go_on_to_a_sweeps_next_job(tmp_path):
     jobs = ["--multirun", "total_steps=640", "agent.minibatches=7,2", f"run_dir={tmp_path}"]
     unswept = [word for word in TOY if "minibatches" not in word]
-    for process in start_two(*unswept[:2], *jobs, *unswept[2:]):
+    for process in start_two(unswept[0], *jobs, *unswept[1:]):
         assert "Error: agent.minibatches=7 does not divide" in finish(process, code=2)
     assert summary(tmp_path / "1")["env_steps"] == 640
 
