@@ -18,9 +18,10 @@ from factoriax.host.process import RunError
 from measuring.workers import BENCH
 
 README_RUN = ["level=fill_pallet", "reward=dense"]
-# For a run that is watched and then stopped: it only trains, and its learning rate hardly falls.
-ENDLESS = ["total_steps=1e9", "eval.episodes=1", "replay.enabled=false", "wandb.mode=disabled"]
-_POLL_SECONDS = 0.02
+# For runs that are watched and then stopped. An endless one's learning rate hardly falls.
+ONLY_TRAINING = ["eval.episodes=1", "replay.enabled=false", "wandb.mode=disabled"]
+ENDLESS = ["total_steps=1e9", *ONLY_TRAINING]
+_POLL_SECONDS = 0.05
 
 
 class Row(NamedTuple):

@@ -109,14 +109,15 @@ class Peers:
     def mining(self) -> Cases:
         def enough(rows: list[Row]) -> bool:
             reached = any((row.score or 0) >= self.score for row in rows)
-            return len(rows) > 3 and (reached or rows[-1].seconds - rows[0].seconds >= self.limit)
+            late = rows[-1].seconds - rows[0].seconds >= self.limit
+            return for_seconds(self.window)(rows) and (reached or late)
 
         def case(side: Callable[..., Found], *arguments: Any) -> Callable[[], Found]:
             return lambda: {"target": self.score} | side(*arguments)
 
         plain = ["level=mining", "agent=ppo_plain", *ENDLESS]
         cases = {
-            "our default": case(self._ours, ["level=mining", "wandb.mode=disabled"], enough),
+            "our default": case(self._ours, ["level=mining", *commands.ONLY_TRAINING], enough),
             "our ppo_plain": case(self._ours, plain, enough),
             "rejax's PPO, our environment": case(self._theirs, "rejax_ppo", "mining", enough),
         }

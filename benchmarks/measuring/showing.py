@@ -121,8 +121,8 @@ def _draw_mining(axes: Axes, results: Found) -> None:
         axes.plot(seconds, scores, ".-", color=colour, label=name)
         axes.axhline(case["target"], color="#999999", linestyle=":")
     axes.set(xlabel="seconds from the start of the process", ylabel="ore mined, of 30")
-    axes.set(xlim=(0, None), ylim=(0, 30))
-    axes.legend(loc="upper right")
+    axes.set(xlim=(0, None), ylim=(0, 31))
+    axes.legend()
 
 
 def save_plot(results: Found, path: Path) -> None:
