@@ -39,7 +39,7 @@ class WarmStart(NamedTuple):
 
         def ask(none: Array) -> Array:
             action, blueprint = envs.map(_advice, now.states)
-            advice = blueprint if self.encoder.wants_solution else action
+            advice: Any = blueprint if self.encoder.wants_solution else action
             right = self.encoder.agreeing(now.obs, advice) & legal & (self.progress < 1)
             choice = draw(jax.nn.softmax(logits, where=right), noise)
             return jnp.where(right.any(axis=-1), choice, none)

@@ -21,7 +21,7 @@ def factory_level(arrays: dict[str, np.ndarray]) -> Level:
     )
 
 
-def _play(env: FactoriaxEnv, batch: int, chunks: int) -> Work:
+def _play(env: Any, batch: int, chunks: int) -> Work:
     def build(size: int) -> Batch:
         envs = VectorEnv(env, size)
         return envs.reset(jax.random.key(0)), envs.step

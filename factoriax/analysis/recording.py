@@ -1,7 +1,6 @@
 """One episode, kept as its start and its actions, from which every state follows exactly."""
 
 import dataclasses
-import functools
 import warnings
 from collections.abc import Callable, Sequence
 from operator import itemgetter
@@ -15,19 +14,17 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from factoriax.analysis import recording_file
-from factoriax.analysis.unwrapping import played
-from factoriax.compiling import quick_jit
+from factoriax.analysis.playback import marks_in, play
 from factoriax.engine import MAX_ACHIEVEMENTS, EnvParams, EnvState, tick
 from factoriax.engine.achievements import Achievement, validate
 from factoriax.engine.constants import NUM_ACTIONS
-from factoriax.env.base import Environment, Outcome
+from factoriax.env.base import Environment
 from factoriax.env.team import game_of
 from factoriax.errors import InputError
 from factoriax.levels.rates import measure_rates
 
 T = TypeVar("T")
 
-_CHUNK = 100  # steps played by one call, so that one compile serves episodes of any length
 _MAX_HELD_BYTES = 2**27  # of states, unless more are asked for
 
 
@@ -68,16 +65,14 @@ class Recording:
                 "A recording takes one episode's actions: a list of whole numbers, or of a row of "
                 "them for a team."
             )
-        last = None
-        if not env.is_direct:
-            last, taken = played(env, params, start, taken, keys)
-            last = env.world(last)
-        env, start = game_of(env) if taken.ndim > 1 else env.unwrapped, env.world(start)
+        wrapped = None if env.is_direct else play(env, params, start, taken, keys)
+        taken = taken if wrapped is None else wrapped.game_actions
         taken = np.where((taken >= 0) & (taken < NUM_ACTIONS), taken, 0).astype(np.uint8)
-        start = jax.device_get(start)
+        start = jax.device_get(env.world(start))
         keep = len(taken) <= _states_that_fit(start)
-        end, states, marks, (rewards, _, _, info) = _play(env, params, start, taken, keep)
-        if last is not None and not _same_game(last, end):
+        game = game_of(env) if taken.ndim > 1 else env.unwrapped
+        last, _, (rewards, _, _, info), marks, states = play(game, params, start, taken, keep=keep)
+        if wrapped and not _same_game(env.world(wrapped.last), last):
             raise InputError(f"A wrapper changes {env.name} in a way that no recording can hold.")
         unlocked = np.vstack([start.achievements_unlocked, info["achievements"]])
         recording = cls(
@@ -134,12 +129,12 @@ class Recording:
             raise InputError(f"The steps must rise, from 0 to at most {len(self)}.")
         states: EnvState
         if self._kept is None:
-            actions = _padded(self.actions, 1)  # an empty array cannot be indexed
+            actions = np.insert(self.actions, len(self), 0, axis=0)  # never empty, to be indexed
             states = jax.device_get(_replay(self.start, actions, stops, self.params))
         else:
             states = jax.tree.map(lambda leaf: leaf[stops], self._kept)
         if self.marks is not None and states.memory is not None:  # a replay knows no level
-            marks = np.vstack([np.asarray(_marks_in(self.start)), self.marks])[stops]
+            marks = np.vstack([np.asarray(marks_in(self.start)), self.marks])[stops]
             states = states.replace(memory=states.memory.replace(marks=marks))
         reached = stops[:, None] >= self._latch_steps()
         return states.replace(achievements_unlocked=reached[:, 1:], goal_reached=reached[:, 0])
@@ -168,14 +163,6 @@ def _states_that_fit(state: EnvState) -> int:
     return _MAX_HELD_BYTES // sum(leaf.nbytes for leaf in jax.tree.leaves(state))
 
 
-def _marks_in(state: EnvState) -> Array | None:
-    return None if state.memory is None else state.memory.marks
-
-
-def _padded(actions: np.ndarray, steps: int) -> np.ndarray:
-    return np.concatenate([actions, np.zeros((steps, *actions.shape[1:]), actions.dtype)])
-
-
 def _first(flags: np.ndarray) -> int | None:
     return int(flags.argmax()) if flags.any() else None
 
@@ -183,32 +170,6 @@ def _first(flags: np.ndarray) -> int | None:
 def _same_game(one: EnvState, other: EnvState) -> bool:
     parts = [(s.tiles, s.player_positions, s.player_inventory) for s in (one, other)]
     return bool(jax.tree.all(jax.tree.map(np.array_equal, *parts)))
-
-
-def _play(
-    env: Any, params: EnvParams, state: EnvState, actions: np.ndarray, keep: bool
-) -> tuple[EnvState, EnvState | None, np.ndarray | None, Outcome]:
-    """Return the last state; and each step's state if asked, its marks and its outcome."""
-    chunks, length, start = [], len(actions), state
-    padded = _padded(actions, -length % _CHUNK if length else _CHUNK)
-    for index, chunk in enumerate(padded.reshape(-1, _CHUNK, *actions.shape[1:])):
-        state, (states, outcomes) = jax.device_get(_play_chunk(env, params, state, chunk))
-        chunks.append((states if keep else None, _marks_in(states), outcomes))
-        if (end := _first(outcomes.terminated | outcomes.truncated)) is not None:
-            length = min(length, index * _CHUNK + end + 1)
-            break
-    last = jax.tree.map(itemgetter((length - 1) % _CHUNK), states) if length else start
-    kept, marks, outcomes = jax.tree.map(lambda *parts: np.concatenate(parts)[:length], *chunks)
-    return last, kept, marks, outcomes
-
-
-@functools.partial(quick_jit, static_argnums=0)
-def _play_chunk(env: Any, params: EnvParams, start: EnvState, actions: Array) -> Any:
-    def one_step(state: EnvState, action: Array) -> tuple[EnvState, tuple[EnvState, Outcome]]:
-        state, outcome = env.advance(jax.random.key(0), state, action, params)  # draws nothing
-        return state, (state, outcome._replace(reward=outcome.reward.mean()))  # over a team
-
-    return lax.scan(one_step, start, actions)
 
 
 @jax.jit

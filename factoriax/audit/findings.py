@@ -15,7 +15,7 @@ from factoriax.engine import Action, EnvParams, EnvState
 from factoriax.env.base import Environment
 from factoriax.env.requirements import require
 from factoriax.env.single import FactoriaxEnv
-from factoriax.search.batches import rows, stacked
+from factoriax.search.batches import rows_of, stacked
 
 LAYOUTS = 8
 MAX_STEPS = 20_000
@@ -81,13 +81,13 @@ def audit(
     standing = distinct([loop for loop in found if loop.actions == (Action.NOOP,)])
     loops = distinct([loop for loop in found if loop.actions != (Action.NOOP,)])
     exploits = _exploit(env, params, [*loops, *standing])
-    solver = rows(ends, _SOLVING)
+    solver = rows_of(ends, _SOLVING)
     solved = np.asarray(solver.state.goal_reached)
     return Audit(
         loops=tuple(exploits[: len(loops)]),
         standing_still=exploits[-1] if standing else None,
-        idling=_mean(rows(ends, _IDLE)),
-        solving=_mean(rows(solver, solved)) if player and solved.any() else None,
+        idling=_mean(rows_of(ends, _IDLE)),
+        solving=_mean(rows_of(solver, solved)) if player and solved.any() else None,
         starts=len(visits),
     )
 
@@ -107,14 +107,14 @@ def _explore(
     def choose(visits: Visit) -> np.ndarray:
         actions = np.argmax(visits.mask * (1 + rng.random(visits.mask.shape)), axis=1)
         if advise is not None:
-            advice = np.asarray(advise(rows(visits.state, guided), params))
+            advice = np.asarray(advise(rows_of(visits.state, guided), params))
             strays = rng.random(guided.sum()) < _NOISE[guided]
             actions[guided] = np.where(strays, actions[guided], advice)
         actions[_IDLE] = Action.NOOP
         return actions
 
     situations = Situations(starts)
-    first = rows(start(env, params, LAYOUTS, seed), np.arange(LANES) % LAYOUTS)
+    first = rows_of(start(env, params, LAYOUTS, seed), np.arange(LANES) % LAYOUTS)
     for visits, running in play(env, params, first, choose):
         situations.add(visits, running)
     return situations.sample(rng), visits
@@ -132,6 +132,6 @@ def _exploit(env: FactoriaxEnv, params: EnvParams, loops: Sequence[Loop]) -> lis
 
     [(ends, _)] = collections.deque(play(env, params, first, choose), maxlen=1)
     return [
-        Exploit(loop.actions, loop.pay, loop.start.state, _mean(rows(ends, i)))
+        Exploit(loop.actions, loop.pay, loop.start.state, _mean(rows_of(ends, i)))
         for i, loop in enumerate(loops)
     ]

@@ -12,7 +12,7 @@ from jax import Array
 
 from factoriax.engine import EnvParams, EnvState
 from factoriax.env.single import FactoriaxEnv
-from factoriax.search.batches import first_states, require_finite, rows
+from factoriax.search.batches import first_states, require_finite, rows_of
 
 Player = Callable[[EnvState, EnvParams], Array]
 
@@ -57,7 +57,7 @@ def step(env: FactoriaxEnv, params: EnvParams, states: EnvState, actions: np.nda
     """One action for each of any number of states."""
     size = len(actions)
     chunks = np.resize(np.arange(size), (-(-size // LANES), LANES))
-    parts = [_advance(env, rows(states, i), actions[i].astype(np.int32), params) for i in chunks]
+    parts = [_advance(env, rows_of(states, i), actions[i].astype(np.int32), params) for i in chunks]
     result: Step = jax.tree.map(lambda *arrays: np.concatenate(arrays)[:size], *parts)
     require_finite(result.rewards, actions)
     return result
@@ -95,7 +95,7 @@ class Situations:
             if situation in self._kept or len(self._kept) < _MOST_SITUATIONS:
                 places, pose = self._kept[situation], poses[lane].tobytes()
                 if pose not in places and len(places) <= 2 * self._wanted // len(self._kept):
-                    places[pose] = jax.tree.map(np.copy, rows(visits, lane))
+                    places[pose] = jax.tree.map(np.copy, rows_of(visits, lane))
 
     def sample(self, rng: np.random.Generator) -> list[Visit]:
         """Takes from each situation in turn, earliest first, so that rare ones are searched."""

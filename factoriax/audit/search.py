@@ -14,7 +14,7 @@ from factoriax.audit.play import Visit, step
 from factoriax.engine import Action, EnvParams, EnvState
 from factoriax.engine.constants import action_family
 from factoriax.env.single import FactoriaxEnv
-from factoriax.search.batches import rows, stacked
+from factoriax.search.batches import rows_of, stacked
 
 TOLERANCE = 1e-4  # of a loop's return: far above float32's rounding of a potential's differences
 _BEAM = 20
@@ -52,7 +52,7 @@ def search(env: FactoriaxEnv, params: EnvParams, start: Visit, depth: int) -> It
     best: dict[int, float] = {}
     for length in range(1, depth + 1):
         parent, actions = np.nonzero(masks)
-        after = step(env, params, rows(states, parent), actions)
+        after = step(env, params, rows_of(states, parent), actions)
         worlds, waited = _worlds(after.states), actions == Action.NOOP
         standing = _standing_pay(_worlds(states), worlds[waited], after.rewards[waited])
         paths = np.column_stack([paths[parent], actions])
@@ -71,7 +71,8 @@ def search(env: FactoriaxEnv, params: EnvParams, start: Visit, depth: int) -> It
         )
         if not len(kept):
             return
-        states, masks, paths, pay, gain = rows((after.states, after.masks, paths, pay, gain), kept)
+        found = after.states, after.masks, paths, pay, gain
+        states, masks, paths, pay, gain = rows_of(found, kept)
 
 
 def _improved(

@@ -19,7 +19,7 @@ from factoriax.building.levels import (
     parts_of,
 )
 from factoriax.building.members import swept_terms
-from factoriax.building.objective import default_objective
+from factoriax.building.objective import objective_on
 from factoriax.building.observations import check_own_observation, common_view, observation_of
 from factoriax.building.rewards import build_reward, reward_on
 from factoriax.building.wrappers import wrapped
@@ -197,7 +197,9 @@ def _levels(tasks: Sequence[Task]) -> list[Level]:
 def spelled_out(config: Config, tasks: Sequence[Task]) -> Config:
     """Return the config with its levels' own reward, observation and objective written in."""
     if config.objective == "auto":
-        config = dataclasses.replace(config, objective=default_objective(tasks))
+        mixed = len(tasks) > 1  # whose scores have different units
+        objective = "success_then_score" if mixed else objective_on(tasks[0])
+        config = dataclasses.replace(config, objective=objective)
     level, reward, levels = config.level, config.reward, _levels(tasks)
     if level._target_:
         level = dataclasses.replace(level, name=tasks[0].env.name)

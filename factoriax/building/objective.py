@@ -1,7 +1,7 @@
 """The one number by which policies, members and a sweep's jobs are ranked."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -18,11 +18,6 @@ def value_of(objective: str, metrics: Mapping[str, Any]) -> float:
     if objective == "success_then_score":
         return float(metrics["success_rate"] + _SCORE_WEIGHT * math.asinh(metrics["score"]))
     return float(metrics[objective])
-
-
-def default_objective(tasks: Sequence[Task]) -> Objective:
-    """Return what `objective=auto` stands for. The scores of a mix have different units."""
-    return "success_then_score" if len(tasks) > 1 else objective_on(tasks[0])
 
 
 def objective_on(task: Task) -> Objective:

@@ -19,7 +19,6 @@ from jax.sharding import Mesh, PartitionSpec
 
 from factoriax import VectorEnv, make
 from factoriax.checks import whole_number
-from factoriax.config.schema import DistributedConfig
 from factoriax.errors import InputError
 from factoriax.host.hardware import describe_hardware, prepare_devices
 from factoriax.host.process import RunError
@@ -120,7 +119,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--out must name a .json file, not {args.out}.")
     check_output(args.out, _RESULTS, new_folders=True)
     repeats = whole_number(args.repeats, "--repeats", 1, 100)
-    prepare_devices(DistributedConfig(), None)
+    prepare_devices(None)
     usual_batch = 256 if jax.default_backend() == "cpu" else 4096
     batch = whole_number(usual_batch if args.batch is None else args.batch, "--batch", 1, 2**20)
     results: dict[str, Any] = {

@@ -102,9 +102,7 @@ def _with_teammates(state: EnvState) -> EnvState:
 class TeamEnv(Wrapper):
     """A team whose observations and masks have the players as their first axis too."""
 
-    def __init__(self, env: Environment[Any, Any]) -> None:
-        super().__init__(env)
-        self.walks = env.walks
+    walks = True
 
     def view(self, params: Any) -> View | None:
         return self.env.view(params)  # of each player

@@ -1,5 +1,6 @@
 """Many episodes stepped together: the path that training uses."""
 
+import dataclasses
 import functools
 from typing import Any, Generic
 
@@ -24,33 +25,31 @@ def _start(env: Environment[State, Params], key: Array, params: Params) -> State
     return env.start(key, params)
 
 
+@dataclasses.dataclass(unsafe_hash=True)
 class VectorEnv(Generic[State, Params]):
     """`num_envs` episodes, batch first. Episode `i` behaves as `env` does with key
     `jax.random.split(key, num_envs)[i]`, but only finished episodes pay for a new layout.
     """
 
-    def __init__(self, env: Environment[State, Params], num_envs: int) -> None:
-        self.env = env
-        self.num_envs = whole_number(num_envs, "num_envs", 1, 2**31 - 1)
+    env: Environment[State, Params]
+    num_envs: int
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
-    def __hash__(self) -> int:
-        return hash((self.env, self.num_envs))
+    def __post_init__(self) -> None:
+        self.num_envs = whole_number(self.num_envs, "num_envs", 1, 2**31 - 1)
 
     def _settings(self, params: Params | None) -> Params:
         return self.env.for_own_states(self.env.default_params if params is None else params)
 
     @compiled_method
     def reset(self, key: Array, params: Params | None = None) -> tuple[Obs, State]:
+        """Return a batch of first observations, and of states."""
         return jax.vmap(self.env.reset, (0, None))(jax.random.split(key, self.num_envs), params)
 
     @compiled_method
     def step(
         self, key: Array, batch: State, actions: Array, params: Params | None = None
     ) -> tuple[Obs, State, Array, Array, Array, Info]:
-        """As `env.step`, for every episode."""
+        """Return what `env.step` does, for every episode."""
         play = functools.partial(self._step, key, self._settings(params))
         episodes = jnp.arange(self.num_envs), batch, jnp.asarray(actions)
         (_, batch, _), (obs, reward, terminated, truncated, info) = in_blocks(play, episodes)
@@ -92,5 +91,5 @@ class VectorEnv(Generic[State, Params]):
 
     @compiled_method
     def action_mask(self, batch: State, params: Params | None = None) -> Array:
-        """`bool[num_envs, num_actions]`."""
+        """Return `bool[num_envs, num_actions]`: each episode's legal actions."""
         return jax.vmap(self.env.action_mask, (0, None))(batch, self._settings(params))

@@ -8,9 +8,16 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.engine.state import EnvState
-from factoriax.env.base import Environment, Kinds, Obs, Outcome, Split, View
+from factoriax.env.base import Environment, Kinds, Obs, Outcome, View
 from factoriax.env.equality import EqualByParts
 from factoriax.env.spaces import Box
+
+# What a wrapper takes over as it is, unless its class says otherwise.
+_SHARED = (
+    *("num_actions", "default_params", "action_shape", "achievement_ids", "reward_fn", "level"),
+    *("objective", "test_set", "has_world", "offers_done"),
+    *("time_limit", "prepare", "held_out", "settle"),
+)
 
 
 class Wrapper(EqualByParts, Environment[Any, Any]):
@@ -76,9 +83,6 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
     def with_world(self, state: Any, world: EnvState) -> Any:
         return self.with_inner(state, self.env.with_world(self.inner_state(state), world))
 
-    def time_limit(self, params: Any) -> int | None:
-        return self.env.time_limit(params)
-
     def view(self, params: Any) -> View | None:
         return None if self._overrides("observe") else self.env.view(params)
 
@@ -87,14 +91,8 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
             return tuple(range(self.num_actions))
         return self.env.possible_actions(of_game, blocks, machines)
 
-    def prepare(self) -> None:
-        self.env.prepare()
-
     def stagger(self, state: Any, share: ArrayLike, params: Any) -> Any:
         return self.with_inner(state, self.env.stagger(self.inner_state(state), share, params))
-
-    def held_out(self, split: Split, count: int, seed: int) -> Any:
-        return self.env.held_out(split, count, seed)
 
     def start_on(self, task: Any) -> Any:
         return self.first_state(self.env.start_on(task))
@@ -112,9 +110,6 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
         twin.env = late
         return twin
 
-    def settle(self, unscored: Any, ended: Array) -> tuple[Array, Array]:
-        return self.env.settle(unscored, ended)
-
     def action_number(self, action: Any) -> Any:
         return self.env.action_number(action) if self.walks else action
 
@@ -125,12 +120,6 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
     def shapes(self, params: Any = None) -> tuple[Obs, Any]:
         state = jax.eval_shape(self.first_state, self.env.shapes(params)[1])
         return jax.eval_shape(self.observe, state, self._or_default(params)), state
-
-
-_SHARED = (
-    *("num_actions", "default_params", "action_shape", "achievement_ids", "reward_fn"),
-    *("level", "objective", "test_set", "has_world", "offers_done"),
-)
 
 
 class WrapperState(NamedTuple):

@@ -2,8 +2,7 @@
 
 import functools
 from importlib import resources
-from os import PathLike
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -19,7 +18,7 @@ FROZEN_TASKS = 256
 Split = Literal["test", "validation"]
 
 
-def _drawn(level: FactoryLevel, count: int, stream: str) -> FactoryTask:
+def drawn(level: FactoryLevel, count: int, stream: str) -> FactoryTask:
     if not level.damages:
         return draw_tasks(level, count, stream)
     share = -(-count // len(level.damages))
@@ -50,7 +49,7 @@ def frozen_tasks(level: str, split: Split = "test") -> FactoryTask:
 @functools.lru_cache(len(FACTORY_LEVELS))
 def fresh_tasks(level: str, count: int, seed: int) -> FactoryTask:
     """New ones, from a stream that neither training nor the frozen sets use."""
-    return _drawn(FACTORY_LEVELS[level], count, f"fresh/{seed}")
+    return drawn(FACTORY_LEVELS[level], count, f"fresh/{seed}")
 
 
 @functools.cache
@@ -71,14 +70,3 @@ def _frozen_maps(side: int) -> set[bytes]:
         frozen_tasks(name, split) for name in FACTORY_LEVELS for split in ("test", "validation")
     ]
     return {ground.tobytes() for tasks in sets for ground in tasks.framed(side).ground}
-
-
-def freeze(path: str | PathLike[str]) -> None:
-    """Writes a set from today's generator. A published set is never written again."""
-    arrays: dict[str, Any] = {
-        f"{split}/{name}/{field}": values
-        for split in ("test", "validation")
-        for name, level in FACTORY_LEVELS.items()
-        for field, values in _drawn(level, FROZEN_TASKS, split)._asdict().items()
-    }
-    np.savez_compressed(path, version=VERSION, **arrays)

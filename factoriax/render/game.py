@@ -35,8 +35,7 @@ class Game:
             env.level.name, params, self.start, dict.fromkeys(env.achievement_ids), score=score
         )
         self.over = False
-        self._history: list[tuple[Any, float, float]] = []
-        self._goal_step: int | None = None
+        self._history: list[Any] = []  # of actions
 
     def __len__(self) -> int:
         return len(self._history)
@@ -48,9 +47,7 @@ class Game:
         after = _step(self.env, self.key, before.state, np.array(action, np.int32), self.params)
         state, self.legal, (reward, terminated, truncated, info) = jax.device_get(after)
         self.over = bool(terminated | truncated)
-        self._history.append((action, reward, info["score"]))
-        if state.goal_reached and self._goal_step is None:
-            self._goal_step = len(self)
+        self._history.append(action)
         unlock_steps = {
             id_: len(self) if step is None and state.achievements_unlocked[bit] else step
             for bit, (id_, step) in enumerate(before.unlock_steps.items())
@@ -61,17 +58,4 @@ class Game:
         )
 
     def recording(self) -> Recording:
-        actions = np.array([action for action, *_ in self._history])
-        rewards, scores = (
-            np.array([rest for _, *rest in self._history], np.float32).reshape(-1, 2).T
-        )
-        return Recording(
-            level=self.env.level.name,
-            params=self.params,
-            start=self.start,
-            actions=actions.astype(np.uint8),
-            rewards=rewards,
-            scores=scores,
-            unlock_steps=self.scene.unlock_steps,
-            goal_step=self._goal_step,
-        )
+        return Recording.from_actions(self.env, self.params, self.start, self._history)

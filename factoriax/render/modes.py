@@ -15,8 +15,8 @@ from jax import Array
 from PIL import Image
 
 from factoriax.analysis import Recording
+from factoriax.analysis.playback import spelled_out, ticks_of
 from factoriax.analysis.recording_kind import RECORDING
-from factoriax.analysis.unwrapping import spelled_out, ticks_of
 from factoriax.engine import Action, Direction, EnvParams
 from factoriax.engine.constants import action_family
 from factoriax.env.single import FactoriaxEnv

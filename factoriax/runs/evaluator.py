@@ -26,6 +26,7 @@ from factoriax.host.memory import needed_by, require_memory
 from factoriax.host.process import saving
 from factoriax.runs.schedule import episodes_per_block, validation_episodes
 from factoriax.scripted.showing import recording_of
+from factoriax.search.batches import rows_of
 from factoriax.streams import VALIDATION, stream
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.devices import AXIS
@@ -38,10 +39,6 @@ Metrics = dict[str, Any]
 Evaluations = Sequence[Evaluation]  # one for each level
 _MOST_DEVICES = 8
 _MEANS = ("return", "score", "success_rate", "length")
-
-
-def member_of(tree: Any, index: int) -> Any:
-    return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
 class Evaluator:
@@ -92,7 +89,7 @@ class Evaluator:
             out_specs=PartitionSpec(AXIS),
             check_vma=False,
         )
-        shared = weights, member_of(self.hyperparameters, 0), *np.zeros(3, np.uint32)
+        shared = weights, rows_of(self.hyperparameters, 0), *np.zeros(3, np.uint32)
         lowered = jax.jit(play).lower(shared, self._blocks(0, self._held_out(0, VALIDATION)))
         program = lowered.compile(loop_options(self._devices[0], self.config.total_steps))
         require_memory("Evaluation", needed := needed_by(program), self._devices)
@@ -121,7 +118,7 @@ class Evaluator:
 
     def __call__(self, weights: Weights, index: int, seed: int, purpose: int) -> Evaluations:
         """Of the member at this index, on the layouts of this seed's stream for this purpose."""
-        own, numbers = member_of((weights, self.hyperparameters), index)
+        own, numbers = rows_of((weights, self.hyperparameters), index)
         self._compiling = self._compiling or in_background(self._compile, own)
         (program, _), count = result_of(self._compiling), len(self._devices)
         episodes = self._validation_episodes if purpose == VALIDATION else self.config.eval.episodes
@@ -130,7 +127,7 @@ class Evaluator:
 
         def play(first: int) -> list[Evaluations]:
             found = jax.device_get(program(shared, self._blocks(first, held_out)))
-            return [list(map(_scored, member_of(found, device))) for device in range(count)]
+            return [list(map(_scored, rows_of(found, device))) for device in range(count)]
 
         firsts = range(0, math.ceil(episodes / self._block), count)
         blocks = (one for first in firsts for one in result_of(in_background(play, first)))

@@ -18,10 +18,10 @@ from factoriax.host.hardware import is_first_process, max_over_processes, to_hos
 from factoriax.host.memory import describe_memory
 from factoriax.host.process import RunError, as_command, say
 from factoriax.host.signals import StopRequest
-from factoriax.runs.evaluator import member_of
 from factoriax.runs.outputs import Outputs, Standing
 from factoriax.runs.preparation import Training
 from factoriax.runs.schedule import Schedule
+from factoriax.search.batches import rows_of
 from factoriax.storage import checkpoints
 from factoriax.storage.folder import Row
 from factoriax.streams import VALIDATION
@@ -149,7 +149,7 @@ class Monitor:
             {
                 "seed": outputs.members[index].seed,
                 "env_steps": self.env_steps,
-                **member_of(progress.sums, index).row(envs, self.population.algorithm.name),
+                **rows_of(progress.sums, index).row(envs, self.population.algorithm.name),
                 **validation.get(index, {}),
             }
             for index in healthy

@@ -12,7 +12,7 @@ from factoriax.building.members import alone
 from factoriax.compiling import compiled_method
 from factoriax.env.team import TeamEnv
 from factoriax.errors import InputError
-from factoriax.runs.evaluator import member_of
+from factoriax.search.batches import rows_of
 from factoriax.storage.saved_run import SavedRun
 from factoriax.storage.transfer import on_level, policies
 from factoriax.training import contract
@@ -32,7 +32,7 @@ class Policy:
 
     def initial_carry(self) -> Carry:
         """For the start of each episode. It is empty unless the policy has memory."""
-        return member_of(self._algorithm.initial_carry(1), 0)
+        return rows_of(self._algorithm.initial_carry(1), 0)
 
     @compiled_method
     def __call__(self, key: Array, obs: Obs, mask: Array, carry: Carry = ()) -> tuple[Array, Carry]:
@@ -40,7 +40,7 @@ class Policy:
             raise InputError("This policy has memory: pass a carry, from policy.initial_carry().")
         obs, mask, carry = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], (obs, mask, carry))
         chosen = contract.act(self._algorithm, self._weights, carry, obs, mask, key, self._greedy)
-        action, carry = member_of(chosen, 0)
+        action, carry = rows_of(chosen, 0)
         return action, carry
 
 
@@ -64,4 +64,4 @@ def load_policy(
     config = config if level is None else on_level(config, str(level))
     tasks, algorithm, weights = policies(saved, config, best)
     env = TeamEnv(tasks[0].env) if tasks[0].env.action_shape else tasks[0].env
-    return Policy(env, tasks[0].params, algorithm, member_of(weights, index), greedy)
+    return Policy(env, tasks[0].params, algorithm, rows_of(weights, index), greedy)

@@ -20,7 +20,8 @@ from factoriax.host.memory import free_memory, needed_by, require_memory
 from factoriax.host.process import say
 from factoriax.runs import progress
 from factoriax.runs.earlier import check_plugins_fit, starting_point
-from factoriax.runs.evaluator import Evaluator, member_of
+from factoriax.runs.evaluator import Evaluator
+from factoriax.search.batches import rows_of
 from factoriax.storage.checkpoints import Checkpoint
 from factoriax.storage.trust import has_plugins
 from factoriax.tracking.display import activity
@@ -100,7 +101,7 @@ def _compiled(
     population.lower()
     update, evaluation = in_background(population.compile, evaluator.config.total_steps), None
     if is_first_process():
-        weights_of_one = jax.eval_shape(lambda w: member_of(w, 0), population.shapes.weights)
+        weights_of_one = jax.eval_shape(lambda w: rows_of(w, 0), population.shapes.weights)
         evaluation = evaluator.compile_ahead(weights_of_one)
         evaluator.compile_replay_ahead(population.shapes.actors[0].states)
         in_background(_import_for_outputs, evaluator.config)

@@ -12,7 +12,7 @@ from factoriax.host.background import in_background, result_of
 from factoriax.host.hardware import to_host
 from factoriax.host.process import say
 from factoriax.runs.progress import Progress
-from factoriax.search.batches import rows, stacked
+from factoriax.search.batches import rows_of, stacked
 from factoriax.search.plans import Node
 from factoriax.storage.folder import Row
 from factoriax.teachers import Teacher, teacher_of
@@ -36,7 +36,7 @@ def teach(population: Population, progress: Progress, settings: SearchConfig) ->
     assert algorithm.starts is not None
     members, metrics = [], []
     for index, seed in enumerate(population.seeds.tolist()):
-        own, starts, shown, found = rows(state, index), [], [], []
+        own, starts, shown, found = rows_of(state, index), [], [], []
         for level, (task, size) in enumerate(zip(tasks, sizes, strict=True)):
             batch = len(own.actors[level].reported)
             request = Request(settings, batch, algorithm.curriculum.stages, size, length)
@@ -88,9 +88,9 @@ def _demonstrations(observe: Any, solutions: Solutions, size: int) -> Demonstrat
     """Return so many of their steps, which go round if there are fewer."""
     count = len(solutions.actions)
     blocks = np.resize(np.arange(count), (-(-count // _BLOCK), _BLOCK))
-    obs, mask = _joined([observe(rows(solutions.states, block)) for block in blocks])
+    obs, mask = _joined([observe(rows_of(solutions.states, block)) for block in blocks])
     taken: Any = solutions.actions, solutions.ended
-    return rows(Demonstrations(obs, mask, *taken), np.arange(size) % count)
+    return rows_of(Demonstrations(obs, mask, *taken), np.arange(size) % count)
 
 
 def _joined(parts: list[Any]) -> Any:

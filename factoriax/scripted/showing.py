@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from factoriax.analysis import Recording
-from factoriax.analysis.unwrapping import played
+from factoriax.analysis.playback import play
 from factoriax.compiling import quick_jit
 from factoriax.engine import Action, EnvParams
 from factoriax.env.base import Environment
@@ -28,7 +28,7 @@ def recording_of(
     if env.level is not None:
         return Recording.from_actions(env, env.for_own_states(params), start, actions, keys)
     task: FactoryTask = jax.device_get(env.unwrap(start).task)
-    last, actions = played(env, params, start, actions, keys)
+    last, actions, *_ = play(env, params, start, actions, keys)
     if not env.unwrapped.walks:
         blueprint = reachable_part(task, np.asarray(env.unwrap(last).pieces))
         actions = np.array(build(task, blueprint) or [], int)

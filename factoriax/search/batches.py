@@ -16,7 +16,7 @@ from factoriax.errors import InputError
 T = TypeVar("T")
 
 
-def rows(batch: T, index: Any) -> T:
+def rows_of(batch: T, index: Any) -> T:
     return jax.tree.map(lambda array: array[index], batch)
 
 

@@ -54,12 +54,9 @@ class SearchTeacher(Teacher):
         actions = np.array([action for episode in episodes for action in episode.actions], np.int32)
         times = np.concatenate([np.arange(len(episode.actions)) for episode in episodes])
         # An episode that fits in a sequence is shown whole. The next one fills what is left.
-        firsts = np.random.default_rng(seed).permutation(
-            np.flatnonzero(times % request.length == 0)
-        )
-        rows = (firsts[:, None] + np.arange(request.length)).ravel()[: request.examples] % len(
-            times
-        )
+        length, shuffle = request.length, np.random.default_rng(seed).permutation
+        firsts = shuffle(np.flatnonzero(times % length == 0))
+        rows = (firsts[:, None] + np.arange(length)).ravel()[: request.examples] % len(times)
         examples = restored(states[rows]), actions[rows], np.roll(times, -1)[rows] == 0
         counts = sum(plan.success for plan in plans), len(roots), simulator.steps
         return Solutions(restored(stages), *examples, *counts)

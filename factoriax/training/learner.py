@@ -25,7 +25,14 @@ from factoriax.training.rollout import Envs
 from factoriax.training.seats import Seats
 from factoriax.training.starts import Episodes, StartsState
 from factoriax.training.state import Hyperparameters, RunningEpisodes, RunState
-from factoriax.training.tasks import Task, join, key_for_each, observation_and_mask, split
+from factoriax.training.tasks import (
+    Task,
+    join,
+    key_for_each,
+    observation_and_mask,
+    over_levels,
+    split,
+)
 from factoriax.training.transitions import Demonstrations, Transition
 
 
@@ -78,13 +85,8 @@ class Learner:
             self._begin(task, Episodes(batch, jnp.full(count, not algorithm.stagger)))
             for task, batch, count in zip(tasks, states, self.counts, strict=True)
         )
-        seen = [
-            jax.vmap(functools.partial(observation_and_mask, task.env), (0, None))(
-                batch, task.params
-            )[0]
-            for task, batch in zip(tasks, states, strict=True)
-        ]
-        obs, first, carry = contract.start(algorithm, algorithm_key, join(seen))
+        seen, _ = over_levels(observation_and_mask, tasks, states)
+        obs, first, carry = contract.start(algorithm, algorithm_key, seen)
         with blamed(self._bonus, "init"):
             bonus = strongly_typed(self._bonus.init(bonus_key, obs))
         starts = list(map(self._first_starts, tasks, states))
@@ -126,13 +128,6 @@ class Learner:
             contract.batch_first(first.per_env, len(jax.tree.leaves(worlds)[0]) // starts.sources)
         return first
 
-    def envs(
-        self, state: RunState, hyperparameters: Hyperparameters, budget: Any, keys: Array
-    ) -> Envs:
-        algorithm, tasks = for_member(self.algorithm, self.tasks, hyperparameters)
-        terms = hyperparameters.term_weights
-        return Envs(budget, algorithm, tasks, self.counts, self._bonus, terms, state, keys)
-
     def update(
         self, state: RunState, hyperparameters: Hyperparameters, budget: Array
     ) -> tuple[RunState, MetricSums]:
@@ -141,7 +136,8 @@ class Learner:
             jax.random.wrap_key_data(state.key), 3 + self.algorithm.rollout_steps
         )
         algorithm, tasks = for_member(self.algorithm, self.tasks, hyperparameters)
-        envs = self.envs(state, hyperparameters, budget, own[2:])
+        terms = hyperparameters.term_weights
+        envs = Envs(budget, algorithm, tasks, self.counts, self._bonus, terms, state, own[2:])
         before = TrainState(state.weights, state.algorithm, state.algorithm_per_env)
         learned, rollout, metrics = contract.update(algorithm, before, envs, own[0])
         after, episodes = rollout.trainer

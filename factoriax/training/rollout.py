@@ -17,7 +17,14 @@ from factoriax.training.layouts import Layouts
 from factoriax.training.metrics import EpisodeSums, results, step_totals, with_score
 from factoriax.training.seats import Seats
 from factoriax.training.state import RunningEpisodes, RunState
-from factoriax.training.tasks import Task, join, key_for_each, observation_and_mask, split
+from factoriax.training.tasks import (
+    Task,
+    join,
+    key_for_each,
+    observation_and_mask,
+    over_levels,
+    split,
+)
 from factoriax.training.transitions import Carry, Demonstrations, Obs, Rollout, TimeStep, Transition
 
 T = TypeVar("T")
@@ -84,12 +91,7 @@ class Envs:
 
     def map(self, function: Callable[[Environment[Any, Any], Any, Any], T], states: Any) -> T:
         """Return `function(env, state, params)` for each of `TimeStep.states`, as one batch."""
-        return join(
-            [
-                jax.vmap(lambda state, task=task: function(task.env, state, task.params))(own)
-                for task, own in zip(self._tasks, states, strict=True)
-            ]
-        )
+        return over_levels(function, self._tasks, states)
 
     def rollout(
         self,

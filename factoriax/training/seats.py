@@ -39,8 +39,9 @@ class Seats(NamedTuple):
         """Return a batch of states as rows."""
         if not self.env.action_shape:
             return worlds
-        players = np.tile(np.arange(self.env.players, dtype=np.int32), _count(worlds))
-        return jax.vmap(self.env.as_player)(self.repeated(worlds), jnp.asarray(players))
+        count = len(jax.tree.leaves(worlds)[0])
+        players = jnp.tile(np.arange(self.env.players, dtype=np.int32), count)
+        return jax.vmap(self.env.as_player)(self.repeated(worlds), players)
 
     def aligned(self, rows: Any) -> Any:
         """Return rows that were drawn one by one, with each team in its first player's world."""
@@ -57,10 +58,6 @@ class Seats(NamedTuple):
         if not self.env.action_shape:
             return outcome
         return _mapped(outcome, lambda each: each.mean(axis=1), lambda shared: shared)
-
-
-def _count(batch: Any) -> int:
-    return len(jax.tree.leaves(batch)[0])
 
 
 def _mapped(outcome: Outcome, of_each_player: Any, of_the_world: Any) -> Outcome:

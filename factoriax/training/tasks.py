@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -72,6 +72,12 @@ def split(tree: T, counts: Sequence[int], axis: int = 0) -> list[T]:
 def join(parts: Sequence[T], axis: int = 0) -> T:
     joined: T = jax.tree.map(lambda *arrays: jnp.concatenate(arrays, axis), *parts)
     return joined
+
+
+def over_levels(function: Callable[..., T], tasks: Sequence[Task], states: Sequence[Any]) -> T:
+    """Return `function(env, state, params)` for each level's batch of states, as one batch."""
+    pairs = zip(tasks, states, strict=True)
+    return join([jax.vmap(lambda s, t=task: function(t.env, s, t.params))(b) for task, b in pairs])
 
 
 def key_for_each(key: Array, count: int) -> Sequence[Array]:
