@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from factoriax.levels.level import Objective
 from factoriax.training.tasks import Task
@@ -38,8 +39,4 @@ def has_goal(task: Task) -> bool:
 
     key = jax.random.key(0)
     traced = jax.make_jaxpr(success)(key, jax.eval_shape(env.start, key, params), 0).jaxpr
-    dependent = {id(variable) for variable in traced.invars}
-    for equation in traced.eqns:
-        if any(id(variable) in dependent for variable in equation.invars):
-            dependent.update(map(id, equation.outvars))
-    return id(traced.outvars[0]) in dependent
+    return any(dce_jaxpr(traced, used_outputs=True)[1])  # which of its inputs are needed

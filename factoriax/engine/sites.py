@@ -6,24 +6,17 @@ import operator
 from collections.abc import Callable
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from factoriax.engine.constants import STEP, BlockType, Direction, Machine
-from factoriax.engine.tiles import framed
+from factoriax.engine.tiles import framed, shifted
 
 
 def _beside(plane: Array) -> Callable[[int, int], Array]:
     """Gives a function of `(dx, dy)`: for each tile, the value that far away, or 0 off the map."""
-    height, width = plane.shape
-    frame, margin = framed(plane.ravel(), width + 1)
-
-    def shifted(dx: int, dy: int) -> Array:
-        values = frame[margin + dy * width + dx :][: plane.size]
-        columns = np.arange(plane.size) % width + dx
-        return jnp.where((columns >= 0) & (columns < width), values, 0).reshape(height, width)
-
-    return shifted
+    flat, width = plane.ravel(), plane.shape[1]
+    frame = framed(flat, width + 1)
+    return lambda dx, dy: shifted(flat, width, dx, dy, frame).reshape(plane.shape)
 
 
 def room_to_build(block: Array, machine: Array) -> Array:

@@ -56,10 +56,14 @@ def _padded(plane: Array, margin: int) -> Array:
     )
 
 
-def shifted(plane: Array, width: int, dx: int, dy: int) -> Array:
-    """For each tile of a flat plane, the value that far away, or 0 off the map."""
-    frame, margin = framed(plane, abs(step := dy * width + dx))
-    values, columns = frame[margin + step :][: len(plane)], np.arange(len(plane)) % width + dx
+def shifted(plane: Array, width: int, dx: int, dy: int, frame: Any = None) -> Array:
+    """For each tile of a flat plane, the value that far away, or 0 off the map.
+
+    Several shifts of one plane may share its `framed` copy.
+    """
+    padded, margin = frame or framed(plane, abs(dy * width + dx))
+    values = padded[margin + dy * width + dx :][: len(plane)]
+    columns = np.arange(len(plane)) % width + dx
     return jnp.where((columns >= 0) & (columns < width), values, 0) if dx else values
 
 

@@ -32,7 +32,6 @@ from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.devices import AXIS
 from factoriax.training.evaluation import Evaluation, Player, evaluate
 from factoriax.training.learner import for_member
-from factoriax.training.metrics import with_score
 from factoriax.training.tasks import Task
 
 Metrics = dict[str, Any]
@@ -127,7 +126,7 @@ class Evaluator:
 
         def play(first: int) -> list[Evaluations]:
             found = jax.device_get(program(shared, self._blocks(first, held_out)))
-            return [list(map(_scored, rows_of(found, device))) for device in range(count)]
+            return [[e.settled() for e in rows_of(found, device)] for device in range(count)]
 
         firsts = range(0, math.ceil(episodes / self._block), count)
         blocks = (one for first in firsts for one in result_of(in_background(play, first)))
@@ -172,13 +171,6 @@ class Evaluator:
                 episode.save(recording)
         with saving(video):
             save_video(episode, video)
-
-
-def _scored(own: Evaluation) -> Evaluation:
-    if own.late is None:
-        return own
-    sums = with_score(own.episodes.sums, *(np.sum(part, dtype=np.float64) for part in own.late))
-    return own._replace(episodes=own.episodes.replace(sums=sums))
 
 
 def _joined(first: Evaluations, later: Evaluations) -> Evaluations:

@@ -69,7 +69,6 @@ def _solved(teacher: Teacher, task: Task, seed: int, request: Request) -> Soluti
             found = result_of(in_background(teacher.solutions, task.params, seed, request, report))
         finally:
             left.set()
-    assert found is not None
     say(f"Seed {seed}: the search won {found.won} of {found.layouts} layouts of {task.env.name}.")
     if not found.won:
         say("Warning: it teaches its furthest attempts. A higher search.steps may find a win.")

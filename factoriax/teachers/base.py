@@ -62,6 +62,6 @@ class Teacher:
 
     def solutions(
         self, params: Any, seed: int, request: Request, report: Callable[..., None]
-    ) -> Solutions | None:
+    ) -> Solutions:
         """Return what it finds on the host before training, calling `report` as it goes."""
-        return None
+        raise TypeError(f"{type(self).__name__} gives advice, and shows no solutions.")

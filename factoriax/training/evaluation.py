@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from factoriax.engine.batching import anywhere, choose
 from factoriax.env.vector import VectorEnv
 from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Weights
-from factoriax.training.metrics import EpisodeSums, results, step_totals
+from factoriax.training.metrics import EpisodeSums, results, step_totals, with_score
 from factoriax.training.seats import Seats
 from factoriax.training.tasks import Task
 
@@ -41,6 +42,12 @@ class Evaluation(NamedTuple):
     episodes: EpisodeSums
     replay: Replay
     late: tuple[Array, Array] | None  # each episode's score and success, if the sums lack them
+
+    def settled(self) -> "Evaluation":
+        """On the host, return it with those in the sums."""
+        late = [np.sum(part, dtype=np.float64) for part in self.late or ()]
+        sums = with_score(self.episodes.sums, *late) if late else self.episodes.sums
+        return self._replace(episodes=self.episodes.replace(sums=sums))
 
 
 class _Loop(NamedTuple):
