@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import importlib.util
 import math
 import types
 from collections.abc import Callable
@@ -48,6 +49,15 @@ def strongly_typed(state: State, like: State | None = None) -> State:
 
     fixed: State = jax.tree.map(fix, state, state if like is None else like)
     return fixed
+
+
+def for_gymnax(space: T) -> T:
+    """Return the space, as an instance of gymnax's class too where gymnax is installed."""
+    if importlib.util.find_spec("gymnax") is None:
+        return space
+    with jax.ensure_compile_time_eval():  # gymnax makes arrays as it is imported
+        from factoriax.env.adapters.gymnax_spaces import converted
+    return converted(space)
 
 
 class _StepTakingNames:
@@ -226,17 +236,16 @@ class Environment(abc.ABC, Generic[State, Params]):
 
     def action_space(self, params: Params | None = None) -> Discrete:
         """Return the space of one step's actions."""
-        return Discrete(self.num_actions, self.action_shape)
+        return for_gymnax(Discrete(self.num_actions, self.action_shape))
 
     def observation_space(self, params: Params | None = None) -> Any:
         """Return the space of observations: a `Box`, or a `Dict` of them."""
-        obs, _ = self.shapes(params)
         is_flat = self.view(self._or_default(params)) is not None
-        return Box(0.0, 1.0, obs.shape, obs.dtype) if is_flat else space_of(obs)
+        return for_gymnax(space_of(self.shapes(params)[0], is_flat))
 
     def state_space(self, params: Params | None = None) -> Any:
         """Return the shape of each of a state's fields, with the range of its type."""
-        return space_of(self.shapes(params)[1])
+        return for_gymnax(space_of(self.shapes(params)[1]))
 
     def reward_space(self, params: Params | None = None) -> Box:
         """Return the bounds of one step's reward, which are infinite where none is known."""

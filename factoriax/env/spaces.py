@@ -1,11 +1,9 @@
 """The shapes and bounds of actions, observations and rewards."""
 
 import dataclasses
-import importlib
 import math
-import sys
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,18 +14,8 @@ from jax.typing import ArrayLike, DTypeLike
 _INT32_MAX = 2**31 - 1
 
 
-class _Space:
-    """gymnax and its users go by a space's class, so in a program with gymnax ours are its too."""
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        if cls.__module__ == __name__ and sys.modules.get("gymnax"):
-            both = importlib.import_module("factoriax.env.adapters.gymnax_spaces")
-            return object.__new__(getattr(both, cls.__name__))
-        return object.__new__(cls)
-
-
 @dataclasses.dataclass(frozen=True)
-class Discrete(_Space):
+class Discrete:
     n: int
     shape: tuple[int, ...] = ()
     dtype: DTypeLike = np.int32
@@ -40,7 +28,7 @@ class Discrete(_Space):
 
 
 @dataclasses.dataclass(frozen=True)
-class Box(_Space):
+class Box:
     low: float
     high: float
     shape: tuple[int, ...] = ()
@@ -65,7 +53,7 @@ class Box(_Space):
 
 
 @dataclasses.dataclass(frozen=True)
-class Dict(_Space):
+class Dict:
     spaces: Mapping[str, "Box | Dict"]
 
     @property
@@ -92,11 +80,12 @@ def _by_name(value: Any) -> Mapping[str, Any]:
     return {name: part for name, part in parts.items() if part is not None}
 
 
-def space_of(example: Any) -> Box | Dict:
-    """All the values with the shapes and types of this array, dict of arrays, or state."""
+def space_of(example: Any, unit: bool = False) -> Box | Dict:
+    """All the values like this array, dict of arrays, or state; with `unit`, those from 0 to 1."""
     if parts := _by_name(example):
         return Dict({name: space_of(part) for name, part in parts.items()})
     shape, dtype = example.shape, example.dtype
     if jnp.issubdtype(dtype, jnp.integer):
         return Box(int(np.iinfo(dtype).min), int(np.iinfo(dtype).max), shape, dtype)
-    return Box(0, 1, shape, dtype) if dtype == np.bool_ else Box(-math.inf, math.inf, shape, dtype)
+    low, high = (0, 1) if unit or dtype == np.bool_ else (-math.inf, math.inf)
+    return Box(low, high, shape, dtype)

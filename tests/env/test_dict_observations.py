@@ -39,7 +39,7 @@ def test_a_mission_is_one_more_part():
         name: space.shape for name, space in spaces.items()
     }
     assert spaces.keys() == {"clock", "map", "mission"}
-    assert spaces["map"] == Box(0, 255, (5, 5), np.uint8)
+    assert vars(spaces["map"]) == vars(Box(0, 255, (5, 5), np.uint8))
 
 
 def test_a_part_may_not_hide_the_mission():

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import factoriax
+from examples.own_wrapper import StickyActions
 from factoriax.errors import InputError
+from factoriax.factories import FACTORY_LEVELS
 from tests.env.test_copies import pickled
 from tests.env.test_dict_observations import parts
 
@@ -76,11 +78,74 @@ def test_copies_differ_unless_the_original_was_seeded(make):
 def test_a_level_for_a_team_is_not_offered_to_one_player():
     from factoriax.env.adapters.gymnasium import GymnasiumEnv, GymnasiumVectorEnv
 
-    missing = {n for n in factoriax.LEVELS if f"factoriax/{n}-v0" not in gymnasium.registry}
+    missing = {
+        n
+        for n in (*factoriax.LEVELS, *FACTORY_LEVELS)
+        if f"factoriax/{n}-v0" not in gymnasium.registry
+    }
     assert missing == {"team_mining", "team_relay", "team_assembly"}
     for make in (GymnasiumEnv, lambda level: GymnasiumVectorEnv(level, 2)):
-        with pytest.raises(InputError, match=r"for 2 players.*PettingZoo"):
+        with pytest.raises(InputError, match=r"for a team: use PettingZoo"):
             make("team_relay")
+        with pytest.raises(InputError, match="takes one player"):
+            make(factoriax.make("mining", players=2)[0])
+
+
+def test_an_environment_takes_no_options_of_a_level():
+    from factoriax.env.adapters.gymnasium import GymnasiumEnv
+
+    with pytest.raises(InputError, match="takes no radius"):
+        GymnasiumEnv(factoriax.make("mining")[0], radius=1)
+
+
+OTHERS = {
+    "blueprint": lambda: {"level": "factory_haul", "tasks": 4},
+    "embodied": lambda: {"level": "factory_haul", "tasks": 4, "mode": "embodied", "radius": 1},
+    "skills": lambda: {"level": factoriax.SkillEnv(factoriax.make("mining", radius=1)[0])},
+    "wrapper": lambda: {"level": StickyActions(factoriax.make("mining", radius=1)[0])},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", OTHERS)
+def test_any_environment_works_singly_and_in_a_batch(kind):
+    from gymnasium.utils.env_checker import check_env
+
+    from factoriax.env.adapters.gymnasium import GymnasiumEnv, GymnasiumVectorEnv
+
+    options = OTHERS[kind]() | {"max_episode_steps": 3, "render_mode": "rgb_array"}
+    env, envs = GymnasiumEnv(**options), GymnasiumVectorEnv(num_envs=3, **options)
+    check_env(env, skip_render_check=True)
+    first, firsts = env.reset(seed=1)[0], envs.reset(seed=[0, 1, 2])[0]
+    np.testing.assert_equal(jax.tree.map(lambda leaf: leaf[1], firsts), first)
+    np.testing.assert_array_equal(envs.render()[1], env.render())
+    for step in range(3):
+        *_, terminated, truncated, info = env.step(0)
+        obs, _, *ends, infos = envs.step(WAIT)
+        assert (terminated or truncated) == (step == 2) and obs in envs.observation_space
+        assert [end[1] for end in ends] == [terminated, truncated]
+        np.testing.assert_array_equal(infos["action_mask"][1], info["action_mask"])
+    assert terminated == (kind in ("blueprint", "embodied"))  # a factory is scored at its limit
+    assert not np.any(envs.step(WAIT)[2:4])
+
+
+class Noisy(factoriax.Wrapper):
+    def advance(self, key, state, action, params):
+        state, outcome = self.env.advance(key, state, action, params)
+        return state, outcome._replace(reward=jax.random.uniform(key))
+
+
+@pytest.mark.slow
+def test_a_wrapper_draws_anew_on_each_step_and_the_same_from_a_seed():
+    from factoriax.env.adapters.gymnasium import GymnasiumEnv
+
+    env = GymnasiumEnv(Noisy(factoriax.make("mining", radius=1)[0]))
+
+    def rewards(seed):
+        env.reset(seed=seed)
+        return [env.step(0)[1] for _ in range(4)]
+
+    assert rewards(0) == rewards(0) and len({*rewards(0), *rewards(1)}) == 8
 
 
 def test_a_batch_can_reset_in_the_same_step():

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import factoriax
+from factoriax.env.base import for_gymnax
 from factoriax.env.spaces import Box
 from tests.env.test_copies import pickled
 from tests.env.test_dict_observations import parts
@@ -69,10 +70,10 @@ def test_the_brax_wrapper_reaches_the_time_limit():
     [
         ENV.action_space,
         ENV.observation_space,
-        ENV.reward_space,
+        lambda params: for_gymnax(ENV.reward_space(params)),
         factoriax.make("mining", observation=parts)[0].observation_space,
         pytest.param(ENV.state_space, marks=pytest.mark.slow),
-        lambda params: Box(0, np.inf),
+        lambda params: for_gymnax(Box(0, np.inf)),
     ],
 )
 def test_spaces_are_gymnaxs_and_hold_their_samples(space):

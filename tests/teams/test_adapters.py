@@ -28,6 +28,8 @@ def test_pettingzoos_own_tests_pass():
     assert env.action_space("player_0").sample(infos["player_0"]["action_mask"]) < 10
     with pytest.raises(InputError, match="player_1 gave none"):
         env.step({"player_0": 0})
+    assert "actions" not in env.step({"player_0": 0, "player_1": 0})[4]["player_0"]
+    env.reset()
     ends = [env.step({"player_0": "left", "player_1": 1})[3]["player_0"] for _ in range(2)]
     assert ends == [False, True] and env.agents == [] and env.render().ndim == 3
 
@@ -116,4 +118,4 @@ def test_jaxmarls_api_resets_a_finished_episode():
     assert obs.keys() == rewards.keys() == masks.keys() == dones.keys() - {"__all__"}
     assert obs["agent_1"].shape[1:] == env.observation_space("agent_1").shape
     assert np.flatnonzero(dones["__all__"]).tolist() == np.flatnonzero(times == 0).tolist() == [35]
-    assert info["score"].shape == (40, env.num_agents)
+    assert info["score"].shape == (40, env.num_agents) and info.keys() == {"score", "success"}

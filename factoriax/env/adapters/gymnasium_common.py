@@ -9,23 +9,26 @@ import gymnasium
 import jax
 import numpy as np
 from jax import Array
-from jax._src.xla_bridge import backends_are_initialized
 
-from factoriax import FactoriaxEnv, Level, make
+from factoriax import Environment, Level, make, make_factory
 from factoriax.checks import whole_number
-from factoriax.engine import EnvParams
+from factoriax.compiling import compiled_method
 from factoriax.env import spaces
+from factoriax.env.requirements import require
 from factoriax.errors import InputError, UnknownNameError
-from factoriax.settings import flatten
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
 
-_jax_started_in: list[int] = []  # the process that had started JAX when it forked
+_jax_started_in: set[int] = set()  # the processes that had started JAX when they forked
 
 
 def _before_fork() -> None:
-    if backends_are_initialized() and not _jax_started_in:
-        _jax_started_in.append(os.getpid())
+    devices = jax.config.values["jax_num_cpu_devices"]
+    try:
+        jax.config.update("jax_num_cpu_devices", devices + 2)  # refused once JAX has started
+        jax.config.update("jax_num_cpu_devices", devices)
+    except RuntimeError:
+        _jax_started_in.add(os.getpid())
 
 
 if hasattr(os, "register_at_fork"):  # not on Windows
@@ -34,7 +37,7 @@ if hasattr(os, "register_at_fork"):  # not on Windows
 
 def refuse_stale_fork() -> None:
     """A fork has none of its parent's threads, and JAX would wait for them for ever."""
-    if _jax_started_in not in ([], [os.getpid()]):
+    if _jax_started_in - {os.getpid()}:
         raise InputError(
             "This process was forked after JAX had started, so JAX would hang in it. Give make_vec "
             'vector_kwargs={"context": "spawn"}, or leave out vectorization_mode, which is faster.'
@@ -56,29 +59,24 @@ class OwnSeed:
             super().reset(seed=secrets.randbits(128))  # type: ignore[misc]
 
 
-def needs_a_team(level: Level) -> bool:
-    return (level.players or 1) > 1
+def build(level: Any, **options: Any) -> Environment[Any, Any]:
+    """Return a level's environment, or the one that is given."""
+    if isinstance(level, Level | str | os.PathLike):
+        maker: Any = make_factory if options.keys() & {"mode", "missing", "tasks"} else make
+        level, _ = maker(level, **options)
+    elif options:
+        raise InputError(f"{level.name} is an environment already, and takes no {min(options)}.")
+    require("gymnasium", level)
+    return level
 
 
-def build(
-    level: Level | str, render_mode: str | None, max_episode_steps: int | None, **options: Any
-) -> tuple[FactoriaxEnv, EnvParams]:
-    env, params = make(level, **options)
-    if not (env.level and not env.action_shape):
-        raise InputError("Gymnasium takes one player, and no factory level. Use factoriax.make.")
-    if needs_a_team(env.level):
-        raise InputError(
-            f"{env.name} is for {env.level.players} players, and Gymnasium takes one. Use "
-            "PettingZoo: factoriax.env.adapters.pettingzoo.parallel_env."
-        )
-    return env, limited(params, render_mode, max_episode_steps)
-
-
-def limited(params: EnvParams, render_mode: str | None, max_episode_steps: int | None) -> EnvParams:
+def limited(params: Any, render_mode: str | None, max_episode_steps: int | None) -> Any:
     if render_mode not in (None, *METADATA["render_modes"]):
         raise UnknownNameError.among("render_mode", render_mode, METADATA["render_modes"])
     if max_episode_steps in (None, -1):  # by -1, Gymnasium means no limit of its own
         return params
+    if not hasattr(params, "max_timesteps"):
+        raise InputError("max_episode_steps is for Factoriax's levels, and no other game.")
     limit = whole_number(max_episode_steps, "max_episode_steps", 1, 2**31 - 1)
     return params.replace(max_timesteps=np.int32(limit))
 
@@ -88,9 +86,14 @@ def warn_of_unused(options: dict[str, Any] | None, *used: str) -> None:
         warnings.warn(f"reset ignores the options {unused}.", stacklevel=3)
 
 
-def converted(space: spaces.Box | spaces.Dict) -> gymnasium.Space[Any]:
+def observation_space(env: Environment[Any, Any]) -> gymnasium.Space[Any]:
+    """`env.observation_space` may import gymnax, after which no worker could be forked."""
+    return _converted(spaces.space_of(env.shapes()[0], bool(env.view(env.default_params))))
+
+
+def _converted(space: spaces.Box | spaces.Dict) -> gymnasium.Space[Any]:
     if isinstance(space, spaces.Dict):
-        return gymnasium.spaces.Dict({name: converted(part) for name, part in space.spaces.items()})
+        return gymnasium.spaces.Dict({key: _converted(part) for key, part in space.spaces.items()})
     return gymnasium.spaces.Box(space.low, space.high, space.shape, np.dtype(space.dtype).type)
 
 
@@ -98,9 +101,13 @@ def draw_key(random: np.random.Generator) -> Array:
     return jax.random.key(int(random.integers(2**32)))
 
 
+@compiled_method
+def advance(env: Environment[Any, Any], key: Array, state: Any, action: Any, params: Any) -> Any:
+    """Return the next key and state, and all that the host needs of a step."""
+    key = jax.random.fold_in(key, 2**32 - 1)  # which no split of it gives
+    state, outcome = env.advance(key, state, action, params)
+    return key, state, (env.observe(state, params), env.action_mask(state, params), outcome)
+
+
 def on_host(arrays: Any) -> Any:
-    return jax.tree.map(np.array, arrays)
-
-
-def plain(info: dict[str, Any]) -> dict[str, Any]:
-    return {key: np.array(value) for key, value in flatten(info, separator="/").items()}
+    return jax.tree.map(np.array, jax.device_get(arrays))

@@ -7,39 +7,38 @@ from typing import Any
 
 import gymnasium
 import jax
+import jax.numpy as jnp
 import numpy as np
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from jax import Array
 
-from factoriax import Level, VectorEnv
+from factoriax import Environment, Level, VectorEnv
 from factoriax.checks import whole_number
 from factoriax.compiling import compiled_method
-from factoriax.engine import EnvParams, EnvState
 from factoriax.engine.batching import replace_flagged
 from factoriax.engine.observations import rgb
 from factoriax.env.adapters import gymnasium_common as common
-from factoriax.env.base import Obs
 from factoriax.errors import InputError, UnknownNameError
+from factoriax.settings import flatten
 
-_Envs = VectorEnv[EnvState, EnvParams]
+_Envs = VectorEnv[Any, Any]
 _MODES = {mode.value: mode for mode in AutoresetMode}
 
 
 @compiled_method
-def _advance(envs: _Envs, key: Array, batch: EnvState, actions: Array, params: EnvParams) -> Any:
+def _advance(envs: _Envs, key: Array, batch: Any, actions: Array, params: Any) -> Any:
     """A step with no reset, and the keys that `VectorEnv.step` would restart with."""
-    env, params = envs.env, envs.env.for_own_states(params)
-    keys = jax.vmap(jax.random.split)(jax.random.split(key, envs.num_envs))
-    batch, outcome = jax.vmap(env.advance, (0, 0, 0, None))(keys[:, 0], batch, actions, params)
-    obs = jax.vmap(env.observe, (0, None))(batch, params)
-    return (obs, batch), outcome, jax.random.key_data(keys[:, 1])
+    batch, outcome = envs.advance(key, batch, actions, params)
+    obs = jax.vmap(envs.env.observe, (0, None))(batch, envs.env.for_own_states(params))
+    keys = envs.reset_keys(key, jnp.arange(envs.num_envs))
+    return (obs, batch), outcome, jax.random.key_data(keys)
 
 
 @compiled_method
-def _restart(envs: _Envs, flags: Array, keys: Array, current: Any, params: EnvParams) -> Any:
-    def fresh(indices: Array) -> tuple[Obs, EnvState]:
+def _restart(envs: _Envs, flags: Array, keys: Array, current: Any, params: Any) -> Any:
+    def fresh(indices: Array) -> Any:
         chosen = jax.random.wrap_key_data(keys[indices])
         return jax.vmap(envs.env.reset, (0, None))(chosen, params)
 
@@ -58,7 +57,7 @@ class GymnasiumVectorEnv(common.OwnSeed, gymnasium.vector.VectorEnv[Any, np.ndar
 
     def __init__(
         self,
-        level: Level | str,
+        level: Level | str | Environment[Any, Any],
         num_envs: int,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
@@ -70,9 +69,10 @@ class GymnasiumVectorEnv(common.OwnSeed, gymnasium.vector.VectorEnv[Any, np.ndar
             raise UnknownNameError.among("autoreset_mode", mode, _MODES)
         self.autoreset_mode, self.render_mode = _MODES[mode], render_mode
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        env, self._params = common.build(level, render_mode, max_episode_steps, **options)
+        env = common.build(level, **options)
+        self._params = common.limited(env.default_params, render_mode, max_episode_steps)
         self._envs, self.num_envs = VectorEnv(env, num_envs), num_envs
-        self.single_observation_space = common.converted(env.observation_space())
+        self.single_observation_space = common.observation_space(env)
         self.single_action_space = gymnasium.spaces.Discrete(env.num_actions)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -116,10 +116,10 @@ class GymnasiumVectorEnv(common.OwnSeed, gymnasium.vector.VectorEnv[Any, np.ndar
         reward, terminated, truncated, found = common.on_host(outcome)
         for values in jax.tree.leaves((reward, terminated, truncated, found)):
             values[~live] = 0
-        info, done = _marked(common.plain(found), live), terminated | truncated
+        info, done = _marked(flatten(found, separator="/"), live), terminated | truncated
         self._ended = done.copy()
         if self.autoreset_mode == AutoresetMode.SAME_STEP and done.any():
-            ended = _marked(common.plain(found), done)
+            ended = _marked(flatten(common.on_host(found), separator="/"), done)
             info |= _marked({"final_obs": self._final_obs(done), "final_info": ended}, done)
             self._restart(done, keys)
         elif not live.all():
@@ -134,7 +134,7 @@ class GymnasiumVectorEnv(common.OwnSeed, gymnasium.vector.VectorEnv[Any, np.ndar
         """A picture of each environment."""
         if self.render_mode is None:
             return None
-        batch = jax.device_get(self._current[1])
+        batch = jax.device_get(jax.vmap(self._envs.env.world)(self._current[1]))
         states = (jax.tree.map(itemgetter(index), batch) for index in range(self.num_envs))
         return tuple(rgb(state, recipes=self._params.recipes) for state in states)
 

@@ -1,4 +1,6 @@
-"""Our spaces as subclasses of gymnax's. They are made in place of ours once gymnax is imported."""
+"""Our spaces as subclasses of gymnax's. gymnax and its users go by a space's class."""
+
+from typing import Any
 
 from gymnax.environments import spaces as theirs
 
@@ -15,3 +17,9 @@ class Box(ours.Box, theirs.Box):
 
 class Dict(ours.Dict, theirs.Dict):
     pass
+
+
+def converted(space: Any) -> Any:
+    if isinstance(space, ours.Dict):
+        return Dict({name: converted(part) for name, part in space.spaces.items()})
+    return (Box if isinstance(space, ours.Box) else Discrete)(**vars(space))

@@ -11,7 +11,7 @@ from jax import Array
 from factoriax import Level
 from factoriax.compiling import compiled_method
 from factoriax.engine import EnvState
-from factoriax.env.adapters.teams import make_team
+from factoriax.env.adapters.teams import by_agent, make_team
 
 ByAgent = dict[str, Any]
 
@@ -23,20 +23,9 @@ class JaxMARLEnv:
         self.env, self.params = make_team(level, players, **options)
         self.name, self.num_agents = self.env.name, self.env.players
         self.agents = [f"agent_{number}" for number in range(self.num_agents)]
-
-    # JaxMARL's wrappers import gymnax, and know its spaces by their class. Ours are gymnax's from
-    # that import on, so they are made when they are asked for.
-    @property
-    def observation_spaces(self) -> ByAgent:
-        return dict.fromkeys(self.agents, self.env.env.observation_space())
-
-    @property
-    def action_spaces(self) -> ByAgent:
-        return dict.fromkeys(self.agents, self.env.unwrapped.action_space())
-
-    @property
-    def agent_classes(self) -> dict[str, list[str]]:
-        return {"agents": self.agents}
+        self.agent_classes = {"agents": self.agents}
+        self.observation_spaces = dict.fromkeys(self.agents, self.env.env.observation_space())
+        self.action_spaces = dict.fromkeys(self.agents, self.env.unwrapped.action_space())
 
     def observation_space(self, agent: str = "agent_0") -> Any:
         return self.observation_spaces[agent]
@@ -44,19 +33,13 @@ class JaxMARLEnv:
     def action_space(self, agent: str = "agent_0") -> Any:
         return self.action_spaces[agent]
 
-    def _by_agent(self, stacked: Any) -> ByAgent:
-        return {
-            name: jax.tree.map(lambda array, at=at: array[at], stacked)
-            for at, name in enumerate(self.agents)
-        }
-
     def _read(self, function: Callable[..., Any], state: Any) -> ByAgent:
         """A wrapper hands such a call on as it is: with its own state round ours, or a batch."""
-        while not isinstance(state, EnvState):
+        while hasattr(state, "env_state"):
             state = state.env_state
         if jnp.ndim(state.timestep):
             return jax.vmap(functools.partial(self._read, function))(state)
-        return self._by_agent(function(state, self.params))
+        return by_agent(self.agents, function(state, self.params))
 
     @compiled_method
     def get_obs(self, state: EnvState) -> ByAgent:
@@ -80,7 +63,7 @@ class JaxMARLEnv:
         )
         dones = dict.fromkeys([*self.agents, "__all__"], terminated | truncated)
         each = {name: jnp.full(self.num_agents, info[name]) for name in ("score", "success")}
-        return self.get_obs(state), state, self._by_agent(rewards), dones, each
+        return self.get_obs(state), state, by_agent(self.agents, rewards), dones, each
 
     @compiled_method
     def step(

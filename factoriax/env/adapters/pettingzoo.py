@@ -12,10 +12,9 @@ from pettingzoo import ParallelEnv
 from factoriax import Level
 from factoriax.compiling import compiled_method
 from factoriax.engine import EnvParams, EnvState, Machine
-from factoriax.engine.names import numbered
 from factoriax.engine.observations import NUM_PLAYER_SCALARS, global_x_ray, rgb
 from factoriax.env.adapters import gymnasium_common as common
-from factoriax.env.adapters.teams import make_team
+from factoriax.env.adapters.teams import by_agent, make_team
 from factoriax.errors import InputError, UnknownNameError
 
 
@@ -47,35 +46,21 @@ class FactoriaxParallelEnv(ParallelEnv):
     ) -> None:
         env, params = make_team(level, players, **options)
         self._env, self._params = env, common.limited(params, render_mode, max_cycles)
-        self.possible_agents = [f"player_{number}" for number in range(env.players)]
+        self.possible_agents = names = [f"player_{number}" for number in range(env.players)]
         self.agents: list[str] = []
         self.render_mode = render_mode
         self._random: np.random.Generator | None = None  # until it is seeded, so that copies differ
         self._state: Any = None
         shape = _global_state.eval_shape(env, env.shapes(params)[1], params).shape
         self.state_space = gymnasium.spaces.Box(0, 1, shape, np.float32)
-        space = env.env.observation_space()
-        self.observation_spaces = {name: common.converted(space) for name in self.possible_agents}
-        self.action_spaces: dict[str, gymnasium.Space[Any]] = {
-            name: gymnasium.spaces.Discrete(env.num_actions) for name in self.possible_agents
-        }
+        self.observation_spaces = {name: common.observation_space(env.env) for name in names}
+        self.action_spaces = {name: gymnasium.spaces.Discrete(env.num_actions) for name in names}
 
     def observation_space(self, agent: str) -> gymnasium.Space[Any]:
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> gymnasium.Space[Any]:
         return self.action_spaces[agent]
-
-    def _by_agent(self, stacked: Any) -> dict[str, Any]:
-        arrays = common.on_host(stacked)
-        return {
-            name: jax.tree.map(lambda array, at=at: array[at], arrays)
-            for at, name in enumerate(self.possible_agents)
-        }
-
-    def _masks(self) -> dict[str, Any]:
-        masks = np.asarray(self._env.action_mask(self._state, self._params), np.int8)
-        return self._by_agent({"action_mask": masks})
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -87,7 +72,8 @@ class FactoriaxParallelEnv(ParallelEnv):
         self._key = common.draw_key(self._random or np.random.default_rng())
         self.agents = list(self.possible_agents)
         obs, self._state = self._env.reset(self._key, self._params)
-        return self._by_agent(obs), self._masks()
+        infos = {"action_mask": np.int8(self._env.action_mask(self._state, self._params))}
+        return by_agent(self.agents, common.on_host(obs)), by_agent(self.agents, infos)
 
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
         common.refuse_stale_fork()
@@ -99,21 +85,19 @@ class FactoriaxParallelEnv(ParallelEnv):
             raise InputError(
                 f"Every agent gives an action on every step, and {lacking[0]} gave none."
             )
-        chosen = np.array(numbered([actions[name] for name in agents]), np.int32)
-        obs, self._state, rewards, terminated, info = self._env.step_env(
-            self._key, self._state, chosen, self._params
-        )
-        truncated = not terminated and int(self._state.timestep) >= self._params.max_timesteps
+        chosen = np.array(self._env.action_number([actions[name] for name in agents]), np.int32)
+        given = self._key, self._state, chosen, self._params
+        self._key, self._state, seen = common.advance(self._env, *given)
+        obs, masks, (rewards, terminated, truncated, info) = common.on_host(seen)
         self.agents = [] if terminated or truncated else agents
-        own = self._by_agent({"reward_terms": info.pop("reward_terms", {})})
+        own = {"reward_terms": info.pop("reward_terms", {}), "action_mask": masks.astype(np.int8)}
         del info["actions"]
-        shared, masks = common.plain(info), self._masks()
         return (
-            self._by_agent(obs),
+            by_agent(agents, obs),
             dict(zip(agents, rewards.tolist(), strict=True)),
             dict.fromkeys(agents, bool(terminated)),
             dict.fromkeys(agents, bool(truncated)),
-            {name: shared | own[name] | masks[name] for name in agents},
+            {name: info | one for name, one in by_agent(agents, own).items()},
         )
 
     def state(self) -> np.ndarray:

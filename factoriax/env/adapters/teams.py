@@ -1,16 +1,22 @@
 """What the adapters for several agents share."""
 
+from operator import itemgetter
 from typing import Any
 
+import jax
+
 from factoriax import Level, make
-from factoriax.engine import EnvParams
-from factoriax.env.team import TeamEnv
 from factoriax.factories import FACTORY_LEVELS
 from factoriax.levels import find_level
 
 
-def make_team(level: Level | str, players: int | None, **options: Any) -> tuple[TeamEnv, EnvParams]:
+def make_team(level: Level | str, players: int | None, **options: Any) -> tuple[Any, Any]:
     """By default, as many players as the level is for, or else two."""
     if players is None:
         players = 2 if level in FACTORY_LEVELS else find_level(level).players or 2
     return make(level, players=players, **options)
+
+
+def by_agent(agents: list[str], stacked: Any) -> dict[str, Any]:
+    """Return each agent's row of arrays that have the players first."""
+    return {name: jax.tree.map(itemgetter(row), stacked) for row, name in enumerate(agents)}
