@@ -79,8 +79,7 @@ def counts(level: str, device: Any) -> dict[str, int]:
     step = jax.jit(envs.step).lower(*placed).compile()
     ppo = bound(unbound, [task], vocabulary_for(unbound, [task]))
     population = Population(ppo, [task], [0], hyperparameters_of(config, ppo), [device])
-    population.lower()
-    population.compile(config.total_steps)
+    population.staged_update(config.total_steps)()
     found = *launches_and_waits(step), *launches_and_waits(population.program)
     names = "step_kernels", "step_waits", "update_kernels", "update_waits"
     return dict(zip(names, found, strict=True)) | {"update_bytes": needed_by(population.program)}

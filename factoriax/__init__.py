@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from factoriax.caching import sources as sources  # first, to see the files before they are read
 from factoriax.engine.observations import OBSERVATIONS
 from factoriax.engine.rewards import REWARDS
 from factoriax.env.base import Environment, Outcome

@@ -20,9 +20,8 @@ _FOR_A_LONG_RUN = {
 
 # For a program that runs too briefly for optimising it to pay. It must be called from Python,
 # not from inside another compiled function.
-quick_jit = functools.partial(
-    jax.jit, compiler_options=_OLD_EMITTERS | {"xla_backend_optimization_level": 0}
-)
+QUICK = _OLD_EMITTERS | {"xla_backend_optimization_level": 0}
+quick_jit = functools.partial(jax.jit, compiler_options=QUICK)
 
 
 def loop_options(device: Any, total_steps: int) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Playing a list of actions again, through any wrappers, to learn what the game was given."""
 
-import functools
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from factoriax.compiling import quick_jit
+from factoriax.caching.store import quick_program
 from factoriax.engine import EnvParams, EnvState
 from factoriax.env.base import Environment, Outcome
 
@@ -47,9 +46,10 @@ def play(
     keys = np.indices((len(actions), 2), np.uint32)[0] if keys is None else keys
     padded = np.concatenate([actions, blank], dtype=np.int32, casting="unsafe")
     steps = padded, np.pad(keys, ((0, _CHUNK), (0, 0)))
+    program = quick_program(_play_chunk, env, params, last, *(part[:_CHUNK] for part in steps))
     for first in range(0, max(len(actions), 1), _CHUNK):
         chunk = (part[first : first + _CHUNK] for part in steps)
-        states, ticks, outcomes, marks = jax.device_get(_play_chunk(env, params, last, *chunk))
+        states, ticks, outcomes, marks = jax.device_get(program(params, last, *chunk))
         ended = np.append(outcomes.terminated | outcomes.truncated, True)
         count = min(len(actions) - first, int(ended.argmax()) + 1, _CHUNK)
         kept = ticks, outcomes, marks, states if keep else None
@@ -61,7 +61,6 @@ def play(
     return Played(last, np.concatenate([blank[:0], *map(spelled_out, *ticks)]), *rest)
 
 
-@functools.partial(quick_jit, static_argnums=0)
 def _play_chunk(env: Any, params: EnvParams, start: Any, actions: Array, keys: Array) -> Any:
     def one_step(before: Any, step: tuple[Array, Array]) -> Any:
         key = jax.random.wrap_key_data(step[1])

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from factoriax.caching.store import keeping
 from factoriax.cli.pipes import quiet_if_cut_off
 from factoriax.host.background import abandon
 from factoriax.host.process import short_errors, use_compile_cache
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             module = importlib.import_module(f"{__name__}.{module_name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    with short_errors(), quiet_if_cut_off():
+    with short_errors(), quiet_if_cut_off(), keeping():
         args = parser.parse_args(arguments)
         use_compile_cache()
         try:

@@ -18,6 +18,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from factoriax.building.planning import planned
+from factoriax.caching.store import keeping
 from factoriax.cli.pipes import quiet_if_cut_off
 from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME
 from factoriax.config.loading import explained, from_hydra, load_config, register_choices
@@ -61,7 +62,7 @@ def _job(composed: DictConfig, gpus: str | None) -> float:
             group = group or Path(job.runtime.output_dir).parent.name
             tracking = dataclasses.replace(config.wandb, group=group)
             config = dataclasses.replace(config, wandb=tracking)
-        with failing_together(config.run_dir):
+        with failing_together(config.run_dir), keeping():
             return run(config).objective
     except (InputError, RunError) as error:
         # Hydra reports only the first failure, and only at the end.

@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.caching.store import kept
 from factoriax.compiling import compiled_method
 from factoriax.engine.batching import anywhere, when
 from factoriax.engine.names import numbered
@@ -254,6 +255,9 @@ class Environment(abc.ABC, Generic[State, Params]):
 
     def shapes(self, params: Params | None = None) -> tuple[Obs, State]:
         """Return the shapes of an observation and a state. It only traces, so JAX stays idle."""
+        return kept(self._traced_shapes, self._or_default(params))
+
+    def _traced_shapes(self, params: Params) -> tuple[Obs, State]:
         return jax.eval_shape(self.reset_env, jax.eval_shape(lambda: jax.random.key(0)), params)
 
     def _or_default(self, params: Params | None) -> Params:

@@ -111,9 +111,9 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         fresh = split == "fresh"
         return fresh_tasks(self.name, count, seed) if fresh else frozen_tasks(self.name, split)
 
-    def shapes(self, params: EnvParams | None = None) -> tuple[Obs, State]:
+    def _traced_shapes(self, params: EnvParams) -> tuple[Obs, State]:
         state = jax.eval_shape(self.start_on, frozen_tasks(self.name).at(0))  # it draws no bank
-        return jax.eval_shape(self.observe, state, self._or_default(params)), state
+        return jax.eval_shape(self.observe, state, params), state
 
     def time_limit(self, params: EnvParams) -> int:
         return int(params.max_timesteps)

@@ -117,9 +117,9 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
         changed = self._overrides("advance")
         return super().reward_space(params) if changed else self.env.reward_space(params)
 
-    def shapes(self, params: Any = None) -> tuple[Obs, Any]:
+    def _traced_shapes(self, params: Any) -> tuple[Obs, Any]:
         state = jax.eval_shape(self.first_state, self.env.shapes(params)[1])
-        return jax.eval_shape(self.observe, state, self._or_default(params)), state
+        return jax.eval_shape(self.observe, state, params), state
 
 
 class WrapperState(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from factoriax.caching.store import kept
 from factoriax.errors import InputError
 from factoriax.factories.generator import damaged, draw_tasks
 from factoriax.factories.levels import FACTORY_LEVELS, FactoryLevel
@@ -55,6 +56,10 @@ def fresh_tasks(level: str, count: int, seed: int) -> FactoryTask:
 @functools.cache
 def training_tasks(name: str, count: int) -> FactoryTask:
     """The same for every seed, less any whose map is that of a frozen task."""
+    return kept(_laid, name, count)
+
+
+def _laid(name: str, count: int) -> FactoryTask:
     level = FACTORY_LEVELS[name]
     if level.damages:  # a mix has drawn these already
         scale = count / level.training_tasks

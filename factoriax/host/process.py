@@ -14,6 +14,7 @@ import jax
 from jax.experimental.compilation_cache import compilation_cache
 from tqdm import tqdm
 
+from factoriax.caching.store import prune
 from factoriax.compiling import cache_folder
 from factoriax.errors import InputError
 
@@ -57,6 +58,7 @@ def use_compile_cache() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(RuntimeError, OSError):  # no home, or a read-only one
             jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
+            prune(cache_folder("jax"))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     warnings.filterwarnings("ignore", "Error writing persistent compilation cache entry")
     if folder := jax.config.values["jax_compilation_cache_dir"]:

@@ -17,6 +17,7 @@ from factoriax import Environment
 from factoriax.analysis import Recording
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import Member, alone, hyperparameters_of, swept_terms
+from factoriax.caching.store import staged
 from factoriax.compiling import loop_options
 from factoriax.config.schema import Config
 from factoriax.env.base import Split
@@ -31,7 +32,7 @@ from factoriax.streams import VALIDATION, stream
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.devices import AXIS
 from factoriax.training.evaluation import Evaluation, Player, evaluate
-from factoriax.training.learner import for_member
+from factoriax.training.learner import for_member, static_parts
 from factoriax.training.tasks import Task
 
 Metrics = dict[str, Any]
@@ -89,8 +90,11 @@ class Evaluator:
             check_vma=False,
         )
         shared = weights, rows_of(self.hyperparameters, 0), *np.zeros(3, np.uint32)
-        lowered = jax.jit(play).lower(shared, self._blocks(0, self._held_out(0, VALIDATION)))
-        program = lowered.compile(loop_options(self._devices[0], self.config.total_steps))
+        given = shared, self._blocks(0, self._held_out(0, VALIDATION))
+        options = loop_options(self._devices[0], self.config.total_steps)
+        parts = static_parts(self.algorithm, self.tasks, self.hyperparameters)
+        by = "evaluation", parts, self.config.eval.greedy, self._block
+        program = staged(jax.jit(play), given, options, self._devices, by)()
         require_memory("Evaluation", needed := needed_by(program), self._devices)
         return program, needed
 

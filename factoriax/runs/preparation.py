@@ -95,11 +95,11 @@ def _compiled(
     """
     devices = population.mesh.local_devices
     require_memory("Training", population.least_memory(), devices)
-    if has_plugins(evaluator.config.agent):  # their faults show in tracing, before any compile
-        population.lower()
-    init = in_background(population.lower_init().compile) if checkpoint is None else None
-    population.lower()
-    update, evaluation = in_background(population.compile, evaluator.config.total_steps), None
+    steps = evaluator.config.total_steps
+    # A plug-in's faults show in tracing, before any compile.
+    traced = population.staged_update(steps) if has_plugins(evaluator.config.agent) else None
+    init = in_background(population.staged_init()) if checkpoint is None else None
+    update, evaluation = in_background(traced or population.staged_update(steps)), None
     if is_first_process():
         weights_of_one = jax.eval_shape(lambda w: rows_of(w, 0), population.shapes.weights)
         evaluation = evaluator.compile_ahead(weights_of_one)
@@ -110,10 +110,9 @@ def _compiled(
     while population.at_once > 1 and needed > (room := _USABLE * free_memory(devices)):
         population = population.with_fewer_at_once(room / needed)
         say(f"Note: memory holds {population.at_once} members at a time, so they take turns.")
-        population.lower()
-        result_of(in_background(population.compile, evaluator.config.total_steps))
+        result_of(in_background(population.staged_update(steps)))
         needed = needed_by(population.program)
-        init = init and in_background(population.lower_init().compile)
+        init = init and in_background(population.staged_init())
     require_memory("Training", needed, devices)
     if checkpoint is not None:
         return Training(population, progress.resume(population, checkpoint), needed, evaluation)

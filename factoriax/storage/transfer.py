@@ -17,6 +17,7 @@ from factoriax.building.members import members_of
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data, parse_config
 from factoriax.errors import InputError
+from factoriax.caching.store import kept
 from factoriax.features import Vocabulary
 from factoriax.features.vocabulary import FULL_VOCABULARY, extended_for, vocabulary_of
 from factoriax.host.process import say
@@ -39,7 +40,7 @@ def vocabulary_for(algorithm: Algorithm, tasks: Sequence[Task]) -> Vocabulary | 
         return None
     if algorithm.wanted_vocabulary == "full":
         return functools.reduce(extended_for, (env for env, _ in ours), FULL_VOCABULARY)
-    return functools.reduce(operator.or_, (vocabulary_of(*level) for level in ours))
+    return functools.reduce(operator.or_, (kept(vocabulary_of, *level) for level in ours))
 
 
 def knows(saved: SavedRun, algorithm: Algorithm, tasks: Sequence[Task]) -> bool:
@@ -47,7 +48,7 @@ def knows(saved: SavedRun, algorithm: Algorithm, tasks: Sequence[Task]) -> bool:
     if algorithm.wanted_vocabulary is None or saved.vocabulary is None:
         return True
     ours = [(env, params) for env, params, _ in tasks if env.level]
-    return all(saved.vocabulary.covers(vocabulary_of(*level)) for level in ours)
+    return all(saved.vocabulary.covers(kept(vocabulary_of, *level)) for level in ours)
 
 
 def with_inputs_of(source: Config, config: Config) -> Config:

@@ -45,6 +45,13 @@ def for_member(
     return own, [task.with_discount(own.gamma, own.bootstrap_time_limit) for task in tasks]
 
 
+def static_parts(algorithm: Algorithm, tasks: Sequence[Task], numbers: Hyperparameters) -> Any:
+    """Return what a program reads of them, which is all but what `for_member` replaces."""
+    names = [f.name for f in dataclasses.fields(algorithm) if f.name not in numbers.agent]
+    settings = {name: getattr(algorithm, name) for name in names}
+    return type(algorithm), settings, algorithm.spec, [task.with_discount(0, 0) for task in tasks]
+
+
 def _room_for(algorithm: Algorithm, obs: Any) -> Demonstrations | None:
     """Return blank demonstrations, which the host replaces once it has searched."""
     if not (size := algorithm.wanted_demonstrations):

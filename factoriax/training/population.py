@@ -7,14 +7,16 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from flax import struct
 from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from factoriax.compiling import loop_options, quick_jit
+from factoriax.caching.store import kept, staged
+from factoriax.compiling import QUICK, loop_options
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.devices import AXIS
-from factoriax.training.learner import Learner
+from factoriax.training.learner import Learner, static_parts
 from factoriax.training.metrics import MetricSums
 from factoriax.training.state import Hyperparameters, RunState
 from factoriax.training.tasks import Task, share_out
@@ -28,6 +30,14 @@ _SPECS: dict[str, Any] = {
     for field in dataclasses.fields(RunState)
 }
 _STATE_SPECS: Any = RunState(**_SPECS)
+
+
+class _Row(struct.PyTreeNode):
+    """A member's sums as one vector, which takes one transfer to read."""
+
+    vector: Array
+    structure: Any = struct.field(pytree_node=False)
+    shapes: tuple[tuple[int, ...], ...] = struct.field(pytree_node=False)
 
 
 def over_members(at_once: int, function: Callable[..., T], *arguments: Any) -> T:
@@ -67,11 +77,8 @@ class Population:
         spread = functools.partial(jax.shard_map, mesh=self.mesh, check_vma=False)
         self.at_once = at_once or (1 if devices[0].platform == "cpu" else len(seeds))
         start = functools.partial(over_members, self.at_once, self.learner.init)
-        solves = algorithm.curriculum.source == "scripted"  # its start plays whole episodes
-        self._init: Any = (jax.jit if solves else quick_jit)(
-            spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS)
-        )
-        self._lowered: Any = None
+        self._init = jax.jit(spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS))
+        self._parts = static_parts(algorithm, tasks, hyperparameters), self.at_once
         specs = {"in_specs": (_STATE_SPECS, _SHARED, _SHARED), "out_specs": (_STATE_SPECS, _SHARED)}
         self.update = jax.jit(spread(self._update_all, **specs), donate_argnums=0)
 
@@ -83,25 +90,38 @@ class Population:
         return Population(*same, list(self.mesh.devices), at_once)
 
     def init(self) -> RunState:
-        state: RunState = self._init(self.seeds, self.hyperparameters)
+        state: RunState = self.staged_init()()(self.seeds, self.hyperparameters)
         return state
 
     @functools.cached_property
+    def _layout(self) -> tuple[RunState, Any]:
+        """The shapes of the state, and of one observation in a rollout."""
+
+        def traced() -> tuple[RunState, Any]:
+            seen = jax.eval_shape(self.algorithm.preprocess, self.algorithm.spec.batch(1))
+            found = self._init.eval_shape(self.seeds, self.hyperparameters), seen
+            plain: Any = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), found)
+            return plain[0], plain[1]
+
+        numbers = jax.tree.map(len, self.hyperparameters)
+        return kept(traced, by=("layout", self._parts, len(self.seeds), numbers, self.mesh.size))
+
+    @property
     def shapes(self) -> RunState:
         """The state's shapes and types, found without compiling."""
-        shapes: RunState = self._init.eval_shape(self.seeds, self.hyperparameters)
-        return shapes
+        return self._layout[0]
 
-    def lower_init(self) -> Any:
-        """`init`, yet to be compiled. It takes the seeds and the hyperparameters."""
-        return self._init.lower(self.seeds, self.hyperparameters)
+    def staged_init(self) -> Callable[[], Any]:
+        """Return a call that compiles `init`, which takes the seeds and the hyperparameters."""
+        solves = self.algorithm.curriculum.source == "scripted"  # its start plays whole episodes
+        given, by = (self.seeds, self.hyperparameters), ("init", self._parts)
+        return staged(self._init, given, {} if solves else QUICK, self.mesh.devices, by)
 
     def least_memory(self) -> int:
         """The bytes of the state and one rollout on a device. The compiled program needs more."""
-        algorithm = self.algorithm
-        step = _bytes(jax.eval_shape(algorithm.preprocess, algorithm.spec.batch(1)))
-        rollout = algorithm.steps_per_update * (step + _BYTES_PER_STEP)
-        return (rollout + _bytes(self.shapes)) // int(self.mesh.size)
+        state, step = map(_bytes, self._layout)
+        rollout = self.algorithm.steps_per_update * (step + _BYTES_PER_STEP)
+        return (rollout + state) // int(self.mesh.size)
 
     def drifted(self, state: RunState) -> list[str]:
         """The shared fields that a faulty plug-in has left different on this process's devices."""
@@ -113,24 +133,26 @@ class Population:
         shared = {name: getattr(state, name) for name, spec in _SPECS.items() if spec is _SHARED}
         return [name for name, part in shared.items() if any(map(differs, jax.tree.leaves(part)))]
 
-    def lower(self) -> None:
-        """Traces the update, once, before `compile` and `empty_sums`."""
+    def staged_update(self, total_steps: int) -> Callable[[], None]:
+        """Return a call that compiles the update, which `advance` and `empty_sums` need."""
 
         def sharded(sharding: NamedSharding, like: Any) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=sharding)
 
-        state = self._with_shardings(sharded, self.shapes)
-        if self._lowered is None:
-            self._lowered = self.update.lower(state, self.hyperparameters, np.int32(0))
+        given = self._with_shardings(sharded, self.shapes), self.hyperparameters, np.int32(0)
+        options = loop_options(self.mesh.local_devices[0], total_steps)
+        compiled = staged(self.update, given, options, self.mesh.devices, ("update", self._parts))
 
-    def compile(self, total_steps: int) -> None:
-        """Once, before `advance`."""
-        self.program = self._lowered.compile(loop_options(self.mesh.local_devices[0], total_steps))
+        def finish() -> None:
+            self.program = compiled()
+
+        return finish
 
     def empty_sums(self) -> MetricSums:
         """Sums are kept on the host in float64, one update at a time, so chunks leave no trace."""
-        members = len(self.seeds)
-        sums: MetricSums = jax.tree.map(lambda a: np.zeros((members, *a.shape)), self._row)
+        row = self.program.out_info[1]
+        zeros = (np.zeros((len(self.seeds), *shape)) for shape in row.shapes)
+        sums: MetricSums = jax.tree.unflatten(row.structure, zeros)
         return sums
 
     def place(self, state: RunState) -> RunState:
@@ -160,7 +182,7 @@ class Population:
         rows = []
         for _ in range(updates):
             state, row = self.program(state, self.hyperparameters, np.int32(budget))
-            rows.append(row)
+            rows.append(row.vector)
         leaves, structure = jax.tree.flatten(sums)
         before = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in leaves], axis=1)
         after = sum(map(np.asarray, rows), before)
@@ -170,12 +192,10 @@ class Population:
 
     def _update_all(
         self, state: RunState, hyperparameters: Hyperparameters, budget: Array
-    ) -> tuple[RunState, Array]:
-        """Gives each member's sums as one vector, which takes one transfer to read."""
-
-        def update(state: RunState, numbers: Hyperparameters) -> tuple[RunState, Array]:
+    ) -> tuple[RunState, _Row]:
+        def update(state: RunState, numbers: Hyperparameters) -> tuple[RunState, _Row]:
             state, sums = self.learner.update(state, numbers, budget)
-            self._row = jax.tree.map(lambda a: np.zeros(a.shape), sums)
-            return state, ravel_pytree(sums)[0]
+            leaves, structure = jax.tree.flatten(sums)
+            return state, _Row(ravel_pytree(sums)[0], structure, tuple(map(np.shape, leaves)))
 
         return over_members(self.at_once, update, state, hyperparameters)

@@ -21,8 +21,7 @@ def trained(env, updates, *overrides):
     algorithm, config = on(env, *overrides)
     seeds, numbers = range(len(members_of(config))), hyperparameters_of(config, algorithm)
     members = Population(algorithm, [Task(env, None)], seeds, numbers, jax.devices()[:1])
-    members.lower()
-    members.compile(total_steps=0)
+    members.staged_update(total_steps=0)()
     state = members.init()
     for _ in range(updates // 10):
         state, sums = members.advance(state, members.empty_sums(), 10, updates)

@@ -59,8 +59,7 @@ def test_targets_against_worked_numbers():
     plain = {"scale_rewards": False, "stagger": False, "num_envs": 2, "rollout_steps": 5}
     pqn = bound(Tabular(gamma=0.5, q_lambda=0.25, **plain), tasks, None)
     members = Population(pqn, tasks, [0], Hyperparameters({}, {}), jax.devices()[:1])
-    members.lower()
-    members.compile(total_steps=0)
+    members.staged_update(total_steps=0)()
     state, _ = members.advance(members.init(), members.empty_sums(), 1, 1)
     # A target is r + (3/4 of the next state's best legal value + 1/4 of the next target) / 2.
     terminated = [1 + (3 + 5.375 / 4) / 2, 2 + (6 + 3 / 4) / 2, 3]

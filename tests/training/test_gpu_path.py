@@ -135,8 +135,8 @@ def test_members_train_together_each_by_its_own_rate(share):
     members = Population(algorithm, [Task(Toy(), None)], range(4), numbers, device, at_once=4)
     members = members.with_fewer_at_once(share)
     assert members.at_once == (4 if share == 1 else 2)
-    members.program, state = as_on_a_gpu(members.update), members.init()
-    members.lower()
-    state, _ = members.advance(state, members.empty_sums(), 50, 60)
-    (episodes,) = members.advance(state, members.empty_sums(), 10, 60)[1].episodes
+    members.staged_update(total_steps=0)()
+    empty, members.program = members.empty_sums(), as_on_a_gpu(members.update)
+    state, _ = members.advance(members.init(), empty, 50, 60)
+    (episodes,) = members.advance(state, empty, 10, 60)[1].episodes
     np.testing.assert_allclose(episodes.sums["score"] / episodes.count, [2.5, 5] * 2, atol=0.3)

@@ -1,0 +1,1 @@
+"""Keeping what was traced, compiled or laid out, for later commands."""

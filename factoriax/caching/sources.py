@@ -1,0 +1,55 @@
+"""The code that this process runs. `factoriax` imports this module before all its others."""
+
+import contextlib
+import os
+import sys
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+
+Stamp = tuple[str, int, int, int]
+_LIBRARIES = ("site-packages", "dist-packages", sysconfig.get_path("stdlib"))
+
+
+def _stamp(file: str | Path) -> Stamp:
+    """Any write changes it, even one that keeps the size and puts the old date back."""
+    with contextlib.suppress(OSError):
+        found = Path(file).stat()
+        return str(file), found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return str(file), 0, 0, 0
+
+
+def _package_folders() -> tuple[str, ...]:
+    """In a clone, the agents lie beside the package."""
+    agents = find_spec("factoriax.agents")
+    return str(Path(__file__).parents[1]), *(agents and agents.submodule_search_locations or ())
+
+
+_FOLDERS = _package_folders()
+_OURS = sorted(
+    _stamp(Path(parent, name))
+    for folder in _FOLDERS
+    for parent, _, names in os.walk(folder)
+    for name in names
+    if not name.endswith(".yaml") and "__pycache__" not in parent
+)
+_OTHERS: dict[str, Stamp] = {}  # as each was when it was first seen
+
+
+def running_code() -> object | None:
+    """Return data that differs whenever the code does, or None if that cannot be told.
+
+    It covers our files, the libraries' versions, and any other file that has been imported,
+    since a user's script may patch ours.
+    """
+    modules = (getattr(module, "__dict__", {}) for module in sys.modules.copy().values())
+    for file in (module.get("__file__") for module in modules):
+        is_other = isinstance(file, str) and not file.startswith(_FOLDERS)
+        if is_other and file not in _OTHERS and not any(part in file for part in _LIBRARIES):
+            _OTHERS[file] = _stamp(file)
+    stamps = [*_OURS, *sorted(_OTHERS.copy().values())]
+    if hasattr(sys, "ps1") or any(_stamp(stamp[0]) != stamp for stamp in stamps):
+        return None  # a prompt, or an edit that this process may or may not have read
+    installed = sorted(path.name for folder in sys.path for path in Path(folder).glob("*-info"))
+    typed = sys.orig_argv[2] if sys.orig_argv[1:2] == ["-c"] else ""
+    return stamps, installed, sys.version, typed
