@@ -17,7 +17,7 @@ class StickyActions(StatefulWrapper):
 
     def __init__(self, env: Environment[Any, Any], chance: float = 0.25) -> None:
         super().__init__(env)
-        self.chance = chance
+        self.chance = float(chance)
 
     def initial_carry(self, inner: Any) -> Array:
         return jnp.full(self.action_shape, -1)  # there is no last action yet

@@ -16,7 +16,7 @@ _PLAYER: _Need = (lambda env: env.walks, "has no player who takes the game's act
 _LEVEL: _Need = (lambda env: env.level, "has no level with a goal on its map")
 _BLUEPRINT: _Need = (
     lambda env: not env.unwrapped.walks and env.num_actions == env.unwrapped.num_actions,
-    "has others here",
+    "is not played as a blueprint here",
 )
 _DIRECT: _Need = (lambda env: env.is_direct, "has a wrapper that changes its steps")
 _ALONE: _Need = (lambda env: not env.action_shape, "has several")
@@ -30,7 +30,7 @@ REQUIREMENTS: dict[str, tuple[str, tuple[_Need, ...]]] = {
     "skills": ("Skills walk a player about a map", (_PLAYER,)),
     "records": ("agent.bonus=records counts the items on a map", (_MAP,)),
     "script": ("A scripted player walks about a level", (_PLAYER, _LEVEL)),
-    "solution": ("A task's solution names a blueprint's actions", (_BLUEPRINT,)),
+    "solution": ("A task's solution teaches which pieces to lay", (_BLUEPRINT,)),
     "own": ("A curriculum of own states counts achievements", (_ACHIEVEMENTS, _PLAYER)),
     "search": ("The search plans for one player", (_ALONE, _PLAYER, _LEVEL)),
     "audit": ("The audit looks for one player's loops of actions", (_PLAYER, _LEVEL, _DIRECT)),

@@ -60,7 +60,7 @@ def migrated_config(data: dict[str, Any], version: int) -> dict[str, Any]:
 
 def _without_kind(data: dict[str, Any]) -> dict[str, Any]:
     """Scripted and random play were kinds of PPO, and stored all of its settings."""
-    agent = dict(data["agent"])
+    agent = dict(data.get("agent", {}))
     if (kind := agent.pop("kind", "ppo")) == "ppo":
         return data | {"agent": agent}
     target, own = _BASELINES[kind]

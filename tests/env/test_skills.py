@@ -77,7 +77,6 @@ def test_a_recording_holds_the_games_own_actions():
     assert recording.actions.tolist() == [*[Action.MINE] * 4, Action.RIGHT]
 
 
-@pytest.mark.parametrize(("level", "players"), [("mining", 2), ("factory_haul", None)])
-def test_teams_and_blueprints_are_refused(level, players):
-    with pytest.raises(InputError, match="one player"):
-        SkillEnv(factoriax.make(level, players=players)[0])
+def test_a_blueprint_is_refused():
+    with pytest.raises(InputError, match="has no player"):
+        SkillEnv(factoriax.make("factory_haul")[0])

@@ -114,7 +114,7 @@ def test_no_attack_on_the_score_pays():
     ("options", "cause"),
     [
         ({"mode": "walking"}, "Unknown mode"),
-        ({"reward": "achievements"}, "Choose from: dense, sparse, shaped"),
+        ({"reward": "achievements"}, "Unknown reward of a factory level.*shaped"),
         ({"observation": "pixels"}, "whole map"),
         ({"missing": 0}, "level.missing"),
         ({"tasks": 10**7}, "level.tasks must be from 1"),

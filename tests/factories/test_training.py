@@ -25,7 +25,7 @@ POLICY = Path(__file__).parents[2] / "results" / "policies" / "factories"
         ("level=[mining,craft_miners] level.missing=2", "level.missing is for"),
         ("level=[factory_haul,mining]", "cannot mix factory levels with others"),
         ("level=factory_haul level.layout=fixed", "takes no level.layout"),
-        ("level=factory_haul level.mode=embodied agent=scripted", "no scripted player"),
+        ("level=factory_haul level.mode=embodied agent=scripted", "not played as a blueprint"),
         ("level=factory_repair level.missing=2", "draws its own faults"),
     ],
 )

@@ -81,7 +81,7 @@ def test_the_table_ranks_by_validation_whatever_the_evaluation_says():
 
 def test_the_best_policy_gives_way_only_to_one_as_good():
     best = Best({"w": np.zeros((3, 2))}, np.ones(3))
-    best = best.challenged({"w": np.ones((3, 2))}, np.array([0.5, 2, np.nan]))
+    best = best.updated({"w": np.ones((3, 2))}, np.array([0.5, 2, np.nan]))
     np.testing.assert_array_equal(best.weights["w"][:, 0], [0, 1, 0])
     np.testing.assert_array_equal(best.objective, [1, 2, 1])
 

@@ -147,7 +147,7 @@ def test_an_algorithm_resumes_on_two_devices_and_must_keep_them_alike(tmp_path):
     ("bonus", "cause"),
     [
         ("Misspelt", "would pay nothing"),
-        ("PaysAlone", "must return the carry and the payments"),
+        ("PaysAlone", "must return the carry and the rewards"),
         ("PaysAlone agent.bonus.pay=2", "needs @dataclasses.dataclass to take pay"),
     ],
 )

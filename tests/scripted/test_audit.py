@@ -13,6 +13,7 @@ from factoriax.errors import InputError
 from factoriax.levels.layouts import Layout
 from factoriax.levels.potentials import recipe_potential
 from factoriax.scripted import scripted_player
+from tests.toy import Toy
 
 STEPS = 30
 
@@ -132,8 +133,8 @@ def test_bad_input_is_refused():
         audit(ENV, WORKSHOP.params, depth=0)
     with pytest.raises(InputError, match="time limit must be from 1 to 20,000"):
         audit(ENV, WORKSHOP.params.replace(max_timesteps=10**9))
-    with pytest.raises(InputError, match="needs a Factoriax level"):
-        audit(object(), None)
+    with pytest.raises(InputError, match="has no player"):
+        audit(Toy(), None)
 
 
 def test_the_command_prints_loops_and_compares_them_with_solving(monkeypatch, capsys):

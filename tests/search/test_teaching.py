@@ -63,7 +63,7 @@ def test_own_steps_count_by_how_far_they_beat_the_value(with_own, weights):
     ("command", "cause"),
     [
         ("agent.imitation_steps=9 agent.imitation_batch=0", "imitation_batch above 0"),
-        ("level=factory_haul", "walks a map"),
+        ("level=factory_haul", "has no player"),
         ("level=team_mining", "one player"),
     ],
 )

@@ -33,7 +33,6 @@ def test_the_scripted_team_wins_every_layout(name):
     ("command", "cause"),
     [
         ("level=team_mining level.players=3 devices=1 agent.num_envs=128", "a multiple of 3"),
-        ("level=team_mining agent.curriculum.source=own", "for one player"),
         ("level=mining level.players=65", "level.players must be from 1 to 64"),
         ("level=factory_haul level.players=2", "takes no level.players"),
     ],

@@ -117,7 +117,9 @@ def test_layouts_drawn_ahead_never_repeat_in_one_environment():
 
     def restarts(key):
         states = envs.reset(key)[1]
-        layouts = Layouts.drawn_ahead(envs, EnvParams.create(), jax.random.key(1), 6, states)
+        layouts = Layouts.drawn_ahead(
+            Task(envs.env, EnvParams.create()), jax.random.key(1), 6, states
+        )
         ended = np.array([True, True, True, False])
         each = jax.vmap(lambda used: layouts.restart(key, ended, used, states))(np.arange(6))
         return states.tiles.label, each.tiles.label

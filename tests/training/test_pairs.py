@@ -48,8 +48,8 @@ FEATURES = {
 }
 REFUSED = {
     "convolutions": {"own": "CNN needs"},
-    "scripted": {"embodied": "names a blueprint's actions", "own": "scripted player walks"},
-    "imitation": {"embodied": "names a blueprint's actions", "own": "scripted player walks"},
+    "scripted": {"embodied": "not played as a blueprint", "own": "scripted player walks"},
+    "imitation": {"embodied": "not played as a blueprint", "own": "scripted player walks"},
     "reward terms": {"own": "takes no reward"},
     "records": {"own": "not played on a Factoriax map"},
     "curriculum": {"own": "scripted player walks"},
