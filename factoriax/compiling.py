@@ -11,8 +11,9 @@ compiled_method = functools.partial(jax.jit, static_argnums=0)
 
 # Before JAX 0.11, a CPU has a second code generator, which compiles in half the time.
 _OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-_SHORT_RUN = 500_000  # steps; up to here, the compile takes longer than the training
+_SHORT_RUN = 2_000_000  # steps; up to here, half the compile is worth a tenth of the speed
 _ON_A_CPU = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}  # three kernels a reduction
+_FOR_A_SHORT_RUN = _OLD_EMITTERS | {"xla_backend_optimization_level": 1}
 _FOR_A_LONG_RUN = {
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",  # no reductions
@@ -28,8 +29,7 @@ def loop_options(device: Any, total_steps: int) -> dict[str, Any]:
     """The compiler's options for the loops that train and evaluate a run of this length."""
     if device.platform != "cpu":
         return {}
-    short = total_steps <= _SHORT_RUN and _OLD_EMITTERS
-    return _ON_A_CPU | (_OLD_EMITTERS if short else _FOR_A_LONG_RUN)
+    return _ON_A_CPU | (_FOR_A_SHORT_RUN if total_steps <= _SHORT_RUN else _FOR_A_LONG_RUN)
 
 
 def cache_folder(name: str) -> Path:

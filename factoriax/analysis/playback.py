@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from factoriax.caching.store import quick_program
+from factoriax.caching.programs import quick_program
 from factoriax.engine import EnvParams, EnvState
 from factoriax.env.base import Environment, Outcome
 

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-_LIBRARIES = ("builtins", "_operator", "jax", "numpy", "flax")
+_LIBRARIES = ("builtins", "_operator", "jax", "numpy", "flax", "optax")
 
 
 def digest(part: Any, foreign: Callable[[Any], Any]) -> str:

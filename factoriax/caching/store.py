@@ -1,4 +1,4 @@
-"""Results and compiled programs on the disk, under a digest of all that shapes them.
+"""Values on the disk, under a digest of all that shapes them.
 
 Entries are pickles, as JAX's serialised programs are. So they are read only from a folder of
 the user's own cache that nobody else may enter, and never from a run's folder.
@@ -12,23 +12,20 @@ import platform
 import re
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import jax
-from jax.experimental import serialize_executable
 
 from factoriax.caching.description import digest
 from factoriax.caching.sources import running_code
-from factoriax.compiling import QUICK, cache_folder, quick_jit
-from factoriax.engine.kernel.building import has_kernel
+from factoriax.compiling import cache_folder
 
 T = TypeVar("T")
 
 MAX_BYTES = 2**30  # of each of the caches
 _folder: Path | None = None
-_in_memory: dict[Path, Any] = {}  # programs, for the later jobs of a sweep
 
 
 @contextlib.contextmanager
@@ -63,56 +60,8 @@ def kept(function: Callable[..., T], *arguments: Any, by: Any = None) -> T:
     If the function reads more than its arguments, `by` must name it and all that it reads.
     """
     parts = (function, arguments) if by is None else by
-    found: T | None = _read(path := _path_for(parts))
-    return _written(path, function(*arguments)) if found is None else found
-
-
-def staged(
-    jitted: Any, arguments: Sequence[Any], options: Mapping[str, Any], devices: Any, by: Any
-) -> Callable[[], Any]:
-    """Return a call that gives the compiled program, and which needs little of Python's time.
-
-    `by` is all that the function reads but its arguments, of which only the shapes count. Unless
-    the store has that program, it is traced and lowered now.
-    """
-    devices = list(devices)
-    kinds = [(device.id, device.device_kind, device.client.platform_version) for device in devices]
-    if path := _path_for((by, jax.tree.map(_shape_of, arguments), options, kinds)):
-        path = path.with_suffix(".kernel" if has_kernel() else ".twin")
-
-    def compiled(lowered: Any) -> Any:
-        program = lowered.compile(dict(options))
-        if path:
-            _in_memory[path] = program
-            with contextlib.suppress(Exception):  # JAX cannot serialise every program
-                _written(path, serialize_executable.serialize(program))
-        return program
-
-    def loaded(path: Path, entry: Any) -> Any:
-        with contextlib.suppress(Exception):  # the store is only ever a short cut
-            load = serialize_executable.deserialize_and_load
-            return _in_memory.setdefault(path, load(*entry, devices[0].client, devices))
-        return compiled(jitted.lower(*arguments))
-
-    if path and (program := _in_memory.get(path)):
-        return lambda: program
-    if path and (entry := _read(path)):
-        return functools.partial(loaded, path, entry)
-    return functools.partial(compiled, jitted.lower(*arguments))
-
-
-def quick_program(function: Callable[..., T], static: Any, *arguments: Any) -> Callable[..., T]:
-    """Return `quick_jit` of the function, given its first argument, for others like these."""
-    if _path_for((function, static)) is None:
-        return functools.partial(quick_jit(function, static_argnums=0), static)
-    jitted, device = jax.jit(functools.partial(function, static)), jax.local_devices()[:1]
-    program: Callable[..., T] = staged(jitted, arguments, QUICK, device, (function, static))()
-    return program
-
-
-def _shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
-    like = leaf if isinstance(leaf, jax.ShapeDtypeStruct) else jax.typeof(leaf)
-    return jax.ShapeDtypeStruct(like.shape, like.dtype, weak_type=like.weak_type)
+    found: T | None = read(path := path_for(parts))
+    return written(path, function(*arguments)) if found is None else found
 
 
 class _ForeignError(Exception):
@@ -123,8 +72,11 @@ def _refuse(part: Any) -> NoReturn:
     raise _ForeignError(part)
 
 
-def _path_for(parts: Any) -> Path | None:
-    """Several processes keep nothing, since GPU hosts hang when only some of them compile."""
+def path_for(parts: Any) -> Path | None:
+    """Return the place of an entry, or None if these parts cannot be kept.
+
+    Several processes keep nothing, since GPU hosts hang when only some of them compile.
+    """
     if _folder is None or jax.distributed.is_initialized() or (code := running_code()) is None:
         return None
     settings = {name: value for name, value in jax.config.values.items() if "cache" not in name}
@@ -132,7 +84,8 @@ def _path_for(parts: Any) -> Path | None:
     try:
         return _folder / digest((parts, around), _refuse)
     except _ForeignError as e:
-        if os.environ.get("DBG"): print("FOREIGN", repr(e)[:200])
+        if os.environ.get("DBG"):
+            print("FOREIGN", repr(e)[:200])
         return None
 
 
@@ -146,7 +99,7 @@ def _processor() -> list[str]:
     return [platform.machine(), platform.node()]
 
 
-def _read(path: Path | None) -> Any:
+def read(path: Path | None) -> Any:
     """Return None for an entry that is missing or damaged, which zlib's checksum shows."""
     if path is not None:
         with contextlib.suppress(OSError, zlib.error):
@@ -156,7 +109,7 @@ def _read(path: Path | None) -> Any:
     return None
 
 
-def _written(path: Path | None, value: T) -> T:
+def written(path: Path | None, value: T) -> T:
     """A full disk, a value with no pickle or an edit to the code meanwhile keeps nothing."""
     if path is not None and running_code() is not None:
         with (

@@ -17,7 +17,7 @@ from factoriax import Environment
 from factoriax.analysis import Recording
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import Member, alone, hyperparameters_of, swept_terms
-from factoriax.caching.store import staged
+from factoriax.caching.programs import staged
 from factoriax.compiling import loop_options
 from factoriax.config.schema import Config
 from factoriax.env.base import Split
@@ -94,7 +94,7 @@ class Evaluator:
         options = loop_options(self._devices[0], self.config.total_steps)
         parts = static_parts(self.algorithm, self.tasks, self.hyperparameters)
         by = "evaluation", parts, self.config.eval.greedy, self._block
-        program = staged(jax.jit(play), given, options, self._devices, by)()
+        program = staged(play, given, options, self._devices, by)()
         require_memory("Evaluation", needed := needed_by(program), self._devices)
         return program, needed
 

@@ -12,7 +12,8 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from factoriax.caching.store import kept, staged
+from factoriax.caching.programs import staged
+from factoriax.caching.store import kept
 from factoriax.compiling import QUICK, loop_options
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.devices import AXIS
@@ -80,7 +81,7 @@ class Population:
         self._init = jax.jit(spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS))
         self._parts = static_parts(algorithm, tasks, hyperparameters), self.at_once
         specs = {"in_specs": (_STATE_SPECS, _SHARED, _SHARED), "out_specs": (_STATE_SPECS, _SHARED)}
-        self.update = jax.jit(spread(self._update_all, **specs), donate_argnums=0)
+        self.update = spread(self._update_all, **specs)
 
     def with_fewer_at_once(self, share: float) -> "Population":
         """The same members, in equal groups of at most this share of the present one."""
@@ -141,7 +142,9 @@ class Population:
 
         given = self._with_shardings(sharded, self.shapes), self.hyperparameters, np.int32(0)
         options = loop_options(self.mesh.local_devices[0], total_steps)
-        compiled = staged(self.update, given, options, self.mesh.devices, ("update", self._parts))
+        compiled = staged(
+            self.update, given, options, self.mesh.devices, ("update", self._parts), [0]
+        )
 
         def finish() -> None:
             self.program = compiled()

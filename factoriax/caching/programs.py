@@ -1,0 +1,101 @@
+"""Compiled programs in the store, which a later command loads with no tracing."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
+
+from factoriax.caching import store
+from factoriax.compiling import QUICK, quick_jit
+from factoriax.engine.kernel.building import has_kernel
+
+T = TypeVar("T")
+
+_in_memory: dict[Path, Any] = {}  # for the later jobs of a sweep
+_last_compile = threading.local()
+
+
+def _note_hit(event: str, **_: Any) -> None:
+    """A program that comes from JAX's own cache has lost the code that `serialize` needs."""
+    if event == "/jax/compilation_cache/cache_hits":
+        _last_compile.is_new = False
+
+
+jax.monitoring.register_event_listener(_note_hit)
+
+
+def staged(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    options: Mapping[str, Any],
+    devices: Any,
+    by: Any,
+    donated: Sequence[int] = (),
+) -> Callable[[], Any]:
+    """Return a call that gives the compiled function, and which needs little of Python's time.
+
+    `by` is all that the function reads but its arguments, of which only the shapes count. Unless
+    the store has that program, it is traced and lowered now.
+    """
+    devices = list(devices)
+    kinds = [(device.id, device.device_kind, device.client.platform_version) for device in devices]
+    if path := store.path_for((by, jax.tree.map(_shape_of, arguments), options, kinds)):
+        path = path.with_suffix(".kernel" if has_kernel() else ".twin")
+
+    def lowered() -> Callable[[], Any]:
+        named: Any = functools.partial(function)
+        if path and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+            named.__name__ = path.stem[:16]  # so that JAX's cache has no older copy to offer
+        lowering = jax.jit(named, donate_argnums=donated).lower(*arguments)
+        return functools.partial(_compiled, lowering, options, path)
+
+    def loaded(path: Path, entry: Any) -> Any:
+        _set_up_lapack()
+        with contextlib.suppress(Exception):  # the store is only ever a short cut
+            program = deserialize_and_load(entry[0], *entry[1:3], devices[0].client, devices)
+            return _in_memory.setdefault(path, program)
+        return lowered()()
+
+    if path and (program := _in_memory.get(path)):
+        return lambda: program
+    if path and (entry := store.read(path)):
+        return functools.partial(loaded, path, entry)
+    return lowered()
+
+
+def quick_program(function: Callable[..., T], static: Any, *arguments: Any) -> Callable[..., T]:
+    """Return `quick_jit` of the function, given its first argument, for others like these."""
+    if store.path_for(by := (function, static)) is None:
+        return functools.partial(quick_jit(function, static_argnums=0), static)
+    given, device = functools.partial(function, static), jax.local_devices()[:1]
+    program: Callable[..., T] = staged(given, arguments, QUICK, device, by)()
+    return program
+
+
+def _compiled(lowering: Any, options: Mapping[str, Any], path: Path | None) -> Any:
+    _last_compile.is_new = True
+    program = lowering.compile(dict(options))
+    if path:
+        _in_memory[path] = program
+    if path and _last_compile.is_new:
+        with contextlib.suppress(Exception):  # JAX cannot serialise every program
+            store.written(path, serialize(program))
+    return program
+
+
+@functools.cache
+def _set_up_lapack() -> None:
+    """JAX does so as it lowers a call of it. Drawing a network's first weights makes one."""
+    jax.jit(jnp.linalg.qr).lower(jax.ShapeDtypeStruct((2, 2), jnp.float32))
+
+
+def _shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
+    like = leaf if isinstance(leaf, jax.ShapeDtypeStruct) else jax.typeof(leaf)
+    return jax.ShapeDtypeStruct(like.shape, like.dtype, weak_type=like.weak_type)
