@@ -3,9 +3,8 @@
 import dataclasses
 import functools
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import distrax
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -27,11 +26,16 @@ from ..sampling import draw
 from .imitation import WarmStart, imitation_loss
 from .loss import Targets, clipped_objective, explained_variance
 
+if TYPE_CHECKING:
+    import distrax
+
 # Not -inf, which would make the entropy and its gradient NaN.
 _MASKED_LOGIT = -1e9
 
 
-def _choices(outputs: Outputs, legal: Array) -> distrax.Categorical:
+def _choices(outputs: Outputs, legal: Array) -> "distrax.Categorical":
+    import distrax  # it takes a second, which a run on kept programs is spared
+
     return distrax.Categorical(jnp.where(legal, outputs["policy"], _MASKED_LOGIT))
 
 

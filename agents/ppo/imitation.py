@@ -4,9 +4,8 @@ The teacher labels every state. It also takes a share of the actions, which fall
 later labels are on states that the learner reached itself (DAgger; Ross et al., 2011).
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import distrax
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -17,6 +16,9 @@ from factoriax.training import Envs, TimeStep, anywhere, when
 
 from ..encoders import Encoder
 from ..sampling import draw
+
+if TYPE_CHECKING:
+    import distrax
 
 _NO_LABEL = -1
 _TEACHER_ACTS_FOR = 0.25  # of the warm start
@@ -56,7 +58,9 @@ class WarmStart(NamedTuple):
         return jnp.where((label != _NO_LABEL) & leads, label, choice)
 
 
-def imitation_loss(choices: distrax.Categorical, label: Array, other: Array) -> tuple[Array, Array]:
+def imitation_loss(
+    choices: "distrax.Categorical", label: Array, other: Array
+) -> tuple[Array, Array]:
     """The cross-entropy while there are labels, and else the other loss; and the cross-entropy."""
     labelled = label != _NO_LABEL
     loss = -jnp.where(labelled, choices.log_prob(jnp.maximum(label, 0)), 0).mean()

@@ -1,10 +1,12 @@
 """PPO's clipped objective."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import distrax
 import jax.numpy as jnp
 from jax import Array
+
+if TYPE_CHECKING:
+    import distrax
 
 _MAX_LOG_RATIO = 20.0  # keeps the ratio finite for a choice that was all but impossible
 
@@ -19,7 +21,7 @@ class Targets(NamedTuple):
 
 
 def clipped_objective(
-    choices: distrax.Categorical, targets: Targets, clip: float, floor: float = 0.0
+    choices: "distrax.Categorical", targets: Targets, clip: float, floor: float = 0.0
 ) -> tuple[Array, dict[str, Array]]:
     """As a loss, with its metrics."""
     log_ratio = choices.log_prob(targets.choice) - targets.log_prob

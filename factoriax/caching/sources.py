@@ -22,7 +22,7 @@ def _stamp(file: str | Path) -> Stamp:
 def _package_folders() -> tuple[str, ...]:
     """In a clone, the agents lie beside the package."""
     agents = find_spec("factoriax.agents")
-    return str(Path(__file__).parents[1]), *(agents and agents.submodule_search_locations or ())
+    return str(Path(__file__).parents[1]), *((agents and agents.submodule_search_locations) or ())
 
 
 _FOLDERS = _package_folders()

@@ -103,7 +103,7 @@ def read(path: Path | None) -> Any:
     """Return None for an entry that is missing or damaged, which zlib's checksum shows."""
     if path is not None:
         with contextlib.suppress(OSError, zlib.error):
-            value = pickle.loads(zlib.decompress(path.read_bytes()))  # noqa: S301
+            value = pickle.loads(zlib.decompress(path.read_bytes()))
             path.touch()
             return value
     return None

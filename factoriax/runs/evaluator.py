@@ -3,7 +3,7 @@
 import functools
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -65,11 +65,11 @@ class Evaluator:
         self._compiling_replay: Future[Recording] | None = None
 
     def compile_ahead(self, weights: Weights) -> Future[tuple[Any, int]]:
-        """In the background. Gives the program, and the bytes that it takes on a device.
+        """Trace now, and compile in the background. It gives the program and its bytes on a device.
 
         `weights` may be the shapes of one member's.
         """
-        self._compiling = in_background(self._compile, weights)
+        self._compiling = in_background(self._staged(weights))
         return self._compiling
 
     def compile_replay_ahead(self, states: Any) -> None:
@@ -80,7 +80,7 @@ class Evaluator:
             none = np.zeros((0, *env.action_shape), np.int32)
             self._compiling_replay = in_background(recording_of, game_of(env), params, start, none)
 
-    def _compile(self, weights: Weights) -> tuple[Any, int]:
+    def _staged(self, weights: Weights) -> Callable[[], tuple[Any, int]]:
         """One program for any number of episodes. Each device plays one block of them."""
         play = jax.shard_map(
             self._play,
@@ -94,9 +94,13 @@ class Evaluator:
         options = loop_options(self._devices[0], self.config.total_steps)
         parts = static_parts(self.algorithm, self.tasks, self.hyperparameters)
         by = "evaluation", parts, self.config.eval.greedy, self._block
-        program = staged(play, given, options, self._devices, by)()
-        require_memory("Evaluation", needed := needed_by(program), self._devices)
-        return program, needed
+        compiled = staged(play, given, options, self._devices, by)
+
+        def checked() -> tuple[Any, int]:
+            require_memory("Evaluation", needed := needed_by(program := compiled()), self._devices)
+            return program, needed
+
+        return checked
 
     def _held_out(self, seed: int, purpose: int) -> list[Any]:
         """Return each level's tasks to play, or None for one that draws its starts from keys."""
@@ -115,15 +119,17 @@ class Evaluator:
         algorithm, tasks = for_member(self.algorithm, self.tasks, numbers)
         player = Player(algorithm, weights, self.config.eval.greedy, numbers.term_weights)
         which = stream(seed, purpose), self._block, block[0], episodes
-        found = [evaluate(t, player, *which, own) for t, own in zip(tasks, held_out, strict=True)]
+        found = evaluate(tasks, player, *which, held_out)
         stacked: Evaluations = jax.tree.map(lambda leaf: leaf[None], found)
         return stacked
 
     def __call__(self, weights: Weights, index: int, seed: int, purpose: int) -> Evaluations:
         """Of the member at this index, on the layouts of this seed's stream for this purpose."""
         own, numbers = rows_of((weights, self.hyperparameters), index)
-        self._compiling = self._compiling or in_background(self._compile, own)
-        (program, _), count = result_of(self._compiling), len(self._devices)
+        (program, _), count = (
+            result_of(self._compiling or self.compile_ahead(own)),
+            len(self._devices),
+        )
         episodes = self._validation_episodes if purpose == VALIDATION else self.config.eval.episodes
         shared = own, numbers, *np.array([seed, purpose, episodes], np.uint32)
         held_out = self._held_out(seed, purpose)
@@ -163,6 +169,7 @@ class Evaluator:
         """Of the first level's first episode, with the rewards that this member was paid."""
         from factoriax.render import save_video
 
+        assert evaluations[0].replay is not None
         (start, actions, keys, length), own = evaluations[0].replay, alone(self.config, member)
         if self._compiling_replay is not None:
             result_of(self._compiling_replay)

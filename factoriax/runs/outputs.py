@@ -12,6 +12,7 @@ from factoriax.building.members import members_of, ranked
 from factoriax.building.objective import value_of
 from factoriax.config.schema import Config
 from factoriax.errors import InputError
+from factoriax.host.background import in_background, result_of
 from factoriax.host.clock import Clock
 from factoriax.host.hardware import describe_hardware, is_first_process
 from factoriax.host.process import say
@@ -88,11 +89,13 @@ class Outputs:
         from factoriax.tracking.curves import save_curves  # matplotlib is slow to import
 
         weights, env_steps, validation, devices = standing
+        where = self.evaluator.algorithm.name, self.folder.path / "curves.png"
+        drawing = in_background(save_curves, self.folder.rows(), *where) if env_steps else None
         metrics = self._final_metrics(weights, env_steps, validation)
         if not env_steps:
             self.log([_row_of(self.config.seed, one) for one in metrics.get("per_seed", [metrics])])
         rows = self.folder.rows()
-        save_curves(rows, self.evaluator.algorithm.name, self.folder.path / "curves.png")
+        result_of(drawing or in_background(save_curves, rows, *where))
         seconds = clock.seconds()
         steps = env_steps * len(self.members)
         objective = self.config.objective

@@ -12,6 +12,7 @@ from factoriax.building.algorithms import bound, check_sizes
 from factoriax.building.devices import choose_devices
 from factoriax.building.members import members_of
 from factoriax.config.schema import Config
+from factoriax.engine.kernel.building import has_kernel
 from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
 from factoriax.host.background import in_background, result_of, wait_for
@@ -68,6 +69,8 @@ def prepare(
     """Compile a run's programs. There is no training for an algorithm that learns nothing."""
     if not algorithm.learns:
         return Evaluator(config, tasks, bound(algorithm, tasks, None)), None
+    if devices[0].platform == "cpu" and tasks[0].env.has_world:
+        in_background(has_kernel)  # a C compiler builds it while the rest is traced
     seeds = [member.seed for member in members_of(config)]
     if checkpoint is not None:
         check_plugins_fit(config, algorithm, tasks, checkpoint, len(seeds))
@@ -99,10 +102,12 @@ def _compiled(
     # A plug-in's faults show in tracing, before any compile.
     traced = population.staged_update(steps) if has_plugins(evaluator.config.agent) else None
     init = in_background(population.staged_init()) if checkpoint is None else None
-    update, evaluation = in_background(traced or population.staged_update(steps)), None
+    evaluation = None
     if is_first_process():
         weights_of_one = jax.eval_shape(lambda w: rows_of(w, 0), population.shapes.weights)
         evaluation = evaluator.compile_ahead(weights_of_one)
+    update = in_background(traced or population.staged_update(steps))
+    if is_first_process():
         evaluator.compile_replay_ahead(population.shapes.actors[0].states)
         in_background(_import_for_outputs, evaluator.config)
     result_of(update)

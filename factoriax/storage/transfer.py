@@ -14,10 +14,10 @@ from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.environments import build_tasks
 from factoriax.building.levels import is_factory, level_named, name_of_level, parts_of
 from factoriax.building.members import members_of
+from factoriax.caching.store import kept
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data, parse_config
 from factoriax.errors import InputError
-from factoriax.caching.store import kept
 from factoriax.features import Vocabulary
 from factoriax.features.vocabulary import FULL_VOCABULARY, extended_for, vocabulary_of
 from factoriax.host.process import say

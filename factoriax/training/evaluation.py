@@ -1,6 +1,6 @@
 """Whole episodes from the level's true start, played by an algorithm's `act`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +14,7 @@ from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Weights
 from factoriax.training.metrics import EpisodeSums, results, step_totals, with_score
 from factoriax.training.seats import Seats
-from factoriax.training.tasks import Task
+from factoriax.training.tasks import Task, join, over_levels, split
 
 MAX_REPLAY_STEPS = 10_000
 _KEYS_PER_BLOCK = 2**20 + 1
@@ -40,8 +40,8 @@ class Replay(NamedTuple):
 
 class Evaluation(NamedTuple):
     episodes: EpisodeSums
-    replay: Replay
     late: tuple[Array, Array] | None  # each episode's score and success, if the sums lack them
+    replay: Replay | None = None  # of the first level
 
     def settled(self) -> "Evaluation":
         """On the host, return it with those in the sums."""
@@ -50,68 +50,92 @@ class Evaluation(NamedTuple):
         return self._replace(episodes=self.episodes.replace(sums=sums))
 
 
-class _Loop(NamedTuple):
-    time: Array
+class _Level(NamedTuple):
+    """One level's block of episodes."""
+
     batch: Any
-    carry: Any
     running: Array
     totals: dict[str, Any]
-    replay: Replay
 
 
 def evaluate(
-    task: Task, player: Player, key: Array, size: int, block: Array, episodes: Array, held_out: Any
-) -> Evaluation:
-    """Play one block of `size` among so many episodes, on its `held_out` tasks if it has any.
+    tasks: Sequence[Task],
+    player: Player,
+    key: Array,
+    size: int,
+    block: Array,
+    episodes: Array,
+    held_out: Sequence[Any],
+) -> list[Evaluation]:
+    """Play one block of `size` among so many episodes of each level, on its `held_out` tasks if
+    it has any. The levels play side by side, so that the policy is compiled once.
 
-    Each is played once, to its end, so that short episodes count no more than long ones.
+    Each episode is played once, to its end, so that short ones count no more than long ones.
     """
-    env, seats, algorithm = task.env, Seats(task.env), player.algorithm
-    params, numbers = env.for_own_states(task.params), block * size + jnp.arange(size)
+    algorithm, numbers = player.algorithm, block * size + jnp.arange(size)
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.append(0, 1 + numbers))
-    if held_out is None:
-        start = VectorEnv(env, size).start(keys[1:], params)
-    else:
-        start = jax.vmap(env.start_on)(held_out)
+    rows = [size * task.env.players for task in tasks]
+
+    def start(task: Task, own: Any) -> Any:
+        if own is not None:
+            return jax.vmap(task.env.start_on)(own)
+        return VectorEnv(task.env, size).start(keys[1:], task.env.for_own_states(task.params))
+
+    def advance(task: Task, batch: Any, actions: Array, keys: Array) -> Any:
+        env, params = task.env, task.env.for_own_states(task.params)
+        batch, outcome = jax.vmap(env.scoring_late().advance, (0, 0, 0, None))(
+            keys, batch, actions.reshape(size, *env.action_shape), params
+        )
+        reward, terminated, truncated, info = Seats(env).of_team(outcome)
+        read = results(env, info) | {"unscored": info.get("unscored")}
+        return batch, terminated | truncated, step_totals(reward, info, player.term_weights), read
 
     @jax.jit  # so that it is traced once for both uses
-    def step(time: Array, batch: Any, carry: Any) -> tuple[Any, Any, Array, Any, Any, Any]:
+    def step(time: Array, batches: list[Any], carry: Any) -> tuple[Any, Any, tuple[Array, Array]]:
         now = jax.random.split(
             jax.random.fold_in(keys[0], block * _KEYS_PER_BLOCK + time), 1 + size
         )
-        obs, mask = jax.vmap(lambda row: algorithm.observe(env, row, task.params))(
-            seats.rows(batch)
-        )
+        seated = [Seats(task.env).rows(batch) for task, batch in zip(tasks, batches, strict=True)]
+        obs, mask = over_levels(algorithm.observe, tasks, seated)
         actions, carry = contract.act(
             algorithm, player.weights, carry, obs, mask, now[0], player.greedy
         )
-        actions = actions.reshape(size, *env.action_shape)
-        advance = jax.vmap(env.scoring_late().advance, (0, 0, 0, None))
-        batch, outcome = advance(now[1:], batch, actions, params)
-        reward, terminated, truncated, info = seats.of_team(outcome)
-        added = step_totals(reward, info, player.term_weights)
-        read = results(env, info) | {"unscored": info.get("unscored")}
-        first = actions[0], jax.random.key_data(now[1])
-        return batch, carry, terminated | truncated, first, added, read
+        each = zip(tasks, batches, split(actions, rows), strict=True)
+        first = actions[: tasks[0].env.players].reshape(tasks[0].env.action_shape)
+        return [advance(*own, now[1:]) for own in each], carry, (first, jax.random.key_data(now[1]))
 
-    def go_on(loop: _Loop) -> _Loop:
-        batch, carry, ended, first, added, read = step(loop.time, loop.batch, loop.carry)
-        totals = {name: loop.totals[name] + value for name, value in added.items()} | read
-        replay = loop.replay._replace(
-            actions=loop.replay.actions.at[loop.time].set(first[0], mode="drop"),
-            keys=loop.replay.keys.at[loop.time].set(first[1], mode="drop"),
-            length=loop.replay.length + loop.running[0],
+    def go_on(loop: tuple[Array, list[_Level], Any, Replay]) -> Any:
+        time, levels, carry, replay = loop
+        steps, carry, (action, key) = step(time, [level.batch for level in levels], carry)
+        replay = replay._replace(
+            actions=replay.actions.at[time].set(action, mode="drop"),
+            keys=replay.keys.at[time].set(key, mode="drop"),
+            length=replay.length + levels[0].running[0],
         )
-        totals = choose(loop.running, totals, loop.totals)
-        return _Loop(loop.time + 1, batch, carry, loop.running & ~ended, totals, replay)
+        levels = [_after(level, *own) for level, own in zip(levels, steps, strict=True)]
+        return time + 1, levels, carry, replay
+
+    def any_running(loop: tuple[Array, list[_Level], Any, Replay]) -> Array:
+        return anywhere(join([level.running for level in loop[1]]))
 
     time, counted = jnp.int32(0), numbers < episodes
-    carry = algorithm.initial_carry(size * env.players)
-    *_, first, added, read = jax.eval_shape(step, time, start, carry)
+    starts, carry = list(map(start, tasks, held_out)), algorithm.initial_carry(sum(rows))
+    steps, _, first = jax.eval_shape(step, time, starts, carry)
     blank = (jnp.zeros((MAX_REPLAY_STEPS, *part.shape), part.dtype) for part in first)
-    replay = Replay(jax.tree.map(lambda leaf: leaf[0], start), next(blank), next(blank), time)
-    loop = _Loop(time, start, carry, counted, jax.tree.map(jnp.zeros_like, added | read), replay)
-    last = jax.lax.while_loop(lambda loop: anywhere(loop.running), go_on, loop)
-    unscored = last.totals.pop("unscored")
-    late = None if unscored is None else env.settle(unscored, counted)
-    return Evaluation(EpisodeSums.over(counted, last.totals), last.replay, late)
+    replay = Replay(jax.tree.map(lambda leaf: leaf[0], starts[0]), next(blank), next(blank), time)
+    levels = [
+        _Level(batch, counted, jax.tree.map(jnp.zeros_like, added | read))
+        for batch, (*_, added, read) in zip(starts, steps, strict=True)
+    ]
+    _, levels, _, replay = jax.lax.while_loop(any_running, go_on, (time, levels, carry, replay))
+    found = []
+    for task, level in zip(tasks, levels, strict=True):
+        unscored = level.totals.pop("unscored")
+        late = None if unscored is None else task.env.settle(unscored, counted)
+        found.append(Evaluation(EpisodeSums.over(counted, level.totals), late))
+    return [found[0]._replace(replay=replay), *found[1:]]
+
+
+def _after(level: _Level, batch: Any, ended: Array, added: Any, read: Any) -> _Level:
+    totals = {name: level.totals[name] + value for name, value in added.items()} | read
+    return _Level(batch, level.running & ~ended, choose(level.running, totals, level.totals))

@@ -89,8 +89,7 @@ def traced(kind, features):
     def play(weights):
         player, block = Player(algorithm, weights, False, {}), jnp.uint32(0)
         cases = [jax.tree.map(lambda a: a[:2], t.env.held_out("test", 2, 0)) for t in tasks]
-        key = jax.random.key(0)
-        return [evaluate(t, player, key, 2, block, 2, c) for t, c in zip(tasks, cases, strict=True)]
+        return evaluate(tasks, player, jax.random.key(0), 2, block, 2, cases)
 
     return jax.eval_shape(play, weights)
 
