@@ -11,7 +11,8 @@ compiled_method = functools.partial(jax.jit, static_argnums=0)
 
 # Before JAX 0.11, a CPU has a second code generator, which compiles in half the time.
 _OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-_SHORT_RUN = 2_000_000  # steps; up to here, half the compile is worth a tenth of the speed
+_BRIEF_RUN = 20_000  # steps; up to here, half the compile is worth two thirds of the speed
+_SHORT_RUN = 2_000_000  # steps for each level; up to here, it is worth a tenth of the speed
 _ON_A_CPU = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}  # three kernels a reduction
 _FOR_A_SHORT_RUN = _OLD_EMITTERS | {"xla_backend_optimization_level": 1}
 _FOR_A_LONG_RUN = {
@@ -25,11 +26,13 @@ QUICK = _OLD_EMITTERS | {"xla_backend_optimization_level": 0}
 quick_jit = functools.partial(jax.jit, compiler_options=QUICK)
 
 
-def loop_options(device: Any, total_steps: int) -> dict[str, Any]:
-    """The compiler's options for the loops that train and evaluate a run of this length."""
+def loop_options(device: Any, steps: int, levels: int = 1, trains: bool = True) -> dict[str, Any]:
+    """The compiler's options for the loop that trains, or evaluates, a run of so many steps."""
     if device.platform != "cpu":
         return {}
-    return _ON_A_CPU | (_FOR_A_SHORT_RUN if total_steps <= _SHORT_RUN else _FOR_A_LONG_RUN)
+    if trains and steps <= _BRIEF_RUN:
+        return _ON_A_CPU | QUICK
+    return _ON_A_CPU | (_FOR_A_SHORT_RUN if steps <= _SHORT_RUN * levels else _FOR_A_LONG_RUN)
 
 
 def cache_folder(name: str) -> Path:

@@ -83,9 +83,7 @@ def path_for(parts: Any) -> Path | None:
     around = repr((code, _processor(), os.environ.get("XLA_FLAGS"), sorted(settings.items())))
     try:
         return _folder / digest((parts, around), _refuse)
-    except _ForeignError as e:
-        if os.environ.get("DBG"):
-            print("FOREIGN", repr(e)[:200])
+    except _ForeignError:
         return None
 
 

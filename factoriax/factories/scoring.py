@@ -109,7 +109,7 @@ def succeeds(score: Any) -> Any:
 
 @functools.cache
 def _compiled(side: int) -> Callable[[FactoryTask], Array]:
-    options = loop_options(jax.local_devices()[0], total_steps=2**31)
+    options = loop_options(jax.local_devices()[0], steps=2**31)
     return jax.jit(jax.vmap(functools.partial(rate_of, side=side)), compiler_options=options)
 
 

@@ -91,7 +91,7 @@ class Evaluator:
         )
         shared = weights, rows_of(self.hyperparameters, 0), *np.zeros(3, np.uint32)
         given = shared, self._blocks(0, self._held_out(0, VALIDATION))
-        options = loop_options(self._devices[0], self.config.total_steps)
+        options = loop_options(self._devices[0], self.config.total_steps, len(self.tasks), False)
         parts = static_parts(self.algorithm, self.tasks, self.hyperparameters)
         by = "evaluation", parts, self.config.eval.greedy, self._block
         compiled = staged(play, given, options, self._devices, by)

@@ -68,10 +68,30 @@ def evaluate(
     held_out: Sequence[Any],
 ) -> list[Evaluation]:
     """Play one block of `size` among so many episodes of each level, on its `held_out` tasks if
-    it has any. The levels play side by side, so that the policy is compiled once.
+    it has any. Each is played once, to its end, so that short ones count no more than long ones.
 
-    Each episode is played once, to its end, so that short ones count no more than long ones.
+    Levels play side by side, which compiles the policy once, unless one would wait for another
+    that is more than twice as long.
     """
+    limits = [task.env.time_limit(task.params) or 0 for task in tasks]
+    found: dict[int, Evaluation] = {}
+    while left := [index for index in range(len(tasks)) if index not in found]:
+        group = [i for i in left if limits[i] <= 2 * min(limits[j] for j in left)]
+        own, cases = [tasks[i] for i in group], [held_out[i] for i in group]
+        played = _side_by_side(own, player, key, size, block, episodes, cases)
+        found |= zip(group, played, strict=True)
+    return [found[0], *(found[index]._replace(replay=None) for index in range(1, len(tasks)))]
+
+
+def _side_by_side(
+    tasks: Sequence[Task],
+    player: Player,
+    key: Array,
+    size: int,
+    block: Array,
+    episodes: Array,
+    held_out: Sequence[Any],
+) -> list[Evaluation]:
     algorithm, numbers = player.algorithm, block * size + jnp.arange(size)
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.append(0, 1 + numbers))
     rows = [size * task.env.players for task in tasks]

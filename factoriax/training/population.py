@@ -141,7 +141,7 @@ class Population:
             return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=sharding)
 
         given = self._with_shardings(sharded, self.shapes), self.hyperparameters, np.int32(0)
-        options = loop_options(self.mesh.local_devices[0], total_steps)
+        options = loop_options(self.mesh.local_devices[0], total_steps, len(self.tasks))
         compiled = staged(
             self.update, given, options, self.mesh.devices, ("update", self._parts), [0]
         )

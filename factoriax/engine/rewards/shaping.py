@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -35,5 +36,6 @@ def _shaping(
     over = out_of_time & jnp.logical_not(params.bootstrap_time_limit)
     if ends is not None:
         over |= ends(new_state)
-    after = jnp.where(over, 0, params.discount * potential(new_state, params))
-    return (after - potential(prev_state, params)).astype(jnp.float32)
+    of = jax.jit(lambda state: potential(state, params))  # traced once for both states
+    after = jnp.where(over, 0, params.discount * of(new_state))
+    return (after - of(prev_state)).astype(jnp.float32)
