@@ -24,17 +24,18 @@ from factoriax.plugins import TARGET
 Call = Mapping[str, Any]  # a `_target_` and its arguments
 
 # What these modules define is pure: it opens no file, and imports nothing by name.
-_PURE = r"factoriax\.(agents|engine\.rewards|engine\.observations|levels\.open_world)"
+_PURE = ("agents", "engine.rewards", "engine.observations", "levels.open_world")
+_IS_PURE = rf"factoriax\.({'|'.join(map(re.escape, _PURE))})"
 _in_this_process: set[str] = set()  # a user may have no folder to keep them in
 
 
 def is_built_in(target: object) -> bool:
     """Defined in one of our pure modules, and not merely reachable through one."""
-    if not (isinstance(target, str) and re.fullmatch(rf"{_PURE}(\.[A-Za-z]\w*)+", target)):
+    if not (isinstance(target, str) and re.fullmatch(rf"{_IS_PURE}(\.[A-Za-z]\w*)+", target)):
         return False
     module, _, name = target.rpartition(".")
     with contextlib.suppress(ImportError, AttributeError):
-        return bool(re.match(_PURE, getattr(importlib.import_module(module), name).__module__))
+        return bool(re.match(_IS_PURE, getattr(importlib.import_module(module), name).__module__))
     return False
 
 
