@@ -1,9 +1,12 @@
 """`factoriax report RUN... --out FILE`: one HTML page about runs, and files for a paper."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from factoriax.analysis.report.files import Files
+from factoriax.analysis.report.flags import gaming_flags
+from factoriax.analysis.report.groups import by_level
 from factoriax.analysis.report.writing import write_report
 from factoriax.errors import InputError
 from factoriax.storage.reporting import read_members
@@ -20,6 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the page (default: report.html); the PDF, SVG, CSV and LaTeX files go beside it",
     )
+    parser.add_argument(
+        "--label",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "LABEL"),
+        help='show a group\'s name, or a part of it, as LABEL: --label ppo_gru "PPO + GRU"',
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -28,5 +39,10 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--out must name a file that ends in .html, not {out}.")
     paths = Files.beside(out)
     paths.check()
-    members = read_members([path.expanduser() for path in args.runs])
-    print("Wrote", ", ".join(map(str, write_report(members, paths))))
+    if len(labels := dict(args.label)) < len(args.label):
+        raise InputError("--label is given twice for one name.")
+    levels = by_level(read_members([path.expanduser() for path in args.runs]), labels)
+    print("Wrote", ", ".join(map(str, write_report(levels, paths))))
+    for groups in levels.values():
+        for flag in gaming_flags(groups):
+            print(f"Warning: {flag}", file=sys.stderr)

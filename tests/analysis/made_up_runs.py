@@ -6,8 +6,11 @@ import numpy as np
 import yaml
 
 
-def write_run(folder, scores, settings=None, own=None, finished=True, rows=8):
-    """`scores` is each seed's last score, or None where it diverges. `own` is settings by seed."""
+def write_run(folder, scores, settings=None, own=None, finished=True, rows=8, logged=None):
+    """`scores` is each seed's last score, or None where it diverges. `own` is settings by seed.
+
+    `logged(seed, row_number)` gives more metrics for a row, or others.
+    """
     config = {"format_version": 1, "seed": min(scores), "num_seeds": len(scores)}
     config |= {"run_dir": str(folder), "level": {"name": "mining"}, "reward": {"name": "dense"}}
     config |= {"total_steps": 8192, "distributed": {"process_id": None}}
@@ -22,6 +25,7 @@ def write_run(folder, scores, settings=None, own=None, finished=True, rows=8):
                 row |= {"episode/score": now, "episode/return": 3 * now}
                 row |= {"episode/success": min(now / 30, 1), "achievements/first": step / rows}
                 row |= {r"achievements/$\frac{<b>$": min(now / 40, 1)}
+            row |= logged(seed, step) if logged else {}
             lines.append(json.dumps(row) + "\n")
     (folder / "metrics.jsonl").write_text("".join(lines) + ("" if finished else '{"seed": 0, "en'))
     if finished:

@@ -21,7 +21,7 @@ def test_runs_and_members_that_differ_only_by_seed_form_a_group(tmp_path):
     write_run(tmp_path / "other", {0: 1}, {"level": {"name": "rocket"}})
     levels = groups_in(tmp_path, tmp_path / "grid")
     best, worst = levels["mining"]
-    assert (best.number, best.label, worst.label) == (1, "lr=0.2", "lr=0.1")
+    assert (best.number, best.label, worst.label) == (1, "ppo, lr=0.2", "ppo, lr=0.1")
     assert differing_keys([best, worst]) == ["agent.lr"]
     assert states(best) == [(1, "finished"), (2, "diverged")]
     assert (best.final["score"].value, worst.final["score"]) == (8, (2, 1, 3))
@@ -40,14 +40,6 @@ def test_an_extension_that_has_not_ended_counts_as_the_run_that_it_extends(tmp_p
     write_run(tmp_path / "extended", {1: 1}, {"total_steps": 50_000}, rows=20)
     (group,) = groups_in(tmp_path)["mining"]
     assert [member.env_steps for member in group.members] == [8000, 8000]
-
-
-def test_a_label_has_only_what_tells_its_group_apart(tmp_path):
-    for score, (kind, mask, lr) in enumerate([("random", 0, 3), ("ppo", 1, 1), ("ppo", 1, 2)]):
-        agent = {"kind": kind, "action_mask": bool(mask), "lr": lr}
-        write_run(tmp_path / str(score), {0: score}, {"agent": agent})
-    labels = [group.label for group in groups_in(tmp_path)["mining"]]
-    assert labels == ["agent=ppo, lr=2.0", "agent=ppo, lr=1.0", "agent=random"]
 
 
 def test_unfinished_and_repeated_seeds_stay_out_of_the_estimates(tmp_path):

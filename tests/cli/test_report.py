@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from factoriax.analysis.report import page
+from factoriax.analysis.report import figures, page
 from factoriax.cli import main
 from tests.analysis.made_up_runs import write_run
 
@@ -66,7 +66,7 @@ def test_names_stay_text(out):
     found = Page(out)
     assert "script" not in found.tags and NAME in found.texts
     drawn = [set(ElementTree.fromstring(svg).itertext()) for svg in found.images("svg+xml")]
-    assert f"1: reward={NAME}" in drawn[0]
+    assert f"ppo, reward={NAME}" in drawn[0]
     assert r"$\frac{<b>$" in drawn[2]
     assert table(out)[0]["runs"] == table(out)[0]["reward.name"] == f"'{NAME}"
 
@@ -89,6 +89,30 @@ def test_a_run_with_no_metrics_yet_and_a_replay_too_large(tmp_path, monkeypatch)
     found = Page(tmp_path / "page.html")
     assert "1 unfinished" in found.texts and found.links == []
     assert any("1 more stay in their folders" in text for text in found.texts)
+
+
+def test_a_gamed_reward_is_flagged_under_its_label(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(figures, "plots", lambda shown: [])  # drawing is slow, and tested above
+    monkeypatch.setattr(figures, "column_figures", lambda shown: [])
+
+    def seed_1_fails(seed, _):
+        return {"episode/success": 0, "episode/score": 0} if seed == 1 else {}
+
+    write_run(tmp_path / "gamed", {0: 30, 1: 30}, logged=seed_1_fails)
+    write_run(tmp_path / "sound", {0: 20}, {"agent": {"memory": 64}})
+    out = tmp_path / "page.html"
+    main(["report", str(tmp_path), "--out", str(out), "--label", "ppo", "<b>Ours"])
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert "group 1 (<b>Ours) may be gamed on mining, by 1 of 2 seeds" in warning
+    assert "return of seed 1 rose" in warning
+    assert warning.removeprefix("Warning: ") in Page(out).texts
+    assert [(r["label"], r["gamed"]) for r in table(out)] == [("<b>Ours", "1"), ("ppo_gru", "0")]
+
+
+def test_a_name_takes_one_label(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["report", str(tmp_path), "--label", "a", "b", "--label", "a", "c"])
+    assert "--label is given twice" in capsys.readouterr().err
 
 
 def test_out_must_be_a_page(tmp_path, capsys):

@@ -70,10 +70,11 @@ def made_up(tmp_path_factory):
 def test_each_figure_is_an_svg_with_text(stored):
     names = ["learning-curves", "final-results", "achievements", "reward-against-score"]
     names += ["score-curve", "success-curve", "return-curve"]
+    names += ["validation-curves", *(f"validation-{name}" for name in names[-3:])]
     folder = stored / "report-figures"
     assert {path.name for path in folder.iterdir()} == {f"mining-{name}.svg" for name in names}
-    curve = folder / "mining-success-curve.svg"
-    assert {"Success", "100%", "Environment steps", "3: agent=factoriax.agents.PQN"} <= drawn(curve)
+    curve = folder / "mining-validation-success-curve.svg"
+    assert {"Validation success", "100%", "Environment steps", "pqn_gru"} <= drawn(curve)
     assert ElementTree.parse(curve).getroot().get("width") == f"{3.25 * 72:g}pt"
     assert "mine_30_ore" in drawn(folder / "mining-achievements.svg")
     assert "Final results: mining" not in drawn(folder / "mining-final-results.svg")
@@ -85,6 +86,14 @@ def test_the_seeds_rows_are_those_that_were_logged(stored):
         for row, line in zip(rows(stored / "report-seeds.csv", run=run), logged, strict=True):
             for key in ("env_steps", "episode/score", "achievements/mine_1_ore"):
                 assert float(row[key]) == line[key]
+            assert row["eval/score"] == str(line.get("eval/score", ""))
+
+
+def test_the_validation_curve_is_exported_as_it_was_logged(stored):
+    logged = map(json.loads, (DATA / "run_v1/metrics.jsonl").read_bytes().splitlines())
+    expected = [(row["env_steps"], row["eval/score"]) for row in logged if "eval/score" in row]
+    curve = rows(stored / "report-curves.csv", group="1", metric="eval/score")
+    assert [(int(row["env_steps"]), float(row["value"])) for row in curve] == expected
 
 
 def test_one_seeds_curve_is_its_own_and_has_no_interval(stored):
@@ -112,39 +121,41 @@ def test_the_seeds_have_their_states_and_no_repeats(made_up):
         ("'=three", "2", "diverged"),
         ("stopped", "0", "unfinished"),
     ]
-    assert found[0]["label"] == f"reward={NAME}"
+    assert found[0]["label"] == f"ppo, reward={NAME}"
 
 
 def test_the_table_of_stored_runs(stored):
     heading, *groups = body((stored / "report-table.tex").read_text("utf-8"))
     assert r"\textit{mining}" in heading[0]
-    assert groups[0][2:] == ["1", "$29.56$", "$84.4$", "$29.56$"]
-    assert groups[2][:2] == ["3", "agent=factoriax.agents.PQN"]
-    assert [group[3] for group in groups[1:]] == ["$1.88$", "$1.12$", "$0.25$"]
+    assert groups[0][1:] == ["1", "$29.6$", "$84.4$", "$29.6$"]
+    assert groups[2][0] == "pqn\\_gru"
+    assert [group[2] for group in groups[1:]] == ["$1.9$", "$1.1$", "$0.2$"]
 
 
 def test_the_table_has_intervals_and_counts_what_did_not_finish(made_up):
     _, first, _, stopped = body((made_up / "report-table.tex").read_text("utf-8"))
-    assert first[1:3] == [f"reward={IN_LATEX}", "2 of 3"]
-    assert first[3] == r"\factoriaxestimate{25.00}{20.00}{30.00}"
-    assert first[4] == r"\factoriaxestimate{83.3}{66.7}{100.0}"
-    assert stopped[2:] == ["0 of 1", "--", "--", "--"]
+    assert first[:2] == [f"ppo, reward={IN_LATEX}", "2 of 3"]
+    assert first[2] == r"\factoriaxestimate{25.0}{20.0}{30.0}"
+    assert first[3] == r"\factoriaxestimate{83.3}{66.7}{100.0}"
+    assert stopped[1:] == ["0 of 1", "--", "--", "--"]
 
 
 @pytest.mark.parametrize(
-    ("score", "cell"), [(0, "$0$"), (-1.5, "$-1.500$"), (12345.6, "$12346$"), (-1e-9, "$0.000000$")]
+    ("score", "cell"), [(0, "$0$"), (-1.5, "$-1.50$"), (12345.6, "$12346$"), (-1e-9, "$0.000000$")]
 )
 def test_the_tables_numbers(score, cell, tmp_path):
     levels = by_level(read_members([write_run(tmp_path / "run", {0: score})]))
-    assert body(as_latex(levels))[1][3] == cell
+    assert body(as_latex(levels))[1][2] == cell
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_tables_compile_and_fit_the_line(stored, made_up, tmp_path):
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_the_tables_compile_and_fit_the_line(columns, stored, made_up, tmp_path):
     for name, folder in (("stored", stored), ("made-up", made_up)):
         shutil.copy(folder / "report-table.tex", tmp_path / f"{name}.tex")
     (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,tabularx}\begin{document}"
+        rf"\documentclass[{columns}]{{article}}"
+        r"\usepackage{booktabs,tabularx}\begin{document}"
         r"\begin{table}\input{stored}\end{table}\begin{table}\input{made-up}\end{table}"
         r"\end{document}"
     )
@@ -155,7 +166,7 @@ def test_the_tables_compile_and_fit_the_line(stored, made_up, tmp_path):
 
 def test_a_label_is_not_mathtext(made_up):
     texts = " ".join(drawn(made_up / "report-figures/mining-score-curve.svg"))
-    assert r"1: reward==a_b & 5% #1 $\frac{$" in texts and "one seed, diverged" in texts
+    assert r"ppo, reward==a_b & 5% #1 $\frac{$" in texts and "one seed, diverged" in texts
 
 
 def test_levels_names_stay_text_and_make_distinct_safe_files(tmp_path):

@@ -6,7 +6,7 @@ from typing import Any
 
 from factoriax.analysis.report.estimates import band, interval_name, values_at
 from factoriax.analysis.report.groups import Group
-from factoriax.analysis.report.runs import CURVE_KEYS
+from factoriax.analysis.report.runs import CURVE_KEYS, TRAINING_KEYS
 from factoriax.analysis.report.sheets import sheet
 
 _GROUP = ("group", "level", "label")
@@ -20,8 +20,8 @@ def estimates_csv(groups: Sequence[Group]) -> str:
 
 def seeds_csv(groups: Sequence[Group]) -> str:
     """One row for each seed and logged step, with a column for each metric."""
-    logged = (key for group in groups for member in group.members for key in member.curves)
-    keys = list(dict.fromkeys([*CURVE_KEYS, *logged]))
+    logged = (key for group in groups for member in group.members for key in member.logged)
+    keys = list(dict.fromkeys([*TRAINING_KEYS, *logged]))
     header = [*_GROUP, "run", "seed", "state", "env_steps", *keys]
     return sheet(header, (row for group in groups for row in _logged(group, keys)))
 
@@ -40,7 +40,7 @@ def _logged(group: Group, keys: Sequence[str]) -> Iterator[list[Any]]:
     named = group.number, group.level, group.label
     for member in (member for member in group.members if member.status != "repeat"):
         rows = defaultdict[int, dict[str, float]](dict)
-        for key, curve in member.curves.items():
+        for key, curve in member.logged.items():
             for steps, value in curve.T.tolist():
                 rows[int(steps)][key] = value
         for steps, row in sorted(rows.items()):

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from factoriax.analysis.report.estimates import band, shared_steps, values_at
 from factoriax.analysis.report.groups import Group
-from factoriax.analysis.report.runs import CURVE_KEYS
+from factoriax.analysis.report.pooling import POOLED_EPISODES
+from factoriax.analysis.report.runs import CURVE_KEYS, TRAINING_KEYS, VALIDATION_KEYS
 
 # Paul Tol's "muted" set, which the colour-blind can tell apart.
 COLOURS = (
@@ -39,6 +40,10 @@ STYLE = {
 _WIDTH = 11  # inches
 _COLUMN = 3.25  # inches: a column of a two-column paper
 _FINALS = {"score": "Score", "success_rate": "Success"}
+_BANDS = (
+    "Lines are the interquartile mean of the finished seeds, with their range (two or three "
+    "seeds) or a 95% bootstrap interval (more). A flat dashed line is an agent that does not train."
+)
 
 Coloured = Sequence[tuple[Group, str]]
 
@@ -49,11 +54,27 @@ class Plot(NamedTuple):
     figure: Figure
 
 
-def plots(groups: Sequence[Group]) -> Iterator[Plot]:
-    """Those for which there is data, of as many of the first groups as there are colours."""
-    shown = list(zip(groups, COLOURS, strict=False))
-    if any(member.curves for group, _ in shown for member in group.members):
-        yield _learning_curves(shown)
+def coloured(levels: Mapping[str, Sequence[Group]]) -> dict[str, Coloured]:
+    """Return as many of each level's first groups as there are colours, each with its colour.
+
+    While the colours suffice, a label has the same one on every level, whatever its rank.
+    """
+    shown = {level: groups[: len(COLOURS)] for level, groups in levels.items()}
+    labels = sorted({group.label for groups in shown.values() for group in groups})
+    if len(labels) > len(COLOURS):
+        return {level: list(zip(groups, COLOURS, strict=False)) for level, groups in shown.items()}
+    colours = dict(zip(labels, COLOURS, strict=False))
+    return {level: [(g, colours[g.label]) for g in groups] for level, groups in shown.items()}
+
+
+def plots(shown: Coloured) -> Iterator[Plot]:
+    """Yield the page's figures about one level, where there is data for them."""
+    if validated := _having(shown, *VALIDATION_KEYS):
+        caption = f"Validation episodes, played at intervals and never trained on. {_BANDS}"
+        yield Plot("Validation curves", caption, _curves_figure(validated, VALIDATION_KEYS))
+    if trained := _having(shown, *TRAINING_KEYS):
+        caption = f"Training episodes, pooled to about {POOLED_EPISODES} a point in a long run. "
+        yield Plot("Learning curves", caption + _BANDS, _curves_figure(trained, TRAINING_KEYS))
     if finished := [(group, colour) for group, colour in shown if group.final]:
         yield _final_scores(finished)
     if tracked := [(group, rates) for group, _ in shown if (rates := _achievement_curves(group))]:
@@ -62,21 +83,27 @@ def plots(groups: Sequence[Group]) -> Iterator[Plot]:
         yield _reward_against_score(paid)
 
 
-def column_figures(groups: Sequence[Group]) -> Iterator[tuple[str, Figure]]:
-    """Each learning curve alone, after its title, at the size at which a paper would print it."""
+def column_figures(groups: Coloured) -> Iterator[tuple[str, Figure]]:
+    """Yield each curve's name and figure, at the size at which a paper would print it."""
     for key, title in CURVE_KEYS.items():
-        drawn = zip(groups, COLOURS, strict=False)
-        if shown := [(g, colour) for g, colour in drawn if any(key in m.curves for m in g.members)]:
-            lines = [
-                Line2D([], [], color=colour, lw=3, label=textwrap.fill(_name(group, 100), 50))
-                for group, colour in shown
-            ] + _lone_seed_keys(shown)
-            rows = sum(len(str(line.get_label()).splitlines()) for line in lines)
+        if shown := _having(groups, key):
+            lines = [_key(g, colour, textwrap.fill(plain(g.label, 100), 50)) for g, colour in shown]
+            lines += _lone_seed_keys(shown)
+            labels = [str(line.get_label()) for line in lines]
+            columns = min(max(56 // (max(map(len, labels)) + 7), 1), len(lines))
+            rows = math.ceil(sum(len(label.splitlines()) for label in labels) / columns)
             figure = Figure(figsize=(_COLUMN, 2.2 + 0.15 * rows))
-            axes = figure.add_subplot(ylabel=title)
-            _curves_panel(axes, shown, key)
-            figure.legend(handles=lines, loc="outside lower center", fontsize=7, handlelength=1.5)
-            yield f"{title} curve", figure
+            validation = key in VALIDATION_KEYS
+            stage = "Validation" if validation else "Training"
+            _curves_panel(figure.add_subplot(ylabel=f"{stage} {title.lower()}"), shown, key)
+            figure.legend(
+                handles=lines,
+                loc="outside lower center",
+                ncols=columns,
+                fontsize=7,
+                columnspacing=1,
+            )
+            yield f"{'Validation ' * validation}{title} curve", figure
 
 
 def as_svg(figure: Figure) -> bytes:
@@ -91,8 +118,18 @@ def plain(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
-def _name(group: Group, width: int) -> str:
-    return plain(f"{group.number}: {group.label}", width)
+def _having(shown: Coloured, *keys: str) -> Coloured:
+    """The groups that have a curve of one of these metrics."""
+    return [(g, colour) for g, colour in shown if any(m.curves.keys() & keys for m in g.members)]
+
+
+def _key(group: Group, colour: str, label: str) -> Line2D:
+    """The group's entry in a legend."""
+    if group.env_steps == 0:
+        return Line2D([], [], color=colour, ls="--", lw=1.2, label=label)
+    if not group.having("finished"):
+        return Line2D([], [], color=colour, ls=":", lw=1.5, label=label)
+    return Line2D([], [], color=colour, lw=2.5, label=label)
 
 
 def _panels(count: int, height: float, extra: float = 0) -> tuple[Figure, list[Axes]]:
@@ -102,10 +139,10 @@ def _panels(count: int, height: float, extra: float = 0) -> tuple[Figure, list[A
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def _legend(figure: Figure, shown: Coloured, *more: Line2D) -> None:
-    lines = [Line2D([], [], color=colour, lw=3, label=_name(g, 50)) for g, colour in shown]
-    columns = 2 if len(figure.axes) > 1 else 1
-    figure.legend(handles=[*lines, *more], loc="outside lower center", ncols=columns)
+def _legend(figure: Figure, lines: Sequence[Line2D]) -> None:
+    longest = max(len(str(line.get_label())) for line in lines)
+    columns = max(int(13 * figure.get_figwidth()) // (longest + 8), 1)  # 13 letters to an inch
+    figure.legend(handles=lines, loc="outside lower center", ncols=columns)
 
 
 def _steps_axis(axes: Axes) -> None:
@@ -114,18 +151,14 @@ def _steps_axis(axes: Axes) -> None:
     axes.set_xlabel("Environment steps")
 
 
-def _learning_curves(shown: Coloured) -> Plot:
-    figure, panels = _panels(len(CURVE_KEYS), 3.2, 0.1 * len(shown))
-    for axes, (key, title) in zip(panels, CURVE_KEYS.items(), strict=True):
+def _curves_figure(shown: Coloured, titles: Mapping[str, str]) -> Figure:
+    figure, panels = _panels(len(titles), 3.2, 0.1 * len(shown))
+    for axes, (key, title) in zip(panels, titles.items(), strict=True):
         _curves_panel(axes, shown, key)
         axes.set_title(title)
-    _legend(figure, shown, *_lone_seed_keys(shown))
-    caption = (
-        "Training episodes: the interquartile mean of the finished seeds, with their range "
-        "(two or three seeds) or a 95% bootstrap interval (more). "
-        "A flat dashed line is a player that does not train."
-    )
-    return Plot("Learning curves", caption, figure)
+    lines = [_key(group, colour, plain(group.label, 70)) for group, colour in shown]
+    _legend(figure, lines + _lone_seed_keys(shown))
+    return figure
 
 
 def _curves_panel(axes: Axes, shown: Coloured, key: str) -> None:
@@ -133,7 +166,8 @@ def _curves_panel(axes: Axes, shown: Coloured, key: str) -> None:
         _draw_curves(axes, group, key, colour)
     axes.grid(alpha=0.25)
     _steps_axis(axes)
-    if key == "episode/success":
+    axes.set_xlim(left=0)
+    if CURVE_KEYS[key] == "Success":
         axes.set_ylim(-0.03, 1.03)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
@@ -152,7 +186,8 @@ def _draw_curves(axes: Axes, group: Group, key: str, colour: str) -> None:
         if steps[-1] == 0:
             axes.axhline(value[0], color=colour, ls="--", lw=1.2)
         else:
-            axes.plot(steps, value, color=colour, lw=1.8, marker="o" if len(steps) == 1 else "")
+            dots = len(steps) == 1 or (key in VALIDATION_KEYS and len(steps) <= 25)
+            axes.plot(steps, value, color=colour, lw=1.5, marker="o" if dots else "", ms=3)
             axes.fill_between(steps, low, high, color=colour, alpha=0.2, lw=0)
     for marker, lone in (
         (">", group.curves(key, "unfinished")),
@@ -172,11 +207,12 @@ def _final_scores(shown: Coloured) -> Plot:
                 axes.plot(
                     [low, high], [y, y], color=colour, alpha=0.4, lw=11, solid_capstyle="butt"
                 )
-                axes.plot(seeds, [y] * len(seeds), "o", color=colour, ms=3.5)
-                axes.plot(value, y, "|", color="black", ms=15, mew=1.8)
-        axes.set(title=title, ylim=(len(shown) - 0.5, -0.5), yticks=[])
-        axes.grid(axis="x", alpha=0.25)
-    panels[0].set_yticks(range(len(shown)), [_name(group, 45) for group, _ in shown])
+                axes.plot(seeds, [y] * len(seeds), "o", color=colour, ms=4, zorder=3)
+                axes.plot(value, y, "|", color="black", ms=15, mew=1.4)
+        axes.set(title=title, ylim=(len(shown) - 0.5, -0.5))
+        axes.set_yticks(range(len(shown)), [""] * len(shown))
+        axes.grid(alpha=0.25)
+    panels[0].set_yticks(range(len(shown)), [plain(group.label, 45) for group, _ in shown])
     panels[1].set_xlim(-0.03, 1.03)
     panels[1].xaxis.set_major_formatter(PercentFormatter(1))
     caption = (
@@ -209,7 +245,7 @@ def _achievements(tracked: Sequence[tuple[Group, dict[str, list[np.ndarray]]]]) 
         edges = np.append(first, np.maximum(steps, 1)), np.arange(len(ids) + 1) - 0.5
         mesh = axes.pcolormesh(*edges, rates, vmin=0, vmax=1, rasterized=True)
         state = "" if group.having("finished") else " (unfinished)"
-        axes.set(title=_name(group, 36 - len(state)) + state, ylim=(len(ids) - 0.5, -0.5))
+        axes.set(title=plain(group.label, 36 - len(state)) + state, ylim=(len(ids) - 0.5, -0.5))
         axes.set_yticks(range(len(ids)), [plain(name, 26) * (index % 3 == 0) for name in ids])
         _steps_axis(axes)
         if steps[-1] == 0:
@@ -240,7 +276,8 @@ def _reward_against_score(shown: Coloured) -> Plot:
         axes.set(xlabel=plain(f"Return under {reward}", 45), ylabel="Score")
         axes.sharey(panels[0])
         axes.grid(alpha=0.25)
-    _legend(figure, shown)
+    dots = [Line2D([], [], color=c, ls="", marker="o", label=plain(g.label, 70)) for g, c in shown]
+    _legend(figure, dots)
     caption = (
         "Dots are moments of training, and diamonds the final evaluations. Where the return "
         "grows and the score does not, the agent is paid for something other than the task."

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from factoriax.analysis.report.estimates import Estimate, estimate
+from factoriax.analysis.report.names import check_labels, labelled, name_parts, varied_keys
 from factoriax.analysis.report.runs import FINAL_KEYS, Member, Status
 
 
 @dataclasses.dataclass(frozen=True)
 class Group:
     members: Sequence[Member]
-    number: int = 0  # its name in the table and in the figures
+    number: int = 0  # the same in every file of a report
     label: str = ""
 
     @property
@@ -34,6 +36,15 @@ class Group:
     def runs(self) -> list[str]:
         return list(dict.fromkeys(member.run for member in self.members))
 
+    @property
+    def env_steps(self) -> int:
+        return max(member.env_steps for member in self.members)
+
+    @property
+    def gamed(self) -> int:
+        """How many seeds' returns rose without success."""
+        return sum(bool(m.empty_rises) for m in self.members if m.status != "repeat")
+
     @functools.cached_property
     def final(self) -> dict[str, Estimate]:
         """Of the evaluation at the end, over the members that finished."""
@@ -49,52 +60,41 @@ class Group:
         return [member.curves[key] for member in self.having(status) if key in member.curves]
 
 
-def by_level(members: Iterable[Member]) -> dict[str, list[Group]]:
-    """Each level's groups, the best at what the level asks first."""
+def by_level(
+    members: Iterable[Member], labels: Mapping[str, str] | None = None
+) -> dict[str, list[Group]]:
+    """Return each level's groups, the best at what the level asks first.
+
+    `labels` has the user's own words for names, or for parts of them.
+    """
     alike = defaultdict(list)
     for member in members:
         alike[repr(sorted(member.settings.items()))].append(member)
     levels = defaultdict(list)
     for group in (Group(_without_repeats(same)) for same in alike.values()):
         levels[group.level].append(group)
-    ranked, number = defaultdict(list), 0
-    for level, groups in sorted(levels.items()):
-        keys = differing_keys(groups)
-        order = max((group.members[0].ranked_by for group in groups), key=len)
-        for group in sorted(groups, key=functools.partial(_standing, order), reverse=True):
-            number += 1
-            label = _label(group, groups, keys)
-            ranked[level].append(dataclasses.replace(group, number=number, label=label))
-    return dict(ranked)
+    ranked = {level: _ranked(groups) for level, groups in sorted(levels.items())}
+    firsts = {level: [group.members[0] for group in groups] for level, groups in ranked.items()}
+    names = {level: [name_parts(one, each) for one in each] for level, each in firsts.items()}
+    check_labels(labels or {}, list(names.values()))
+    numbers = itertools.count(1)
+    return {
+        level: [
+            Group(group.members, next(numbers), labelled(parts, labels or {}))
+            for group, parts in zip(groups, names[level], strict=True)
+        ]
+        for level, groups in ranked.items()
+    }
 
 
 def differing_keys(groups: Sequence[Group]) -> list[str]:
-    """The settings on which some of the groups disagree, choices of a name first."""
-    keys = dict.fromkeys(key for group in groups for key in group.settings)
-    varied = [key for key in keys if len({repr(g.settings.get(key)) for g in groups}) > 1]
-    return sorted(varied, key=lambda key: not key.endswith((".name", ".kind", "._target_")))
+    """Return the settings on which some of the groups disagree."""
+    return varied_keys([group.settings for group in groups])
 
 
-def _label(group: Group, alike: Sequence[Group], keys: Sequence[str]) -> str:
-    """Only the settings that it takes to tell the group from the others; or else its runs."""
-    parts = []
-    for key in keys:
-        still_alike = [
-            other for other in alike if other.settings.get(key) == group.settings.get(key)
-        ]
-        if len(still_alike) < len(alike) and key in group.settings:
-            parts.append(f"{_short(key)}={group.settings[key]}")
-        alike = still_alike
-    return ", ".join(parts or group.runs)
-
-
-def _short(key: str) -> str:
-    return (
-        key.removesuffix(".name")
-        .removesuffix(".kind")
-        .removesuffix("._target_")
-        .removeprefix("agent.")
-    )
+def _ranked(groups: Sequence[Group]) -> list[Group]:
+    order = max((group.members[0].ranked_by for group in groups), key=len)
+    return sorted(groups, key=functools.partial(_standing, order), reverse=True)
 
 
 def _standing(order: Sequence[str], group: Group) -> list[float]:

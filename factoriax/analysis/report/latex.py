@@ -13,12 +13,13 @@ _TOP = r"""% From `factoriax report`. It needs \usepackage{booktabs,tabularx}. F
 % three seeds) or a 95\% bootstrap interval (more) in brackets.
 \providecommand{\factoriaxestimate}[3]{%
   \begin{tabular}[t]{@{}r@{}}$#1$\\{\scriptsize$[#2, #3]$}\end{tabular}}%
-\begin{tabularx}{\linewidth}{@{}r>{\raggedright\arraybackslash}Xrrrr@{}}
+\begingroup\small\setlength{\tabcolsep}{3pt}% to fit one column of two
+\begin{tabularx}{\linewidth}{@{}>{\raggedright\arraybackslash}Xrrrr@{}}
 \toprule"""
 _BOTTOM = r"""\bottomrule
-\end{tabularx}
+\end{tabularx}\endgroup
 """
-_TITLES = FINAL_KEYS | {"success_rate": r"Success (\%)"}
+_TITLES = FINAL_KEYS | {"success_rate": r"\shortstack[r]{Success\\(\%)}"}
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "{}$&#%"}
     | {
@@ -43,13 +44,13 @@ _ESCAPES = str.maketrans(
 
 def as_latex(levels: Mapping[str, Sequence[Group]]) -> str:
     """With no float and no caption, which are the paper's own and must outlast a new report."""
-    lines = [_TOP, _row(["", "Group", "Seeds", *_TITLES.values()])]
+    lines = [_TOP, _row(["Group", "Seeds", *_TITLES.values()])]
     for level, groups in levels.items():
-        heading = r"\multicolumn{6}{@{}p{\linewidth}@{}}{\raggedright\textit{" + _text(level) + "}}"
+        heading = r"\multicolumn{5}{@{}p{\linewidth}@{}}{\raggedright\textit{" + _text(level) + "}}"
         lines += [r"\midrule", _row([heading])]
         columns = [_column(groups, key) for key in FINAL_KEYS]
         for group, *results in zip(groups, *columns, strict=True):
-            lines.append(_row([str(group.number), _text(group.label), _seeds(group), *results]))
+            lines.append(_row([_text(group.label), _seeds(group), *results]))
     return "\n".join([*lines, _BOTTOM])
 
 
@@ -84,6 +85,6 @@ def _column(groups: Sequence[Group], key: str) -> list[str]:
 
 
 def _decimals(values: Sequence[float]) -> int:
-    """As many as give the largest four digits, and at most six."""
+    """As many as give the largest three digits, and at most six."""
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
-    return min(max(3 - math.floor(math.log10(largest)), 0), 6) if largest else 0
+    return min(max(2 - math.floor(math.log10(largest)), 0), 6) if largest else 0

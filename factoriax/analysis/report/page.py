@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from factoriax.analysis.report.estimates import interval_name
-from factoriax.analysis.report.figures import COLOURS, Plot, as_svg
+from factoriax.analysis.report.figures import COLOURS, Plot, as_svg, coloured
+from factoriax.analysis.report.flags import gaming_flags
 from factoriax.analysis.report.groups import Group, differing_keys
 from factoriax.analysis.report.runs import FINAL_KEYS, Status
 
@@ -26,8 +27,11 @@ th, td { text-align: left; vertical-align: top; padding: .3rem 1.2rem .3rem 0;
 small { display: block; color: #565c6c; white-space: nowrap }
 .table { overflow-x: auto }
 .key { border-left: 8px solid transparent; padding-left: .4rem }
-.unfinished, .diverged, .repeat { background: #fff0c2; border-radius: 4px; padding: 0 .35rem }
-.diverged { background: #ffd9d9 }
+.unfinished, .diverged, .repeat, .gamed { background: #fff0c2; border-radius: 4px;
+  padding: 0 .35rem }
+.diverged, .gamed { background: #ffd9d9 }
+.flag { background: #ffd9d9; color: inherit; border-radius: 4px; padding: .5rem .8rem;
+  margin-top: 1rem }
 .status { white-space: nowrap; width: fit-content }
 .replays { display: grid; grid-template-columns: repeat(auto-fill, minmax(330px, 1fr)); gap: 1rem }
 figure { margin: 0; overflow-wrap: anywhere }
@@ -50,13 +54,15 @@ def render(levels: Mapping[str, Sequence[Group]], plots: Mapping[str, Sequence[P
         _tag("style", _CSS),
     )
     body = _tag("body", _tag("h1", "Factoriax report"), _tag("p", _INTRODUCTION))
+    colours = {g.number: colour for shown in coloured(levels).values() for g, colour in shown}
     for level, groups in levels.items():
-        body.extend([_tag("h2", level), _results(groups)])
+        body.extend([_tag("h2", level), _results(groups, colours)])
+        body.extend([_tag("p", flag, class_="flag") for flag in gaming_flags(groups)])
         if len(groups) > len(COLOURS):
             body.append(_tag("p", f"The figures show the best {len(COLOURS)} of these groups."))
         for plot in plots[level]:
             body.extend([_tag("h3", plot.title), _tag("p", plot.caption), _picture(plot)])
-        body.append(_members(groups))
+        body.extend([*_settings(groups), _members(groups)])
     body.extend(_replays([group for groups in levels.values() for group in groups]))
     return "<!doctype html>\n" + tostring(
         _tag("html", head, body, lang="en"), "unicode", method="html"
@@ -103,26 +109,38 @@ def _status(status: str, count: object = "") -> Element:
     return _tag("div", f"{count} {status}".strip(), class_=f"status {status}")
 
 
-def _results(groups: Sequence[Group]) -> Element:
-    keys, rows = differing_keys(groups), []
-    for group, colour in zip(groups, [*COLOURS, *["transparent"] * len(groups)], strict=False):
+def _results(groups: Sequence[Group], colours: Mapping[int, str]) -> Element:
+    rows: list[list[Element | str]] = []
+    for group in groups:
         counts = {status: len(group.having(status)) for status in typing.get_args(Status)}
+        states = [_status(status, n) for status, n in counts.items() if n]
+        if group.gamed:
+            states.append(_tag("div", f"{group.gamed} may game the reward", class_="status gamed"))
+        border = f"border-color: {colours.get(group.number, 'transparent')}"
         rows.append(
             [
-                _tag("b", str(group.number), class_="key", style=f"border-color: {colour}"),
-                _tag("div", *(_status(status, n) for status, n in counts.items() if n)),
+                _tag("span", str(group.number), class_="key", style=border),
+                _tag("b", group.label),
+                _tag("div", *states),
+                f"{group.env_steps:,}",
                 *(_interval(group, key) for key in FINAL_KEYS),
-                *(str(group.settings.get(key, "")) for key in keys),
                 _tag("div", *(_tag("div", run) for run in group.runs)),
             ]
         )
-    return _table(["Group", "Seeds", *FINAL_KEYS.values(), *keys, "Runs"], rows)
+    return _table(["", "Group", "Seeds", "Steps", *FINAL_KEYS.values(), "Runs"], rows)
+
+
+def _settings(groups: Sequence[Group]) -> list[Element]:
+    keys = differing_keys(groups)
+    rows = [[key, *(str(group.settings.get(key, "")) for group in groups)] for key in keys]
+    table = _table(["Setting", *(group.label for group in groups)], rows)
+    return [_tag("details", _tag("summary", "Settings that differ"), table)] if keys else []
 
 
 def _members(groups: Sequence[Group]) -> Element:
     rows: list[list[Element | str]] = [
         [
-            *(str(group.number), member.run, str(member.seed)),
+            *(group.label, member.run, str(member.seed)),
             _status(member.status),
             f"{member.env_steps:,}",
             *(_number(member.final[key], key) if key in member.final else "" for key in FINAL_KEYS),

@@ -1,16 +1,22 @@
 """What a report knows of each member: its settings, curves and evaluation."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from factoriax.analysis.gaming import EmptyRise
+from factoriax.analysis.report.pooling import pooled
+
 # The figures of an evaluation, and their titles.
 FINAL_KEYS = {"score": "Score", "success_rate": "Success", "return": "Return"}
-# The same in training, as metrics.
-CURVE_KEYS = {"episode/score": "Score", "episode/success": "Success", "episode/return": "Return"}
+# The same in training and in validation, as metrics.
+TRAINING_KEYS = {"episode/score": "Score", "episode/success": "Success", "episode/return": "Return"}
+VALIDATION_KEYS = {f"eval/{key}": title for key, title in FINAL_KEYS.items()}
+CURVE_KEYS = TRAINING_KEYS | VALIDATION_KEYS
 
 Status = Literal["finished", "unfinished", "diverged", "repeat"]
 
@@ -24,7 +30,23 @@ class Member:
     seed: int
     status: Status
     settings: Mapping[str, Any]
-    curves: Mapping[str, np.ndarray]  # by metric, `[2, n]`: rising steps, and finite values
+    agent: str  # as `agent=` names it
+    defaults: Mapping[str, Any]  # the settings that this agent has on its level, where known
+    logged: Mapping[str, np.ndarray]  # by metric, `[2, n]`: rising steps, and finite values
     final: Mapping[str, float]  # of `FINAL_KEYS`; empty unless it finished
     env_steps: int
-    ranked_by: tuple[str, ...] = ("score",)  # of `FINAL_KEYS`; a later one breaks ties
+    ranked_by: tuple[str, ...]  # of `FINAL_KEYS`; a later one breaks ties
+    empty_rises: Mapping[str, EmptyRise]  # by the level of a mix, or else under ""
+
+    @functools.cached_property
+    def curves(self) -> dict[str, np.ndarray]:
+        """The curves that are drawn: those of training pooled, and those of validation."""
+        curves = dict(self.logged)
+        for key, curve in self.logged.items():
+            if key in TRAINING_KEYS or key.startswith("achievements/"):
+                of_level = self.logged.get(f"levels/{key.split('/')[1]}/count")
+                counts = self.logged.get("episode/count") if of_level is None else of_level
+                curves[key] = curve if counts is None else pooled(curve, counts)
+        if self.logged and not self.env_steps:  # an agent that does not train is only evaluated
+            curves |= {f"eval/{key}": np.array([[0], [value]]) for key, value in self.final.items()}
+        return curves

@@ -18,9 +18,10 @@ def as_csv(groups: Sequence[Group]) -> str:
 
 def _row(group: Group) -> dict[str, Any]:
     row: dict[str, Any] = {"group": group.number, "level": group.level}
-    row |= {"runs": " | ".join(group.runs), "env_steps": max(m.env_steps for m in group.members)}
+    row |= {"runs": " | ".join(group.runs), "env_steps": group.env_steps}
     row |= {status: len(group.having(status)) for status in typing.get_args(Status)}
     for key in FINAL_KEYS:
         names = key, f"{key}_low", f"{key}_high"
         row |= zip(names, group.final.get(key, [None] * 3), strict=True)
-    return row | {"interval": interval_name(len(group.having("finished")))}
+    row["interval"] = interval_name(len(group.having("finished")))
+    return row | {"label": group.label, "gamed": group.gamed}

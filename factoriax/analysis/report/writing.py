@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import matplotlib.style
@@ -13,22 +13,21 @@ from matplotlib.backends.backend_pdf import PdfPages
 from factoriax.analysis.report import figures, page
 from factoriax.analysis.report.curves import estimates_csv, seeds_csv
 from factoriax.analysis.report.files import FIGURE, PDF_METADATA, Files
-from factoriax.analysis.report.groups import Group, by_level
+from factoriax.analysis.report.groups import Group
 from factoriax.analysis.report.latex import as_latex
-from factoriax.analysis.report.runs import Member
 from factoriax.analysis.report.table import as_csv
 from factoriax.output_files import write_outputs
 
 
-def write_report(members: Iterable[Member], paths: Files) -> list[Path]:
+def write_report(levels: Mapping[str, Sequence[Group]], paths: Files) -> list[Path]:
     """Writes the page, and beside it the tables and any figures. Returns their paths, with the
     folder of the SVG files standing for all of them.
     """
-    levels = by_level(members)
     groups = [group for groups in levels.values() for group in groups]
     with matplotlib.style.context(["default", figures.STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # an SVG uses the viewer's fonts
-        plots = {level: list(figures.plots(groups)) for level, groups in levels.items()}
+        shown = figures.coloured(levels)
+        plots = {level: list(figures.plots(groups)) for level, groups in shown.items()}
         texts = {
             paths.page: page.render(levels, plots),
             paths.table: as_csv(groups),
@@ -37,7 +36,7 @@ def write_report(members: Iterable[Member], paths: Files) -> list[Path]:
             paths.seeds: seeds_csv(groups),
         }
         files = {path: text.encode(errors="replace") for path, text in texts.items()}
-        svgs = _svgs(levels, plots)  # before the PDF gives the figures titles
+        svgs = _svgs(shown, plots)  # before the PDF gives the figures titles
         if any(plots.values()):
             files[paths.pdf] = _pdf(plots)
     outputs = {path: (paths.kinds[path], contents) for path, contents in files.items()}
@@ -47,7 +46,7 @@ def write_report(members: Iterable[Member], paths: Files) -> list[Path]:
 
 
 def _svgs(
-    levels: Mapping[str, Sequence[Group]], plots: Mapping[str, Sequence[figures.Plot]]
+    levels: Mapping[str, figures.Coloured], plots: Mapping[str, Sequence[figures.Plot]]
 ) -> dict[str, bytes]:
     """By the name of their file."""
     svgs, taken = {}, set()

@@ -1,0 +1,123 @@
+from pathlib import Path
+
+import pytest
+
+from factoriax.analysis.report.figures import coloured
+from factoriax.analysis.report.groups import by_level
+from factoriax.building.algorithms import PPO, completed
+from factoriax.config.loading import load_config
+from factoriax.config.schema import as_data
+from factoriax.errors import InputError
+from factoriax.settings import flatten
+from factoriax.storage.agent_names import agent_choice
+from factoriax.storage.reporting import read_members
+from tests.analysis.made_up_runs import write_run
+
+ROOT = Path(__file__).parents[2]
+PQN = {"_target_": "factoriax.agents.PQN"}
+
+
+def stored(settings):
+    """With all of the agent's settings, as a run stores them. A plug-in's are the same as PPO's."""
+    agent = settings.get("agent", {})
+    defaults = completed(PQN if PQN.items() <= agent.items() else {"_target_": PPO})
+    return settings | {"format_version": 2, "agent": defaults | agent}
+
+
+def names(folder, *runs, labels=None):
+    """Of runs with these settings, in their order."""
+    for index, settings in enumerate(runs):
+        write_run(folder / str(index), {0: len(runs) - index}, stored(settings), rows=0)
+    (groups,) = by_level(read_members([folder]), labels).values()
+    return [group.label for group in groups]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("level", ["rocket", "belt_line"])
+@pytest.mark.parametrize("agent", sorted(path.stem for path in ROOT.glob("configs/agent/*.yaml")))
+def test_each_built_in_agent_is_known_by_its_settings(agent, level):
+    settings = flatten(as_data(load_config([f"level={level}", f"agent={agent}"])))
+    name, defaults = agent_choice(settings, level)
+    assert name == agent
+    keys = [key for key in settings if key.startswith("agent.") and key != "agent.num_envs"]
+    assert {key: defaults[key] for key in keys} == {key: settings[key] for key in keys}
+
+
+def test_runs_of_earlier_releases_have_their_agents_names():
+    members = read_members([ROOT / "tests/data/runs_v1", ROOT / "tests/data/runs_v2"])
+    assert {Path(m.run).name: m.agent for m in members if m.agent != "ppo"} == {
+        "cnn_pixels": "ppo_cnn",
+        "gru": "ppo_gru",
+        "plain": "ppo_plain",
+        "attention": "ppo_attention",
+        "pqn_gru": "pqn_gru",
+        "transformer": "ppo_transformer",
+    }
+
+
+@pytest.mark.parametrize(
+    ("agents", "expected"),
+    [
+        ([{}], ["ppo"]),
+        ([{}, PQN, {"memory": 32}], ["ppo", "pqn", "ppo_gru"]),
+        ([{"kind": "scripted"}, {"kind": "random"}], ["scripted", "random"]),
+        ([{}, {"lr": 0.1}, PQN | {"lr": 0.3}], ["ppo, lr=0.002", "ppo, lr=0.1", "pqn"]),
+        ([{}, {"lr": 0.1}, {"decode": False}], ["ppo", "ppo, lr=0.1", "ppo, decode=False"]),
+        ([{"_target_": "gone.A2C"}, {"_target_": "gone.PQN"}, PQN], ["A2C", "gone.PQN", "pqn"]),
+        ([{"_target_": "a.Q"}, {"_target_": "b.Q"}], ["Q, agent=a.Q", "Q, agent=b.Q"]),
+        ([{}, {"network": {"_target_": "gone.nets.Wide"}}], ["ppo", "ppo, network=Wide"]),
+    ],
+)
+def test_a_name_is_the_agent_and_what_tells_it_from_its_like(agents, expected, tmp_path):
+    assert names(tmp_path, *({"agent": agent} for agent in agents)) == expected
+
+
+def test_a_levels_tuning_is_no_part_of_a_name(tmp_path):
+    agents = {"gamma": 0.95}, {"gamma": 0.99}, {"gamma": 0.95, "epochs": 9}
+    runs = [{"level": {"name": "put_near"}, "agent": agent} for agent in agents]
+    assert names(tmp_path, *runs) == ["ppo", "ppo, gamma=0.99", "ppo, epochs=9"]
+
+
+def test_another_task_shows_between_agents(tmp_path):
+    sparse = {"agent": PQN, "reward": {"name": "sparse"}}
+    assert names(tmp_path / "two", {}, sparse) == ["ppo, reward=dense", "pqn, reward=sparse"]
+    found = names(tmp_path / "three", {}, {"agent": PQN}, sparse)
+    assert found == ["ppo", "pqn", "pqn, reward=sparse"]
+
+
+def test_wrappers_are_named_in_their_order(tmp_path):
+    for seed, order in enumerate(["{}", "{a: {}, b: {}}", "{b: {}, a: {}}"]):
+        config = write_run(tmp_path / str(seed), {seed: 3 - seed}) / "config.yaml"
+        config.write_text(f"wrappers: {order}\n{config.read_text()}")
+    assert names(tmp_path) == ["ppo", "ppo, wrappers=a+b", "ppo, wrappers=b+a"]
+
+
+RUNS = {"agent": {"lr": 0.1}}, {"agent": {"lr": 0.2}}, {"agent": PQN}
+
+
+def test_a_label_replaces_a_name_or_a_part(tmp_path):
+    labels = {"ppo": "PPO", "ppo, lr=0.2": "Fast", "pqn": "PQN"}
+    assert names(tmp_path, *RUNS, labels=labels) == ["PPO, lr=0.1", "Fast", "PQN"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ({"pqnn": "PQN"}, "Did you mean 'pqn'"),
+        ({"pqn": " "}, "is empty"),
+        ({"lr=0.1": "lr=0.2"}, "Two groups of one level"),
+    ],
+)
+def test_a_bad_label_is_refused(labels, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        names(tmp_path, *RUNS, labels=labels)
+
+
+def test_a_name_keeps_its_colour_whatever_its_rank(tmp_path):
+    for level, score in (("mining", 1), ("rocket", 3)):
+        settings = {"level": {"name": level}}
+        write_run(tmp_path / level / "a", {0: 2}, settings)
+        write_run(tmp_path / level / "b", {0: score}, stored(settings | {"agent": PQN}))
+    shown = coloured(by_level(read_members([tmp_path]))).values()
+    mining, rocket = ([(group.label, colour) for group, colour in each] for each in shown)
+    assert mining == rocket[::-1] and mining[0][1] != mining[1][1]
