@@ -108,7 +108,7 @@ def _empty_rises(config: Config, rows: Sequence[Row]) -> dict[str, EmptyRise]:
     found = {}
     for part in mixed or [""]:
         prefix = f"levels/{part}/" if part else "episode/"
-        name = part or (None if config.level._target_ else config.level.name)
+        name = part or ("" if config.level._target_ else config.level.name)
         if name in LEVELS:
             by_score = LEVELS[name].objective == "score"
         elif name in FACTORY_LEVELS:

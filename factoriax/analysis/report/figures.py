@@ -1,11 +1,13 @@
 """The figures about one level. Draw and save them under `STYLE`."""
 
+import dataclasses
+import functools
 import io
 import math
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -48,10 +50,16 @@ _BANDS = (
 Coloured = Sequence[tuple[Group, str]]
 
 
-class Plot(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Plot:
     title: str
     caption: str
     figure: Figure
+
+    @functools.cached_property
+    def svg(self) -> bytes:
+        """Drawn once, for the page and for its own file."""
+        return as_svg(self.figure)
 
 
 def coloured(levels: Mapping[str, Sequence[Group]]) -> dict[str, Coloured]:

@@ -14,7 +14,7 @@ _TOP = r"""% From `factoriax report`. It needs \usepackage{booktabs,tabularx}. F
 \providecommand{\factoriaxestimate}[3]{%
   \begin{tabular}[t]{@{}r@{}}$#1$\\{\scriptsize$[#2, #3]$}\end{tabular}}%
 \begingroup\small\setlength{\tabcolsep}{3pt}% to fit one column of two
-\begin{tabularx}{\linewidth}{@{}>{\raggedright\arraybackslash}Xrrrr@{}}
+\begin{tabularx}{\linewidth}{@{}>{\raggedright\arraybackslash\hangindent=1em}Xrrrr@{}}
 \toprule"""
 _BOTTOM = r"""\bottomrule
 \end{tabularx}\endgroup

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from factoriax.analysis.report.estimates import interval_name
-from factoriax.analysis.report.figures import COLOURS, Plot, as_svg, coloured
+from factoriax.analysis.report.figures import COLOURS, Plot, coloured
 from factoriax.analysis.report.flags import gaming_flags
 from factoriax.analysis.report.groups import Group, differing_keys
 from factoriax.analysis.report.runs import FINAL_KEYS, Status
@@ -88,7 +88,7 @@ def _image(data: bytes, kind: str, alt: str) -> Element:
 
 
 def _picture(plot: Plot) -> Element:
-    return _image(as_svg(plot.figure), "svg+xml", plot.title)
+    return _image(plot.svg, "svg+xml", plot.title)
 
 
 def _number(value: float, key: str) -> str:

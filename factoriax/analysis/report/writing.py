@@ -49,14 +49,14 @@ def _svgs(
     levels: Mapping[str, figures.Coloured], plots: Mapping[str, Sequence[figures.Plot]]
 ) -> dict[str, bytes]:
     """By the name of their file."""
-    svgs, taken = {}, set()
+    svgs, taken = dict[str, bytes](), set()
     for level, groups in levels.items():
         slug = _slug(level) or "level"
         choices = itertools.chain([slug], (f"{slug}-{number}" for number in itertools.count(2)))
         taken.add(stem := next(choice for choice in choices if choice not in taken))
-        on_the_page = [(plot.title, plot.figure) for plot in plots[level]]
-        for title, figure in [*on_the_page, *figures.column_figures(groups)]:
-            svgs[f"{stem}-{_slug(title)}.svg"] = figures.as_svg(figure)
+        drawn = {plot.title: plot.svg for plot in plots[level]}
+        drawn |= {title: figures.as_svg(figure) for title, figure in figures.column_figures(groups)}
+        svgs |= {f"{stem}-{_slug(title)}.svg": svg for title, svg in drawn.items()}
     return svgs
 
 
