@@ -5,8 +5,9 @@ All of it is written against the public names of `factoriax`, as anyone's plug-i
 
 from .base import NetworkAlgorithm
 from .baselines import Random, Scripted
+from .dqn import DQN
 from .encoders import Encoder
 from .ppo import PPO
 from .pqn import PQN
 
-__all__ = ["PPO", "PQN", "Encoder", "NetworkAlgorithm", "Random", "Scripted"]
+__all__ = ["DQN", "PPO", "PQN", "Encoder", "NetworkAlgorithm", "Random", "Scripted"]

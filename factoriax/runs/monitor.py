@@ -14,7 +14,7 @@ from factoriax.building.objective import value_of
 from factoriax.config.overrides import as_overrides
 from factoriax.host.background import wait_for
 from factoriax.host.clock import Clock
-from factoriax.host.hardware import is_first_process, max_over_processes, to_host
+from factoriax.host.hardware import is_first_process, max_over_processes
 from factoriax.host.memory import describe_memory
 from factoriax.host.process import RunError, as_command, say
 from factoriax.host.signals import StopRequest
@@ -39,7 +39,7 @@ class Monitor:
         self.population, self.progress, self._update_bytes, self._evaluation = training
         self.outputs, self.clock, self.stop, self.config = outputs, clock, stop, outputs.config
         self.schedule = Schedule(self.config, self.population.tasks)
-        self.diverged = to_host(self.progress.state.diverged)
+        self.diverged = self.progress.fetched("diverged")
         self._saved_at, self.has_saved = time.monotonic(), False
 
     @property
@@ -53,7 +53,7 @@ class Monitor:
         return {members[i].seed: float(objective[i]) for i in np.flatnonzero(~self.diverged)}
 
     def standing(self) -> Standing:
-        weights = to_host(self.progress.state.weights)
+        weights = self.progress.fetched("weights")
         return Standing(weights, self.env_steps, self.validation, self.population.mesh.size)
 
     def due(self, event: str) -> bool:
@@ -73,8 +73,8 @@ class Monitor:
         """Run so many compiled updates, and check that the members are still sound."""
         progress = self.progress
         with self.clock.timing("train"):
-            progress.state, progress.sums = self.population.advance(
-                progress.state, progress.sums, updates, self.schedule.budget
+            progress.states, progress.sums = self.population.advance(
+                progress.states, progress.sums, updates, self.schedule.budget
             )
         progress.updates, progress.unreported = progress.updates + updates, True
         self._bar.update(updates * self.config.steps_per_update)
@@ -116,7 +116,7 @@ class Monitor:
         return False
 
     def _check_divergence(self) -> None:
-        before, self.diverged = self.diverged, to_host(self.progress.state.diverged)
+        before, self.diverged = self.diverged, self.progress.fetched("diverged")
         if self.diverged.all():
             raise RunError(
                 f"The loss became NaN or infinite by step {self.env_steps:,}. Any earlier "
@@ -126,7 +126,7 @@ class Monitor:
             say(f"Warning: seed {seed} diverged by step {self.env_steps:,}. The others go on.")
 
     def _check_devices_agree(self) -> None:
-        if fields := self.population.drifted(self.progress.state):
+        if fields := self.population.drifted(self.progress.states):
             raise RunError(
                 f"The devices disagree on the shared state ({', '.join(fields)}). Pass gradients "
                 "and the like through factoriax.training.mean_over_devices, or set devices=1."
@@ -138,7 +138,7 @@ class Monitor:
         if self.due("replay"):
             best = ranked(self.validation)[0] - self.config.seed
             with activity("replaying", self._bar):
-                evaluation = outputs.evaluate(to_host(progress.state.weights), best, VALIDATION)
+                evaluation = outputs.evaluate(progress.fetched("weights"), best, VALIDATION)
                 outputs.replay(evaluation, best, self.env_steps, f"replays/{self.env_steps}")
         validates = self.due("validate")
         if not (validates or self.due("log")):
@@ -159,7 +159,7 @@ class Monitor:
         return rows
 
     def _validate(self, healthy: list[int]) -> dict[int, Row]:
-        weights, rows = to_host(self.progress.state.weights), {}
+        weights, rows = self.progress.fetched("weights"), {}
         objective = np.full(len(self.diverged), np.nan)
         for position, index in enumerate(healthy):
             with activity(nth("validating", position, len(healthy)), self._bar):
@@ -184,7 +184,7 @@ class Monitor:
 
     def _save(self) -> None:
         self._check_devices_agree()
-        progress, state = self.progress, to_host(self.progress.state)
+        progress, state = self.progress, self.progress.fetched()
         vocabulary = self.population.algorithm.spec.vocabulary
         if is_first_process():
             arrays = checkpoints.named(state=state, sums=progress.sums, best=progress.best)

@@ -111,19 +111,19 @@ def _compiled(
         evaluator.compile_replay_ahead(population.shapes.actors[0].states)
         in_background(_import_for_outputs, evaluator.config)
     result_of(update)
-    needed = needed_by(population.program)
+    needed = needed_by(population.program) + population.waiting_memory()
     while population.at_once > 1 and needed > (room := _USABLE * free_memory(devices)):
         population = population.with_fewer_at_once(room / needed)
         say(f"Note: memory holds {population.at_once} members at a time, so they take turns.")
         result_of(in_background(population.staged_update(steps)))
-        needed = needed_by(population.program)
+        needed = needed_by(population.program) + population.waiting_memory()
         init = init and in_background(population.staged_init())
     require_memory("Training", needed, devices)
     if checkpoint is not None:
         return Training(population, progress.resume(population, checkpoint), needed, evaluation)
     assert init is not None
     require_memory("Training", needed_by(result_of(init)), devices)
-    fresh = result_of(in_background(init.result(), population.seeds, population.hyperparameters))
+    fresh = result_of(in_background(population.init, init.result()))
     return Training(population, progress.begin(population, fresh, weights), needed, evaluation)
 
 

@@ -1,6 +1,7 @@
 """How far a run has come: what a checkpoint holds."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import numpy as np
@@ -34,20 +35,30 @@ class Best(struct.PyTreeNode):
 
 @dataclasses.dataclass
 class Progress:
-    """`state` is on the devices, and the rest on the host."""
+    """`states` has one for each group of members, on the devices. The rest is on the host."""
 
-    state: RunState
+    states: list[RunState]
     sums: MetricSums
     best: Best
     updates: int
     unreported: bool = False  # whether this step's validation, replay and rows are still to come
     earlier_seconds: dict[str, float] = dataclasses.field(default_factory=dict)  # before a resume
 
+    def fetched(self, field: str | None = None) -> Any:
+        """Return all the members' state, or one of its fields, on the host."""
+        return _fetched([getattr(state, field) if field else state for state in self.states])
 
-def begin(population: Population, fresh: RunState, weights: Weights | None) -> Progress:
+
+def _fetched(groups: list[Any]) -> Any:
+    first, *others = to_host(groups)
+    return jax.tree.map(lambda *parts: np.concatenate(parts), first, *others) if others else first
+
+
+def begin(population: Population, fresh: list[RunState], weights: Weights | None) -> Progress:
     if weights is not None:
-        fresh = population.place(to_host(fresh).replace(weights=weights))
-    best = Best(to_host(fresh.weights), np.full(len(population.seeds), -np.inf))
+        fresh = population.place(_fetched(fresh).replace(weights=weights))
+    first = _fetched([state.weights for state in fresh])
+    best = Best(first, np.full(len(population.seeds), -np.inf))
     return Progress(fresh, population.empty_sums(), best, 0)
 
 
@@ -55,8 +66,10 @@ def resume(population: Population, checkpoint: Checkpoint) -> Progress:
     devices = checkpoint.notes.get("devices")
     if len(population.tasks) > 1 and devices != population.mesh.size:
         raise InputError(f"Each device has its share of a mix: resume on {devices} in all.")
-    state = checkpoint.read("state", population.shapes)
+    members = len(population.seeds)
+    like = jax.tree.map(lambda a: a.update(shape=(members, *a.shape[1:])), population.shapes)
+    state = checkpoint.read("state", like)
     sums = checkpoint.read("sums", population.empty_sums())
-    best = checkpoint.read("best", Best(state.weights, np.zeros(len(population.seeds))))
+    best = checkpoint.read("best", Best(state.weights, np.zeros(members)))
     notes = checkpoint.notes.get("unreported", False), checkpoint.notes["seconds"]
     return Progress(population.place(state), sums, best, int(state.updates[0]), *notes)

@@ -9,7 +9,6 @@ import numpy as np
 from factoriax.compiling import quick_jit
 from factoriax.config.schema import SearchConfig
 from factoriax.host.background import in_background, result_of
-from factoriax.host.hardware import to_host
 from factoriax.host.process import say
 from factoriax.runs.progress import Progress
 from factoriax.search.batches import rows_of, stacked
@@ -27,7 +26,7 @@ _BLOCK = 256  # states observed at once
 
 def teach(population: Population, progress: Progress, settings: SearchConfig) -> list[Row]:
     """Put each member's solutions into the first state, and return a row of metrics for each."""
-    algorithm, tasks, state = population.algorithm, population.tasks, to_host(progress.state)
+    algorithm, tasks, state = population.algorithm, population.tasks, progress.fetched()
     teachers = [teacher_of(task.env, algorithm.curriculum.source) for task in tasks]
     length = algorithm.demonstration_length or 1
     shares = np.array_split(range(algorithm.wanted_demonstrations // length), len(tasks))
@@ -51,7 +50,7 @@ def teach(population: Population, progress: Progress, settings: SearchConfig) ->
         steps, success = sum(s.steps for s in found), np.mean([s.won / s.layouts for s in found])
         searched = {"search/steps": steps, "search/success": float(success)}
         metrics.append({"seed": seed, "env_steps": 0, **searched})
-    progress.state = population.place(stacked(members))
+    progress.states = population.place(stacked(members))
     return metrics
 
 

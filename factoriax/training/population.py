@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -41,12 +42,12 @@ class _Row(struct.PyTreeNode):
     shapes: tuple[tuple[int, ...], ...] = struct.field(pytree_node=False)
 
 
-def over_members(at_once: int, function: Callable[..., T], *arguments: Any) -> T:
-    """Maps over the first axis, so many at a time."""
-    if at_once == len(jax.tree.leaves(arguments)[0]) > 1:
+def over_members(function: Callable[..., T], *arguments: Any) -> T:
+    """Map over the first axis. A lone member needs no `vmap`, which would slow a CPU down."""
+    if len(jax.tree.leaves(arguments)[0]) > 1:
         return jax.vmap(function)(*arguments)
-    batch = at_once if at_once > 1 else None
-    mapped: T = jax.lax.map(lambda member: function(*member), arguments, batch_size=batch)
+    found = function(*jax.tree.map(lambda leaf: leaf[0], arguments))
+    mapped: T = jax.tree.map(lambda leaf: leaf[None], found)
     return mapped
 
 
@@ -57,8 +58,9 @@ def _bytes(tree: Any) -> int:
 class Population:
     """States, sums and `hyperparameters` have the members as their first axis.
 
-    An accelerator takes all the members at once, unless told otherwise. A CPU is faster on one at
-    a time, which stays in its cache.
+    The members take turns in groups of `at_once`, each with a state of its own that the one program
+    updates in place. An accelerator takes them all at once, unless told otherwise. A CPU is faster
+    on one at a time, which stays in its cache.
     """
 
     def __init__(
@@ -77,7 +79,8 @@ class Population:
         self.mesh = Mesh(np.array(devices), (AXIS,))
         spread = functools.partial(jax.shard_map, mesh=self.mesh, check_vma=False)
         self.at_once = at_once or (1 if devices[0].platform == "cpu" else len(seeds))
-        start = functools.partial(over_members, self.at_once, self.learner.init)
+        self._groups = self._grouped((self.seeds, hyperparameters))
+        start = functools.partial(over_members, self.learner.init)
         self._init = jax.jit(spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS))
         self._parts = static_parts(algorithm, tasks, hyperparameters), self.at_once
         specs = {"in_specs": (_STATE_SPECS, _SHARED, _SHARED), "out_specs": (_STATE_SPECS, _SHARED)}
@@ -90,9 +93,14 @@ class Population:
         same = self.algorithm, self.tasks, self.seeds.tolist(), self.hyperparameters
         return Population(*same, list(self.mesh.devices), at_once)
 
-    def init(self) -> RunState:
-        state: RunState = self.staged_init()()(self.seeds, self.hyperparameters)
-        return state
+    def _grouped(self, tree: T) -> list[T]:
+        parts = (slice(i, i + self.at_once) for i in range(0, len(self.seeds), self.at_once))
+        return [jax.tree.map(operator.itemgetter(part), tree) for part in parts]
+
+    def init(self, program: Any = None) -> list[RunState]:
+        """Return each group's first state. `program` is what `staged_init` compiles."""
+        program = program or self.staged_init()()
+        return [program(*group) for group in self._groups]
 
     @functools.cached_property
     def _layout(self) -> tuple[RunState, Any]:
@@ -100,38 +108,45 @@ class Population:
 
         def traced() -> tuple[RunState, Any]:
             seen = jax.eval_shape(self.algorithm.preprocess, self.algorithm.spec.batch(1))
-            found = self._init.eval_shape(self.seeds, self.hyperparameters), seen
+            found = self._init.eval_shape(*self._groups[0]), seen
             plain: Any = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), found)
             return plain[0], plain[1]
 
-        numbers = jax.tree.map(len, self.hyperparameters)
-        return kept(traced, by=("layout", self._parts, len(self.seeds), numbers, self.mesh.size))
+        terms = list(self.hyperparameters.term_weights)
+        return kept(traced, by=("layout", self._parts, terms, self.mesh.size))
 
     @property
     def shapes(self) -> RunState:
-        """The state's shapes and types, found without compiling."""
+        """The shapes and types of a group's state, found without compiling."""
         return self._layout[0]
 
     def staged_init(self) -> Callable[[], Any]:
-        """Return a call that compiles `init`, which takes the seeds and the hyperparameters."""
+        """Return a call that compiles the program of `init`."""
         solves = self.algorithm.curriculum.source == "scripted"  # its start plays whole episodes
-        given, by = (self.seeds, self.hyperparameters), ("init", self._parts)
+        given, by = self._groups[0], ("init", self._parts)
         return staged(self._init, given, {} if solves else QUICK, self.mesh.devices, by)
 
     def least_memory(self) -> int:
         """The bytes of the state and one rollout on a device. The compiled program needs more."""
         state, step = map(_bytes, self._layout)
         rollout = self.algorithm.steps_per_update * (step + _BYTES_PER_STEP)
-        return (rollout + state) // int(self.mesh.size)
+        return (rollout + state) // int(self.mesh.size) + self.waiting_memory()
 
-    def drifted(self, state: RunState) -> list[str]:
+    def waiting_memory(self) -> int:
+        """The bytes on a device of the groups whose turn it is not."""
+        parts = ((getattr(self.shapes, name), spec is _SPLIT) for name, spec in _SPECS.items())
+        each = sum(_bytes(part) // (self.mesh.size if split else 1) for part, split in parts)
+        return int(each) * (len(self._groups) - 1)
+
+    def drifted(self, states: Sequence[RunState]) -> list[str]:
         """The shared fields that a faulty plug-in has left different on this process's devices."""
 
         def differs(array: Array) -> bool:
             first, *others = (np.asarray(s.data).tobytes() for s in array.addressable_shards)
             return any(other != first for other in others)
 
-        shared = {name: getattr(state, name) for name, spec in _SPECS.items() if spec is _SHARED}
+        names = [name for name, spec in _SPECS.items() if spec is _SHARED]
+        shared = {name: [getattr(state, name) for state in states] for name in names}
         return [name for name, part in shared.items() if any(map(differs, jax.tree.leaves(part)))]
 
     def staged_update(self, total_steps: int) -> Callable[[], None]:
@@ -140,7 +155,7 @@ class Population:
         def sharded(sharding: NamedSharding, like: Any) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=sharding)
 
-        given = self._with_shardings(sharded, self.shapes), self.hyperparameters, np.int32(0)
+        given = self._with_shardings(sharded, self.shapes), self._groups[0][1], np.int32(0)
         options = loop_options(self.mesh.local_devices[0], total_steps, len(self.tasks))
         compiled = staged(
             self.update, given, options, self.mesh.devices, ("update", self._parts), [0]
@@ -158,13 +173,13 @@ class Population:
         sums: MetricSums = jax.tree.unflatten(row.structure, zeros)
         return sums
 
-    def place(self, state: RunState) -> RunState:
-        """A state of host arrays, laid out over the devices."""
+    def place(self, state: RunState) -> list[RunState]:
+        """Return all the members' state of host arrays in groups, laid out over the devices."""
 
         def put(sharding: NamedSharding, array: np.ndarray) -> Array:
             return jax.make_array_from_callback(array.shape, sharding, lambda i: array[i].copy())
 
-        return self._with_shardings(put, state)
+        return [self._with_shardings(put, group) for group in self._grouped(state)]
 
     def _with_shardings(
         self, function: Callable[[NamedSharding, Any], Any], state: RunState
@@ -176,22 +191,24 @@ class Population:
         return mapped
 
     def advance(
-        self, state: RunState, sums: MetricSums, updates: int, budget: int
-    ) -> tuple[RunState, MetricSums]:
-        """Runs some updates, and uses `state` up. `budget` is the run's, in updates.
+        self, states: Sequence[RunState], sums: MetricSums, updates: int, budget: int
+    ) -> tuple[list[RunState], MetricSums]:
+        """Run some updates, and use `states` up. `budget` is the run's, in updates.
 
         All are sent off before any result is read, so the devices never wait for the host.
         """
-        rows = []
-        for _ in range(updates):
-            state, row = self.program(state, self.hyperparameters, np.int32(budget))
-            rows.append(row.vector)
+        following, rows = [], []
+        for state, (_, numbers) in zip(states, self._groups, strict=True):
+            for _ in range(updates):
+                state, row = self.program(state, numbers, np.int32(budget))
+                rows.append(row.vector)
+            following.append(state)
         leaves, structure = jax.tree.flatten(sums)
         before = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in leaves], axis=1)
-        after = sum(map(np.asarray, rows), before)
+        after = sum((np.concatenate(rows[turn::updates]) for turn in range(updates)), before)
         parts = np.split(after, np.cumsum([leaf[0].size for leaf in leaves[:-1]]), axis=1)
         shaped = (part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True))
-        return state, jax.tree.unflatten(structure, shaped)
+        return following, jax.tree.unflatten(structure, shaped)
 
     def _update_all(
         self, state: RunState, hyperparameters: Hyperparameters, budget: Array
@@ -201,4 +218,4 @@ class Population:
             leaves, structure = jax.tree.flatten(sums)
             return state, _Row(ravel_pytree(sums)[0], structure, tuple(map(np.shape, leaves)))
 
-        return over_members(self.at_once, update, state, hyperparameters)
+        return over_members(update, state, hyperparameters)

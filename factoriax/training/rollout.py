@@ -25,7 +25,15 @@ from factoriax.training.tasks import (
     over_levels,
     split,
 )
-from factoriax.training.transitions import Carry, Demonstrations, Obs, Rollout, TimeStep, Transition
+from factoriax.training.transitions import (
+    Carry,
+    Demonstrations,
+    Following,
+    Obs,
+    Rollout,
+    TimeStep,
+    Transition,
+)
 
 T = TypeVar("T")
 Policy = Callable[[Carry, TimeStep, Any], tuple[Array, Carry, Any]]
@@ -98,12 +106,13 @@ class Envs:
         policy: Policy,
         value: Value | None = None,
         draw: Callable[[Array, int], Any] = jax.random.split,
+        following: bool = False,
     ) -> Rollout:
         """Take `rollout_steps` steps of `action, carry, extras = policy(carry, timestep, key)`.
 
         `value(carry, obs, mask)` is asked for what follows the last step and each time limit.
         `draw(key, steps)` may give the policy something else than a key for each step: drawing
-        all of its random numbers at once is faster.
+        all of its random numbers at once is faster. `following` also keeps what each step led to.
         """
         state, length = self._state, self._algorithm.rollout_steps
         policy_key = self._keys[0]
@@ -114,7 +123,7 @@ class Envs:
         ]
 
         def one_step(now: tuple[Any, Any, Carry], inputs: tuple[Array, Array, Any]) -> Any:
-            return self._step(policy, value, layouts, *now, *inputs)
+            return self._step(policy, value, following, layouts, *now, *inputs)
 
         used = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
         inputs = jnp.arange(length) == length - 1, self._keys[1:], draw(policy_key, length)
@@ -123,7 +132,7 @@ class Envs:
         )
         levels = [own.settled(task.env) for own, task in zip(levels, self._tasks, strict=True)]
         outcomes = join([own._replace(reported=None, metrics={}) for own in levels], axis=1)
-        obs, mask, action, final_value, extras = decisions
+        obs, mask, action, final_value, extras, led_to = decisions
         steps = Transition(
             obs=obs,
             mask=mask,
@@ -135,17 +144,21 @@ class Envs:
             success=outcomes.success,
             extras=extras,
             ticks=outcomes.ticks,
+            following=led_to,
         )
         after = state.replace(actors=running, carry=carry)
         after, reward = self._rewards(after, steps, outcomes.bonus)
         sums = tuple(EpisodeSums.over(own.reported, own.metrics) for own in levels)
         last_value = value and final_value[-1]
-        return Rollout(steps._replace(reward=reward), state.carry, last_value, (after, sums))
+        scale = after.reward_scale.size if self._algorithm.scale_rewards else jnp.float32(1)
+        steps = steps._replace(reward=reward, unscaled_reward=reward * scale)
+        return Rollout(steps, state.carry, last_value, (after, sums), scale)
 
     def _step(
         self,
         policy: Policy,
         value: Value | None,
+        keeps_following: bool,
         layouts: Sequence[Layouts],
         running: tuple[RunningEpisodes, ...],
         used: tuple[Array, ...],
@@ -166,12 +179,16 @@ class Envs:
             *map(self._step_level, layouts, running, used, actions, keys), strict=True
         )
         ended, truncated = join([(own.ended, own.truncated) for own in levels])
-        final_value = jnp.zeros(size)
+        final_value, led_to = jnp.zeros(size), None
+        looks_past = truncated & self._algorithm.bootstrap_time_limit
         if value is not None:  # in one place for both uses, so that it is compiled once
-            goes_on = truncated & self._algorithm.bootstrap_time_limit | is_last & ~ended
-            final_value = self._values(value, following, finals, goes_on)
+            final_value = self._values(value, following, finals, looks_past | is_last & ~ended)
+        if keeps_following:
+            seen, legal = self.map(observation_and_mask, finals)
+            led_to = Following(self._algorithm.preprocess(seen), legal, ended & ~looks_past)
         carry = choose(ended, self._algorithm.initial_carry(size), following)
-        return (running, used, carry), ((now.obs, mask, action, final_value, extras), levels)
+        decisions = now.obs, mask, action, final_value, extras, led_to
+        return (running, used, carry), (decisions, levels)
 
     def _step_level(
         self, layouts: Layouts, running: RunningEpisodes, used: Array, action: Array, key: Array

@@ -16,6 +16,14 @@ class TimeStep(NamedTuple):
     states: tuple[Any, ...]  # the true states, one batch for each level; see `Envs.map`
 
 
+class Following(NamedTuple):
+    """What a step led to, before any reset."""
+
+    obs: Obs
+    mask: Array
+    terminal: Array  # whether nothing is to be bootstrapped from it
+
+
 class Transition(NamedTuple):
     """Each array is `[T, B, ...]`. A step that follows an end is the first of a new episode."""
 
@@ -29,6 +37,8 @@ class Transition(NamedTuple):
     success: Array
     extras: Any  # what the policy recorded
     ticks: Array | None = None  # that a skill took, over which what follows it is discounted
+    unscaled_reward: Array | None = None  # `reward` in the environment's units, which do not drift
+    following: Following | None = None  # if the rollout was asked for it
 
 
 class Demonstrations(NamedTuple):
@@ -45,3 +55,4 @@ class Rollout(NamedTuple):
     first_carry: Carry  # that the policy began with
     last_value: Array | None  # `[B]`, of the last step's outcome, given a value function
     trainer: Any  # where the environments stand now; for the trainer alone
+    reward_scale: Any = 1.0  # what this rollout's unscaled rewards were divided by

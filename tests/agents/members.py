@@ -1,6 +1,7 @@
 """Training in the compiled loop alone, with no run folder."""
 
 import jax
+import numpy as np
 
 from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.members import hyperparameters_of, members_of
@@ -25,7 +26,7 @@ def trained(env, updates, *overrides):
     state = members.init()
     for _ in range(updates // 10):
         state, sums = members.advance(state, members.empty_sums(), 10, updates)
-    return algorithm, state, sums
+    return algorithm, jax.tree.map(lambda *groups: np.concatenate(groups), *state), sums
 
 
 def first(tree):

@@ -39,7 +39,7 @@ def test_learns_with_a_bonus_in_bfloat16_and_never_reuses_a_key():
 @pytest.mark.guard
 def test_the_accelerators_way_of_mapping_members_agrees(monkeypatch):
     _, looped, _ = trained(Toy(), 10, "num_seeds=2")
-    monkeypatch.setattr(population, "over_members", lambda _, f, *args: jax.vmap(f)(*args))
+    monkeypatch.setattr(population, "over_members", lambda f, *args: jax.vmap(f)(*args))
     _, mapped, _ = trained(Toy(), 10, "num_seeds=2")
     for a, b in zip(*map(jax.tree.leaves, (looped.weights, mapped.weights)), strict=True):
         np.testing.assert_allclose(a, b, atol=1e-4)

@@ -60,7 +60,7 @@ def test_targets_against_worked_numbers():
     pqn = bound(Tabular(gamma=0.5, q_lambda=0.25, **plain), tasks, None)
     members = Population(pqn, tasks, [0], Hyperparameters({}, {}), jax.devices()[:1])
     members.staged_update(total_steps=0)()
-    state, _ = members.advance(members.init(), members.empty_sums(), 1, 1)
+    (state,), _ = members.advance(members.init(), members.empty_sums(), 1, 1)
     # A target is r + (3/4 of the next state's best legal value + 1/4 of the next target) / 2.
     terminated = [1 + (3 + 5.375 / 4) / 2, 2 + (6 + 3 / 4) / 2, 3]
     truncated = [1 + (3 + 6.375 / 4) / 2, 2 + (6 + 11 / 4) / 2, 3 + 16 / 2]

@@ -1,0 +1,185 @@
+"""DQN with double Q-learning, n-step returns and action masks (Mnih et al., 2015; van Hasselt et
+al., 2016). Each environment has a ring of its own steps, so the buffer splits between devices.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.training import (
+    Envs,
+    Rollout,
+    TimeStep,
+    TrainState,
+    Transition,
+    bounded,
+    hyperparameter,
+)
+
+from .base import NetworkAlgorithm  # in a copy of your own, from factoriax.agents
+
+
+class Sample(NamedTuple):
+    """A choice, and what up to `n_steps` steps from it led to."""
+
+    obs: Any
+    choice: Array
+    reward: Array  # the discounted sum, unscaled
+    discount: Array  # of what follows, and 0 if nothing does
+    next_obs: Any
+    next_legal: Array
+
+
+class Target(NamedTuple):
+    """An earlier copy of the network, and the scale of the rewards that it was trained on."""
+
+    weights: Any
+    reward_scale: Array
+
+
+def n_step_returns(steps: Transition, gamma: ArrayLike, n: int) -> tuple[Array, Array, Array]:
+    """Return each step's sum of rewards, the discount after those, and the time of the last one.
+
+    A sum stops early at the end of an episode or of the rollout.
+    """
+    assert steps.following is not None and steps.unscaled_reward is not None
+    length, shape = len(steps.ended), steps.ended.shape
+    decay = jnp.broadcast_to(gamma ** jnp.asarray(1 if steps.ticks is None else steps.ticks), shape)
+    decay = jnp.where(steps.following.terminal, 0, decay)
+    time = jnp.broadcast_to(jnp.arange(length)[:, None], shape)
+    goes_on = ~steps.ended & (time < length - 1)
+    total, discount, last = steps.unscaled_reward, decay, time
+    for _ in range(n - 1):
+        total = steps.unscaled_reward + jnp.where(goes_on, decay * jnp.roll(total, -1, 0), 0)
+        discount = decay * jnp.where(goes_on, jnp.roll(discount, -1, 0), 1)
+        last = jnp.where(goes_on, jnp.roll(last, -1, 0), time)
+    return total, discount, last
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DQN(NetworkAlgorithm):
+    """An update replays `epochs` times as many steps as it takes, `minibatches` to an epoch."""
+
+    name: ClassVar[str] = "dqn"
+    layer_norm: ClassVar[bool] = True
+
+    rollout_steps: int = bounded(16, 1)
+    lr: float = hyperparameter(1e-3, 0)
+    buffer_length: int = bounded(512, 1, 2**24)  # steps, for each environment
+    n_steps: int = bounded(5, 1, 64)
+    target_every: int = bounded(1, 1)  # updates
+    epsilon_start: float = hyperparameter(1.0, 0, 1)
+    epsilon_end: float = hyperparameter(0.02, 0, 1)
+    epsilon_decay: float = hyperparameter(0.2, 1e-6, 1)  # the share of the budget that it takes
+
+    @property
+    def heads(self) -> Mapping[str, tuple[int, float]]:
+        return {"q": (self.num_choices, 0.01)}
+
+    @property
+    def _rollouts(self) -> int:
+        """How many the buffer holds."""
+        return self.buffer_length // self.rollout_steps
+
+    def _q(self, weights: Any, obs: Any) -> Array:
+        return self.step(weights, (), obs)[1]["q"]
+
+    def _choose(self, weights: Any, obs: Any, mask: Array, epsilon: Any, key: Array) -> Array:
+        """Return the best legal choice, or with chance `epsilon` any legal one."""
+        noise = jax.random.uniform(key, (len(mask), 1 + self.num_choices), jnp.float32)
+        ranks = jnp.where(noise[:, :1] < epsilon, noise[:, 1:], self._q(weights, obs))
+        return jnp.where(self.legal(obs, mask), ranks, -jnp.inf).argmax(axis=-1).astype(jnp.int32)
+
+    def act(
+        self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
+    ) -> tuple[Array, Any]:
+        """Unless greedy, it explores as it did at the end of training, which breaks loops."""
+        choice = self._choose(weights, obs, mask, 0.0 if greedy else self.epsilon_end, key)
+        return self.action(obs, choice), carry
+
+    def init(self, key: Array, obs: Any) -> TrainState:
+        first, size = super().init(key, obs), len(jax.tree.leaves(obs)[0])
+        number, legal = jnp.zeros(size), jnp.zeros((size, self.num_choices), bool)
+        one = Sample(obs, number.astype(jnp.int32), number, number, obs, legal)
+        ring = jax.tree.map(
+            lambda a: jnp.zeros((size, self.buffer_length, *a.shape[1:]), a.dtype), one
+        )
+        return TrainState(first.weights, (first.shared, Target(first.weights, number[0])), ring)
+
+    def update(
+        self, state: TrainState, envs: Envs, key: Array
+    ) -> tuple[TrainState, Rollout, dict[str, Array]]:
+        decayed = jnp.minimum(envs.updates / (self.epsilon_decay * envs.budget), 1)
+        epsilon = self.epsilon_start + decayed * (self.epsilon_end - self.epsilon_start)
+
+        def policy(carry: Any, now: TimeStep, key: Array) -> tuple[Array, Any, Array]:
+            choice = self._choose(state.weights, now.obs, now.mask, epsilon, key)
+            return self.action(now.obs, choice), carry, choice
+
+        rollout = envs.rollout(policy, following=True)
+        ring, scale = self._stored(state.per_env, rollout.transitions, envs), rollout.reward_scale
+        opt_state, target = state.shared
+        is_due = envs.updates % self.target_every == 0
+        target = optax.tree.where(is_due, Target(state.weights, scale), target)
+
+        def loss(weights: Any, batch: Sample) -> tuple[Array, dict[str, Array]]:
+            ranks = self._q(jax.lax.stop_gradient(weights), batch.next_obs)
+            best = jnp.where(batch.next_legal, ranks, -jnp.inf).argmax(axis=-1)
+            future = target.reward_scale * _at(self._q(target.weights, batch.next_obs), best)
+            q = _at(self._q(weights, batch.obs), batch.choice)
+            td_loss = optax.huber_loss(q, (batch.reward + batch.discount * future) / scale).mean()
+            return td_loss, {"td_loss": td_loss, "q": q.mean()}
+
+        batches = self._drawn(ring, envs, key)
+        weights, opt_state, metrics = self.minimize(state.weights, opt_state, envs, loss, batches)
+        return (
+            TrainState(weights, (opt_state, target), ring),
+            rollout,
+            metrics | {"epsilon": epsilon},
+        )
+
+    def _stored(self, ring: Sample, steps: Transition, envs: Envs) -> Sample:
+        """Return the ring with this rollout in place of its oldest."""
+        assert steps.following is not None
+        reward, discount, last = n_step_returns(steps, self.gamma, self.n_steps)
+        seen, mask, _ = steps.following
+        after = seen, jax.vmap(self.legal)(seen, mask)
+        after = jax.tree.map(lambda a: a[last, jnp.arange(envs.num_envs)], after)
+        start = envs.updates % self._rollouts * self.rollout_steps
+
+        def put(old: Array, new: Array) -> Array:
+            return jax.lax.dynamic_update_slice_in_dim(old, new.swapaxes(0, 1), start, axis=1)
+
+        new = Sample(steps.obs, steps.extras, reward, discount, *after)
+        stored: Sample = jax.tree.map(put, ring, new)
+        return stored
+
+    def _drawn(self, ring: Sample, envs: Envs, key: Array) -> Sample:
+        """Return an update's minibatches, drawn uniformly from the steps that the ring has."""
+        filled = jnp.minimum(envs.updates + 1, self._rollouts) * self.rollout_steps
+        size = envs.num_envs * self.rollout_steps // self.minibatches
+        shape = self.epochs * self.minibatches, size
+        time, env = jnp.divmod(
+            jax.random.randint(key, shape, 0, filled * envs.num_envs), envs.num_envs
+        )
+        drawn: Sample = jax.tree.map(lambda a: a.at[env, time].get(mode="promise_in_bounds"), ring)
+        return drawn
+
+    def check(self, devices: int) -> None:
+        if self.has_memory:
+            raise ValueError("DQN replays single steps, and so takes no memory. Use agent=pqn_gru.")
+        if self.buffer_length % self.rollout_steps:
+            raise ValueError("agent.buffer_length must be a multiple of agent.rollout_steps.")
+        if self.n_steps > self.rollout_steps:
+            raise ValueError("agent.n_steps may not exceed agent.rollout_steps.")
+        super().check(devices)
+
+
+def _at(q: Array, choice: Array) -> Array:
+    return (q * jax.nn.one_hot(choice, q.shape[-1])).sum(axis=-1)
