@@ -70,7 +70,6 @@ class DQN(NetworkAlgorithm):
     layer_norm: ClassVar[bool] = True
 
     rollout_steps: int = bounded(16, 1)
-    lr: float = hyperparameter(1e-3, 0)
     buffer_length: int = bounded(512, 1, 2**24)  # steps, for each environment
     n_steps: int = bounded(5, 1, 64)
     target_every: int = bounded(1, 1)  # updates

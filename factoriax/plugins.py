@@ -21,7 +21,9 @@ from factoriax.settings import convert
 __all__ = ["BrokenRuleError", "blamed", "require_shapes"]
 
 TARGET, PARTIAL, ARGS = "_target_", "_partial_", "_args_"
-LIBRARIES = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))  # their folders
+# Their folders. An environment may also see those of the user, or of the Python that made it.
+_SITES = (folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages")))
+LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), *_SITES)
 _FLAGS = {
     PARTIAL: bool,
     "_recursive_": bool,

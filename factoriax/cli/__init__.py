@@ -20,6 +20,7 @@ _COMMANDS = {
     "list": ("listing", "Show the levels, rewards and observations."),
     "audit": ("audit", "Search a reward for loops that pay."),
     "solve": ("solve", "Search a level for a win, with no script, and record it."),
+    "collect": ("collect", "Write episodes of an agent, a run or recordings as a Minari dataset."),
     "report": ("report", "Write one HTML page about runs."),
     "play": ("play", "Play a level, step through a recording or watch a policy."),
     "edit": ("edit", "Draw a level with the mouse, try it, and save it as YAML."),

@@ -37,6 +37,7 @@ REQUIREMENTS: dict[str, tuple[str, tuple[_Need, ...]]] = {
     "members": ("Members weigh a reward's terms as the level gives them", (_DIRECT,)),
     "video": ("A video shows a map", (_MAP,)),
     "play": ("The window shows a player on a level (for others, use --replay)", (_PLAYER, _LEVEL)),
+    "dataset": ("A dataset holds one player's episodes", (_ALONE,)),
     "gymnasium": ("Gymnasium takes one player", (_ALONE, _SOLVED_ALONE)),
 }
 

@@ -46,19 +46,20 @@ class Progress:
 
     def fetched(self, field: str | None = None) -> Any:
         """Return all the members' state, or one of its fields, on the host."""
-        return _fetched([getattr(state, field) if field else state for state in self.states])
+        return fetched(self.states, field)
 
 
-def _fetched(groups: list[Any]) -> Any:
-    first, *others = to_host(groups)
-    return jax.tree.map(lambda *parts: np.concatenate(parts), first, *others) if others else first
+def fetched(states: list[RunState], field: str | None = None) -> Any:
+    """Return the groups' states, or one field of them, with all the members as the first axis."""
+    join: Any = np.concatenate if states[0].updates.ndim else np.stack
+    groups = to_host([getattr(state, field) if field else state for state in states])
+    return jax.tree.map(lambda *parts: join(parts), *groups)
 
 
 def begin(population: Population, fresh: list[RunState], weights: Weights | None) -> Progress:
     if weights is not None:
-        fresh = population.place(_fetched(fresh).replace(weights=weights))
-    first = _fetched([state.weights for state in fresh])
-    best = Best(first, np.full(len(population.seeds), -np.inf))
+        fresh = population.place(fetched(fresh).replace(weights=weights))
+    best = Best(fetched(fresh, "weights"), np.full(len(population.seeds), -np.inf))
     return Progress(fresh, population.empty_sums(), best, 0)
 
 
@@ -66,10 +67,8 @@ def resume(population: Population, checkpoint: Checkpoint) -> Progress:
     devices = checkpoint.notes.get("devices")
     if len(population.tasks) > 1 and devices != population.mesh.size:
         raise InputError(f"Each device has its share of a mix: resume on {devices} in all.")
-    members = len(population.seeds)
-    like = jax.tree.map(lambda a: a.update(shape=(members, *a.shape[1:])), population.shapes)
-    state = checkpoint.read("state", like)
+    state = checkpoint.read("state", population.shapes)
     sums = checkpoint.read("sums", population.empty_sums())
-    best = checkpoint.read("best", Best(state.weights, np.zeros(members)))
+    best = checkpoint.read("best", Best(state.weights, np.zeros(len(population.seeds))))
     notes = checkpoint.notes.get("unreported", False), checkpoint.notes["seconds"]
     return Progress(population.place(state), sums, best, int(state.updates[0]), *notes)

@@ -33,9 +33,9 @@ class _Lines(tqdm):
             say(str(self))
 
 
-def progress_bar(done: int, total: int) -> "tqdm[Any]":
+def progress_bar(done: int, total: int, unit: str = "steps") -> "tqdm[Any]":
     shared: dict[str, Any] = {"initial": done, "total": total, "disable": not is_first_process()}
-    shared |= {"unit": " steps", "unit_scale": True, "miniters": 1}
+    shared |= {"unit": f" {unit}", "unit_scale": unit == "steps", "miniters": 1}
     if sys.stderr.isatty():
         bar = f"{{percentage:3.0f}}%|{{bar}}| {_FIGURES}{{desc}}"
         return tqdm(bar_format=bar, dynamic_ncols=True, **shared)

@@ -26,12 +26,8 @@ from factoriax.training.tasks import Task, share_out
 T = TypeVar("T")
 
 _BYTES_PER_STEP = 16  # at least: choice, reward, value and the like
-_SHARED, _SPLIT = PartitionSpec(), PartitionSpec(None, AXIS)
-_SPECS: dict[str, Any] = {
-    field.name: _SPLIT if field.metadata.get("per_env") else _SHARED
-    for field in dataclasses.fields(RunState)
-}
-_STATE_SPECS: Any = RunState(**_SPECS)
+_SHARED = PartitionSpec()
+_IS_SPLIT = {field.name: "per_env" in field.metadata for field in dataclasses.fields(RunState)}
 
 
 class _Row(struct.PyTreeNode):
@@ -40,15 +36,6 @@ class _Row(struct.PyTreeNode):
     vector: Array
     structure: Any = struct.field(pytree_node=False)
     shapes: tuple[tuple[int, ...], ...] = struct.field(pytree_node=False)
-
-
-def over_members(function: Callable[..., T], *arguments: Any) -> T:
-    """Map over the first axis. A lone member needs no `vmap`, which would slow a CPU down."""
-    if len(jax.tree.leaves(arguments)[0]) > 1:
-        return jax.vmap(function)(*arguments)
-    found = function(*jax.tree.map(lambda leaf: leaf[0], arguments))
-    mapped: T = jax.tree.map(lambda leaf: leaf[None], found)
-    return mapped
 
 
 def _bytes(tree: Any) -> int:
@@ -60,7 +47,8 @@ class Population:
 
     The members take turns in groups of `at_once`, each with a state of its own that the one program
     updates in place. An accelerator takes them all at once, unless told otherwise. A CPU is faster
-    on one at a time, which stays in its cache.
+    on one at a time, which stays in its cache. A group of one has no axis of members, since XLA
+    would copy a large state to take that away.
     """
 
     def __init__(
@@ -80,11 +68,16 @@ class Population:
         spread = functools.partial(jax.shard_map, mesh=self.mesh, check_vma=False)
         self.at_once = at_once or (1 if devices[0].platform == "cpu" else len(seeds))
         self._groups = self._grouped((self.seeds, hyperparameters))
-        start = functools.partial(over_members, self.learner.init)
-        self._init = jax.jit(spread(start, in_specs=_SHARED, out_specs=_STATE_SPECS))
         self._parts = static_parts(algorithm, tasks, hyperparameters), self.at_once
-        specs = {"in_specs": (_STATE_SPECS, _SHARED, _SHARED), "out_specs": (_STATE_SPECS, _SHARED)}
-        self.update = spread(self._update_all, **specs)
+        split = PartitionSpec(None, AXIS) if self.at_once > 1 else PartitionSpec(AXIS)
+        specs: Any = {name: split if is_split else _SHARED for name, is_split in _IS_SPLIT.items()}
+        self._specs = state = RunState(**specs)
+        start: Any = self.learner.init
+        update: Any = self._update_one
+        if self.at_once > 1:
+            start, update = jax.vmap(start), jax.vmap(update, (0, 0, None))
+        self._init = jax.jit(spread(start, in_specs=_SHARED, out_specs=state))
+        self.update = spread(update, in_specs=(state, _SHARED, _SHARED), out_specs=(state, _SHARED))
 
     def with_fewer_at_once(self, share: float) -> "Population":
         """The same members, in equal groups of at most this share of the present one."""
@@ -94,7 +87,8 @@ class Population:
         return Population(*same, list(self.mesh.devices), at_once)
 
     def _grouped(self, tree: T) -> list[T]:
-        parts = (slice(i, i + self.at_once) for i in range(0, len(self.seeds), self.at_once))
+        firsts = range(0, len(self.seeds), self.at_once)
+        parts = (np.s_[i : i + self.at_once] if self.at_once > 1 else np.s_[i, ...] for i in firsts)
         return [jax.tree.map(operator.itemgetter(part), tree) for part in parts]
 
     def init(self, program: Any = None) -> list[RunState]:
@@ -104,7 +98,7 @@ class Population:
 
     @functools.cached_property
     def _layout(self) -> tuple[RunState, Any]:
-        """The shapes of the state, and of one observation in a rollout."""
+        """The shapes of a group's state, and of one observation in a rollout."""
 
         def traced() -> tuple[RunState, Any]:
             seen = jax.eval_shape(self.algorithm.preprocess, self.algorithm.spec.batch(1))
@@ -117,8 +111,20 @@ class Population:
 
     @property
     def shapes(self) -> RunState:
-        """The shapes and types of a group's state, found without compiling."""
-        return self._layout[0]
+        """The shapes and types of all the members' state, found without compiling."""
+        members, first = len(self.seeds), int(self.at_once > 1)
+        stacked: RunState = jax.tree.map(
+            lambda leaf: leaf.update(shape=(members, *leaf.shape[first:])), self._layout[0]
+        )
+        return stacked
+
+    @property
+    def arguments(self) -> tuple[RunState, Hyperparameters, Any]:
+        """What `update` takes, or its shapes: a group's state and numbers, and the budget."""
+        state = self._with_shardings(
+            lambda sharding, a: a.update(sharding=sharding), self._layout[0]
+        )
+        return state, self._groups[0][1], np.int32(1)
 
     def staged_init(self) -> Callable[[], Any]:
         """Return a call that compiles the program of `init`."""
@@ -134,7 +140,7 @@ class Population:
 
     def waiting_memory(self) -> int:
         """The bytes on a device of the groups whose turn it is not."""
-        parts = ((getattr(self.shapes, name), spec is _SPLIT) for name, spec in _SPECS.items())
+        parts = ((getattr(self._layout[0], name), split) for name, split in _IS_SPLIT.items())
         each = sum(_bytes(part) // (self.mesh.size if split else 1) for part, split in parts)
         return int(each) * (len(self._groups) - 1)
 
@@ -145,20 +151,15 @@ class Population:
             first, *others = (np.asarray(s.data).tobytes() for s in array.addressable_shards)
             return any(other != first for other in others)
 
-        names = [name for name, spec in _SPECS.items() if spec is _SHARED]
+        names = [name for name, is_split in _IS_SPLIT.items() if not is_split]
         shared = {name: [getattr(state, name) for state in states] for name in names}
         return [name for name, part in shared.items() if any(map(differs, jax.tree.leaves(part)))]
 
     def staged_update(self, total_steps: int) -> Callable[[], None]:
         """Return a call that compiles the update, which `advance` and `empty_sums` need."""
-
-        def sharded(sharding: NamedSharding, like: Any) -> jax.ShapeDtypeStruct:
-            return jax.ShapeDtypeStruct(like.shape, like.dtype, sharding=sharding)
-
-        given = self._with_shardings(sharded, self.shapes), self._groups[0][1], np.int32(0)
         options = loop_options(self.mesh.local_devices[0], total_steps, len(self.tasks))
         compiled = staged(
-            self.update, given, options, self.mesh.devices, ("update", self._parts), [0]
+            self.update, self.arguments, options, self.mesh.devices, ("update", self._parts), [0]
         )
 
         def finish() -> None:
@@ -177,7 +178,7 @@ class Population:
         """Return all the members' state of host arrays in groups, laid out over the devices."""
 
         def put(sharding: NamedSharding, array: np.ndarray) -> Array:
-            return jax.make_array_from_callback(array.shape, sharding, lambda i: array[i].copy())
+            return jax.make_array_from_callback(array.shape, sharding, lambda i: np.array(array[i]))
 
         return [self._with_shardings(put, group) for group in self._grouped(state)]
 
@@ -187,7 +188,7 @@ class Population:
         def over(spec: PartitionSpec, part: Any) -> Any:
             return jax.tree.map(functools.partial(function, NamedSharding(self.mesh, spec)), part)
 
-        mapped: RunState = jax.tree.map(over, _STATE_SPECS, state)
+        mapped: RunState = jax.tree.map(over, self._specs, state)
         return mapped
 
     def advance(
@@ -205,17 +206,14 @@ class Population:
             following.append(state)
         leaves, structure = jax.tree.flatten(sums)
         before = np.concatenate([leaf.reshape(len(leaf), -1) for leaf in leaves], axis=1)
-        after = sum((np.concatenate(rows[turn::updates]) for turn in range(updates)), before)
+        after = sum((np.vstack(rows[turn::updates]) for turn in range(updates)), before)
         parts = np.split(after, np.cumsum([leaf[0].size for leaf in leaves[:-1]]), axis=1)
         shaped = (part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True))
         return following, jax.tree.unflatten(structure, shaped)
 
-    def _update_all(
-        self, state: RunState, hyperparameters: Hyperparameters, budget: Array
+    def _update_one(
+        self, state: RunState, numbers: Hyperparameters, budget: Array
     ) -> tuple[RunState, _Row]:
-        def update(state: RunState, numbers: Hyperparameters) -> tuple[RunState, _Row]:
-            state, sums = self.learner.update(state, numbers, budget)
-            leaves, structure = jax.tree.flatten(sums)
-            return state, _Row(ravel_pytree(sums)[0], structure, tuple(map(np.shape, leaves)))
-
-        return over_members(update, state, hyperparameters)
+        state, sums = self.learner.update(state, numbers, budget)
+        leaves, structure = jax.tree.flatten(sums)
+        return state, _Row(ravel_pytree(sums)[0], structure, tuple(map(np.shape, leaves)))

@@ -1,11 +1,11 @@
 """Training in the compiled loop alone, with no run folder."""
 
 import jax
-import numpy as np
 
 from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.members import hyperparameters_of, members_of
 from factoriax.config.loading import load_config
+from factoriax.runs.progress import fetched
 from factoriax.training.population import Population
 from factoriax.training.tasks import Task
 from tests.toy import SMALL
@@ -17,16 +17,16 @@ def on(env, *overrides):
     return bound(build_algorithm(config), [Task(env, None)], None), config
 
 
-def trained(env, updates, *overrides):
+def trained(env, updates, *overrides, at_once=1):
     """The algorithm, its members' state, and the sums over the last ten updates."""
     algorithm, config = on(env, *overrides)
     seeds, numbers = range(len(members_of(config))), hyperparameters_of(config, algorithm)
-    members = Population(algorithm, [Task(env, None)], seeds, numbers, jax.devices()[:1])
+    members = Population(algorithm, [Task(env, None)], seeds, numbers, jax.devices()[:1], at_once)
     members.staged_update(total_steps=0)()
     state = members.init()
     for _ in range(updates // 10):
         state, sums = members.advance(state, members.empty_sums(), 10, updates)
-    return algorithm, jax.tree.map(lambda *groups: np.concatenate(groups), *state), sums
+    return algorithm, fetched(state), sums
 
 
 def first(tree):

@@ -8,7 +8,6 @@ from factoriax.agents.optimiser import shuffled
 from factoriax.agents.ppo.loss import Targets
 from factoriax.agents.sampling import draw
 
-from factoriax.training import population
 from tests.agents.members import first, on, trained
 from tests.toy import Toy
 
@@ -37,10 +36,9 @@ def test_learns_with_a_bonus_in_bfloat16_and_never_reuses_a_key():
 
 @pytest.mark.slow
 @pytest.mark.guard
-def test_the_accelerators_way_of_mapping_members_agrees(monkeypatch):
+def test_the_accelerators_way_of_mapping_members_agrees():
     _, looped, _ = trained(Toy(), 10, "num_seeds=2")
-    monkeypatch.setattr(population, "over_members", lambda f, *args: jax.vmap(f)(*args))
-    _, mapped, _ = trained(Toy(), 10, "num_seeds=2")
+    _, mapped, _ = trained(Toy(), 10, "num_seeds=2", at_once=2)
     for a, b in zip(*map(jax.tree.leaves, (looped.weights, mapped.weights)), strict=True):
         np.testing.assert_allclose(a, b, atol=1e-4)
         assert not np.array_equal(a[0], a[1])

@@ -66,4 +66,4 @@ def test_targets_against_worked_numbers():
     truncated = [1 + (3 + 6.375 / 4) / 2, 2 + (6 + 11 / 4) / 2, 3 + 16 / 2]
     unfinished = [1 + (3 + 6 / 4) / 2, 2 + 8 / 2]
     expected = [terminated + unfinished, truncated + unfinished]
-    np.testing.assert_allclose(state.algorithm_per_env[0], expected)
+    np.testing.assert_allclose(state.algorithm_per_env, expected)

@@ -34,7 +34,7 @@ def waits_in_an_update(command):
     algorithm = bound(build_algorithm(config), tasks, FULL_VOCABULARY)
     numbers = hyperparameters_of(config, algorithm)
     members = Population(algorithm, tasks, [0], numbers, jax.devices()[:1])
-    return host_waits(members.update, members.shapes, numbers, np.int32(1))
+    return host_waits(members.update, *members.arguments)
 
 
 @pytest.mark.parametrize(

@@ -82,9 +82,9 @@ def traced(kind, features):
     if algorithm.learns:
         numbers = hyperparameters_of(config, algorithm)
         population = Population(algorithm, tasks, [0], numbers, jax.devices()[:1])
-        after = jax.eval_shape(population.update, population.shapes, numbers, np.int32(1))[0]
+        after = jax.eval_shape(population.update, *population.arguments)[0]
         assert jax.tree.structure(after) == jax.tree.structure(population.shapes)
-        weights = jax.eval_shape(lambda w: jax.tree.map(lambda a: a[0], w), after.weights)
+        weights = jax.eval_shape(lambda weights: weights, after.weights)
 
     def play(weights):
         player, block = Player(algorithm, weights, False, {}), jnp.uint32(0)

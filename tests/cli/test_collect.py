@@ -1,0 +1,125 @@
+"""Datasets, read back by Minari and played again in the environment that it recovers."""
+
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import factoriax
+from factoriax.analysis import Recording
+from factoriax.cli import main
+from factoriax.engine import Action
+from tests.caching.test_keys import LEVEL
+from tests.toy import TOY
+
+minari = pytest.importorskip("minari")
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def datasets(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "datasets"
+
+
+def collected(words, name="mine/test-v0"):
+    main(["collect", *words.split(), "--out", name])
+    return minari.load_dataset(name)
+
+
+def assert_minari_records_the_same(dataset):
+    """Its own collector plays each episode's seed and actions."""
+    collector, masks = minari.DataCollector(dataset.recover_environment()), []
+    for episode, about in zip(
+        dataset, dataset.storage.get_episode_metadata(range(len(dataset))), strict=True
+    ):
+        masks.append(collector.reset(seed=about["seed"])[1]["action_mask"])
+        masks += [collector.step(action)[4]["action_mask"] for action in episode.actions]
+    theirs = collector.create_dataset("mine/theirs-v0")
+    for ours, expected in zip(dataset, theirs, strict=True):
+        for field in ("observations", "actions", "rewards", "terminations", "truncations"):
+            np.testing.assert_allclose(getattr(ours, field), getattr(expected, field), atol=1e-6)
+        assert all(map(dataset.observation_space.contains, ours.observations))
+    np.testing.assert_array_equal(np.vstack([e.infos["action_mask"] for e in dataset]), masks)
+    assert dataset.total_steps == theirs.total_steps
+
+
+@pytest.mark.filterwarnings("ignore:.*is set to None")
+def test_a_level_files_dataset_repeats_without_the_file():
+    (path := Path("mine.yaml")).write_text(LEVEL.replace("9", "60"), "utf-8")
+    dataset = collected(f"level=file level.path={path} agent=random --episodes 40 --random 0.5")
+    path.unlink()
+    assert len(dataset) == 40 and "mine/test-v0" in minari.list_local_datasets()
+    assert {bool(episode.terminations[-1]) for episode in dataset} == {True, False}
+    is_random = np.concatenate([episode.infos["is_random"][1:] for episode in dataset])
+    legal = np.concatenate([e.infos["action_mask"][np.arange(len(e)), e.actions] for e in dataset])
+    assert 0.4 < is_random.mean() < 0.6 and legal[is_random].all() and not legal.all()
+    assert_minari_records_the_same(dataset)
+
+
+def test_a_runs_policy_plays():
+    factoriax.train([*TOY, "total_steps=6400", "agent.lr=0.01", "run_dir=run"])
+    dataset = collected("run --episodes 3 --greedy")
+    assert [episode.rewards.sum() for episode in dataset] == [5, 5, 5]
+    assert dataset.storage.metadata["algorithm_name"] == "ppo"
+
+
+def test_recordings_are_shown_as_the_settings_say(capsys):
+    Path("mine.yaml").write_text(LEVEL, "utf-8")
+    env, params = factoriax.make("mine.yaml")
+    start = env.reset(np.zeros(2, np.uint32))[1]
+    Recording.from_actions(env, params, start, [Action.FACE_LEFT, Action.MINE]).save("won.npz")
+    Recording.from_actions(env, params, start, [Action.FACE_LEFT]).save("left.npz")
+    level = "won.npz left.npz level=file level.path=mine.yaml"
+    won, left = collected(f"{level} reward=sparse observation=x_ray_global")
+    assert won.observations.shape == (3, 2 * 10 + 81) and won.rewards.tolist() == [0, 1]
+    assert (won.terminations.tolist(), won.truncations.any()) == ([False, True], False)
+    assert (left.terminations.tolist(), left.truncations.tolist()) == ([False], [True])
+    with pytest.raises(SystemExit):
+        collected(f"{level} level.max_timesteps=5", "other-v0")
+    assert "not under these settings" in capsys.readouterr().err
+    assert list(minari.list_local_datasets()) == ["mine/test-v0"]
+
+
+def test_a_spec_in_format_1_still_opens():
+    import gymnasium
+
+    spec = (ROOT / "tests" / "data" / "dataset_spec_v1.json").read_text("utf-8")
+    env = gymnasium.make(gymnasium.envs.registration.EnvSpec.from_json(spec))
+    assert json.loads(spec)["kwargs"]["version"] == 1
+    assert env.observation_space.shape == (3 * 5 * 5 + 72,)
+    assert env.unwrapped.params.max_timesteps == 9
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("level=mining --out a-v0", "has to be trained first"),
+        ("level=mining agent=random --out ../a-v0", "takes a Minari name"),
+        ("level=mining agent=random --out a", "takes a Minari name"),
+        ("level=mining agent=random --out taken-v0", "exists"),
+        ("level=mining agent=random seed=1 --out a-v0", "no use for seed"),
+        ("level=mining agent=random --random nan --out a-v0", "from 0 to 1"),
+        ("level=mining agent=random --episodes 0 --out a-v0", "--episodes must be"),
+        ("level=mining agent=random --best --out a-v0", "--best has no meaning"),
+        ("level=team_mining agent=random --out a-v0", "one player's"),
+        ("nowhere --out a-v0", "is no file"),
+    ],
+)
+def test_bad_input_is_refused(words, cause, datasets, capsys):
+    (datasets / "taken-v0").mkdir(parents=True)
+    with pytest.raises(SystemExit, match="2"):
+        main(["collect", *words.split()])
+    assert cause in capsys.readouterr().err
+    assert [path.name for path in datasets.iterdir()] == ["taken-v0"]
+
+
+@pytest.mark.slow
+def test_behaviour_cloning_succeeds_on_new_layouts():
+    dataset = collected("level=put_near agent=scripted --episodes 2000 --seed 5")
+    example = runpy.run_path(shutil.copy(ROOT / "examples" / "behaviour_cloning.py", "."))
+    assert example["success_rate"](example["cloned"](dataset), dataset.recover_environment()) >= 0.9
