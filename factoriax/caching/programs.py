@@ -59,7 +59,8 @@ def staged(
     def loaded(path: Path, entry: Any) -> Any:
         _set_up_lapack()
         with contextlib.suppress(Exception):  # the store is only ever a short cut
-            program = deserialize_and_load(entry[0], *entry[1:3], devices[0].client, devices)
+            code, takes, gives = entry
+            program = deserialize_and_load(code, takes, gives, devices[0].client, devices)
             return _in_memory.setdefault(path, program)
         return lowered()()
 

@@ -43,8 +43,8 @@ def running_code() -> object | None:
     since a user's script may patch ours.
     """
     modules = (getattr(module, "__dict__", {}) for module in sys.modules.copy().values())
-    for file in (module.get("__file__") for module in modules):
-        is_other = isinstance(file, str) and not file.startswith(_FOLDERS)
+    for file in (str(module.get("__file__") or "") for module in modules):
+        is_other = file and not file.startswith(_FOLDERS)
         if is_other and file not in _OTHERS and not any(part in file for part in _LIBRARIES):
             _OTHERS[file] = _stamp(file)
     stamps = [*_OURS, *sorted(_OTHERS.copy().values())]

@@ -73,11 +73,9 @@ def _refuse(part: Any) -> NoReturn:
 
 
 def path_for(parts: Any) -> Path | None:
-    """Return the place of an entry, or None if these parts cannot be kept.
-
-    Several processes keep nothing, since GPU hosts hang when only some of them compile.
-    """
-    if _folder is None or jax.distributed.is_initialized() or (code := running_code()) is None:
+    """Return the place of an entry, or None if these parts cannot be kept."""
+    is_on = jax.config.values["jax_enable_compilation_cache"]
+    if _folder is None or not is_on or (code := running_code()) is None:
         return None
     settings = {name: value for name, value in jax.config.values.items() if "cache" not in name}
     around = repr((code, _processor(), os.environ.get("XLA_FLAGS"), sorted(settings.items())))

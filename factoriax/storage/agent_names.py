@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from importlib import resources
 from typing import Any, NamedTuple
 
-from factoriax.building.algorithms import PPO, algorithm_class, completed
+from factoriax.config.agent import algorithm_class, completed
 from factoriax.config.defaults import CONFIG_MODULE, built_in
 from factoriax.plugins import TARGET
 from factoriax.settings import flatten
 
 _ALGORITHM = f"agent.{TARGET}"
+_PPO = "factoriax.agents.PPO"  # of a file that names no class
 
 
 class AgentChoice(NamedTuple):
@@ -49,7 +50,7 @@ def _agent_files() -> dict[str, dict[str, Any]]:
     """The flat settings of each built-in agent's file, by its name."""
 
     def read(name: str) -> dict[str, Any]:
-        own, inherited = flatten(built_in("agent", name)), {_ALGORITHM: PPO}
+        own, inherited = flatten(built_in("agent", name)), {_ALGORITHM: _PPO}
         for parent in [*own.pop("defaults", ()), *own.pop("agent.defaults", ())]:
             inherited |= read(parent) if parent != "_self_" else {}
         return inherited | own

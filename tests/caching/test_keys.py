@@ -79,6 +79,13 @@ def test_a_users_code_is_never_kept():
     assert store.path_for(lambda: 1) is None
 
 
+def test_nothing_is_kept_where_jaxs_cache_is_off_as_it_is_on_several_hosts():
+    jax.config.update("jax_enable_compilation_cache", False)
+    path = store.path_for(1)
+    jax.config.update("jax_enable_compilation_cache", True)
+    assert path is None and store.path_for(1)
+
+
 def test_the_processor_and_the_compilers_settings_count(monkeypatch):
     keys = [store.path_for(1)]
     with jax.default_matmul_precision("bfloat16"):

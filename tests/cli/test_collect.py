@@ -17,6 +17,7 @@ from tests.toy import TOY
 
 minari = pytest.importorskip("minari")
 ROOT = Path(__file__).parents[2]
+ENDING = f"{LEVEL}stop_at_goal: true\n"
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +51,7 @@ def assert_minari_records_the_same(dataset):
 
 @pytest.mark.filterwarnings("ignore:.*is set to None")
 def test_a_level_files_dataset_repeats_without_the_file():
-    (path := Path("mine.yaml")).write_text(LEVEL.replace("9", "60"), "utf-8")
+    (path := Path("mine.yaml")).write_text(ENDING.replace("9", "60"), "utf-8")
     dataset = collected(f"level=file level.path={path} agent=random --episodes 40 --random 0.5")
     path.unlink()
     assert len(dataset) == 40 and "mine/test-v0" in minari.list_local_datasets()
@@ -69,7 +70,7 @@ def test_a_runs_policy_plays():
 
 
 def test_recordings_are_shown_as_the_settings_say(capsys):
-    Path("mine.yaml").write_text(LEVEL, "utf-8")
+    Path("mine.yaml").write_text(ENDING, "utf-8")
     env, params = factoriax.make("mine.yaml")
     start = env.reset(np.zeros(2, np.uint32))[1]
     Recording.from_actions(env, params, start, [Action.FACE_LEFT, Action.MINE]).save("won.npz")

@@ -2,20 +2,45 @@
 level that is for one player.
 """
 
+import functools
 from typing import Any
 
 import gymnasium
+import jax
 import numpy as np
 from gymnasium.envs.registration import WrapperSpec
 
 from factoriax import LEVELS, Environment, Level
+from factoriax.compiling import compiled_method
 from factoriax.engine.observations import rgb
 from factoriax.env.adapters import gymnasium_common as common
 from factoriax.env.adapters.gymnasium_vector import GymnasiumVectorEnv
+from factoriax.env.adapters.packing import pack
 from factoriax.factories import FACTORY_LEVELS
 from factoriax.settings import flatten
 
 __all__ = ["GymnasiumEnv", "GymnasiumVectorEnv"]
+
+
+@functools.lru_cache(256)
+def _placed(action: int) -> jax.Array:
+    return jax.device_put(np.int32(action))
+
+
+@compiled_method
+def _reset(env: Environment[Any, Any], seed: Any, settings: Any) -> Any:
+    key, params = jax.random.key(seed), settings[1].unpack(settings[0])
+    obs, state = env.reset(key, params)
+    return pack((key, state)), pack((obs, env.action_mask(state, params)))
+
+
+@compiled_method
+def _step(env: Environment[Any, Any], now: Any, settings: Any, action: Any) -> Any:
+    """`advance` on packed trees. It gives the next key and state, and all that the host needs."""
+    (key, state), params = now[1].unpack(now[0]), settings[1].unpack(settings[0])
+    key, after, (obs, mask, (*ends, info)) = common.advance(env, key, state, action, params)
+    seen = obs, mask, ends, flatten(info, separator="/")
+    return pack((key, after)), pack(seen)
 
 
 class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
@@ -32,6 +57,7 @@ class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
     ) -> None:
         self._env, self.render_mode = common.build(level, **options), render_mode
         self.params = common.limited(self._env.default_params, render_mode, max_episode_steps)
+        self._packed: tuple[Any, Any] = (), None  # `params` as it was last packed, and the result
         self.observation_space = common.observation_space(self._env)
         self.action_space = gymnasium.spaces.Discrete(self._env.num_actions)
 
@@ -41,25 +67,34 @@ class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
         common.refuse_stale_fork()
         common.warn_of_unused(options)
         super().reset(seed=seed)
-        self._key = common.draw_key(self.np_random)
-        obs, self._state = self._env.reset(self._key, self.params)
-        return common.on_host(obs), {"action_mask": self.action_masks().astype(np.int8)}
+        self._now, (seen, layout) = _reset(
+            self._env, common.draw_seed(self.np_random), self._settings()
+        )
+        obs, self._mask = layout.unpack(np.array(seen))
+        return obs, {"action_mask": self._mask.astype(np.int8)}
+
+    def _settings(self) -> Any:
+        if self._packed[0] is not self.params:
+            self._packed = self.params, pack(self.params)
+        return self._packed[1]
 
     def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         common.refuse_stale_fork()
-        given = self._key, self._state, np.int32(self._env.action_number(action)), self.params
-        self._key, self._state, seen = common.advance(self._env, *given)
-        obs, mask, (reward, terminated, truncated, info) = common.on_host(seen)
-        info = flatten(info, separator="/") | {"action_mask": mask.astype(np.int8)}
+        number = int(self._env.action_number(action) if isinstance(action, str) else action)
+        self._now, (seen, layout) = _step(self._env, self._now, self._settings(), _placed(number))
+        obs, self._mask, (reward, terminated, truncated), info = layout.unpack(np.array(seen))
+        info["action_mask"] = self._mask.astype(np.int8)
         return obs, float(reward), bool(terminated), bool(truncated), info
 
     def action_masks(self) -> np.ndarray:
         """Return `bool[num_actions]`, under the name that sb3-contrib looks for."""
-        return np.array(self._env.action_mask(self._state, self.params))
+        return self._mask.copy()
 
     def render(self) -> Any:
-        world = self._env.world
-        return rgb(world(self._state), recipes=self.params.recipes) if self.render_mode else None
+        if self.render_mode is None:
+            return None
+        _, state = self._now[1].unpack(np.array(self._now[0]))
+        return rgb(self._env.world(state), recipes=self.params.recipes)
 
 
 class ShareTimeLimit(gymnasium.Wrapper[Any, int, Any, int], gymnasium.utils.RecordConstructorArgs):

@@ -97,8 +97,12 @@ def _converted(space: spaces.Box | spaces.Dict) -> gymnasium.Space[Any]:
     return gymnasium.spaces.Box(space.low, space.high, space.shape, np.dtype(space.dtype).type)
 
 
+def draw_seed(random: np.random.Generator) -> np.uint32:
+    return np.uint32(random.integers(2**32))
+
+
 def draw_key(random: np.random.Generator) -> Array:
-    return jax.random.key(int(random.integers(2**32)))
+    return jax.random.key(int(draw_seed(random)))
 
 
 @compiled_method

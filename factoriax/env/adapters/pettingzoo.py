@@ -54,7 +54,9 @@ class FactoriaxParallelEnv(ParallelEnv):
         shape = _global_state.eval_shape(env, env.shapes(params)[1], params).shape
         self.state_space = gymnasium.spaces.Box(0, 1, shape, np.float32)
         self.observation_spaces = {name: common.observation_space(env.env) for name in names}
-        self.action_spaces = {name: gymnasium.spaces.Discrete(env.num_actions) for name in names}
+        self.action_spaces: dict[str, Any] = {
+            name: gymnasium.spaces.Discrete(env.num_actions) for name in names
+        }
 
     def observation_space(self, agent: str) -> gymnasium.Space[Any]:
         return self.observation_spaces[agent]
