@@ -70,8 +70,9 @@ class DQN(NetworkAlgorithm):
     layer_norm: ClassVar[bool] = True
 
     rollout_steps: int = bounded(16, 1)
+    epochs: int = bounded(4, 1)
     buffer_length: int = bounded(512, 1, 2**24)  # steps, for each environment
-    n_steps: int = bounded(5, 1, 64)
+    n_steps: int = bounded(8, 1, 64)
     target_every: int = bounded(1, 1)  # updates
     epsilon_start: float = hyperparameter(1.0, 0, 1)
     epsilon_end: float = hyperparameter(0.02, 0, 1)
