@@ -70,17 +70,17 @@ class DQN(NetworkAlgorithm):
     layer_norm: ClassVar[bool] = True
 
     rollout_steps: int = bounded(16, 1)
-    epochs: int = bounded(4, 1)
     buffer_length: int = bounded(512, 1, 2**24)  # steps, for each environment
-    n_steps: int = bounded(8, 1, 64)
+    n_steps: int = bounded(5, 1, 64)
     target_every: int = bounded(1, 1)  # updates
     epsilon_start: float = hyperparameter(1.0, 0, 1)
-    epsilon_end: float = hyperparameter(0.02, 0, 1)
+    epsilon_end: float = hyperparameter(0.15, 0, 1)
     epsilon_decay: float = hyperparameter(0.2, 1e-6, 1)  # the share of the budget that it takes
+    temperature: float = hyperparameter(0.004, 0)  # in evaluation, of values that are about 1
 
     @property
     def heads(self) -> Mapping[str, tuple[int, float]]:
-        return {"q": (self.num_choices, 0.01)}
+        return {"q": (self.num_choices, 0.01), "value": (1, 0.01)}
 
     @property
     def _rollouts(self) -> int:
@@ -88,20 +88,20 @@ class DQN(NetworkAlgorithm):
         return self.buffer_length // self.rollout_steps
 
     def _q(self, weights: Any, obs: Any) -> Array:
-        return self.step(weights, (), obs)[1]["q"]
+        """A duelling head (Wang et al., 2016), since the choices' values differ by little."""
+        outputs = self.step(weights, (), obs)[1]
+        return outputs["value"] + 0.1 * (outputs["q"] - outputs["q"].mean(axis=-1, keepdims=True))
 
-    def _choose(self, weights: Any, obs: Any, mask: Array, epsilon: Any, key: Array) -> Array:
-        """Return the best legal choice, or with chance `epsilon` any legal one."""
-        noise = jax.random.uniform(key, (len(mask), 1 + self.num_choices), jnp.float32)
-        ranks = jnp.where(noise[:, :1] < epsilon, noise[:, 1:], self._q(weights, obs))
+    def _best(self, ranks: Array, obs: Any, mask: Array) -> Array:
         return jnp.where(self.legal(obs, mask), ranks, -jnp.inf).argmax(axis=-1).astype(jnp.int32)
 
     def act(
         self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
     ) -> tuple[Array, Any]:
-        """Unless greedy, it explores as it did at the end of training, which breaks loops."""
-        choice = self._choose(weights, obs, mask, 0.0 if greedy else self.epsilon_end, key)
-        return self.action(obs, choice), carry
+        """Unless greedy, it settles near ties at random, or it would pace between two tiles."""
+        q = self._q(weights, obs)
+        q += 0 if greedy else self.temperature * jax.random.gumbel(key, q.shape, q.dtype)
+        return self.action(obs, self._best(q, obs, mask)), carry
 
     def init(self, key: Array, obs: Any) -> TrainState:
         first, size = super().init(key, obs), len(jax.tree.leaves(obs)[0])
@@ -119,7 +119,9 @@ class DQN(NetworkAlgorithm):
         epsilon = self.epsilon_start + decayed * (self.epsilon_end - self.epsilon_start)
 
         def policy(carry: Any, now: TimeStep, key: Array) -> tuple[Array, Any, Array]:
-            choice = self._choose(state.weights, now.obs, now.mask, epsilon, key)
+            noise = jax.random.uniform(key, (envs.num_envs, 1 + self.num_choices), jnp.float32)
+            ranks = jnp.where(noise[:, :1] < epsilon, noise[:, 1:], self._q(state.weights, now.obs))
+            choice = self._best(ranks, now.obs, now.mask)
             return self.action(now.obs, choice), carry, choice
 
         rollout = envs.rollout(policy, following=True)

@@ -3,4 +3,4 @@
 agent:
   _target_: factoriax.agents.DQN
 cpu_sizes:
-  budget_factor: 4 # the levels' budgets are PPO's, which needs fewer steps
+  budget_factor: 3 # the levels' budgets are PPO's, which needs fewer steps

@@ -4,7 +4,7 @@ import pytest
 
 from factoriax.analysis.report.figures import coloured
 from factoriax.analysis.report.groups import by_level
-from factoriax.building.algorithms import PPO, completed
+from factoriax.config.agent import completed
 from factoriax.config.loading import load_config
 from factoriax.config.schema import as_data
 from factoriax.errors import InputError
@@ -13,6 +13,7 @@ from factoriax.storage.agent_names import agent_choice
 from factoriax.storage.reporting import read_members
 from tests.analysis.made_up_runs import write_run
 
+PPO = "factoriax.agents.PPO"
 ROOT = Path(__file__).parents[2]
 PQN = {"_target_": "factoriax.agents.PQN"}
 

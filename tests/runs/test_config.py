@@ -25,7 +25,7 @@ BAD = {
     "level=mine.json": ["level=file level.path=FILE"],
     "reward=denser": ["Unknown reward", "miner_throughput"],
     "observation=xray": ["Unknown observation", "x_ray_local"],
-    "agent=dqn": ["Unknown agent", "ppo_gru"],
+    "agent=sac": ["Unknown agent", "ppo_gru"],
     "agent.lrr=1": ["Unknown key 'agent.lrr'", "agent.lr"],
     "+agent.lrr=1": ["Unknown key 'agent.lrr'", "agent.lr"],
     "totl_steps=5": ["Did you mean 'total_steps'"],

@@ -26,7 +26,7 @@ def grid(toy, tmp_path_factory):
 def test_a_member_matches_a_single_run_and_compiles_once(toy, grid, tmp_path, caplog):
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         single = toy(tmp_path, "seed=6", "agent.lr=0.05")
-    assert caplog.text.count("Compiling jit(_update_all)") == 1
+    assert caplog.text.count("Compiling jit(_update_one)") == 1
     own_rows = [row for row in grid.metrics if row["seed"] == 6]
     assert len(own_rows) == 10
     for own, alone in zip(own_rows, single.metrics, strict=True):
