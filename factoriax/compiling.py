@@ -26,11 +26,16 @@ QUICK = _OLD_EMITTERS | {"xla_backend_optimization_level": 0}
 quick_jit = functools.partial(jax.jit, compiler_options=QUICK)
 
 
-def loop_options(device: Any, steps: int, levels: int = 1, trains: bool = True) -> dict[str, Any]:
-    """The compiler's options for the loop that trains, or evaluates, a run of so many steps."""
+def loop_options(
+    device: Any, steps: int, levels: int = 1, only_those: bool = False
+) -> dict[str, Any]:
+    """The compiler's options for a loop in a run of so many steps.
+
+    `only_those` says that the loop does no more than take those steps, and learn from them.
+    """
     if device.platform != "cpu":
         return {}
-    if trains and steps <= _BRIEF_RUN:
+    if only_those and steps <= _BRIEF_RUN:
         return _ON_A_CPU | QUICK
     return _ON_A_CPU | (_FOR_A_SHORT_RUN if steps <= _SHORT_RUN * levels else _FOR_A_LONG_RUN)
 

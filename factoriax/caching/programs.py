@@ -18,6 +18,7 @@ from factoriax.engine.kernel.building import has_kernel
 
 T = TypeVar("T")
 
+_MOST_IN_MEMORY = 16
 _in_memory: dict[Path, Any] = {}  # for the later jobs of a sweep
 _last_compile = threading.local()
 
@@ -66,6 +67,8 @@ def staged(
 
     if path and (program := _in_memory.get(path)):
         return lambda: program
+    if len(_in_memory) >= _MOST_IN_MEMORY:
+        _in_memory.clear()
     if path and (entry := store.read(path)):
         return functools.partial(loaded, path, entry)
     return lowered()

@@ -91,7 +91,7 @@ class Evaluator:
         )
         shared = weights, rows_of(self.hyperparameters, 0), *np.zeros(3, np.uint32)
         given = shared, self._blocks(0, self._held_out(0, VALIDATION))
-        options = loop_options(self._devices[0], self.config.total_steps, len(self.tasks), False)
+        options = loop_options(self._devices[0], self.config.total_steps, len(self.tasks))
         parts = static_parts(self.algorithm, self.tasks, self.hyperparameters)
         by = "evaluation", parts, self.config.eval.greedy, self._block
         compiled = staged(play, given, options, self._devices, by)
@@ -126,10 +126,8 @@ class Evaluator:
     def __call__(self, weights: Weights, index: int, seed: int, purpose: int) -> Evaluations:
         """Of the member at this index, on the layouts of this seed's stream for this purpose."""
         own, numbers = rows_of((weights, self.hyperparameters), index)
-        (program, _), count = (
-            result_of(self._compiling or self.compile_ahead(own)),
-            len(self._devices),
-        )
+        program, _ = result_of(self._compiling or self.compile_ahead(own))
+        count = len(self._devices)
         episodes = self._validation_episodes if purpose == VALIDATION else self.config.eval.episodes
         shared = own, numbers, *np.array([seed, purpose, episodes], np.uint32)
         held_out = self._held_out(seed, purpose)

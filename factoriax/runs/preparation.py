@@ -102,12 +102,10 @@ def _compiled(
     # A plug-in's faults show in tracing, before any compile.
     traced = population.staged_update(steps) if has_plugins(evaluator.config.agent) else None
     init = in_background(population.staged_init()) if checkpoint is None else None
-    evaluation = None
+    update, evaluation = in_background(traced or population.staged_update(steps)), None
     if is_first_process():
         weights_of_one = jax.eval_shape(lambda w: rows_of(w, 0), population.shapes.weights)
         evaluation = evaluator.compile_ahead(weights_of_one)
-    update = in_background(traced or population.staged_update(steps))
-    if is_first_process():
         evaluator.compile_replay_ahead(population.shapes.actors[0].states)
         in_background(_import_for_outputs, evaluator.config)
     result_of(update)

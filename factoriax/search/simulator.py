@@ -103,7 +103,7 @@ class Simulator:
         )
         self.steps = 0
         # Most searches that end at the goal are over sooner than their compile.
-        options = loop_options(jax.local_devices()[0], 0 if ends_at_goal else 2**31, trains=False)
+        options = loop_options(jax.local_devices()[0], 0 if ends_at_goal else 2**31)
         play = jax.jit(functools.partial(_play, env), compiler_options=options)
         self._play = functools.partial(play, self.params, np.bool_(ends_at_goal))
 

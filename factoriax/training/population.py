@@ -157,7 +157,8 @@ class Population:
 
     def staged_update(self, total_steps: int) -> Callable[[], None]:
         """Return a call that compiles the update, which `advance` and `empty_sums` need."""
-        options = loop_options(self.mesh.local_devices[0], total_steps, len(self.tasks))
+        device, imitates = self.mesh.local_devices[0], self.algorithm.wanted_demonstrations > 0
+        options = loop_options(device, total_steps, len(self.tasks), not imitates)
         compiled = staged(
             self.update, self.arguments, options, self.mesh.devices, ("update", self._parts), [0]
         )

@@ -59,7 +59,9 @@ MISTAKES = {
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_a_mistake_is_named_before_any_program_is_compiled(mistake, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("factoriax.training.population.Population.compile", None)
+    monkeypatch.setattr(
+        "factoriax.caching.programs._compiled", lambda *_: pytest.fail("It compiled.")
+    )
     with (
         jax.log_compiles(),
         caplog.at_level(logging.WARNING),
