@@ -11,7 +11,7 @@ compiled_method = functools.partial(jax.jit, static_argnums=0)
 
 # Before JAX 0.11, a CPU has a second code generator, which compiles in half the time.
 _OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-_BRIEF_RUN = 20_000  # steps; up to here, half the compile is worth two thirds of the speed
+_BRIEF_RUN = 2_000  # steps; up to here, half the compile is worth two thirds of the speed
 _SHORT_RUN = 2_000_000  # steps for each level; up to here, it is worth a tenth of the speed
 _ON_A_CPU = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}  # three kernels a reduction
 _FOR_A_SHORT_RUN = _OLD_EMITTERS | {"xla_backend_optimization_level": 1}

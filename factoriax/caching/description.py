@@ -15,12 +15,13 @@ import numpy as np
 _LIBRARIES = ("builtins", "_operator", "jax", "numpy", "flax", "optax")
 
 
-def digest(part: Any, foreign: Callable[[Any], Any]) -> str:
+def digest(part: Any, foreign: Callable[[Any], Any], opaque: Any = ()) -> str:
     """Return a digest that differs whenever two parts could act differently.
 
-    A user's object, function or class may read anything, so `foreign` is asked to stand for it.
+    A user's object, function or class may read anything, so `foreign` is asked to stand for it,
+    and also for any instance of the `opaque` classes.
     """
-    return hashlib.sha256(repr(_described(part, foreign, {})).encode()).hexdigest()
+    return hashlib.sha256(repr(_described(part, foreign, opaque, {})).encode()).hexdigest()
 
 
 def _is_ours(module: object) -> bool:
@@ -34,7 +35,7 @@ def _name_of(named: Any) -> tuple[str, str] | None:
     return (module, name) if is_known and getattr(sys.modules[module], name, 0) is named else None
 
 
-def _attributes(part: Any) -> dict[str, Any]:
+def attributes(part: Any) -> dict[str, Any]:
     """Return an object's own, less those that only remember a result or its identity."""
     return {
         name: value
@@ -44,13 +45,17 @@ def _attributes(part: Any) -> dict[str, Any]:
     }
 
 
-def _described(part: Any, foreign: Callable[[Any], Any], open_ones: dict[int, int]) -> Any:
+def _described(
+    part: Any, foreign: Callable[[Any], Any], opaque: Any, open_ones: dict[int, int]
+) -> Any:
     """`open_ones` has the depth of each part that encloses this one, which may refer back to it."""
 
     def each(*parts: Any) -> list[Any]:
         enclosing = open_ones | {id(part): len(open_ones)}
-        return [_described(inner, foreign, enclosing) for inner in parts]
+        return [_described(inner, foreign, opaque, enclosing) for inner in parts]
 
+    if isinstance(part, opaque):
+        return "opaque", foreign(part)
     if isinstance(part, enum.Enum):
         return each(type(part), part.name, part.value)
     if part is None or type(part) in (bool, int, float, str, bytes, range):
@@ -79,7 +84,7 @@ def _described(part: Any, foreign: Callable[[Any], Any], open_ones: dict[int, in
         return module, list(part.__code__.co_positions()), each(*given)
     if _is_ours(type(part).__module__) and _name_of(type(part)):
         if hasattr(part, "__dict__"):
-            return each(type(part), _attributes(part))
+            return each(type(part), attributes(part))
         if dataclasses.is_dataclass(part):
             return each(type(part), *(getattr(part, f.name) for f in dataclasses.fields(part)))
     return "foreign", foreign(part)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import threading
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -53,7 +54,7 @@ def staged(
     def lowered() -> Callable[[], Any]:
         named: Any = functools.partial(function)
         if path and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-            named.__name__ = path.stem[:16]  # so that JAX's cache has no older copy to offer
+            named.__name__ = uuid.uuid4().hex  # so that JAX's cache has no copy to offer
         lowering = jax.jit(named, donate_argnums=donated).lower(*arguments)
         return functools.partial(_compiled, lowering, options, path)
 

@@ -20,7 +20,7 @@ from factoriax.errors import InputError
 from factoriax.host.process import without_x64
 from factoriax.search.batches import rows_of
 from factoriax.storage.saved_run import SavedRun
-from factoriax.storage.transfer import on_level, policies
+from factoriax.storage.transfer import on_level, policies, warn_of_unknown
 from factoriax.tracking.display import progress_bar
 from factoriax.training.evaluation import Player
 from factoriax.training.tasks import Task
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     place = writing.place_of(args.out)
     paths = [Path(word) for word in args.sources if "=" not in word or Path(word).exists()]
     settings = [word for word in args.sources if Path(word) not in paths]
-    for key in (word.lstrip("+~").partition("=")[0] for word in settings):
+    for key in map(_key_of, settings):
         if key.partition(".")[0] not in _SECTIONS:
             raise InputError(f"collect has no use for {key}. It takes {', '.join(_SECTIONS)}.")
     if missing := [path for path in paths if not path.exists()]:
@@ -75,6 +75,10 @@ def run(args: argparse.Namespace) -> None:
     print(f"Saved {args.out}: {count:,} episodes and {steps:,} steps, in {place}")
 
 
+def _key_of(setting: str) -> str:
+    return setting.lstrip("+~").partition("=")[0]
+
+
 def _refuse(args: argparse.Namespace, source: str, *flags: str) -> None:
     if given := [flag for flag in flags if getattr(args, flag) is not None]:
         raise InputError(f"--{given[0]} has no meaning for {source}.")
@@ -86,7 +90,7 @@ def _task_of(config: Config) -> Task:
 
 
 def _of_settings(args: argparse.Namespace, settings: list[str]) -> tuple[Config, Player]:
-    _refuse(args, "an agent that is not a run's", *_OF_A_RUN)
+    _refuse(args, "an agent that is not a run's", *_OF_A_RUN, "greedy")
     config = load_config(settings)
     algorithm, tasks = build_algorithm(config), [_task_of(config)]
     if algorithm.learns:
@@ -95,11 +99,13 @@ def _of_settings(args: argparse.Namespace, settings: list[str]) -> tuple[Config,
             "agent=scripted or agent=random."
         )
     check_levels(algorithm, tasks)
-    return config, Player(bound(algorithm, tasks, None), (), bool(args.greedy), {})
+    return config, Player(bound(algorithm, tasks, None), (), False, {})
 
 
 def _of_run(args: argparse.Namespace, folder: Path) -> tuple[Config, Player]:
     saved = SavedRun(folder, bool(args.trust))
+    if not saved.config.learns:
+        _refuse(args, "a run that learned nothing", "best", "member", "greedy")
     index = saved.index(args.member) if saved.config.learns else 0
     config = alone(saved.config, saved.members[index])
     config = config if args.level is None else on_level(config, args.level)
@@ -109,6 +115,8 @@ def _of_run(args: argparse.Namespace, folder: Path) -> tuple[Config, Player]:
     if not config.learns:
         return config, Player(bound(build_algorithm(config), tasks, None), (), greedy, {})
     _, algorithm, weights = policies(saved, config, bool(args.best))
+    if args.level is not None:
+        warn_of_unknown(saved, algorithm, tasks)
     return config, Player(algorithm, rows_of(weights, index), greedy, {})
 
 
@@ -127,8 +135,9 @@ def _recorded(paths: list[Path], settings: list[str]) -> tuple[Config, int, Iter
     from factoriax.datasets.episodes import replayer
 
     first = Recording.load(paths[0])
-    if any(word.lstrip("+").startswith("agent=") for word in settings):
-        raise InputError("agent= has no meaning for recordings, which have their actions.")
+    for key in map(_key_of, settings):
+        if key.startswith("agent") and key not in ("agent.gamma", "agent.bootstrap_time_limit"):
+            raise InputError(f"{key} has no meaning for recordings, which have their actions.")
     if not any(word.startswith(("level=", "level._target_=")) for word in settings):
         settings = [*as_overrides({"level": first.level}), *settings]
     config = load_config(settings)

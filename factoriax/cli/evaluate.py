@@ -18,7 +18,7 @@ from factoriax.runs.evaluator import Evaluator, combined
 from factoriax.settings import parse
 from factoriax.storage.folder import to_json
 from factoriax.storage.saved_run import SavedRun
-from factoriax.storage.transfer import knows, on_level, policies
+from factoriax.storage.transfer import on_level, policies, warn_of_unknown
 from factoriax.streams import EVALUATION
 from factoriax.tracking.display import activity, evaluation_table, nth
 
@@ -56,11 +56,8 @@ def run(args: argparse.Namespace) -> None:
     if config.learns:
         tasks, algorithm, weights = policies(saved, config, args.best)
         step, validation = saved.checkpoint.env_steps, saved.validation
-        if args.level is not None and not knows(saved, algorithm, tasks):
-            say(
-                "Warning: this level has pieces that the policy cannot see or use. One trained "
-                "with agent.vocabulary=full could."
-            )
+        if args.level is not None:
+            warn_of_unknown(saved, algorithm, tasks)
     else:
         tasks, weights, step = build_tasks(config), (), 0
         algorithm = bound(build_algorithm(config), tasks, None)

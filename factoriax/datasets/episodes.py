@@ -96,9 +96,9 @@ class Collector:
 def replayer(task: Task) -> Callable[[Recording, str], EpisodeBuffer]:
     """Return a function from a recording and its name to its episode, as this level shows it."""
     env, params, _ = task
-    if env.level is None or env.unwrapped is not env:
+    if env.level is None or not env.is_direct:
         raise InputError(
-            "Recordings hold a level's own actions, with no wrapper, skills or factory."
+            "A recording has a level's own actions: no skills, wrapped steps or factory."
         )
 
     @jax.jit
@@ -110,8 +110,8 @@ def replayer(task: Task) -> Callable[[Recording, str], EpisodeBuffer]:
         return jax.lax.scan(one_step, state, actions)
 
     def episode(recording: Recording, name: str) -> EpisodeBuffer:
-        state, count = recording.start, len(recording)
-        like = jax.tree.map(np.shape, state) == jax.tree.map(np.shape, env.shapes(params)[1])
+        count, own = len(recording), env.unwrapped.shapes(params)[1]
+        like = jax.tree.map(np.shape, recording.start) == jax.tree.map(np.shape, own)
         if not count or recording.actions.ndim > 1:
             raise InputError(f"{name} is no episode of one player: it is empty, or a team's.")
         if recording.level != env.name or not like or not _same_rules(recording.params, params):
@@ -119,13 +119,14 @@ def replayer(task: Task) -> Callable[[Recording, str], EpisodeBuffer]:
                 f"{name} was recorded on {recording.level}, and not under these settings of "
                 f"{env.name}. Give the level's settings beside it, as for training."
             )
+        state = first = env.start_on(recording.start)
         chunks = []
         for actions in np.pad(recording.actions, (0, -count % _CHUNK)).reshape(-1, _CHUNK):
             state, steps = play(state, actions.astype(np.int32))
             chunks.append(jax.device_get(steps))
         steps = jax.tree.map(itemgetter(slice(count)), _joined(chunks))
         steps.outcome.truncated[-1] = not steps.outcome.terminated[-1]  # the player may have left
-        start = jax.device_get(observation_and_mask(env, recording.start, params))
+        start = jax.device_get(observation_and_mask(env, first, params))
         return _episode(start, steps, None)
 
     return episode

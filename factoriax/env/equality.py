@@ -4,7 +4,7 @@ import functools
 import uuid
 from typing import Any
 
-from factoriax.caching.description import digest
+from factoriax.caching.description import attributes, digest
 
 
 class EqualByParts:
@@ -26,7 +26,12 @@ class EqualByParts:
 
     @functools.cached_property
     def _fingerprint(self) -> str:
-        return digest(self, lambda foreign: (self._origin, id(foreign)))
+        def stand_in(part: Any) -> Any:
+            if isinstance(part, EqualByParts):
+                return "itself" if part is self else part._fingerprint
+            return self._origin, id(part)
+
+        return digest((type(self), attributes(self)), stand_in, EqualByParts)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, EqualByParts) and self._fingerprint == other._fingerprint

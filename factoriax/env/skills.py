@@ -121,6 +121,8 @@ class SkillEnv(Wrapper):
             chosen, each_can = self.for_each_player(next_of_player, now.state, params)
             tick_key, can = jax.random.fold_in(key, now.ticks), each_can.all()
             state, outcome = self.env.advance(tick_key, now.state, chosen, params)
+            if not self.env.is_direct:  # a wrapper may have passed on another action
+                chosen = outcome.info.get("actions", self.world(state).last_action[None])[-1]
             rewards, weight = _rewards(outcome), jnp.float32(params.discount) ** now.ticks
             is_now = np.arange(MAX_TICKS).reshape(-1, *[1] * move.ndim) == now.ticks
             after = _Progress(

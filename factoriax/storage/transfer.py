@@ -51,6 +51,14 @@ def knows(saved: SavedRun, algorithm: Algorithm, tasks: Sequence[Task]) -> bool:
     return all(saved.vocabulary.covers(kept(vocabulary_of, *level)) for level in ours)
 
 
+def warn_of_unknown(saved: SavedRun, algorithm: Algorithm, tasks: Sequence[Task]) -> None:
+    if not knows(saved, algorithm, tasks):
+        say(
+            "Warning: this level has pieces that the policy cannot see or use. One trained with "
+            "agent.vocabulary=full could."
+        )
+
+
 def with_inputs_of(source: Config, config: Config) -> Config:
     """Where the config leaves them open, the source's slots for a mission and for level flags."""
     old, new = source.observation, config.observation

@@ -1,6 +1,6 @@
 """Whole episodes from the level's true start, played by an algorithm's `act`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -71,12 +71,14 @@ def evaluate(
     it has any. Each is played once, to its end, so that short ones count no more than long ones.
 
     Levels play side by side, which compiles the policy once, unless one would wait for another
-    that is more than twice as long.
+    that is more than twice as long. Each draws the same numbers as it would alone.
     """
     limits = [task.env.time_limit(task.params) or 0 for task in tasks]
     found: dict[int, Evaluation] = {}
     while left := [index for index in range(len(tasks)) if index not in found]:
-        group = [i for i in left if limits[i] <= 2 * min(limits[j] for j in left)]
+        shortest = min(left, key=limits.__getitem__)
+        group = [i for i in left if tasks[i].env.players == tasks[shortest].env.players]
+        group = [i for i in group if limits[i] <= 2 * limits[shortest]]
         own, cases = [tasks[i] for i in group], [held_out[i] for i in group]
         played = _side_by_side(own, player, key, size, block, episodes, cases)
         found |= zip(group, played, strict=True)
@@ -94,7 +96,7 @@ def _side_by_side(
 ) -> list[Evaluation]:
     algorithm, numbers = player.algorithm, block * size + jnp.arange(size)
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.append(0, 1 + numbers))
-    rows = [size * task.env.players for task in tasks]
+    rows = size * tasks[0].env.players
 
     def start(task: Task, own: Any) -> Any:
         if own is not None:
@@ -116,11 +118,13 @@ def _side_by_side(
             jax.random.fold_in(keys[0], block * _KEYS_PER_BLOCK + time), 1 + size
         )
         seated = [Seats(task.env).rows(batch) for task, batch in zip(tasks, batches, strict=True)]
-        obs, mask = over_levels(algorithm.observe, tasks, seated)
-        actions, carry = contract.act(
-            algorithm, player.weights, carry, obs, mask, now[0], player.greedy
-        )
-        each = zip(tasks, batches, split(actions, rows), strict=True)
+        seen = over_levels(algorithm.observe, tasks, seated)
+
+        def act(carry: Any, obs: Any, mask: Array) -> tuple[Array, Any]:
+            return contract.act(algorithm, player.weights, carry, obs, mask, now[0], player.greedy)
+
+        actions, carry = _for_each_level(act, len(tasks), carry, *seen)
+        each = zip(tasks, batches, split(actions, [rows] * len(tasks)), strict=True)
         first = actions[: tasks[0].env.players].reshape(tasks[0].env.action_shape)
         return [advance(*own, now[1:]) for own in each], carry, (first, jax.random.key_data(now[1]))
 
@@ -139,7 +143,7 @@ def _side_by_side(
         return anywhere(join([level.running for level in loop[1]]))
 
     time, counted = jnp.int32(0), numbers < episodes
-    starts, carry = list(map(start, tasks, held_out)), algorithm.initial_carry(sum(rows))
+    starts, carry = list(map(start, tasks, held_out)), algorithm.initial_carry(rows * len(tasks))
     steps, _, first = jax.eval_shape(step, time, starts, carry)
     blank = (jnp.zeros((MAX_REPLAY_STEPS, *part.shape), part.dtype) for part in first)
     replay = Replay(jax.tree.map(lambda leaf: leaf[0], starts[0]), next(blank), next(blank), time)
@@ -154,6 +158,14 @@ def _side_by_side(
         late = None if unscored is None else task.env.settle(unscored, counted)
         found.append(Evaluation(EpisodeSums.over(counted, level.totals), late))
     return [found[0]._replace(replay=replay), *found[1:]]
+
+
+def _for_each_level(function: Callable[..., Any], levels: int, *batches: Any) -> Any:
+    """Return the function of each level's equal share of the batches, joined again."""
+    if levels == 1:
+        return function(*batches)
+    shares = jax.tree.map(lambda a: a.reshape(levels, len(a) // levels, *a.shape[1:]), batches)
+    return jax.tree.map(lambda a: jax.lax.collapse(a, 0, 2), jax.vmap(function)(*shares))
 
 
 def _after(level: _Level, batch: Any, ended: Array, added: Any, read: Any) -> _Level:

@@ -50,6 +50,7 @@ def on_level(agent, *more):
 )
 def test_every_algorithm_learns_by_its_rate_and_acts_legally(agent):
     rates = "members.grid.agent.lr=[0.01,0]"
+    agent += " agent.epsilon_end=0.01" * (agent == "dqn")  # the score is that of training
     with jax.debug_key_reuse(True):
         algorithm, state, sums = trained(Toy(), 100, *f"agent={agent}".split(), rates)
     (episodes,) = sums.episodes

@@ -29,6 +29,7 @@ jax.monitoring.register_event_duration_secs_listener(
 atexit.register(lambda: print(json.dumps(lowered)))
 main()
 """
+TRIFLES = ("jit(qr)", "jit(stage)", "jit(_threefry_seed)")  # of one operation each
 TIME_COST = "level=file level.path=mine.yaml reward=time_cost agent=random eval.episodes=1"
 
 
@@ -49,7 +50,7 @@ def command(tmp_path):
         said = subprocess.check_output(
             [sys.executable, "script.py", *words], cwd=tmp_path, env=variables | more, text=True
         )
-        return [name for name in json.loads(said.splitlines()[-1]) if "qr" not in name]
+        return [name for name in json.loads(said.splitlines()[-1]) if name not in TRIFLES]
 
     return run
 

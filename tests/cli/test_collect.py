@@ -76,8 +76,8 @@ def test_recordings_are_shown_as_the_settings_say(capsys):
     Recording.from_actions(env, params, start, [Action.FACE_LEFT, Action.MINE]).save("won.npz")
     Recording.from_actions(env, params, start, [Action.FACE_LEFT]).save("left.npz")
     level = "won.npz left.npz level=file level.path=mine.yaml"
-    won, left = collected(f"{level} reward=sparse observation=x_ray_global")
-    assert won.observations.shape == (3, 2 * 10 + 81) and won.rewards.tolist() == [0, 1]
+    won, left = collected(f"{level} reward=sparse observation=x_ray_global observation.targets=1")
+    assert won.observations.shape == (3, 2 * 10 + 81 + 10) and won.rewards.tolist() == [0, 1]
     assert (won.terminations.tolist(), won.truncations.any()) == ([False, True], False)
     assert (left.terminations.tolist(), left.truncations.tolist()) == ([False], [True])
     with pytest.raises(SystemExit):
@@ -108,6 +108,7 @@ def test_a_spec_in_format_1_still_opens():
         ("level=mining agent=random --episodes 0 --out a-v0", "--episodes must be"),
         ("level=mining agent=random --best --out a-v0", "--best has no meaning"),
         ("level=team_mining agent=random --out a-v0", "one player's"),
+        ("level=mining agent=random --greedy --out a-v0", "--greedy has no meaning"),
         ("nowhere --out a-v0", "is no file"),
     ],
 )

@@ -65,3 +65,14 @@ def test_environments_that_may_act_differently_are_not_equal():
     ]
     assert env == factoriax.make("mining")[0]
     assert len({env, *others}) == 1 + len(others)
+
+
+class Doubled(factoriax.Wrapper):
+    def observe(self, state, params):
+        return 2 * self.env.observe(state, params)
+
+
+def test_a_users_wrapper_equals_its_copies_and_no_other():
+    env = Doubled(factoriax.make("mining")[0])
+    assert env == copy.deepcopy(env) == pickle.loads(pickle.dumps(env)) != Doubled(env.env)
+    assert factoriax.SkillEnv(env) == factoriax.SkillEnv(copy.deepcopy(env))

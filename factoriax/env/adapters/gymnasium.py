@@ -12,6 +12,7 @@ from gymnasium.envs.registration import WrapperSpec
 
 from factoriax import LEVELS, Environment, Level
 from factoriax.compiling import compiled_method
+from factoriax.engine import EnvParams
 from factoriax.engine.observations import rgb
 from factoriax.env.adapters import gymnasium_common as common
 from factoriax.env.adapters.gymnasium_vector import GymnasiumVectorEnv
@@ -74,7 +75,8 @@ class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
         return obs, {"action_mask": self._mask.astype(np.int8)}
 
     def _settings(self) -> Any:
-        if self._packed[0] is not self.params:
+        # Ours are frozen. Another game's may have been changed in place.
+        if self._packed[0] is not self.params or not isinstance(self.params, EnvParams):
             self._packed = self.params, pack(self.params)
         return self._packed[1]
 
