@@ -11,15 +11,22 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
+import jax.numpy as jnp
 import numpy as np
 
 import factoriax.env.adapters.gymnasium  # noqa: F401 - it registers the levels
+from factoriax.engine.observations import local_superficial
 from factoriax.host.hardware import cores, describe_hardware
 from measuring.results import results_writer
 
 LEVEL, ENVS = "go_to_machine", 64
-OPTIONS: dict[str, Any] = {"radius": 4}
-STEPS, DUMMY_STEPS = 1_000_000, 30_000
+STEPS, DUMMY_STEPS = 200_000, 20_000
+
+
+def view(state: Any, params: Any, player_idx: Any) -> Any:
+    """Two planes around the player: the machines, and the mission's target."""
+    machine = local_superficial(state, params, player_idx, radius=4)[81:162]
+    return jnp.float32(jnp.hstack([machine > 0, jnp.rint(10 * machine) == state.mission[0]]))
 
 
 def _single(level: str, steps: int = 5000) -> float:
@@ -91,8 +98,8 @@ def main() -> None:
 
         from factoriax.env.adapters.sb3 import SB3VecEnv
 
-        singles = [lambda: gymnasium.make(f"factoriax/{LEVEL}-v0", **OPTIONS)] * ENVS
-        found["SB3VecEnv"] = _sb3(SB3VecEnv(LEVEL, ENVS, **OPTIONS), STEPS)
+        singles = [lambda: gymnasium.make(f"factoriax/{LEVEL}-v0", observation=view)] * ENVS
+        found["SB3VecEnv"] = _sb3(SB3VecEnv(LEVEL, ENVS, observation=view), STEPS)
         found["DummyVecEnv"] = _sb3(DummyVecEnv(singles), DUMMY_STEPS)
     save({"format_version": 1, "adapters": found, "hardware": describe_hardware(cores())})
     print(found)
