@@ -69,7 +69,7 @@ def start_two(*arguments, each=((), ())):
 @pytest.mark.parametrize(
     ("program", "kills"),
     [
-        pytest.param([*TOY, "agent=ppo_gru"], 1, id="toy"),
+        pytest.param([*TOY, "agent=ppo_gru"], 1, marks=[slow, pytest.mark.guard], id="toy"),
         pytest.param([*REAL, "agent=ppo"], 5, marks=slow, id="mlp"),
         pytest.param([*REAL, "agent=ppo_gru"], 5, marks=[slow, pytest.mark.guard], id="gru"),
     ],

@@ -94,6 +94,8 @@ def test_achievement_weights_are_set_by_id():
     assert env.reward_space(params).high == 24 + 10
 
 
+@pytest.mark.slow
+@pytest.mark.guard
 def test_a_run_in_format_1_still_plays_and_resumes(tmp_path, capsys):
     main(["eval", str(SAMPLE), "--json", "--best", "--episodes", "32"])
     assert json.loads(capsys.readouterr().out)["score"] > 20

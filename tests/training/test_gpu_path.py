@@ -90,10 +90,9 @@ def test_a_step_never_waits_under_any_registered_reward():
     assert waits_in_a_step(env) == 0
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["deposit_into_pallets", pytest.param("assembler_production", marks=slow)],
-)
+@pytest.mark.slow
+@pytest.mark.guard
+@pytest.mark.parametrize("name", ["deposit_into_pallets", "assembler_production"])
 def test_random_play_goes_as_on_a_cpu_across_resets(name):
     env = FactoriaxEnv(name, reward_fn="shaped", obs="x_ray_global")
     envs, params = VectorEnv(env, 16), env.default_params.replace(max_timesteps=np.int32(60))
