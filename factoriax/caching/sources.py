@@ -25,7 +25,7 @@ def _package_folders() -> tuple[str, ...]:
     return str(Path(__file__).parents[1]), *((agents and agents.submodule_search_locations) or ())
 
 
-_FOLDERS = _package_folders()
+_FOLDERS = tuple(folder + os.sep for folder in _package_folders())
 _OURS = sorted(
     _stamp(Path(parent, name))
     for folder in _FOLDERS

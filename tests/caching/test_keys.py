@@ -1,16 +1,19 @@
 """What a kept program's key covers, and what it leaves out."""
 
 import os
+import sys
+import types
 import zlib
 
 import jax
 import numpy as np
 import pytest
 
+import factoriax
 from factoriax.building.algorithms import bound
 from factoriax.building.members import hyperparameters_of
 from factoriax.building.planning import planned
-from factoriax.caching import store
+from factoriax.caching import sources, store
 from factoriax.caching.description import digest
 from factoriax.caching.programs import staged
 from factoriax.compiling import QUICK
@@ -135,3 +138,10 @@ def test_the_entries_used_longest_ago_make_room(folder, monkeypatch):
         os.utime(folder / name, (1000 - age, 1000 - age))
     with store.keeping():
         assert sorted(path.name for path in folder.iterdir()) == ["a", "b"]
+
+
+def test_a_users_file_counts_though_its_path_begins_as_our_packages_does(monkeypatch):
+    file = f"{factoriax.__path__[0]}_patches.py"
+    monkeypatch.setitem(sys.modules, "patches", types.SimpleNamespace(__file__=file))
+    monkeypatch.setattr(sources, "_OTHERS", {})
+    assert file in repr(sources.running_code())
