@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
         count, episodes = _played(args, config, player)
         source = player.algorithm.name + (f", with {args.random} random" if args.random else "")
     spec = environment.spec_of(spelled_out(config, build_tasks(config)))
-    _, steps = writing.write(args.out, spec, _shown(episodes, count), source)
+    steps = writing.write(args.out, spec, _shown(episodes, count), source)
     print(f"Saved {args.out}: {count:,} episodes and {steps:,} steps, in {place}")
 
 

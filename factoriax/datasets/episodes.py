@@ -19,6 +19,7 @@ from factoriax.engine.batching import choose
 from factoriax.env.adapters.gymnasium_common import advance, draw_key
 from factoriax.env.base import Outcome
 from factoriax.errors import InputError
+from factoriax.search.batches import joined, rows_of
 from factoriax.training import contract
 from factoriax.training.evaluation import Player
 from factoriax.training.tasks import Task, observation_and_mask
@@ -62,10 +63,10 @@ class Collector:
                 loop, steps = self._play(loop)
                 chunks.append(steps := jax.device_get(steps))
                 running &= ~(steps.outcome.terminated | steps.outcome.truncated).any(axis=0)
+            start = jax.device_get(start)
             for index, own_seed in enumerate(seeds[: count - first]):
                 own = [jax.tree.map(itemgetter(np.s_[:, index]), chunk) for chunk in chunks]
-                begun = jax.tree.map(itemgetter(index), jax.device_get(start))
-                yield _episode(begun, _joined(own), own_seed)
+                yield _episode(rows_of(start, index), joined(own), own_seed)
 
     @compiled_method
     def _begin(self, keys: Array) -> Any:
@@ -100,6 +101,7 @@ def replayer(task: Task) -> Callable[[Recording, str], EpisodeBuffer]:
         raise InputError(
             "A recording has a level's own actions: no skills, wrapped steps or factory."
         )
+    shapes = jax.tree.map(np.shape, env.unwrapped.shapes(params)[1])
 
     @jax.jit
     def play(state: Any, actions: Array) -> Any:
@@ -110,8 +112,7 @@ def replayer(task: Task) -> Callable[[Recording, str], EpisodeBuffer]:
         return jax.lax.scan(one_step, state, actions)
 
     def episode(recording: Recording, name: str) -> EpisodeBuffer:
-        count, own = len(recording), env.unwrapped.shapes(params)[1]
-        like = jax.tree.map(np.shape, recording.start) == jax.tree.map(np.shape, own)
+        count, like = len(recording), jax.tree.map(np.shape, recording.start) == shapes
         if not count or recording.actions.ndim > 1:
             raise InputError(f"{name} is no episode of one player: it is empty, or a team's.")
         if recording.level != env.name or not like or not _same_rules(recording.params, params):
@@ -124,7 +125,7 @@ def replayer(task: Task) -> Callable[[Recording, str], EpisodeBuffer]:
         for actions in np.pad(recording.actions, (0, -count % _CHUNK)).reshape(-1, _CHUNK):
             state, steps = play(state, actions.astype(np.int32))
             chunks.append(jax.device_get(steps))
-        steps = jax.tree.map(itemgetter(slice(count)), _joined(chunks))
+        steps = jax.tree.map(itemgetter(slice(count)), joined(chunks))
         steps.outcome.truncated[-1] = not steps.outcome.terminated[-1]  # the player may have left
         start = jax.device_get(observation_and_mask(env, first, params))
         return _episode(start, steps, None)
@@ -137,11 +138,6 @@ def _same_rules(recorded: Any, own: Any) -> bool:
     names = [f.name for f in dataclasses.fields(own) if not f.name.startswith("_")]
     rules = set(names) - {"discount", "bootstrap_time_limit"}
     return all(getattr(recorded, name) == getattr(own, name) for name in rules)
-
-
-def _joined(chunks: list[_Steps]) -> _Steps:
-    joined: _Steps = jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
-    return joined
 
 
 def _episode(start: tuple[Any, Any], steps: _Steps, seed: int | None) -> EpisodeBuffer:

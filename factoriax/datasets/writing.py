@@ -29,18 +29,16 @@ def place_of(name: str) -> Path:
     return path
 
 
-def write(
-    name: str, spec: EnvSpec, episodes: Iterable[EpisodeBuffer], source: str
-) -> tuple[int, int]:
-    """Return the numbers of episodes and of steps. `source` says who played."""
+def write(name: str, spec: EnvSpec, episodes: Iterable[EpisodeBuffer], source: str) -> int:
+    """Return the number of steps. `source` says who played."""
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=get_dataset_path()) as scratch:
         (draft := Path(scratch, "dataset")).mkdir()
         storage = MinariStorage.new(draft / "data", env_spec=spec, jpeg_encoding=False)
         about = {"dataset_id": name, "minari_version": minari.__version__, "algorithm_name": source}
         storage.update_metadata(about | {"requirements": ["factoriax-train"]})
         storage.update_episodes(episodes)
-        totals = storage.total_episodes, storage.total_steps
+        steps = int(storage.total_steps)
         if (namespace := parse_dataset_id(name)[0]) and namespace not in list_local_namespaces():
             create_namespace(namespace)
         draft.rename(place_of(name))
-    return totals
+    return steps

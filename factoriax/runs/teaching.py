@@ -11,7 +11,7 @@ from factoriax.config.schema import SearchConfig
 from factoriax.host.background import in_background, result_of
 from factoriax.host.process import say
 from factoriax.runs.progress import Progress
-from factoriax.search.batches import rows_of, stacked
+from factoriax.search.batches import joined, rows_of, stacked
 from factoriax.search.plans import Node
 from factoriax.storage.folder import Row
 from factoriax.teachers import Teacher, teacher_of
@@ -43,7 +43,7 @@ def teach(population: Population, progress: Progress, settings: SearchConfig) ->
             before = StartsState(own.starts_per_env[level], own.starts[level])
             starts.append(algorithm.starts.along(before, solutions.stages).per_env)
             shown += [_demonstrations(observers[level], solutions, size)] if size else []
-        demonstrations = _joined(shown) if shown else None
+        demonstrations = joined(shown) if shown else None
         if demonstrations and not algorithm.demonstration_length:
             demonstrations = demonstrations._replace(ended=None)
         members.append(own.replace(starts_per_env=tuple(starts), demonstrations=demonstrations))
@@ -86,10 +86,6 @@ def _demonstrations(observe: Any, solutions: Solutions, size: int) -> Demonstrat
     """Return so many of their steps, which go round if there are fewer."""
     count = len(solutions.actions)
     blocks = np.resize(np.arange(count), (-(-count // _BLOCK), _BLOCK))
-    obs, mask = _joined([observe(rows_of(solutions.states, block)) for block in blocks])
+    obs, mask = joined([observe(rows_of(solutions.states, block)) for block in blocks])
     taken: Any = solutions.actions, solutions.ended
     return rows_of(Demonstrations(obs, mask, *taken), np.arange(size) % count)
-
-
-def _joined(parts: list[Any]) -> Any:
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)

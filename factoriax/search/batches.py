@@ -20,6 +20,11 @@ def rows_of(batch: T, index: Any) -> T:
     return jax.tree.map(lambda array: array[index], batch)
 
 
+def joined(batches: Sequence[T]) -> T:
+    whole: T = jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
+    return whole
+
+
 def stacked(items: Sequence[T]) -> T:
     return jax.tree.map(lambda *arrays: np.stack(arrays), *items)
 
