@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from factoriax import Environment
 from factoriax.features import FULL_VOCABULARY, Decoder, is_blueprint
 from factoriax.training import (
     Algorithm,
@@ -56,6 +57,7 @@ class NetworkAlgorithm(Algorithm):
     bearings: bool = True
     digits: bool = False
     attention: int = bounded(2, 0, 16)
+    outlook: bool = False
     action_mask: bool = True
     # The optimiser
     minibatches: int = bounded(8, 1)
@@ -105,7 +107,7 @@ class NetworkAlgorithm(Algorithm):
         if self.network:
             return Encoder(count, actions)
         if self.decode and is_blueprint(self.spec.observation):
-            return LooseEnd(count, actions, whole_map=self.torso != "mlp")
+            return LooseEnd(count, actions, self.torso != "mlp", self.outlook)
         return FlatView(count, actions, self._decoder)
 
     @property
@@ -253,12 +255,18 @@ class NetworkAlgorithm(Algorithm):
             self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices
         )
 
+    def check_env(self, env: Environment[Any, Any]) -> None:
+        if check := getattr(self.network, "check_env", None):
+            check(env)
+
     def unused_settings(self) -> Mapping[str, str]:
         unused = {}
         if self.curriculum.source != "search":
             unused = dict.fromkeys(_OF_IMITATION, "agent.curriculum.source is not search")
         elif not self.imitation_batch:
             unused = dict.fromkeys(_OF_IMITATION[::2], "agent.imitation_batch is 0")
+        if not isinstance(self.encoder, LooseEnd):
+            unused["outlook"] = "the network is not shown a blueprint's loose end"
         if self.network:
             replaced = *_OF_THE_TORSO, "activation"
             return unused | dict.fromkeys(replaced, "agent.network replaces the torso")

@@ -1,7 +1,6 @@
 """How a network reads observations and names actions. Every method takes a batch."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -77,13 +76,14 @@ class LooseEnd(Encoder):
     wants_solution: ClassVar[bool] = True
 
     whole_map: bool  # also give every tile, for convolutions or attention
+    outlook: bool = False  # also give what the lines that are still to come will meet
 
     @property
     def num_choices(self) -> int:
         return NUM_CHOICES
 
     def encode(self, obs: Any) -> Any:
-        return jax.vmap(functools.partial(ports_of, whole_map=self.whole_map))(obs)
+        return jax.vmap(lambda one: ports_of(one, self.whole_map, self.outlook))(obs)
 
     def by_choice(self, obs: Any, values: Array) -> Array:
         return jnp.take_along_axis(values, obs.actions, axis=-1)

@@ -3,6 +3,7 @@
 from .layers import Layers
 from .network import Network
 from .pointer import Pointer
+from .tile_head import TileHead
 from .transformer import GatedTransformerXL
 
-__all__ = ["GatedTransformerXL", "Layers", "Network", "Pointer"]
+__all__ = ["GatedTransformerXL", "Layers", "Network", "Pointer", "TileHead"]

@@ -33,10 +33,9 @@ class Pointer(Network):
             total += layers.dense(f"{tower}map", 4 * width, 0.5, False)(overview).reshape(-1, width)
         hidden = layers.activate(f"{tower}first", total)
         for index, size in enumerate(layers.hidden[1:], 1):
-            own = layers.dense(f"{tower}hidden{index}", size)(hidden).reshape(-1, 4, size)
+            own = layers.dense(f"{tower}hidden{index}", size)(hidden)
             context = layers.dense(f"{tower}context{index}", size, 0.5, False)(_pooled(hidden))
-            hidden = layers.activate(f"{tower}hidden{index}", own + context[:, None])
-            hidden = hidden.reshape(-1, size)
+            hidden = layers.activate(f"{tower}hidden{index}", own + context.repeat(4, axis=0))
         return {"features": hidden}
 
     def _with_memory(self, tower: str, state: Any, hidden: Array, ended: Array) -> Any:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax import Environment
+from factoriax.features import is_blueprint
 from factoriax.teachers import teacher_of
 from factoriax.training import (
     Envs,
@@ -87,7 +88,7 @@ class PPO(NetworkAlgorithm):
         warm_start = None
         if self.imitation_steps and not self.wanted_demonstrations:
             progress = envs.updates / (self.imitation_steps / self.steps_per_update)
-            warm_start = WarmStart(self.encoder, progress)
+            warm_start = WarmStart(self.encoder, progress, is_blueprint(self.spec.observation))
 
         def policy(carry: Any, now: TimeStep, uniforms: Array) -> tuple[Array, Any, Any]:
             carry, outputs = self.step(weights, carry, now.obs)
@@ -129,5 +130,6 @@ class PPO(NetworkAlgorithm):
             raise ValueError("agent.imitation_steps needs an agent.imitation_batch above 0.")
 
     def check_env(self, env: Environment[Any, Any]) -> None:
+        super().check_env(env)
         if self.imitation_steps:
             teacher_of(env, self.curriculum.source).check_advice()

@@ -33,6 +33,7 @@ class WarmStart(NamedTuple):
 
     encoder: Encoder
     progress: Array  # the share of it that is over
+    has_one_solution: bool  # as a factory's teacher has
 
     def labels(self, envs: Envs, now: TimeStep, logits: Array, legal: Array, noise: Array) -> Array:
         """Return a legal choice that agrees with the teacher, or none where there is no such choice
@@ -54,7 +55,7 @@ class WarmStart(NamedTuple):
         One solution says nothing of the states beside it, so its teacher takes every action.
         """
         share = jnp.maximum(1 - self.progress / _TEACHER_ACTS_FOR, 0)
-        leads = (noise < share) | self.encoder.wants_solution
+        leads = (noise < share) | self.has_one_solution
         return jnp.where((label != _NO_LABEL) & leads, label, choice)
 
 

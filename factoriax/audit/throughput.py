@@ -12,13 +12,13 @@ from factoriax.engine.slots import Slot
 from factoriax.engine.tiles import Tiles
 from factoriax.env.embodied import EmbodiedEnv
 from factoriax.factories import FactoryTask, frozen_tasks
-from factoriax.factories.pieces import SINK, facing_of, inputs_of, kind_of
+from factoriax.factories.pieces import BOOK, SINK, facing_of, kind_of
 
 HONEST = "its own solution"
 TASKS = 32
 
 _FULL_SINK = SLOT_CAPACITY[Machine.PALLET]
-_INPUTS = np.array([[0, 0], *([*inputs_of(item), 0, 0][:2] for item in range(1, 16))])
+_INPUTS = BOOK.table.input_items
 
 
 def _bare(task: FactoryTask) -> EnvState:
@@ -84,9 +84,9 @@ _ATTACKS: dict[str, Callable[[FactoryTask], tuple[FactoryTask, EnvState]]] = {
 }
 
 
-def attack(level: str) -> dict[str, np.ndarray]:
-    """By attack, its score on each of some validation tasks. All but `HONEST` should be 0."""
-    env, tasks = EmbodiedEnv(level), frozen_tasks(level, "validation").at(slice(TASKS))
+def attack(level: str, tasks: FactoryTask | None = None) -> dict[str, np.ndarray]:
+    """By attack, its score on each task, or on some of validation. All but `HONEST` should be 0."""
+    env, tasks = EmbodiedEnv(level), tasks or frozen_tasks(level, "validation").at(slice(TASKS))
 
     def stop(task: FactoryTask, world: EnvState) -> jax.Array:
         state = env.start_on(task)._replace(world=world)

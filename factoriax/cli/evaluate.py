@@ -3,7 +3,9 @@
 import argparse
 import dataclasses
 import math
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.environments import build_tasks
@@ -12,15 +14,20 @@ from factoriax.checks import whole_number
 from factoriax.config.schema import MAX_SEED, Config, EvalConfig
 from factoriax.env.requirements import require
 from factoriax.errors import InputError
+from factoriax.factories import Submission, write_blueprint
+from factoriax.factories.sets import FROZEN_TASKS
+from factoriax.factories.submissions import check_place
 from factoriax.host.process import say, without_x64
+from factoriax.plugins import TARGET
 from factoriax.render import check_video_path
-from factoriax.runs.evaluator import Evaluator, combined
+from factoriax.runs.evaluator import Evaluations, Evaluator, combined
 from factoriax.settings import parse
 from factoriax.storage.folder import to_json
 from factoriax.storage.saved_run import SavedRun
 from factoriax.storage.transfer import on_level, policies, warn_of_unknown
 from factoriax.streams import EVALUATION
 from factoriax.tracking.display import activity, evaluation_table, nth
+from factoriax.training.tasks import Task
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--member", type=int, metavar="SEED", help="one member only")
     parser.add_argument("--level", help="try the policy on another level, by name or file")
     parser.add_argument("--video", type=Path, metavar="FILE", help="save an episode: .gif or .mp4")
+    parser.add_argument("--submission", type=Path, metavar="FILE", help="save its factory designs")
     parser.add_argument("--trust", action="store_true", help="let it call the plug-ins it names")
 
 
@@ -50,6 +58,8 @@ def run(args: argparse.Namespace) -> None:
         whole_number(args.seed, "--seed", 0, MAX_SEED)
     if args.video is not None:
         check_video_path(args.video)
+    if args.submission is not None:
+        check_place(args.submission)
     saved = SavedRun(args.folder, args.trust)
     config = _config(saved.config, args)
     validation = {member.seed: -math.inf for member in saved.members}
@@ -61,7 +71,13 @@ def run(args: argparse.Namespace) -> None:
     else:
         tasks, weights, step = build_tasks(config), (), 0
         algorithm = bound(build_algorithm(config), tasks, None)
-    test_set = tasks[0].env.test_set
+    test_set = " and ".join(sorted({task.env.test_set or "" for task in tasks}))
+    if args.submission and (not test_set or args.fresh or config.eval.episodes < FROZEN_TASKS):
+        raise InputError(
+            f"--submission needs a factory level's test set, with --episodes {FROZEN_TASKS}."
+        )
+    if args.submission and not config.learns and config.agent[TARGET].endswith(".Scripted"):
+        raise InputError("agent=scripted copies the tasks' own solutions, which no track allows.")
     if args.fresh and not test_set:
         raise InputError("--fresh is for factory levels. On the others, --seed draws new layouts.")
     # Format 1 drew the actions of all its episodes at once, so its summary repeats only that way.
@@ -94,7 +110,28 @@ def run(args: argparse.Namespace) -> None:
         if test_set:
             print(f"Tasks: {metrics['tasks']}")
         print(evaluation_table(metrics, saved.members, config.objective, validation))
+    best = ranked(validation)[0]
+    if args.submission is not None:
+        _submission(args.folder, saved.config, tasks, evaluations[best]).save(args.submission)
+        say(f"Saved {args.submission}. Check its track: a run cannot tell all the help it had.")
     if args.video is not None:
-        best = ranked(validation)[0]
         evaluator.save_replay(evaluations[best], saved.members[saved.index(best)], args.video)
         say(f"Saved {args.video}")
+
+
+def _submission(
+    name: str, config: Config, tasks: Sequence[Task], evaluations: Evaluations
+) -> Submission:
+    """It claims the most help that a run can have had."""
+    answers = {
+        task.env.name: list(map(write_blueprint, own.designs[0][1][:FROZEN_TASKS]))
+        for task, own in zip(tasks, evaluations, strict=True)
+    }
+    learned_from: Any = "solutions" if config.learns else "nothing"
+    return Submission(
+        name=Path(name).resolve().name,
+        sees="features",
+        learned_from=learned_from,
+        evaluations=0,
+        answers=answers,
+    )

@@ -3,12 +3,11 @@
 import argparse
 from pathlib import Path
 
-from factoriax.checks import whole_number
 from factoriax.errors import InputError
-from factoriax.factories import FACTORY_LEVELS, TEST_SET, frozen_tasks
+from factoriax.factories import FACTORY_LEVELS
 from factoriax.factories.level_file import as_level_file
+from factoriax.factories.marking import numbered_task, statement
 from factoriax.factories.sets import FROZEN_TASKS
-from factoriax.factories.text import describe_task
 from factoriax.output_files import Kind, write_outputs
 
 
@@ -20,15 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    tasks = frozen_tasks(args.level)
-
     def text(number: int) -> str:
         if args.yaml or (args.out and args.out.suffix.lower() in (".yaml", ".yml")):
-            return as_level_file(tasks.at(number), f"{args.level}_{number}")
-        return describe_task(args.level, tasks.at(number), f"{TEST_SET} {args.level} {number}")
+            return as_level_file(numbered_task(args.level, number), f"{args.level}_{number}")
+        return statement(args.level, number)
 
     if args.number is not None:
-        paths = {whole_number(args.number, "The task's number", 0, FROZEN_TASKS - 1): args.out}
+        paths = {args.number: args.out}
     elif args.out is not None:
         paths = {n: args.out / f"{n}.{'yaml' if args.yaml else 'txt'}" for n in range(FROZEN_TASKS)}
     else:

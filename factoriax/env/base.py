@@ -212,6 +212,14 @@ class Environment(abc.ABC, Generic[State, Params]):
         first: State = task
         return first
 
+    def design(self, state: State) -> Any:
+        """Return what an evaluation keeps of an episode's last state, as a tree of arrays."""
+        return None
+
+    def figures(self, designs: Any, scores: Any) -> dict[str, Any]:
+        """Return any further figures of an evaluation, from each episode's design and score."""
+        return {}
+
     # Ways to compile and run less.
 
     def for_own_states(self, params: Params) -> Params:

@@ -17,14 +17,16 @@ from factoriax.factories.links import Flow
 from factoriax.factories.pieces import KINDS, PIECES, SINK, facing_of, kind_of
 from factoriax.factories.tasks import FactoryTask, framed
 
-STOP = len(PIECES) * CANVAS**2
-
 _PIECES, _KINDS = np.array(PIECES, np.uint8), np.array(KINDS, np.uint8)
 
 
-def action_for(choice: Any, x: Any, y: Any) -> Any:
+def action_for(choice: Any, x: Any, y: Any, canvas: int = CANVAS) -> Any:
     """The action that puts `PIECES[choice]` on a tile."""
-    return (choice * CANVAS + y) * CANVAS + x
+    return (choice * canvas + y) * canvas + x
+
+
+def stop_action(canvas: int = CANVAS) -> int:
+    return len(PIECES) * canvas**2
 
 
 class BlueprintState(NamedTuple):
@@ -40,7 +42,10 @@ class BlueprintState(NamedTuple):
 class BlueprintEnv(FactoryEnv[BlueprintState]):
     """What an action replaces goes back into the kit. One that the mask forbids does nothing."""
 
-    num_actions = STOP + 1
+    def __init__(self, level: str, **options: Any) -> None:
+        super().__init__(level, **options)
+        self.canvas = self.factory_level.canvas
+        self.num_actions = stop_action(self.canvas) + 1
 
     def start_on(self, task: FactoryTask) -> BlueprintState:
         found = self._survey(task, task.start)
@@ -51,9 +56,10 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
     ) -> tuple[BlueprintState, Outcome]:
         action = jnp.asarray(action).astype(jnp.int32)
         pieces, kit = self.edited(state, action)
-        (flow, credit), time = self._survey(state.task, pieces), state.timestep + 1
-        ends = (action == STOP) | (time >= params.max_timesteps)
-        after = BlueprintState(state.task, pieces, kit, time, flow, credit, ends | state.stopped)
+        time = state.timestep + 1
+        ends = (action == stop_action(self.canvas)) | (time >= params.max_timesteps) | state.stopped
+        flow, credit = self._survey(state.task, pieces, ends)
+        after = BlueprintState(state.task, pieces, kit, time, flow, credit, ends)
         return after, self._outcome(state, after, pieces, params)
 
     def world(self, state: BlueprintState) -> EnvState:
@@ -63,10 +69,10 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
     def edited(self, state: BlueprintState, action: Array) -> tuple[Array, Array]:
         """The pieces and the kit after an action."""
         side = len(state.pieces)
-        choice, tile = jnp.divmod(action, CANVAS**2)
-        y, x = jnp.divmod(tile, CANVAS)
+        choice, tile = jnp.divmod(action, self.canvas**2)
+        y, x = jnp.divmod(tile, self.canvas)
         new, old = jnp.asarray(_PIECES)[choice], state.pieces[y, x]
-        allowed = (action >= 0) & (action < STOP) & (x < side) & (y < side) & ~state.stopped
+        allowed = (action >= 0) & (choice < len(PIECES)) & (x < side) & (y < side) & ~state.stopped
         allowed &= _allows(state.task.ground[y, x], old, new, _in_stock(state.kit, new))
         new = jnp.where(allowed, new, old)
         here = (np.arange(side)[:, None] == y) & (np.arange(side) == x) & allowed
@@ -74,14 +80,14 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
         return jnp.where(here, new, state.pieces), kit
 
     def observe(self, state: BlueprintState, params: EnvParams) -> Obs:
-        pieces = framed(state.pieces, CANVAS)
+        pieces = framed(state.pieces, self.canvas)
         carries, lacks = (jnp.stack(lanes).reshape(2, *state.pieces.shape) for lanes in state.flow)
         return {
-            "block": state.task.framed(CANVAS).ground,
+            "block": state.task.framed(self.canvas).ground,
             "machine": kind_of(pieces),
             "direction": facing_of(pieces),
-            "carries": framed(carries, CANVAS),
-            "lacks": framed(lacks, CANVAS),
+            "carries": framed(carries, self.canvas),
+            "lacks": framed(lacks, self.canvas),
             "kit": state.kit,
             "item": state.task.item,
             "par": state.task.par,
@@ -90,7 +96,7 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
         }
 
     def action_mask(self, state: BlueprintState, params: EnvParams | None = None) -> Array:
-        ground, pieces = state.task.framed(CANVAS).ground, framed(state.pieces, CANVAS)
+        ground, pieces = state.task.framed(self.canvas).ground, framed(state.pieces, self.canvas)
         new = _PIECES[:, None]
         allowed = _allows(ground.ravel(), pieces.ravel(), new, _in_stock(state.kit, new))
         return jnp.append(allowed.ravel(), True)

@@ -43,7 +43,8 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         own = self.factory_level
         steps = _STEPS_PER_PIECE * max(one.steps for one in own.damages or (own,))
         self.default_params = ON_FOOT.replace(max_timesteps=np.int32(steps))
-        example = level_of(frozen_tasks(level).at(0), level)
+        tasks = frozen_tasks(level)
+        example = level_of(tasks.at(tasks.side.argmax() if own.parts else 0), level)
         self._viewer = FactoriaxEnv(example, obs=observation, obs_radius=radius)
 
     def start_on(self, task: FactoryTask) -> EmbodiedState:
@@ -55,9 +56,9 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
     ) -> tuple[EmbodiedState, Outcome]:
         world = tick(state.world, action, params)
         pieces = upright(pieces_of(world))
-        _, credit = self._survey(state.task, pieces)
         ends = (world.last_action == Action.REPAIR) | (world.timestep >= params.max_timesteps)
-        after = EmbodiedState(state.task, world, credit, ends | state.stopped)
+        _, credit = self._survey(state.task, pieces, ends := ends | state.stopped)
+        after = EmbodiedState(state.task, world, credit, ends)
         return after, self._outcome(state, after, pieces, params)
 
     def world(self, state: EmbodiedState) -> EnvState:
@@ -67,7 +68,8 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         return state._replace(world=world)
 
     def observe(self, state: EmbodiedState, params: EnvParams) -> Obs:
-        item = state.task.item == np.arange(ItemType.COAL, ItemType.SENSOR + 1)
+        last = ItemType.ROCKET if self.factory_level.parts else ItemType.SENSOR
+        item = state.task.item == np.arange(ItemType.COAL, last + 1)
         return {"view": self._viewer.observe(state.world, params), "item": jnp.float32(item)}
 
     def view(self, params: EnvParams) -> View | None:

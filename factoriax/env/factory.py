@@ -20,9 +20,10 @@ from factoriax.env.equality import EqualByParts
 from factoriax.errors import InputError
 from factoriax.factories.levels import FACTORY_LEVELS
 from factoriax.factories.links import Flow, Links
-from factoriax.factories.scoring import rate_of, score_of, succeeds
-from factoriax.factories.sets import TEST_SET, fresh_tasks, frozen_tasks, training_tasks
-from factoriax.factories.tasks import RULES, FactoryTask
+from factoriax.factories.pieces import upright
+from factoriax.factories.scoring import rate_of
+from factoriax.factories.sets import fresh_tasks, frozen_tasks, training_tasks
+from factoriax.factories.tasks import RULES, FactoryTask, pieces_of
 from factoriax.registry import Registry
 
 State = TypeVar("State")
@@ -62,7 +63,7 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
     A subclass's state has the fields `task`, `credit` and `stopped`.
     """
 
-    has_world, objective, test_set = True, "score", TEST_SET
+    has_world, objective = True, "score"
 
     def __init__(
         self,
@@ -72,10 +73,11 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         tasks: int | None = None,
     ) -> None:
         self.factory_level = own = FACTORY_LEVELS[level]
+        self.test_set = own.test_set
         self.default_params = RULES.replace(max_timesteps=np.int32(own.steps))
         self.reward_fn = reward if callable(reward) else factory_reward(reward or "shaped")
         if missing not in ("all", "any"):
-            whole_number(missing, "level.missing, unless it is all or any,", 1, 255)
+            whole_number(missing, "level.missing, unless it is all or any,", 1, max(255, own.steps))
         self._missing = "all" if own.damages else missing
         if own.damages and not isinstance(missing, str):
             raise InputError(f"{level} draws its own faults, and takes no number in level.missing.")
@@ -111,6 +113,12 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         fresh = split == "fresh"
         return fresh_tasks(self.name, count, seed) if fresh else frozen_tasks(self.name, split)
 
+    def design(self, state: Any) -> tuple[Array, Array]:
+        return state.task.item, upright(pieces_of(self.world(state)))
+
+    def figures(self, designs: tuple[np.ndarray, np.ndarray], scores: Any) -> dict[str, Any]:
+        return self.factory_level.apart(designs[0], scores)
+
     def _traced_shapes(self, params: EnvParams) -> tuple[Obs, State]:
         state = jax.eval_shape(self.start_on, frozen_tasks(self.name).at(0))  # it draws no bank
         return jax.eval_shape(self.observe, state, params), state
@@ -119,7 +127,7 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         return int(params.max_timesteps)
 
     def scoring_late(self) -> Self:
-        """A score takes up to 170 ticks, which an accelerator would run on every step."""
+        """A score takes hundreds of ticks, which an accelerator would run on every step."""
         if self.reward_fn not in _OWN_REWARDS.values():
             return self
         twin = copy.copy(self)
@@ -128,21 +136,28 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
 
     def settle(self, unscored: FactoryTask, ended: Array) -> tuple[Array, Array]:
         rate = self._rate(of_flagged, ended, unscored)
-        score = score_of(rate, unscored.par, self.factory_level.capped)
-        return score, succeeds(score)
+        score = self.factory_level.score(rate, unscored.par)
+        return score, self.factory_level.succeeds(score)
 
     def _rate(self, where: Callable[..., Array], due: Array, built: FactoryTask) -> Any:
-        sides = {one.side for one in self.factory_level.damages or (self.factory_level,)}
+        own = self.factory_level
+        sides = {one.side for one in own.damages or own.parts or (own,)}
         return sum(
             where(due & (built.side == n), functools.partial(rate_of, side=n), built.framed(n))
             for n in sorted(sides)
         )
 
-    def _survey(self, task: FactoryTask, pieces: Any) -> tuple[Flow, Array]:
-        """Return what the links say of these pieces, and the credit for their stages."""
+    def _survey(self, task: FactoryTask, pieces: Any, stopped: Any = False) -> tuple[Flow, Array]:
+        """Return what the links say of these pieces, and the credit for their stages.
+
+        With no ceiling, each line that is linked up also earns an advance, until the score is due.
+        """
         links = Links.of(task.ground, pieces)
-        flow, weight = links.flow(task.item), (self.reward_fn is not _sparse) * _STAGE_CREDIT
-        return flow, weight * links.stages_done(task.item, flow.carries)
+        flow = links.flow(task.item)
+        credit = _STAGE_CREDIT * links.stages_done(task.item, flow.carries)
+        if not self.factory_level.capped:
+            credit += jnp.where(stopped, 0, links.rate_guess(task.item, flow.carries) / task.par)
+        return flow, (self.reward_fn is not _sparse) * credit
 
     def _outcome(self, before: Any, after: Any, pieces: Array, params: EnvParams) -> Outcome:
         """The time limit stops the agent as its own action does, so nothing is truncated."""
@@ -151,8 +166,8 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
             info["unscored"], rate = built, jnp.float32(0)
         else:
             rate = self._rate(only_where, after.stopped & ~before.stopped, built)
-        score = score_of(rate, built.par, self.factory_level.capped)
-        info |= {"score": score, "success": succeeds(score), "rate": rate}
+        score = self.factory_level.score(rate, built.par)
+        info |= {"score": score, "success": self.factory_level.succeeds(score), "rate": rate}
 
         def value_of(reward: Any) -> Array:
             if reward in _OWN_REWARDS.values():

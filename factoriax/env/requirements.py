@@ -31,6 +31,7 @@ REQUIREMENTS: dict[str, tuple[str, tuple[_Need, ...]]] = {
     "records": ("agent.bonus=records counts the items on a map", (_MAP,)),
     "script": ("A scripted player walks about a level", (_PLAYER, _LEVEL)),
     "solution": ("A task's solution teaches which pieces to lay", (_BLUEPRINT,)),
+    "tiles": ("A head for each tile sets a blueprint's pieces", (_BLUEPRINT,)),
     "own": ("A curriculum of own states counts achievements", (_ACHIEVEMENTS, _PLAYER)),
     "search": ("The search plans for one player", (_ALONE, _PLAYER, _LEVEL)),
     "audit": ("The audit looks for one player's loops of actions", (_PLAYER, _LEVEL, _DIRECT)),

@@ -1,4 +1,4 @@
-"""Blueprints in files."""
+"""Blueprints in replies and in files."""
 
 import collections
 import json
@@ -22,10 +22,19 @@ def read_answer(path: Path, task: FactoryTask) -> np.ndarray:
     """From a level file, or else from text. It keeps to the task's rules."""
     level = load_level(path) if path.suffix.lower() in FORMATS else None
     try:
-        blueprint = blueprint_in(level, task) if level else read_blueprint(_text(path), task)
-        check_blueprints(stacked([task]), blueprint[None])
+        return _legal(blueprint_in(level, task), task) if level else read_reply(_text(path), task)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def read_reply(text: str, task: FactoryTask) -> np.ndarray:
+    if len(text) > MAX_BYTES:
+        raise InputError(f"It has {len(text):,} characters, and the limit is {MAX_BYTES:,}.")
+    return _legal(read_blueprint(text, task), task)
+
+
+def _legal(blueprint: np.ndarray, task: FactoryTask) -> np.ndarray:
+    check_blueprints(stacked([task]), blueprint[None])
     return blueprint
 
 

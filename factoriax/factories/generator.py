@@ -1,4 +1,7 @@
-"""Tasks by construction: lay a factory, run it for its par, and take its machines away."""
+"""Tasks by construction: lay a factory, run it for its par, and take its machines away.
+
+An open level keeps every map, whether or not a line can be laid on it.
+"""
 
 import random
 from collections.abc import Iterator
@@ -6,28 +9,31 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from factoriax.engine.constants import CRAFTERS, ORES, Direction, Machine
+from factoriax.factories.bounds import rate_bound
 from factoriax.factories.grid import grid_of
-from factoriax.factories.levels import FactoryLevel
+from factoriax.factories.levels import REPAIR, FactoryLevel
 from factoriax.factories.pieces import KINDS, SINK, counts, facing_of, kind_of, piece, recipe_for
 from factoriax.factories.placing import Placer
 from factoriax.factories.routing import Board, across
-from factoriax.factories.scoring import rates, succeeds
+from factoriax.factories.scoring import TICKS, rates
 from factoriax.factories.tasks import FactoryTask, joined, stacked
-from factoriax.factories.terrain import draw_terrain
+from factoriax.factories.terrain import Terrain, draw_terrain
 
 _TRIES = 3  # at laying a line on one map
 _SLACK = 1
 _BATCH = 64
 _CROSSINGS = 6
 _BELT_RATE = 1.5
-_LARGE_KIT = np.array([24, 120, 20, 6, 8, 12, 0], np.int32)
 _MOST_FAULTS = 4
 
 
 def draw_tasks(level: FactoryLevel, count: int, stream: str) -> FactoryTask:
     """So many tasks. Each stream is a different endless series, and always the same one."""
+    if level.is_open:
+        return stacked([_open_task(level, n, f"{level.name}/{stream}/{n}") for n in range(count)])
     candidates = _candidates(random.Random(f"{level.name}/{stream}"), level)
     found: list[FactoryTask] = []
     with ThreadPoolExecutor(1) as engine:  # it runs one batch while the next is laid
@@ -55,22 +61,52 @@ def _candidates(rng: random.Random, level: FactoryLevel) -> Iterator[FactoryTask
         board = _factory(rng, Board(grid, terrain.ground, terrain.sink, _CROSSINGS), level, item)
         if board is None or len(board.pieces) > level.most_machines:
             continue
-        solution, order = board.planes()
-        if (used := counts(solution))[KINDS.index(Machine.MINER)] > level.most_miners:
+        if (used := counts(board.planes()[0]))[KINDS.index(Machine.MINER)] > level.most_miners:
             continue
         rate = _BELT_RATE if item in ORES else level.lines / (recipe_for(item).ticks + 1)
-        yield FactoryTask(
-            ground=terrain.ground,
-            start=np.where(solution == SINK, solution, 0),
-            kit=_kit(rng, level, used),
-            item=np.int32(item),
-            par=np.float32(rate),
-            side=np.int32(level.side),
-            sink=np.array(grid.position(terrain.sink), np.int32),
-            player=np.array(grid.position(grid.any_of(rng, terrain.mainland & board.free)), "i4"),
-            solution=solution,
-            order=order,
-        )
+        kit = level.kit or _kit(rng, level, used)
+        yield _task(rng, level, terrain, board, item, kit, rate)
+
+
+def _open_task(whole: FactoryLevel, number: int, stream: str) -> FactoryTask:
+    """The router has no say in the map, the kit or the par. Its line serves only to teach."""
+    level = whole.parts[number % len(whole.parts)] if whole.parts else whole
+    rng, grid = random.Random(stream), grid_of(level.side)
+    item = rng.choice(level.items)
+    while (terrain := draw_terrain(rng, grid, level, item)) is None:
+        pass
+    bare = Board(grid, terrain.ground, terrain.sink, level.kit[KINDS.index(Machine.CROSSING)])
+    par = rate_bound(item, level.kit, TICKS[level.side])
+    task = _task(rng, level, terrain, bare, item, level.kit, par)
+    if (board := _factory(rng, bare, level, item)) is not None:
+        solution, order = board.planes()
+        if (counts(solution) <= level.kit).all():
+            task = task._replace(solution=solution, order=order.astype(task.order.dtype))
+    return task.framed(whole.side)
+
+
+def _task(
+    rng: random.Random,
+    level: FactoryLevel,
+    terrain: Terrain,
+    board: Board,
+    item: int,
+    kit: ArrayLike,
+    par: float,
+) -> FactoryTask:
+    grid, (solution, order) = board.grid, board.planes()
+    return FactoryTask(
+        ground=terrain.ground,
+        start=np.where(solution == SINK, solution, 0),
+        kit=np.array(kit, np.int32),
+        item=np.int32(item),
+        par=np.float32(par),
+        side=np.int32(level.side),
+        sink=np.array(grid.position(terrain.sink), np.int32),
+        player=np.array(grid.position(grid.any_of(rng, terrain.mainland & board.free)), np.int32),
+        solution=solution,
+        order=order.astype(np.min_scalar_type(level.most_machines)),
+    )
 
 
 def _factory(rng: random.Random, board: Board, level: FactoryLevel, item: int) -> Board | None:
@@ -85,8 +121,6 @@ def _factory(rng: random.Random, board: Board, level: FactoryLevel, item: int) -
 
 def _kit(rng: random.Random, level: FactoryLevel, used: np.ndarray) -> np.ndarray:
     """With spares of every kind, so that it neither spells the solution out nor forces it."""
-    if not level.capped:
-        return _LARGE_KIT
     kit = used + np.array([rng.randint(0, 2) for _ in KINDS], np.int32)
     miners, belts, crossings = map(
         KINDS.index, (Machine.MINER, Machine.CONVEYOR_BELT, Machine.CROSSING)
@@ -104,7 +138,7 @@ def damaged(whole: FactoryTask, count: int, stream: str) -> FactoryTask:
     while len(rows):
         tasks = whole.at(rows)
         tasks = tasks.with_start(np.array([_broken(rng, one) for one in tasks.solution]))
-        works = succeeds(rates(tasks, tasks.start) / tasks.par)
+        works = REPAIR.succeeds(rates(tasks, tasks.start) / tasks.par)
         found.append(tasks.at(~works))
         rows = rows[works]
     return joined(found)

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from factoriax.engine.constants import ItemType
+from factoriax.engine.names import words
 from factoriax.engine.params import EnvParams
 from factoriax.engine.state import EnvState
 from factoriax.errors import InputError
@@ -15,13 +16,23 @@ from factoriax.factories.scoring import TICKS, hands_off, is_working
 from factoriax.factories.steady import run_until_steady
 from factoriax.factories.tasks import RULES
 
+_MOST_FAULTS = 20  # that are put into words
+
 
 class Inspection(NamedTuple):
+    item: ItemType
     rate: float
     ticks: tuple[int, int]  # of the warm-up and of the window
     end: EnvState
     faults: list[Fault]
     settled: bool | None = None  # whether the line came to repeat itself, if that was waited for
+
+    def in_words(self) -> str:
+        (warm_up, window), more = self.ticks, len(self.faults) - _MOST_FAULTS
+        rate = f"{self.rate:.4g} x {words(self.item)} a tick, in {window} ticks after {warm_up}."
+        rate += " Some slot was still filling." * (self.settled is False)
+        faults = map(str, self.faults[:_MOST_FAULTS])
+        return "\n".join([rate, *faults, *[f"There are {more:,} more faults."] * (more > 0)])
 
 
 def inspect_task(state: EnvState, item: ItemType) -> Inspection:
@@ -32,7 +43,7 @@ def inspect_task(state: EnvState, item: ItemType) -> Inspection:
     plant = Plant(state.tiles, RULES.recipes)
     faults = faults_in(plant, state.tiles, end, working / ticks[1], item, rate > 0)
     ended = jax.device_get(state).replace(tiles=end)
-    return Inspection(round(float(rate) * ticks[1]) / ticks[1], ticks, ended, faults)
+    return Inspection(item, round(float(rate) * ticks[1]) / ticks[1], ticks, ended, faults)
 
 
 def inspect_map(state: EnvState, params: EnvParams, item: ItemType) -> Inspection:
@@ -55,5 +66,5 @@ def inspect_map(state: EnvState, params: EnvParams, item: ItemType) -> Inspectio
     faults = faults_in(plant, state.tiles, end, working, item, found.delivered > 0)
     rate = found.delivered / found.ticks[1]
     return Inspection(
-        rate, found.ticks, state.replace(tiles=end), faults, found.settled or not line
+        item, rate, found.ticks, state.replace(tiles=end), faults, found.settled or not line
     )

@@ -6,7 +6,14 @@ import jax
 import numpy as np
 import yaml
 
-from factoriax.engine.constants import BlockType, Direction, ItemType, Machine
+from factoriax.engine.constants import (
+    MACHINE_ITEM_OFFSET,
+    STACK_LIMIT,
+    BlockType,
+    Direction,
+    ItemType,
+    Machine,
+)
 from factoriax.engine.names import ARROWS
 from factoriax.errors import InputError
 from factoriax.factories.pieces import KINDS, facing_of, kind_of, upright
@@ -19,7 +26,7 @@ _ON_DIRT = {Machine.PALLET: "P", Machine.FURNACE: "F", Machine.ASSEMBLER: "A"}
 
 
 def as_level_file(task: FactoryTask, name: str) -> str:
-    """YAML of the task's start, with its kit in the player's hands."""
+    """YAML of the task's start, with as much of its kit as a player can carry."""
     task = task.framed(int(task.side))
     taken = {*LETTERS.values(), *ARROWS.values(), *_ON_DIRT.values()}
     spare = (one for one in string.ascii_letters + string.digits if one not in taken)
@@ -42,10 +49,11 @@ def as_level_file(task: FactoryTask, name: str) -> str:
     rows = [list(map(symbol, *row)) for row in zip(task.ground, task.start, strict=True)]
     x, y = task.player
     rows[y][x], legend["@"] = "@", {"block": BlockType(task.ground[y, x]).name.lower()}
+    in_hand = np.minimum(task.kit, STACK_LIMIT[np.array(KINDS) + MACHINE_ITEM_OFFSET])
     settings = {
         "version": 1,
         "name": name,
-        "inventory": {k.name.lower(): int(n) for k, n in zip(KINDS, task.kit, strict=True) if n},
+        "inventory": {k.name.lower(): int(n) for k, n in zip(KINDS, in_hand, strict=True) if n},
         "goal": {"stored": ItemType(task.item).name.lower(), "count": GOAL_COUNT},
         "blocked_actions": ["craft"],
         "keep_surplus": False,

@@ -1,11 +1,18 @@
 """The benchmark's levels."""
 
 import dataclasses
+from typing import Any
+
+import numpy as np
 
 from factoriax.engine.constants import ORES, ItemType
 from factoriax.registry import Registry
 
 _PLATES = (ItemType.IRON_PLATE, ItemType.COPPER_PLATE, ItemType.TIN_PLATE)
+_ASSEMBLED = (ItemType.FRAME, ItemType.CIRCUIT, ItemType.WIRE)
+
+SUCCESS = 0.9  # of par
+CANVAS = 20  # the side on which every map that fits is shown, so that one policy can play them all
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +30,31 @@ class FactoryLevel:
     lines: int = 1  # that its own solution runs into the sink
     capped: bool = True  # whether the score ends at 1
     damages: tuple["FactoryLevel", ...] = ()  # the levels whose factories it breaks
+    parts: tuple["FactoryLevel", ...] = ()  # the levels whose tasks it takes in turn
+    kit: tuple[int, ...] = ()  # by `KINDS`, where it does not follow from a solution
+    is_open: bool = False  # whether its maps are unfiltered, and its par is an upper bound
+
+    @property
+    def test_set(self) -> str:
+        return "factories-v2" if self.is_open else "factories-v1"
+
+    @property
+    def canvas(self) -> int:
+        return max(self.side, CANVAS)
+
+    def score(self, rate: Any, par: Any) -> Any:
+        score = rate / par
+        return score - self.capped * (score - 1).clip(min=0)
+
+    def succeeds(self, score: Any) -> Any:
+        """Nothing comes near an upper bound, so there it is enough to deliver."""
+        return score > 0 if self.is_open else score >= SUCCESS - 1e-6  # nine of ten, in float32
+
+    def apart(self, items: np.ndarray, scores: np.ndarray) -> dict[str, dict[str, float]]:
+        """The mean score of each item as `by_item`, where the level reports them apart."""
+        drawn = [part.items[0] for part in self.parts if part.items[0] in items]
+        means = {item.name.lower(): float(scores[items == item].mean()) for item in drawn}
+        return {"by_item": means} if means else {}
 
 
 HAUL = FactoryLevel("factory_haul", "Carry one ore round water to the sink.", 8, 32, 4096, ORES)
@@ -41,7 +73,7 @@ ASSEMBLE = FactoryLevel(
     side=14,
     steps=96,
     training_tasks=2048,
-    items=(ItemType.FRAME, ItemType.CIRCUIT, ItemType.WIRE),
+    items=_ASSEMBLED,
     patch=(3, 5),
     most_machines=60,
 )
@@ -77,10 +109,56 @@ SCALE = FactoryLevel(
     most_machines=70,
     lines=3,
     capped=False,
+    kit=(24, 120, 20, 6, 8, 12, 0),
+)
+RATE = FactoryLevel(
+    "factory_rate",
+    "Deliver as many of an assembled item as a large kit and a cramped map allow.",
+    side=16,
+    steps=192,
+    training_tasks=1024,
+    items=_ASSEMBLED,
+    patch=(4, 7),
+    patches=2,
+    capped=False,
+    kit=(24, 128, 32, 16, 16, 12, 10),
+    is_open=True,
+)
+_ROCKET = FactoryLevel(
+    "factory_rocket",
+    "Deliver as many rockets, or parts of one, as the kit and the map allow.",
+    side=48,
+    steps=1024,
+    training_tasks=160,
+    patch=(5, 9),
+    most_machines=1024,
+    capped=False,
+    is_open=True,
+)
+_KIT_PER_200_TILES = (8, 80, 10, 6, 8, 5, 4)
+_SIDES = {
+    ItemType.HULL: 22,
+    ItemType.ENGINE_UNIT: 26,
+    ItemType.AVIONICS: 28,
+    ItemType.ROCKET_CORE: 36,
+    ItemType.ROCKET: 48,
+}
+ROCKET = dataclasses.replace(
+    _ROCKET,
+    parts=tuple(
+        dataclasses.replace(
+            _ROCKET,
+            side=side,
+            items=(item,),
+            patches=side // 11,
+            lines=int(side < 30),  # the router hardly ever lays the larger two
+            kit=tuple(count * side**2 // 200 for count in _KIT_PER_200_TILES),
+        )
+        for item, side in _SIDES.items()
+    ),
 )
 
 FACTORY_LEVELS = Registry(
-    "factory level", {level.name: level for level in (HAUL, SMELT, ASSEMBLE, DEEP, REPAIR, SCALE)}
+    "factory level",
+    {level.name: level for level in (HAUL, SMELT, ASSEMBLE, DEEP, REPAIR, SCALE, RATE, ROCKET)},
 )
-# Every level is shown on one canvas, so that one policy can play them all.
-CANVAS = max(level.side for level in FACTORY_LEVELS.values())

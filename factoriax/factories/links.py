@@ -1,7 +1,8 @@
 """Which machine feeds which, and so what each would carry, found with no tick of the engine.
 
 It is a guide for shaping and for features, and never the score: it knows no rates and no jams.
-Planes are flat. A set of items is a word with one bit for each.
+Planes are flat. A set of items is a word with one bit for each: 16 bits on the usual canvas, and
+32 on a larger one, where the rocket's parts are made.
 """
 
 import functools
@@ -15,42 +16,68 @@ import numpy as np
 from jax import Array
 
 from factoriax.engine.batching import settled
-from factoriax.engine.constants import CRAFTERS, ORE_OF_BLOCK, STEP, Direction, ItemType, Machine
+from factoriax.engine.constants import (
+    CRAFTERS,
+    ORE_OF_BLOCK,
+    ORES,
+    STEP,
+    Direction,
+    ItemType,
+    Machine,
+)
 from factoriax.engine.kernel import entries
 from factoriax.engine.kernel.twins import kernel_or_twin
 from factoriax.engine.machines.passes import WAYS, opposite
+from factoriax.engine.recipes import RecipeBook
 from factoriax.engine.slots import folded, u16
 from factoriax.engine.tiles import lookup, shifted
+from factoriax.factories.levels import CANVAS
 from factoriax.factories.pieces import (
-    BOOK,
     crossing,
     facing_of,
     inputs_of,
     kind_of,
     parts_of,
     piece,
+    recipe_for,
 )
 from factoriax.factories.tasks import RULES
 
 Lanes = tuple[Array, Array]  # horizontal and vertical; they differ only on a crossing
 
 _BELT, _ARM, _MINER = Machine.CONVEYOR_BELT, Machine.ARM, Machine.MINER
-# An item moves this many machines on between two turns of the crafters, in so many rounds at most.
-_STEPS, _ROUNDS = 6, 20
+_STEPS = 6  # an item moves this many machines on between two turns of the crafters
 
 
 def item_set(*items: int) -> int:
     return sum({1 << item for item in items})
 
 
-# The machine, the set of the inputs and the set of the output, of each recipe that a task can use.
-_RECIPES = [
-    (recipe.machine, item_set(*inputs_of(recipe.output)), item_set(recipe.output))
-    for recipe in BOOK
-    if recipe.output <= ItemType.SENSOR
-]
-# By item: the set of it and all that goes into it.
-PARTS = np.array([0, *(item_set(*parts_of(item)) for item in range(1, 16))], np.uint16)
+def word_for(side: int) -> Any:
+    """The type of a set of items, on a map of this side."""
+    return np.uint16 if side <= CANVAS else np.uint32
+
+
+@functools.cache
+def _book(word: Any) -> RecipeBook:
+    """The recipes that a task can use."""
+    fitting = (part for part in parts_of(ItemType.ROCKET) if part < np.iinfo(word).bits)
+    return RecipeBook(recipe_for(part) for part in sorted(set(fitting) - set(ORES)))
+
+
+def _recipes(word: Any) -> list[tuple[Machine, Any, Any]]:
+    """The machine, the set of the inputs and the set of the output, of each."""
+    sets = ((r.machine, item_set(*inputs_of(r.output)), 1 << r.output) for r in _book(word))
+    return [(machine, word(inputs), word(output)) for machine, inputs, output in sets]
+
+
+@functools.cache
+def parts_by_item(word: Any) -> np.ndarray:
+    """By item: the set of it and all that goes into it."""
+    table = np.zeros(np.iinfo(word).bits, word)
+    for item in (*ORES, *(recipe.output for recipe in _book(word))):
+        table[item] = item_set(*parts_of(item))
+    return table
 
 
 def union(parts: Any) -> Any:
@@ -122,7 +149,15 @@ class Links(NamedTuple):
         side, pieces = len(ground), u16(pieces).ravel()
         ore = lookup({block: 1 << ore for block, ore in ORE_OF_BLOCK.items()}, u16(ground).ravel())
         gives, feeders = kernel_or_twin(entries.links, _linked, pieces, side=side)
-        return cls(side, ore, kind_of(pieces), gives, feeders)
+        return cls(side, ore.astype(word_for(side)), kind_of(pieces), gives, feeders)
+
+    @property
+    def _rounds(self) -> int:
+        """The most turns that the crafters get."""
+        return max(self.side, CANVAS)
+
+    def set_of(self, item: Array) -> Array:
+        return jnp.asarray(1 << item).astype(self.ore.dtype)
 
     def _gathered(self, lanes: Lanes, ways: Array) -> Lanes:
         """For each tile and axis, the union over its neighbours in these ways."""
@@ -146,6 +181,18 @@ class Links(NamedTuple):
         """The machines that feed none."""
         return (self.kind > 0) & ~union(self._onward().values())
 
+    def crossable(self) -> Array:
+        """`[2, tiles]`: the straight belts that a horizontal and a vertical line could cross."""
+        gives = among(self.kind, _BELT, Machine.SPLITTER, Machine.CROSSING)
+        takes = gives | among(self.kind, Machine.PALLET)
+        left, right, up, down = (
+            (self.gives << 5 | self.feeders == 1 << 5 + way | 1 << opposite(way))
+            & _beside(gives, self.side, opposite(way))
+            & _beside(takes, self.side, way)
+            for way in map(int, WAYS)
+        )
+        return among(self.kind, _BELT) & (jnp.stack([up | down, left | right]) > 0)
+
     def _spread(self, ways: Array, own: Callable[[Lanes], Array]) -> Lanes:
         """Sets that begin as each tile's `own`, and that it also takes from these ways."""
         crosses = among(self.kind, Machine.CROSSING)
@@ -161,28 +208,36 @@ class Links(NamedTuple):
             spread: Lanes = jax.lax.fori_loop(0, _STEPS, step, lanes)
             return spread
 
-        return settled(one_round, (jnp.zeros_like(ways), jnp.zeros_like(ways)), _ROUNDS)
+        return settled(one_round, (jnp.zeros_like(self.ore),) * 2, self._rounds)
 
     def flow(self, item: Array) -> Flow:
         def by_kernel(planes: tuple[Array, ...], item: Array) -> Flow:
             ore, kind, _, feeders = planes
-            lanes = entries.flow((ore, kind, feeders), item, RULES, side, _ROUNDS, _STEPS)
+            lanes = entries.flow((ore, kind, feeders), item, rules, side, rounds, _STEPS)
             return Flow((lanes[0], lanes[1]), (lanes[2], lanes[3]))
 
         def twin(planes: tuple[Array, ...], item: Array) -> Flow:
             return Links(side, *planes)._flow(item)
 
-        side = self.side
-        return kernel_or_twin(by_kernel, twin, self[1:], item)
+        side, rounds = self.side, self._rounds
+        rules = RULES.replace(recipes=_book(word_for(side)))
+        carries, lacks = kernel_or_twin(by_kernel, twin, self[1:], item)
+        busy = self.delivering(item, carries)  # they pass the sink's wish on, but lack nothing
+        return Flow(carries, (jnp.where(busy, 0, lacks[0]), jnp.where(busy, 0, lacks[1])))
+
+    def delivering(self, item: Array, carries: Lanes) -> Array:
+        """The belts that carry the item and no other, which another line can join."""
+        return among(self.kind, _BELT) & (carries[0] == self.set_of(item))
 
     def _flow(self, item: Array) -> Flow:
         kind, crafts = self.kind, among(self.kind, *CRAFTERS)
+        recipes = _recipes(word_for(self.side))
 
         def made(carries: Lanes) -> Array:
             held = union(self.from_feeders(carries))
             products = (
-                jnp.where(among(kind, machine) & (held & inputs == inputs), u16(output), 0)
-                for machine, inputs, output in _RECIPES
+                jnp.where(among(kind, machine) & (held & inputs == inputs), output, 0)
+                for machine, inputs, output in recipes
             )
             return jnp.where(among(kind, _MINER), self.ore, union(products))
 
@@ -194,10 +249,11 @@ class Links(NamedTuple):
             wanted = union(self._gathered(lacks, onward))
             fits = (
                 (among(kind, machine) & (wanted & output > 0) & (held | inputs == inputs), inputs)
-                for machine, inputs, output in _RECIPES
+                for machine, inputs, output in recipes
             )
-            parts = union(jnp.where(could, u16(inputs), 0) for could, inputs in fits) & ~held
-            return jnp.where(among(kind, Machine.PALLET), u16(1 << item), parts)
+            parts = union(jnp.where(could, inputs, 0) for could, inputs in fits) & ~held
+            ends = among(kind, Machine.PALLET) | self.delivering(item, carries)
+            return jnp.where(ends, self.set_of(item), parts)
 
         return Flow(
             carries, self._spread(jnp.where(crafts | among(kind, _MINER), 0, onward), asked)
@@ -207,11 +263,18 @@ class Links(NamedTuple):
         """From 0 to 1. Each part of the item counts once for being made, and once for arriving at
         a crafter that uses it; the item itself, at the sink.
         """
-        parts, own = jnp.asarray(PARTS)[item], u16(1 << item)
-        used = {
-            kind: union(recipe[1] for recipe in _RECIPES if recipe[0] == kind) for kind in CRAFTERS
-        }
-        welcome = jnp.where(among(self.kind, Machine.PALLET), own, lookup(used, self.kind) & ~own)
+        word, own = word_for(self.side), self.set_of(item)
+        parts = jnp.asarray(parts_by_item(word))[item]
+        used = union(jnp.where(among(self.kind, k), inputs, 0) for k, inputs, _ in _recipes(word))
+        welcome = jnp.where(among(self.kind, Machine.PALLET), own, used & ~own)
         reached = union(carries), union(self.from_feeders(carries)) & welcome
         done = sum(jnp.bitwise_count(over_tiles(words) & parts) for words in reached)
         return jnp.float32(done) / (2 * jnp.bitwise_count(parts))
+
+    def rate_guess(self, item: Array, carries: Lanes) -> Array:
+        """The items a tick, if each crafter that can make the item never had to wait."""
+        cycles = np.ones(np.iinfo(word := word_for(self.side)).bits, np.float32)
+        for recipe in _book(word):
+            cycles[recipe.output] = recipe.ticks + 1
+        makers = among(self.kind, *CRAFTERS) & (carries[0] == self.set_of(item))
+        return makers.sum(dtype=jnp.float32) / jnp.asarray(cycles)[item]

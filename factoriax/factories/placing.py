@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from factoriax.engine.constants import ORES, ItemType, Machine
 from factoriax.factories.pieces import inputs_of, kind_of, ores_of, piece, recipe_for
@@ -48,7 +48,8 @@ class Placer:
         grid, unfed = self.grid, self._unfed
         costs = _added(list(grid.waves(targets, before.free)), self._at_site(item))
         roomy = grid.inside(before.free)
-        if not (sites := list(itertools.dropwhile(lambda s: not s, (s & roomy for s in costs)))):
+        cheapest = itertools.dropwhile(lambda s: not s, (s & roomy for s in costs))
+        if not (sites := list(itertools.islice(cheapest, slack + 2 * _TRIES))):
             raise NoRouteError
         for retry in range(_TRIES):
             board, self._unfed = before.copy(), unfed
@@ -79,10 +80,14 @@ class Placer:
         return costs
 
 
-def _added(first: Costs, second: Costs) -> Costs:
-    total = [0] * (len(first) + len(second))
-    for start, tiles in enumerate(second):
-        if tiles:
-            for cost, others in enumerate(first, start):
-                total[cost] |= tiles & others
-    return total
+def _added(first: Costs, second: Costs) -> Iterator[int]:
+    """The cheapest tiles come first, so a caller that wants only those can stop early."""
+    used = [(cost, tiles) for cost, tiles in enumerate(second) if tiles]
+    for total in range(len(first) + len(second)):
+        found = 0
+        for cost, tiles in used:
+            if cost > total:
+                break
+            if total - cost < len(first):
+                found |= tiles & first[total - cost]
+        yield found

@@ -33,7 +33,7 @@ def read_blueprint(text: str, task: FactoryTask) -> np.ndarray:
         if not (aside or _describes(one, built.get(one.tile))):
             outside = f"This machine is not in the list at line {answer[0].line}. {_MARK_IT}"
             raise _refusal(one, one.problem or outside)
-    pieces = np.where(task.start == SINK, task.start, 0)
+    pieces = task.bare()
     for one in built.values():
         pieces[_checked_place(one, task)] = _piece(one)
     return pieces

@@ -141,9 +141,9 @@ class Board:
     def planes(self) -> tuple[np.ndarray, np.ndarray]:
         """The blueprint, and when each of its pieces was laid."""
         side, at = self.grid.side, [self.grid.index[tile] for tile in self.pieces]
-        planes = np.zeros((2, side * side), np.uint8)
+        planes = np.zeros((2, side * side), np.uint16)
         planes[:, at] = list(self.pieces.values()), range(len(at))
-        return planes[0].reshape(side, side), planes[1].reshape(side, side)
+        return planes[0].reshape(side, side).astype(np.uint8), planes[1].reshape(side, side)
 
 
 def across(way: int) -> int:

@@ -23,9 +23,10 @@ from factoriax.factories.legality import check_blueprints
 from factoriax.factories.levels import FACTORY_LEVELS
 from factoriax.factories.tasks import RULES, FactoryTask
 
-SUCCESS = 0.9  # of par
 # By the map's side: the ticks of the warm-up and of the window, which holds whole recipe cycles.
 TICKS = {8: (32, 30), 10: (42, 30), 14: (64, 60), 20: (100, 70)}
+TICKS |= {16: (80, 160), 22: (90, 180), 26: (140, 280), 28: (140, 280), 36: (210, 420)}
+TICKS |= {48: (602, 1204)}
 
 _SMALL_BLOCK, _BLOCK = 32, 128  # blueprints that one call runs, of a few and of many
 _WITHOUT_LABS = RULES.replace(_machines=frozenset(MACHINES) - {Machine.SCIENCE_LAB})
@@ -98,15 +99,6 @@ def _delivered(task: FactoryTask, ticks: tuple[int, int]) -> Array:
     return jnp.rint(rate * ticks[1])
 
 
-def score_of(rate: Any, par: Any, capped: Any) -> Any:
-    score = rate / par
-    return score - capped * (score - 1).clip(min=0)
-
-
-def succeeds(score: Any) -> Any:
-    return score >= SUCCESS - 1e-6  # nine items of ten, in float32
-
-
 @functools.cache
 def _compiled(side: int) -> Callable[[FactoryTask], Array]:
     options = loop_options(jax.local_devices()[0], steps=2**31)
@@ -137,4 +129,4 @@ def score_blueprints(level: str, tasks: FactoryTask, blueprints: np.ndarray) -> 
     """The score of each of a batch of blueprints on its task. One that breaks a rule is refused."""
     check_blueprints(tasks, blueprints := np.asarray(blueprints))
     found = rates(tasks, blueprints.astype(np.uint8))
-    return np.asarray(score_of(found, tasks.par, FACTORY_LEVELS[level].capped))
+    return np.asarray(FACTORY_LEVELS[level].score(found, tasks.par))

@@ -12,7 +12,6 @@ from factoriax.factories.generator import damaged, draw_tasks
 from factoriax.factories.levels import FACTORY_LEVELS, FactoryLevel
 from factoriax.factories.tasks import FactoryTask, joined
 
-TEST_SET = "factories-v1"
 VERSION = 1  # of the file's format
 FROZEN_TASKS = 256
 
@@ -36,13 +35,13 @@ def _repairs(level: FactoryLevel, whole: list[FactoryTask], count: int, stream: 
 
 @functools.cache
 def frozen_tasks(level: str, split: Split = "test") -> FactoryTask:
-    """A level's 256 tasks in `factories-v1`."""
-    name = FACTORY_LEVELS[level].name
-    with (resources.files(__package__) / f"{TEST_SET}.npz").open("rb") as file:
+    """A level's 256 tasks in its test set."""
+    name, test_set = FACTORY_LEVELS[level].name, FACTORY_LEVELS[level].test_set
+    with (resources.files(__package__) / f"{test_set}.npz").open("rb") as file:
         arrays = np.load(file, allow_pickle=False)
         if (version := int(arrays["version"])) != VERSION:
             raise InputError(
-                f"{TEST_SET} has format version {version}, and this release reads {VERSION}."
+                f"{test_set} has format version {version}, and this release reads {VERSION}."
             )
         return FactoryTask(*(arrays[f"{split}/{name}/{field}"] for field in FactoryTask._fields))
 

@@ -17,10 +17,10 @@ from factoriax.engine.constants import (
 from factoriax.engine.params import EnvParams
 from factoriax.engine.snapshots import from_arrays
 from factoriax.engine.state import EnvState
-from factoriax.factories.pieces import KINDS, counts, facing_of, kind_of
+from factoriax.factories.pieces import KINDS, SINK, counts, facing_of, kind_of
 
 # The reference's rules, under which each task's par was found.
-RULES = EnvParams.create("base", max_machines=1000, keep_surplus=False)
+RULES = EnvParams.create("base", max_machines=48 * 48, keep_surplus=False)
 
 _PLANES = ("ground", "start", "solution", "order")
 _KIT_ITEMS = np.array(KINDS) + MACHINE_ITEM_OFFSET
@@ -33,13 +33,13 @@ class FactoryTask(NamedTuple):
     start: Any  # uint8[H, W] of pieces: the sink, and on `factory_repair` the broken factory
     kit: Any  # int32[7]: the machines in hand, by `KINDS`
     item: Any
-    par: Any  # items a tick
+    par: Any  # items a tick: those of its solution, or on an open level an upper bound
     side: Any
     sink: Any  # (x, y)
     player: Any  # (x, y)
     # No solver may read these two.
-    solution: Any  # uint8[H, W] of pieces
-    order: Any  # uint8[H, W]: when each was laid, counted from the sink
+    solution: Any  # uint8[H, W] of pieces; on an open level one line, or the bare sink
+    order: Any  # [H, W]: when each was laid, counted from the sink
 
     def at(self, index: Any) -> "FactoryTask":
         return FactoryTask(*(field[index] for field in self))
@@ -49,6 +49,10 @@ class FactoryTask(NamedTuple):
         outside = {"ground": BlockType.OUT_OF_BOUNDS}
         planes = {name: framed(getattr(self, name), side, outside.get(name, 0)) for name in _PLANES}
         return self._replace(**planes)
+
+    def bare(self) -> np.ndarray:
+        """The blueprint that has only the sink."""
+        return np.where(self.start == SINK, self.start, 0)
 
     def with_start(self, start: Any) -> "FactoryTask":
         """With other machines standing, and the rest of the same ones in hand."""

@@ -1,8 +1,11 @@
 """A blueprint as a designer at its loose end sees it.
 
 The *loose end* is a machine on a way to the sink that lacks an input and has no line begun for it;
-with none, it is the sink. Its four neighbours are the *ports*, each seen as if it lay below. A
+with none, it is the sink. The four neighbours are the *ports*, each seen as if it lay below. A
 choice puts one of eight pieces on a port, turned to feed the loose end, or stops.
+
+Where the score has no ceiling, no line is ever broken, and one that is cut off from its ore is
+given up. The next begins at the sink, or at a belt that carries the item if that is nearer to ore.
 """
 
 import functools
@@ -20,9 +23,8 @@ from factoriax.engine.kernel.twins import kernel_or_twin
 from factoriax.engine.machines.passes import WAYS
 from factoriax.engine.slots import folded, u16
 from factoriax.engine.tiles import shifted
-from factoriax.env.blueprint import STOP, action_for
-from factoriax.factories.levels import CANVAS
-from factoriax.factories.links import PARTS, Links, item_set, over_tiles, union
+from factoriax.env.blueprint import action_for, stop_action
+from factoriax.factories.links import Links, among, item_set, over_tiles, parts_by_item, union
 from factoriax.factories.pieces import KINDS, PIECES, crossing, facing_of, kind_of, ores_of, piece
 from factoriax.factories.routing import across
 from factoriax.features.decoding import Features, Layout
@@ -52,25 +54,25 @@ _OFFSETS = sorted(
     key=lambda offset: abs(offset).sum(),
 )
 _DETAILED = sum(abs(offset).sum() <= _DETAIL for offset in _OFFSETS)
+_BEHIND = [tuple(offset) for offset in _OFFSETS].index((-1, 0))
 _PATCH = np.array(
     [[a * f + b * s - f for a, b in _OFFSETS] for f, s in zip(_AHEAD, _LEFT, strict=True)]
 )
 
-_MAP = Layout((CANVAS, CANVAS), word_sizes=(1, 16), marks_player=True)
-
-_FAR, _CROSSING_COST, _SWEEPS = 100, 4, 32
+_FAR, _CROSSING_COST = 100, 4
 _ORE_SET = item_set(*ORES)
 
 
-def _ore_roles(item: int) -> list[int]:
-    """As sets: the fuel, if the item needs any, and then its other ores."""
-    others = [
-        1 << ore for ore in dict.fromkeys(ores_of(item)) if ore != ItemType.COAL or ore == item
-    ]
-    return [0 if item in ORES else 1 << ItemType.COAL, *others, 0, 0][:4]
-
-
-_ROLES = np.array([[0] * 4, *map(_ore_roles, range(1, 16))], np.uint16)
+@functools.cache
+def _roles(word: Any) -> np.ndarray:
+    """By item, as sets: the fuel, if the item needs any, and then its other ores."""
+    made = np.flatnonzero(parts_by_item(word)).tolist()
+    ores = {item: dict.fromkeys(ores_of(item)) for item in made}
+    table = np.zeros((np.iinfo(word).bits, max(map(len, ores.values()))), word)
+    for item, own in ores.items():
+        others = [1 << ore for ore in own if ore != ItemType.COAL or ore == item]
+        table[item, : 1 + len(others)] = 0 if item in ORES else 1 << ItemType.COAL, *others
+    return table
 
 
 class Ports(NamedTuple):
@@ -80,6 +82,8 @@ class Ports(NamedTuple):
     sensible: Array  # bool[33]
     standing: Array  # uint8[5]: the pieces on the ports, and on the loose end
     at: Array  # int32[5, 2]: their (x, y)
+    capped: Array
+    outlook: Array | None = None  # float32[4, n]
     whole_map: Features | None = None  # where the loose end is, and the flags of every tile
 
 
@@ -88,12 +92,55 @@ def is_blueprint(obs: Any) -> bool:
 
 
 def _parts_of(items: Array) -> Array:
-    holds = items >> np.arange(16, dtype=np.uint16) & 1 > 0
-    return jnp.bitwise_or.reduce(jnp.where(holds, PARTS, 0))
+    parts = parts_by_item(items.dtype.type)
+    holds = items >> np.arange(len(parts), dtype=items.dtype) & 1 > 0
+    return jnp.bitwise_or.reduce(jnp.where(holds, parts, 0))
 
 
-def ports_of(obs: Mapping[str, Array], whole_map: bool = False) -> Ports:
-    """Return the ports of one observation of a blueprint, and if asked for, the map."""
+def _last(flags: Array) -> Array:
+    """The highest tile that has its flag set, or -1."""
+    return folded(jnp.maximum, flags * np.arange(1, len(flags) + 1, dtype=np.int16)).max() - 1
+
+
+def _around(plane: Array, side: int) -> list[Array]:
+    """Each tile's four neighbours."""
+    return [shifted(plane, side, *step) for step in _AHEAD.tolist()]
+
+
+def _cut_off(lacks: Array, roles: Array, near: Array, side: int) -> Any:
+    """The tiles that lack an ore, or something made of ores, that none of their neighbours is near."""
+    crafted = lacks > _ORE_SET
+    return union(
+        (role > 0) & (crafted | (lacks & role > 0)) & (union(_around(own, side)) == 0)
+        for role, own in zip(roles, near, strict=True)
+    )
+
+
+def _fitting(seen: Array, crossable: Array, kind: Array, capped: Array) -> Array:
+    """`bool[4, 8]`: the pieces that could serve on each port, from the flags of its tiles."""
+    port, behind = seen[:, 0], seen[:, _BEHIND]
+    free, idle, on_ore, offers, left, back, right = (
+        port >> n & 1 > 0 for n in (0, 1, 2, 5, 13, 14, 15)
+    )
+    room = free | capped & ~idle  # a machine that leads to the sink can only be crossed
+    crafter = room & (kind == int(Machine.ARM))
+    arm = room & (capped | (behind & 0b100001 > 0))
+    splitter = jnp.where(capped, room, offers & back)
+    crossings = [capped | crossable & way for way in (left, right)]
+    return jnp.stack([room, room & on_ore, arm, crafter, crafter, splitter, *crossings], axis=1)
+
+
+def _junction(ends: Array, free: Array, near: Array, side: int) -> Array:
+    """Which of these ends has the free neighbour that is nearest to all the ores together."""
+    total = jnp.where(free, sum(map(u16, near)), 0)
+    best = jnp.where(ends, functools.reduce(jnp.maximum, _around(total, side)) + 1, 0)
+    return _last(best == folded(jnp.maximum, best).max())
+
+
+def ports_of(obs: Mapping[str, Array], whole_map: bool = False, outlook: bool = False) -> Ports:
+    """Return the ports of one observation of a blueprint, and if asked for, the map, and the
+    outlook for the lines that are still to come.
+    """
     ground, pieces = obs["block"].ravel(), (obs["machine"] | obs["direction"] << 4).ravel()
     links = Links.of(obs["block"], pieces)
     carried, lacking = (
@@ -105,15 +152,24 @@ def ports_of(obs: Mapping[str, Array], whole_map: bool = False) -> Ports:
         (own > 0) & (jnp.where(crosses, one, union(begun)) == 0)
         for own, one in zip(lacking, begun, strict=True)
     ]
-    rank = jnp.where(is_sink, 1, 2 * u16(union(loose))) << 9 | np.arange(CANVAS**2, dtype=np.uint16)
-    end = (folded(jnp.maximum, u16(rank)).max() & 511).astype(jnp.int32)
+    side, item = links.side, links.set_of(obs["item"])
+    dry = (ground != int(BlockType.WATER)) & (ground != int(BlockType.OUT_OF_BOUNDS))
+    free, belt = dry & (links.kind == 0), links.kind == int(Machine.CONVEYOR_BELT)
+    roles = jnp.asarray(_roles(item.dtype.type))[obs["item"]]
+    crossable = links.crossable() & (obs["kit"][KINDS.index(Machine.CROSSING)] > 0)
+    cost = jnp.where(free, 1, jnp.where(crossable, _CROSSING_COST, _FAR)).astype(np.uint8)
+    to_ores = jax.vmap(lambda role: _near(free & (links.ore & role > 0), cost, side))(roles)
+
+    joinable = is_sink | links.delivering(obs["item"], carried) & ~obs["capped"]
+    given_up = _cut_off(union(lacking), roles, to_ores, side) & ~obs["capped"]
+    end = _last(union(loose) & ~is_sink & ~given_up)
+    at_sink = end < 0
+    end = jnp.where(at_sink, _junction(joinable, free, to_ores, side), end).astype(jnp.int32)
     vertical = crosses[end] & ~loose[0][end]
-    need = jnp.where(vertical, lacking[1][end], lacking[0][end])
+    need = jnp.where(at_sink, item, jnp.where(vertical, lacking[1][end], lacking[0][end]))
     under = _parts_of(need)
     pending = _parts_of(over_tiles(jnp.where(is_sink, 0, union(lacking))) | need)
 
-    dry = (ground != int(BlockType.WATER)) & (ground != int(BlockType.OUT_OF_BOUNDS))
-    free, belt = dry & (links.kind == 0), links.kind == int(Machine.CONVEYOR_BELT)
     offers = union(carried) & need > 0
     flags = [
         *(free, union(lacking) > 0, links.ore & need > 0),  # these three are the outline
@@ -124,43 +180,49 @@ def ports_of(obs: Mapping[str, Array], whole_map: bool = False) -> Ports:
         crosses | is_sink,
     ]
     words = union(u16(flag) << bit for bit, flag in enumerate(flags)) | links.gives << 11
-    y, x = jnp.divmod(end, CANVAS)
+    y, x = jnp.divmod(end, side)
     columns, rows = x + _PATCH[..., 0], y + _PATCH[..., 1]
-    inside = (jnp.minimum(columns, rows) >= 0) & (jnp.maximum(columns, rows) < CANVAS)
-    seen = jnp.where(inside, words.at[rows * CANVAS + columns].get(mode="clip"), 0)
+    inside = (jnp.minimum(columns, rows) >= 0) & (jnp.maximum(columns, rows) < side)
+    seen = jnp.where(inside, words.at[rows * side + columns].get(mode="clip"), 0)
     turned = (u16(seen >> u16(11 + _WAY_OF_TURN[:, [n]]) & 1) << 12 + n for n in range(4))
     seen = seen & 0xFFF | union(turned)
 
     at = jnp.stack([x, y]) - np.vstack([_AHEAD, [(0, 0)]])
-    on_map = ((at >= 0) & (at < CANVAS)).all(axis=1)
-    at = at.clip(0, CANVAS - 1)
-    standing = pieces[at[:, 1] * CANVAS + at[:, 0]]
+    on_map = ((at >= 0) & (at < side)).all(axis=1)
+    at = at.clip(0, side - 1)
+    standing = pieces[at[:, 1] * side + at[:, 0]]
     kind, lanes = kind_of(standing[4]), links.gives[end] >> u16(np.array(WAYS)) & 1 > 0
     one_way = (kind == int(Machine.ARM)) | (kind == int(Machine.CROSSING))
     on_axis = (kind != int(Machine.CROSSING)) | (np.array([False, False, True, True]) == vertical)
     feeds = on_map[:4] & (~one_way | lanes & on_axis)
-    # A machine that leads to the sink can be crossed, but not replaced.
-    spared = (seen[:, :1] >> 1 & 1 > 0) & (kind_of(_OFFERED) != Machine.CROSSING)
-    actions = action_for(_CHOICE, at[:4, :1], at[:4, 1:])
+    can_cross = crossable[np.array([0, 0, 1, 1]), at[:4, 1] * side + at[:4, 0]]
+    fits = _fitting(seen, can_cross, kind, obs["capped"])
+    actions = action_for(_CHOICE, at[:4, :1], at[:4, 1:], side)
 
-    roles = jnp.asarray(_ROLES)[obs["item"]]
-    can_cross = obs["kit"][KINDS.index(Machine.CROSSING)] > 0
-    cost = jnp.where(free, 1, jnp.where(belt & can_cross, _CROSSING_COST, _FAR)).astype(np.uint8)
-    marks = jnp.where(free, links.ore, u16(offers & belt))
-    sources = marks & jnp.append(roles, np.uint16(1))[:, None] > 0
-    away = jax.vmap(_distances, (0, None, None))(sources, cost, at[4])
+    near = jnp.vstack([to_ores, _near(offers & belt, cost, side)])
+    away = jax.vmap(lambda one: _distances(one, at[4], side))(near)
     fed = (links.from_feeders(carried)[0] | links.from_feeders(carried)[1])[end] > 0
-    facts = _facts(obs, need, kind == int(Machine.PALLET), fed)
+    facts = _facts(obs, need, at_sink, fed)
     numbers = _bearings(away, roles & need > 0, roles & under > 0, roles & pending > 0, obs["kit"])
-    planes = u16(np.arange(CANVAS**2) == end), words
+    ahead = None
+    if outlook:
+        waiting = among(links.kind, *CRAFTERS) & (jnp.bitwise_count(lacking[0]) > 1)
+        waiting &= np.arange(side**2) != end
+        to_waiting = _distances(_near(waiting, cost, side), at[4], side)
+        pending_ores = jnp.where((roles & pending > 0)[:, None], to_ores, np.uint8(_FAR))
+        ahead = _outlook(obs, waiting, free, pending_ores, to_waiting, side)
+    planes = u16(np.arange(side**2) == end), words
+    layout = Layout((side, side), word_sizes=(1, 16), marks_player=True)
     return Ports(
         tiles=seen,
         numbers=jnp.hstack([numbers, jnp.tile(facts, (4, 1))]),
-        actions=jnp.append(actions.ravel(), STOP).astype(jnp.int32),
-        sensible=jnp.append((feeds[:, None] & ~spared).ravel(), True),
+        actions=jnp.append(actions.ravel(), stop_action(side)).astype(jnp.int32),
+        sensible=jnp.append((feeds[:, None] & fits).ravel(), True),
         standing=standing,
         at=at,
-        whole_map=Features(facts, planes, layout=_MAP) if whole_map else None,
+        capped=obs["capped"],
+        outlook=ahead,
+        whole_map=Features(facts, planes, layout=layout) if whole_map else None,
     )
 
 
@@ -168,35 +230,39 @@ def _nearness(near: Array, cost: Array, side: int, sweeps: int) -> Array:
     """Nearness is `_FAR` less the distance, so that the zeros off the map are far away."""
 
     def sweep(_: Array, near: Array) -> Array:
-        around = (shifted(near, side, dx, dy) for dx, dy in _AHEAD.tolist())
-        return jnp.maximum(near, functools.reduce(jnp.maximum, around, cost) - cost)
+        left, right, up, down = _around(near, side)
+        around = jnp.stack([jnp.maximum(left, right), jnp.maximum(up, down)])
+        return jnp.maximum(near, (jnp.maximum(around, cost) - cost).max(axis=0))
 
     swept: Array = jax.lax.fori_loop(0, sweeps, sweep, near)
     return swept
 
 
-def _distances(sources: Array, cost: Array, end: Array) -> Array:
-    """`[4, 4]`: in belts, from each port, and from the tiles to its left, back and right."""
+def _near(sources: Array, cost: Array, side: int) -> Array:
     near = sources * np.uint8(_FAR)
-    near = kernel_or_twin(entries.nearness, _nearness, near, cost, side=CANVAS, sweeps=_SWEEPS)
+    return kernel_or_twin(entries.nearness, _nearness, near, cost, side=side, sweeps=side * 8 // 5)
+
+
+def _distances(near: Array, end: Array, side: int) -> Array:
+    """`[4, 4]`: in belts, from each port, and from the tiles to its left, back and right."""
     places = (
         end + np.concatenate([np.zeros((4, 1, 2), int), _TURNS[:, 1:]], axis=1) - _AHEAD[:, None]
     )
-    on_map = ((places >= 0) & (places < CANVAS)).all(axis=-1)
-    found = near.at[places[..., 1] * CANVAS + places[..., 0]].get(mode="clip")
+    on_map = ((places >= 0) & (places < side)).all(axis=-1)
+    found = near.at[places[..., 1] * side + places[..., 0]].get(mode="clip")
     return _FAR - jnp.where(on_map, found, 0).astype(jnp.float32)
 
 
 def _bearings(away: Array, needed: Array, under: Array, pending: Array, kit: Array) -> Array:
-    """`[4, n]`: the way to the nearest ore that is needed here, to the fuel, to the other ores from
-    the most pressing on, and to a belt that carries what is needed.
+    """`[4, n]`: the way to the nearest ore that is needed here, to the fuel, to the three other
+    ores that are most pressing, and to a belt that carries what is needed.
     """
-    ores = jnp.where(pending[:, None, None], away[:4], _FAR)
+    ores = jnp.where(pending[:, None, None], away[:-1], _FAR)
     nearest = jnp.where(needed[:, None, None], ores, _FAR).min(axis=0)
-    urgency = ores[1:, :, 0].min(axis=1) + 2 * _FAR * ~under[1:] + np.arange(3) / 4
+    urgency = ores[1:, :, 0].min(axis=1) + 2 * _FAR * ~under[1:] + np.arange(len(ores) - 1) / 4
     ranked = (urgency[:, None] > urgency).sum(axis=1) == np.arange(3)[:, None]
     order = jnp.append(0, 1 + ranked.argmax(axis=1))
-    fields = jnp.vstack([nearest[None], ores[order], away[4:]])
+    fields = jnp.vstack([nearest[None], ores[order], away[-1:]])
     here, onward = fields[..., :1], fields[..., 1:]
     known = here < _FAR
     parts = [known, here == 0, here == 1, jnp.where(known, here / 12, 0)]
@@ -212,10 +278,34 @@ def _bearings(away: Array, needed: Array, under: Array, pending: Array, kit: Arr
     return jnp.hstack([each, spare, jnp.tile(roles, (4, 1))], dtype=jnp.float32)
 
 
+def _outlook(
+    obs: Mapping[str, Array], waiting: Array, free: Array, near: Array, away: Array, side: int
+) -> Array:
+    """`[4, n]`: the way to the nearest crafter that waits for another line; how hemmed in the worst
+    of those is, and how far from the ores; and what is left of the kit and the time.
+    """
+
+    around = functools.partial(_around, side=side)
+
+    def worst(plane: Array) -> Array:
+        return folded(jnp.minimum, jnp.where(waiting, plane, np.uint8(_FAR))).min()
+
+    farthest = functools.reduce(jnp.minimum, near)
+    reach = _FAR - worst(functools.reduce(jnp.maximum, around(farthest))).astype(jnp.float32)
+    sides = worst(sum(around((farthest > 0).astype(np.uint8))))
+    room = worst(sum(around(sum(around(free.astype(np.uint8))) * free)))
+    kit = obs["kit"] / np.array([8, 64, 16, 4, 4, 8, 4], np.float32)
+    whole = [sides == np.arange(3), reach == _FAR, reach % _FAR / 12, room.clip(max=9) / 4]
+    whole += [waiting.sum().clip(max=4) / 2, kit.clip(max=2), obs["steps_left"].clip(max=192) / 96]
+    here, onward = away[:, :1], away[:, 1:]
+    own = [here < _FAR, here.clip(max=12) / 6, (onward - here).clip(-2, 2) / 2]
+    return jnp.hstack([*own, jnp.tile(jnp.hstack(whole), (4, 1))], dtype=jnp.float32)
+
+
 def _facts(obs: Mapping[str, Array], need: Array, at_sink: Array, fed: Array) -> Array:
-    made = [_ORE_SET, item_set(*range(7, 11)), item_set(*range(11, 14)), item_set(14, 15)]
+    made = np.array([_ORE_SET, item_set(*range(7, 11)), item_set(*range(11, 14)), -1 << 14])
     kit = obs["kit"]
-    flags = jnp.hstack([need & np.array(made, np.uint16) > 0, jnp.bitwise_count(need) > 1])
+    flags = jnp.hstack([need & made.astype(need.dtype) > 0, jnp.bitwise_count(need) > 1])
     flags = jnp.hstack([flags, at_sink, fed, at_sink & fed, kit > 0, ~obs["capped"]])
     amounts = jnp.append(kit.clip(max=8) / 8, obs["steps_left"].clip(max=32) / 32)
     return jnp.hstack([flags, amounts], dtype=jnp.float32)
@@ -229,13 +319,17 @@ def port_inputs(ports: Ports) -> list[Array]:
         return flags.astype(jnp.int32).astype(jnp.float32).reshape(*words.shape[:-1], -1)
 
     tiles = ports.tiles
-    return [ports.numbers, bits(tiles[..., :_DETAILED], 16), bits(tiles[..., _DETAILED:], 3)]
+    numbers = ports.numbers
+    if ports.outlook is not None:
+        numbers = jnp.concatenate([numbers, ports.outlook], axis=-1)
+    return [numbers, bits(tiles[..., :_DETAILED], 16), bits(tiles[..., _DETAILED:], 3)]
 
 
 def agreeing(ports: Ports, solution: Array) -> Array:
     """`bool[33]`: the choices that lead on to this solution, which lies on the canvas.
 
-    Where it has a crossing or a splitter, the first line to pass may lay a plain belt.
+    Where it has a crossing or a splitter, the first line to pass may lay a plain belt. Where
+    the score has no ceiling, a solution is no reason to stop.
     """
     wanted = solution[ports.at[:, 1], ports.at[:, 0]]
     kinds, later = kind_of(wanted), np.array([Machine.SPLITTER, Machine.CROSSING], np.uint8)
@@ -250,4 +344,4 @@ def agreeing(ports: Ports, solution: Array) -> Array:
     fits &= (~stand_in | (facing_of(ports.standing[4]) == np.array(WAYS)))[:, None]
     fits &= (ports.standing[:4, None] != _OFFERED) & ports.sensible[:-1].reshape(4, -1)
     at_sink = kinds[4] == int(Machine.PALLET)
-    return jnp.append(fits.ravel(), at_sink & ~fits.any())
+    return jnp.append(fits.ravel(), at_sink & ~fits.any() & ports.capped)

@@ -184,16 +184,24 @@ class Evaluator:
 
 def _joined(first: Evaluations, later: Evaluations) -> Evaluations:
     add = functools.partial(np.add, dtype=np.float64)
-    pairs = zip(first, later, strict=True)
-    return [a._replace(episodes=jax.tree.map(add, a.episodes, b.episodes)) for a, b in pairs]
+    return [
+        a._replace(
+            episodes=jax.tree.map(add, a.episodes, b.episodes),
+            designs=jax.tree.map(lambda *both: np.concatenate(both), a.designs, b.designs),
+        )
+        for a, b in zip(first, later, strict=True)
+    ]
 
 
 def _figures(env: Environment[Any, Any], evaluation: Evaluation) -> Metrics:
     means = evaluation.episodes.means(env.achievement_ids)
+    count = int(evaluation.episodes.count)
+    designs = jax.tree.map(lambda rows: rows[:count], evaluation.designs)
     return {
-        "episodes": int(evaluation.episodes.count),
+        "episodes": count,
         **{key: means[key.removesuffix("_rate")] for key in _MEANS},
         "achievements": {name: means[f"achievements/{name}"] for name in env.achievement_ids},
+        **(env.unwrapped.figures(*designs) if designs else {}),
     }
 
 

@@ -173,6 +173,7 @@ class Monitor:
                 for section, own in sections.items()
                 for key in ("return", "score", "success_rate")
             }
+            rows[index] |= {f"eval/{k}/score": v for k, v in metrics.get("by_item", {}).items()}
             rows[index]["eval/objective"] = float(objective[index])
         self.progress.best = self.progress.best.updated(weights, objective)
         return rows

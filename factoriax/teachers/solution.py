@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.env.blueprint import STOP, action_for
+from factoriax.env.blueprint import action_for, stop_action
 from factoriax.env.requirements import require
 from factoriax.factories.levels import CANVAS
 from factoriax.factories.pieces import PIECES
@@ -25,11 +25,12 @@ class SolutionTeacher(Teacher):
         own = self.env.unwrap(state)
         wanted, order = own.task.solution.ravel(), own.task.order.ravel()
         wrong = wanted != own.pieces.ravel()
-        tile = jnp.where(wrong, order, 255).argmin()
+        tile = jnp.where(wrong, order, np.iinfo(order.dtype).max).argmin()
         y, x = jnp.divmod(tile, len(own.pieces))
         piece = jnp.argmax(wanted[tile] == np.array(PIECES, np.uint8))
-        action = jnp.where(wrong.any(), action_for(piece, x, y), STOP).astype(jnp.int32)
-        return Advice(action, jnp.asarray(framed(own.task.solution, CANVAS)))
+        canvas = max(len(own.pieces), CANVAS)
+        action = jnp.where(wrong.any(), action_for(piece, x, y, canvas), stop_action(canvas))
+        return Advice(action.astype(jnp.int32), jnp.asarray(framed(own.task.solution, canvas)))
 
     def stages(self, starts: Any, params: Any, count: int) -> Any:
         def partly_built(state: Any, stage: Array) -> Any:

@@ -121,6 +121,7 @@ def evaluation_table(
         text += f" of each level\n{_table([['level', 'success', 'score', 'return'], *rows])}"
     else:
         lines += [[f"achievements/{k}", f"{v:.1%}"] for k, v in metrics["achievements"].items()]
+        lines += [[f"score/{k}", f"{v:.3f}"] for k, v in metrics.get("by_item", {}).items()]
         text += f"\n{_table(lines)}"
     if "per_seed" not in metrics:
         return text

@@ -41,6 +41,7 @@ class Replay(NamedTuple):
 class Evaluation(NamedTuple):
     episodes: EpisodeSums
     late: tuple[Array, Array] | None  # each episode's score and success, if the sums lack them
+    designs: Any  # each episode's `Environment.design` and score, if there are designs
     replay: Replay | None = None  # of the first level
 
     def settled(self) -> "Evaluation":
@@ -110,6 +111,7 @@ def _side_by_side(
         )
         reward, terminated, truncated, info = Seats(env).of_team(outcome)
         read = results(env, info) | {"unscored": info.get("unscored")}
+        read["design"] = jax.vmap(lambda one: env.unwrapped.design(env.unwrap(one)))(batch)
         return batch, terminated | truncated, step_totals(reward, info, player.term_weights), read
 
     @jax.jit  # so that it is traced once for both uses
@@ -154,9 +156,10 @@ def _side_by_side(
     _, levels, _, replay = jax.lax.while_loop(any_running, go_on, (time, levels, carry, replay))
     found = []
     for task, level in zip(tasks, levels, strict=True):
-        unscored = level.totals.pop("unscored")
+        unscored, design = level.totals.pop("unscored"), level.totals.pop("design")
         late = None if unscored is None else task.env.settle(unscored, counted)
-        found.append(Evaluation(EpisodeSums.over(counted, level.totals), late))
+        designs = None if design is None else (design, late[0] if late else level.totals["score"])
+        found.append(Evaluation(EpisodeSums.over(counted, level.totals), late, designs))
     return [found[0]._replace(replay=replay), *found[1:]]
 
 

@@ -42,9 +42,10 @@ def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 
 
-def _library_in(folder: Path) -> ctypes.CDLL:
+def _library_in(folder: Path, source: Path) -> ctypes.CDLL:
     """Its name holds a digest of what it was built from, and one of itself, which shows damage."""
-    files = [*sorted(SOURCES.glob("*.[ch]")), Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h")]
+    ours = sorted({*SOURCES.glob("*.[ch]"), *source.parent.glob("*.[ch]")})
+    files = [*ours, Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h")]
     system = repr((FLAGS, sys.platform, platform.machine(), platform.libc_ver()))
     key = _digest(*map(Path.read_bytes, files), constants_header().encode(), system.encode())
     for path in folder.glob(f"{key}-*.so"):
@@ -52,16 +53,17 @@ def _library_in(folder: Path) -> ctypes.CDLL:
             return ctypes.CDLL(str(path))
     # Processes that start at once each build their own, and a rename is whole or not at all.
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        compile_c(SOURCES / "kernel.c", draft := Path(scratch, "kernel.so"), ["-shared", "-fPIC"])
+        compile_c(source, draft := Path(scratch, "kernel.so"), ["-shared", "-fPIC"])
         path = draft.replace(folder / f"{key}-{_digest(draft.read_bytes())}.so")
     return ctypes.CDLL(str(path))
 
 
-def _library() -> ctypes.CDLL:
+def library_of(source: Path) -> ctypes.CDLL:
+    """Of a C file, which may include the headers beside it and the kernel's."""
     with contextlib.suppress(RuntimeError, OSError):  # no home, or a read-only one
-        return _library_in(cache_folder("kernel"))
+        return _library_in(cache_folder("kernel"), source)
     with tempfile.TemporaryDirectory() as scratch:
-        return _library_in(Path(scratch))
+        return _library_in(Path(scratch), source)
 
 
 @functools.cache
@@ -71,7 +73,7 @@ def _registered() -> bool:
     if choice == "off":
         return False
     try:
-        handler = getattr(_library(), TARGET)
+        handler = getattr(library_of(SOURCES / "kernel.c"), TARGET)
     except (OSError, subprocess.CalledProcessError) as error:
         said = re.findall(r".*error.*", getattr(error, "stderr", "")) or [str(error)]
         print(

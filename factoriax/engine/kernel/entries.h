@@ -146,8 +146,8 @@ static void enter_nearness(Call *call) {
     const Framed own = new_framed(&call->arena, call->statics.height, call->statics.width);
     while (next_episode(call)) {
         uint8_t *near = TAKE(call, uint8_t, tiles_in(call));
-        const uint8_t *cost = TAKE(call, uint8_t, tiles_in(call));
-        if (fits(call)) nearness(own, near, cost, call->statics.steps);
+        const uint8_t *costs = TAKE(call, uint8_t, 2 * tiles_in(call));
+        if (fits(call)) nearness(own, near, costs, call->statics.steps);
     }
 }
 

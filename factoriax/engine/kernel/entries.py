@@ -141,10 +141,12 @@ def flow(
 ) -> list[Array]:
     """From the ore, the kinds and the feeders: the lanes of `carries`, then of `lacks`."""
     statics = Statics(Entry.FLOW, side, side, rounds=rounds, steps=steps)
-    read = [*_as(jnp.uint16, *planes), *_as(jnp.int32, item)]
-    return _call(statics, params, made=[_Shape((side * side,), jnp.uint16)] * 4, read=read)
+    ore, *others = planes
+    read = [*_as(jnp.int32, ore), *_as(jnp.uint16, *others), *_as(jnp.int32, item)]
+    lanes = _call(statics, params, made=[_Shape((side * side,), jnp.int32)] * 4, read=read)
+    return _as(ore.dtype, *lanes)
 
 
-def nearness(near: Array, cost: Array, side: int, sweeps: int) -> Array:
+def nearness(near: Array, costs: Array, side: int, sweeps: int) -> Array:
     statics = Statics(Entry.NEARNESS, side, side, steps=sweeps)
-    return _call(statics, None, _as(jnp.uint8, near), read=_as(jnp.uint8, cost))[0]
+    return _call(statics, None, _as(jnp.uint8, near), read=_as(jnp.uint8, costs))[0]

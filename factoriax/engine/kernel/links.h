@@ -8,16 +8,16 @@
 #include "belts.h"
 #include "recipes.h"
 
-typedef uint16_t Set;
+typedef uint32_t Set;
 
-enum { SET_ITEMS = 16 };
+enum { SET_ITEMS = 32 };
 
 static inline int kind_of(uint16_t piece) { return piece & 15; }
 static inline int facing_of(uint16_t piece) { return piece >> 4; }
 static inline unsigned gives_of(uint16_t piece) {
     return outlets_of(kind_of(piece), facing_of(piece));
 }
-static inline Set set_of(int item) { return item > 0 && item < SET_ITEMS ? (Set)(1 << item) : 0; }
+static inline Set set_of(int item) { return item > 0 && item < SET_ITEMS ? (Set)1 << item : 0; }
 
 /* Whether one piece feeds another, which lies that way from it. */
 static inline bool feeds(uint16_t giver, uint16_t taker, int way) {
@@ -103,9 +103,13 @@ static Set made(const Graph *graph, const Node *node) {
     return products;
 }
 
-/* What a machine could use to make something that those after it lack. */
+/* What a machine could use to make something that those after it lack. The sink, and a belt that
+ * carries its item, can always use more of that. */
 static Set asked(const Graph *graph, const Node *node) {
-    if (!among(node->kind, CRAFTERS)) return node->kind == MACHINE_PALLET ? graph->wanted : 0;
+    Set carried = graph->carries[node - graph->nodes.at].across;
+    bool delivers = node->kind == MACHINE_CONVEYOR_BELT && carried == graph->wanted;
+    if (node->kind == MACHINE_PALLET || delivers) return graph->wanted;
+    if (!among(node->kind, CRAFTERS)) return 0;
     Set wanted = joined(gathered(graph->lacks, node->takers)), parts = 0;
     for (; wanted; wanted &= (Set)(wanted - 1)) {
         Recipe recipe = graph->book->of[__builtin_ctz(wanted)];

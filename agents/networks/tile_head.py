@@ -1,0 +1,51 @@
+"""A blueprint's policy from its bare planes: convolutions, and then a head for each tile."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from factoriax import Environment
+from factoriax.engine import BlockType, Direction, ItemType, Machine
+from factoriax.factories import PIECES
+from factoriax.training import require
+
+from .convolution import convolve
+
+
+class TileHead(nn.Module):
+    """It gives PPO a logit for every action, and reads neither `carries` nor `lacks`."""
+
+    channels: int = 32
+    layers: int = 6
+    side: int | None = None  # of the corner of the canvas that it reads: less is faster
+
+    @nn.nowrap
+    def check_env(self, env: Environment[Any, Any]) -> None:
+        require("tiles", env)
+        if self.side is not None and self.side < (side := env.unwrapped.factory_level.side):  # type: ignore[attr-defined]
+            raise ValueError(f"agent.network.side must be at least {side}, to show {env.name}.")
+
+    @nn.compact
+    def __call__(self, obs: Mapping[str, Array]) -> dict[str, Array]:
+        canvas = obs["block"].shape[-1]
+        side, width = min(self.side or canvas, canvas), self.channels
+        codes = {"block": len(BlockType), "machine": len(Machine), "direction": len(Direction) + 1}
+        planes = [nn.one_hot(obs[name][:, :side, :side], count) for name, count in codes.items()]
+        facts = [nn.one_hot(obs["item"], len(ItemType)), obs["kit"].clip(max=8) / 8]
+        facts.append(obs["steps_left"][:, None].clip(max=32) / 32)
+        whole = nn.Dense(2 * width)(jnp.concatenate(facts, axis=-1))[:, None, None]
+        x = nn.Dense(width)(nn.relu(nn.Dense(2 * width)(jnp.concatenate(planes, axis=-1)) + whole))
+        for index in range(self.layers):
+            shape = 3, 3, width, width
+            kernel = self.param(f"kernel{index}", nn.initializers.orthogonal(0.7), shape)
+            whole = nn.Dense(width, kernel_init=nn.initializers.zeros)(x.mean(axis=(1, 2)))
+            x += nn.relu(convolve(x, kernel) + whole[:, None, None])
+        quiet = nn.initializers.orthogonal(0.01)
+        features = nn.relu(nn.Dense(4 * width)(jnp.hstack([x.mean((1, 2)), x.max((1, 2))])))
+        pieces = nn.Dense(len(PIECES), kernel_init=quiet)(x).transpose(0, 3, 1, 2)
+        pieces = jnp.pad(pieces, [(0, 0), (0, 0), (0, canvas - side), (0, canvas - side)])
+        stop = nn.Dense(1, kernel_init=quiet)(features)
+        return {"policy": jnp.hstack([pieces.reshape(len(x), -1), stop]), "features": features}
