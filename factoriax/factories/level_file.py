@@ -23,13 +23,15 @@ from factoriax.factories.worlds import GOAL_COUNT
 from factoriax.levels import Level
 
 _ON_DIRT = {Machine.PALLET: "P", Machine.FURNACE: "F", Machine.ASSEMBLER: "A"}
+# Enough for every piece on every ground. The last are accented letters.
+_SYMBOLS = string.ascii_letters + string.digits + "".join(map(chr, range(0x100, 0x180)))
 
 
 def as_level_file(task: FactoryTask, name: str) -> str:
     """YAML of the task's start, with as much of its kit as a player can carry."""
     task = task.framed(int(task.side))
     taken = {*LETTERS.values(), *ARROWS.values(), *_ON_DIRT.values()}
-    spare = (one for one in string.ascii_letters + string.digits if one not in taken)
+    spare = (one for one in _SYMBOLS if one not in taken)
     symbols: dict[tuple[int, int], str] = {}
     legend: dict[str, dict[str, object]] = {}
 
@@ -59,7 +61,9 @@ def as_level_file(task: FactoryTask, name: str) -> str:
         "keep_surplus": False,
         "legend": legend,
     }
-    text = yaml.safe_dump(settings, sort_keys=False, default_flow_style=None, width=200)
+    text = yaml.safe_dump(
+        settings, sort_keys=False, default_flow_style=None, width=200, allow_unicode=True
+    )
     return text + "map: |\n" + "".join(f"  {''.join(row)}\n" for row in rows)
 
 

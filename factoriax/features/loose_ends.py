@@ -92,7 +92,7 @@ def is_blueprint(obs: Any) -> bool:
 
 
 def _parts_of(items: Array) -> Array:
-    parts = parts_by_item(items.dtype.type)
+    parts = parts_by_item(items.dtype)
     holds = items >> np.arange(len(parts), dtype=items.dtype) & 1 > 0
     return jnp.bitwise_or.reduce(jnp.where(holds, parts, 0))
 
@@ -108,7 +108,7 @@ def _around(plane: Array, side: int) -> list[Array]:
 
 
 def _cut_off(lacks: Array, roles: Array, near: Array, side: int) -> Any:
-    """The tiles that lack an ore, or something made of ores, that none of their neighbours is near."""
+    """The tiles that lack an ore, or what is made of one, which is near to no neighbour."""
     crafted = lacks > _ORE_SET
     return union(
         (role > 0) & (crafted | (lacks & role > 0)) & (union(_around(own, side)) == 0)
@@ -155,7 +155,7 @@ def ports_of(obs: Mapping[str, Array], whole_map: bool = False, outlook: bool = 
     side, item = links.side, links.set_of(obs["item"])
     dry = (ground != int(BlockType.WATER)) & (ground != int(BlockType.OUT_OF_BOUNDS))
     free, belt = dry & (links.kind == 0), links.kind == int(Machine.CONVEYOR_BELT)
-    roles = jnp.asarray(_roles(item.dtype.type))[obs["item"]]
+    roles = jnp.asarray(_roles(item.dtype))[obs["item"]]
     crossable = links.crossable() & (obs["kit"][KINDS.index(Machine.CROSSING)] > 0)
     cost = jnp.where(free, 1, jnp.where(crossable, _CROSSING_COST, _FAR)).astype(np.uint8)
     to_ores = jax.vmap(lambda role: _near(free & (links.ore & role > 0), cost, side))(roles)
@@ -287,7 +287,7 @@ def _outlook(
 
     around = functools.partial(_around, side=side)
 
-    def worst(plane: Array) -> Array:
+    def worst(plane: Any) -> Array:
         return folded(jnp.minimum, jnp.where(waiting, plane, np.uint8(_FAR))).min()
 
     farthest = functools.reduce(jnp.minimum, near)

@@ -101,17 +101,25 @@ def test_paths_are_the_same():
 
 @needs_kernel
 @pytest.mark.slow
-@pytest.mark.parametrize("level", ["factory_smelt", pytest.param("factory_deep", marks=slow)])
-def test_scores_links_and_distances_are_the_same(level):
-    rng, tasks, env = np.random.default_rng(0), frozen_tasks(level), BlueprintEnv(level)
-    damaged = rng.random(tasks.solution.shape) < rng.choice([0, 0.01, 0.05, 0.7], (256, 1, 1))
+@pytest.mark.parametrize(
+    ("level", "rows"),
+    [
+        *((f"factory_{name}", np.s_[:]) for name in ("smelt", "deep", "rate")),
+        ("factory_rocket", np.s_[:80:5]),
+    ],
+)
+def test_scores_links_and_distances_are_the_same(level, rows):
+    rng, tasks, env = np.random.default_rng(0), frozen_tasks(level).at(rows), BlueprintEnv(level)
+    damaged = rng.random(tasks.solution.shape) < rng.choice(
+        [0, 0.01, 0.05, 0.7], (len(tasks.item), 1, 1)
+    )
     damaged &= tasks.start == 0
     pieces = np.where(damaged, rng.choice(PIECES, damaged.shape), tasks.solution).astype(np.uint8)
 
     def survey(task):
         state = env.start_on(task)
-        ports = ports_of(env.observe(state, env.default_params))
-        return rate_of(task, len(task.ground)), state.flow, state.credit, ports
+        ports = ports_of(env.observe(state, env.default_params), outlook=True)
+        return rate_of(task, int(tasks.side[0])), state.flow, state.credit, ports
 
     rates, flow, *_ = assert_twins_agree(jax.vmap(survey), tasks._replace(start=pieces))
     assert 0.2 < (rates > 0).mean() < 0.8 and flow.lacks[0].any()

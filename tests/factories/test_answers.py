@@ -100,7 +100,7 @@ def test_belts_may_share_a_sentence_or_be_named_by_their_facing():
 
 @pytest.mark.parametrize("level", FACTORY_LEVELS)
 def test_each_solution_reads_back(level):
-    for task in map(frozen_tasks(level).at, range(4)):
+    for task in map(frozen_tasks(level).at, range(0, 20, 5)):
         read = read_blueprint(write_blueprint(task.solution), task)
         np.testing.assert_array_equal(read, task.solution)
 

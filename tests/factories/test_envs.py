@@ -5,16 +5,19 @@ import pytest
 import factoriax
 from factoriax.audit.throughput import HONEST, attack
 from factoriax.engine import Action, BlockType, Direction, Machine
-from factoriax.env.blueprint import STOP, action_for
+from factoriax.env.blueprint import action_for, stop_action
 from factoriax.errors import InputError
-from factoriax.factories import PIECES, frozen_tasks, piece
+from factoriax.factories import PIECES, Submission, frozen_tasks, piece
+from factoriax.factories.answers import read_reply
 from factoriax.factories.pieces import counts
 from factoriax.factories.tasks import joined
 from factoriax.features import agreeing, ports_of
 from factoriax.scripted.builder import build
 from factoriax.teachers import teacher_of
+from tests.factories.plain_score import plain_score
+from tests.factories.test_submissions import SUBMISSIONS
 
-KEY = jax.random.key(0)
+KEY, STOP = jax.random.key(0), stop_action()
 
 
 def test_a_blueprint_is_paid_its_score_once_and_loops_pay_nothing():
@@ -68,7 +71,7 @@ def test_the_dial_takes_away_the_last_machines():
 @pytest.mark.guard
 def test_the_ports_lead_to_every_solution():
     env, params = factoriax.make("factory_deep")
-    sets = [frozen_tasks(f"factory_{name}") for name in ("assemble", "deep", "scale")]
+    sets = [frozen_tasks(f"factory_{name}") for name in ("assemble", "deep")]
     tasks = joined([some.at(slice(4)).framed(20) for some in sets])
 
     @jax.jit
@@ -108,6 +111,50 @@ def test_no_attack_on_the_score_pays():
     scores = attack("factory_smelt")
     assert (scores.pop(HONEST) == 1).all()
     assert [name for name, own in scores.items() if own.any()] == []
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+@pytest.mark.parametrize("level", ["factory_rate", "factory_rocket"])
+def test_no_attack_on_a_working_design_pays_on_an_open_level(level):
+    tasks = frozen_tasks(level).at(slice(5))
+    answers = Submission.load(SUBMISSIONS / "annealer.json.gz").answers[level]
+    designs = np.array([read_reply(answers[n], tasks.at(n)) for n in range(5)])
+    free = [
+        np.argwhere((d == 0) & (g == 2))[0, ::-1]
+        for d, g in zip(designs, tasks.ground, strict=True)
+    ]
+    scores = attack(level, tasks._replace(solution=designs, player=np.int32(free)))
+    assert ((honest := scores.pop(HONEST)) > 0).all() and (honest < 1).all()
+    assert [name for name, own in scores.items() if own.any()] == []
+
+
+@pytest.mark.parametrize(
+    "level",
+    ["factory_rate", pytest.param("factory_rocket", marks=[pytest.mark.slow, pytest.mark.guard])],
+)
+def test_a_line_earns_an_advance_and_the_next_begins_where_it_can_join(level):
+    env, params = factoriax.make(level)
+    task, stop = frozen_tasks(level).at(0), env.num_actions - 1
+    teacher = teacher_of(env)
+
+    @jax.jit
+    def step(state):
+        ports = ports_of(env.observe(state, params), outlook=True)
+        return *env.advance(KEY, state, teacher.advise(state, params).action, params), ports
+
+    state, rewards = jax.jit(env.start_on)(task), []
+    while not state.stopped:
+        state, outcome, ports = step(state)
+        rewards.append(float(outcome.reward))
+    score, (x, y) = float(outcome.info["score"]), ports.at[4]
+    assert score == pytest.approx(plain_score(task, task.solution)) and outcome.info["success"]
+    assert sum(rewards) == pytest.approx(0.5 + score, abs=1e-5)
+    assert rewards[-1] == pytest.approx(0, abs=0.02) and rewards[-2] > score
+    assert task.solution[y, x] & 15 in (Machine.PALLET, Machine.CONVEYOR_BELT)
+    assert ports.actions[-1] == stop and not agreeing(ports, task.framed(env.canvas).solution).any()
+    belts = ports.sensible[:-1].reshape(4, -1)[:, 0]
+    assert belts.any() and not ports.standing[:4][belts].any()
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,22 @@
+import json
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
 
+import factoriax
+from factoriax.cli import main
 from factoriax.compiling import quick_jit
-from factoriax.engine import Action, BlockType, Machine, to_arrays
+from factoriax.engine import Action, BlockType, ItemType, Machine, to_arrays
 from factoriax.factories import FACTORY_LEVELS, frozen_tasks, piece, score_blueprints
+from factoriax.factories.bounds import rate_bound
 from factoriax.factories.legality import check_blueprints
 from factoriax.factories.pieces import upright
+from factoriax.factories.scoring import TICKS, rate_of
 from factoriax.factories.tasks import stacked
 from factoriax.factories.worlds import ON_FOOT
+from factoriax.scripted.annealer import anneal, search
 from factoriax.scripted.builder import build, reachable_part
 from factoriax.scripted.planner import plan
 from tests.engine import plain_rules
@@ -33,6 +41,48 @@ def test_the_planner_solves_tasks_without_their_solutions(level):
     for task in map(frozen_tasks(level).at, range(4)):
         check_blueprints(stacked([task]), (blueprint := planned(level, task))[None])
         assert plain_score(task, blueprint) >= 0.9
+
+
+@pytest.mark.parametrize("level", ["factory_haul", "factory_deep", "factory_repair"])
+def test_the_annealer_solves_tasks_without_their_solutions(level):
+    for task in map(frozen_tasks(level).at, range(3)):
+        blueprint = anneal(level, task._replace(solution=None, order=None))
+        check_blueprints(stacked([task]), blueprint[None])
+        assert plain_score(task, blueprint) >= 0.9
+
+
+def test_the_annealer_beats_the_planner_within_its_budget_and_repeats(monkeypatch):
+    task, runs = frozen_tasks("factory_rate").at(0), []
+    monkeypatch.setattr(search, "rate_of", lambda *given: runs.append(1) or rate_of(*given))
+    blueprint = anneal("factory_rate", task, attempts=6)
+    check_blueprints(stacked([task]), blueprint[None])
+    assert 0 < len(runs) <= 6
+    assert 1 > plain_score(task, blueprint) > plain_score(task, planned("factory_rate", task))
+    np.testing.assert_array_equal(anneal("factory_rate", task, attempts=6), blueprint)
+
+
+def test_a_kit_that_is_used_to_the_full_stays_within_its_bound():
+    """One line works its assembler without a pause, so only the warm-up's share is left."""
+    kit = np.array([24, 128, 32, 16, 16, 12, 1], np.int32)
+    for task in map(frozen_tasks("factory_rate").at, range(3)):
+        task = task._replace(kit=kit, par=rate_bound(task.item, kit, TICKS[16]))
+        assert plain_score(task, anneal("factory_rate", task, 3)) == pytest.approx(2 / 3)
+
+
+def test_the_published_factory_makes_rockets_from_bare_ore(capsys):
+    path = Path(__file__).parents[2] / "results" / "designs" / "rocket.yaml"
+    env, params = factoriax.make(path)
+    start = to_arrays(jax.device_get(quick_jit(env.level.generate)(jax.random.key(0))))
+    assert not any(start[f"{slot}_count"].any() for slot in plain_rules.SLOTS)
+    world = plain_rules.World(jax.device_get(start), params)
+    world.tiles = {at: tile for at, tile in world.tiles.items() if tile.machine}
+    (sink,) = (tile for tile in world.tiles.values() if tile.machine == Machine.PALLET)
+    for _ in range(700):
+        for phase in (world.run_miners, world.run_crafters, world.run_belts, world.run_arms):
+            phase()
+    assert sink.buffer.item == ItemType.ROCKET and sink.buffer.count > 0
+    main(["score", str(path), "--item", "rocket", "--json"])
+    assert json.loads(capsys.readouterr().out)["rate"] >= 1 / 302
 
 
 def test_the_planner_beats_par_where_there_is_no_ceiling():

@@ -5,14 +5,18 @@ import pytest
 
 from factoriax.engine import BlockType, ItemType, Machine
 from factoriax.errors import InputError
-from factoriax.factories import FACTORY_LEVELS, KINDS, fresh_tasks, frozen_tasks, sets
+from factoriax.factories import FACTORY_LEVELS, KINDS, fresh_tasks, frozen_tasks, generator, sets
+from factoriax.factories.bounds import rate_bound
 from factoriax.factories.legality import check_blueprints
 from factoriax.factories.pieces import SINK, counts
 from tests.factories.plain_score import plain_score
 
+V1 = [name for name, level in FACTORY_LEVELS.items() if level.test_set == "factories-v1"]
+OPEN = ["factory_rate", "factory_rocket"]
+
 
 @pytest.mark.parametrize("count", [2, pytest.param(256, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("level", FACTORY_LEVELS)
+@pytest.mark.parametrize("level", V1)
 def test_in_the_plain_rules_a_solution_scores_1_and_what_is_none_0(level, count):
     for task in map(frozen_tasks(level).at, range(count)):
         assert plain_score(task, task.solution) == pytest.approx(1)
@@ -22,12 +26,36 @@ def test_in_the_plain_rules_a_solution_scores_1_and_what_is_none_0(level, count)
         assert plain_score(task, task.solution, item=other) == 0
 
 
-def test_the_frozen_set_never_changes():
+@pytest.mark.parametrize(
+    ("levels", "expected"), [(V1, "2f2e62b22e749ed8"), (OPEN, "2afe60e8275a54a1")]
+)
+def test_a_frozen_set_never_changes(levels, expected):
     digest = hashlib.sha256()
-    for level in FACTORY_LEVELS:
+    for level in levels:
         for field in (*frozen_tasks(level), *frozen_tasks(level, "validation")):
             digest.update(field.tobytes())
-    assert digest.hexdigest()[:16] == "2f2e62b22e749ed8"
+    assert digest.hexdigest()[:16] == expected
+
+
+@pytest.mark.parametrize("level", OPEN)
+def test_the_router_has_no_say_in_an_open_task(level, monkeypatch):
+    monkeypatch.setattr(generator, "_factory", lambda *_: None)
+    drawn, frozen = sets.drawn(FACTORY_LEVELS[level], 10, "test"), frozen_tasks(level).at(slice(10))
+    for ours, stored in zip(drawn[:-2], frozen[:-2], strict=True):
+        np.testing.assert_array_equal(ours, stored)
+    check_blueprints(frozen_tasks(level), frozen_tasks(level).solution)
+
+
+def test_the_rockets_parts_come_in_equal_shares():
+    items = frozen_tasks("factory_rocket").item
+    assert np.unique(items, return_counts=True)[1].tolist() == [52, 51, 51, 51, 51]
+    assert items[4] == ItemType.ROCKET
+
+
+def test_the_bound_counts_the_work_of_every_part():
+    kit = np.array([0, 0, 0, 0, 0, 12, 10])
+    assert rate_bound(ItemType.WIRE, kit, (80, 160)) == pytest.approx(12 / (2 * 3) * 1.5)
+    assert rate_bound(ItemType.HULL, kit * [1, 1, 1, 1, 1, 9, 1], (0, 9)) == pytest.approx(10 / 19)
 
 
 def test_a_frozen_set_of_another_format_is_refused(monkeypatch):
@@ -36,7 +64,7 @@ def test_a_frozen_set_of_another_format_is_refused(monkeypatch):
         frozen_tasks.__wrapped__("factory_haul")
 
 
-@pytest.mark.parametrize("level", FACTORY_LEVELS)
+@pytest.mark.parametrize("level", V1)
 def test_tasks_differ_and_their_kits_have_spares(level):
     tasks, others = frozen_tasks(level), frozen_tasks(level, "validation")
     assert len({ground.tobytes() for ground in (*tasks.ground, *others.ground)}) == 512

@@ -5,12 +5,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from factoriax.agents.networks import TileHead
 from factoriax.agents.starts import Learnability
 
 import factoriax
 from factoriax.analysis import Recording
 from factoriax.cli import main
+from factoriax.env.blueprint import action_for
 from factoriax.errors import InputError
+from factoriax.factories import Submission
 from factoriax.training import Episodes, Transition
 from factoriax.training.devices import AXIS
 from tests.toy import TOY
@@ -27,6 +30,9 @@ POLICY = Path(__file__).parents[2] / "results" / "policies" / "factories"
         ("level=factory_haul level.layout=fixed", "takes no level.layout"),
         ("level=factory_haul level.mode=embodied agent=scripted", "not played as a blueprint"),
         ("level=factory_repair level.missing=2", "draws its own faults"),
+        ("level=factory_smelt agent=ppo_tiles agent.network.side=8", "must be at least 10"),
+        ("level=mining agent=ppo_tiles", "not played as a blueprint"),
+        ("level=[factory_rate,factory_rocket]", "factory_rocket"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(tmp_path, command, cause):
@@ -89,11 +95,38 @@ def test_hauling_is_learned_with_a_memory(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.guard
-def test_the_published_policy_solves_fresh_tasks(capsys):
+@pytest.mark.parametrize("policy", [POLICY, Path(__file__).parents[1] / "data" / "factory_policy"])
+def test_a_stored_policy_solves_fresh_tasks(capsys, policy):
     command = "--level factory_smelt --fresh --seed 5 --episodes 32 --json"
-    main(["eval", str(POLICY), *command.split()])
+    main(["eval", str(policy), *command.split()])
     figures = json.loads(capsys.readouterr().out)
     assert figures["tasks"] == "fresh" and figures["success_rate"] > 0.8
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_an_evaluation_reports_each_part_and_its_submission_scores_the_same(tmp_path, capsys):
+    saved = "--submission", str(tmp_path / "mine.json")
+    main(["eval", str(POLICY), "--level", "factory_rocket", "--json", *saved])
+    figures = json.loads(capsys.readouterr().out)
+    marks = Submission.load(saved[1]).marks()["factory_rocket"]
+    assert figures["tasks"] == marks["tasks"] == "factories-v2" and marks["score"] > 0
+    assert marks["by_item"] == pytest.approx(figures["by_item"]) and len(marks["by_item"]) == 5
+
+
+def test_the_published_policy_is_small():
+    assert 0 < sum(path.stat().st_size for path in POLICY.rglob("*")) < 5e6
+
+
+def test_the_head_for_each_tile_reads_no_worked_out_plane_and_points_at_its_tiles():
+    env, params = factoriax.make("factory_haul")
+    obs = jax.tree.map(lambda a: np.zeros((1, *a.shape), a.dtype), env.shapes(params)[0])
+    raw = {name: value for name, value in obs.items() if name not in ("carries", "lacks")}
+    outputs, _ = jax.jit(TileHead(4, 1, side=8).init_with_output)(jax.random.key(0), raw)
+    assert outputs["policy"].shape == (1, env.num_actions)
+    assert (
+        outputs["policy"][0, action_for(5, 7, 3)] != 0 == outputs["policy"][0, action_for(5, 8, 3)]
+    )
 
 
 @pytest.mark.slow

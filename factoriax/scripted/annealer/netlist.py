@@ -16,7 +16,7 @@ _ENDS = [(name, np.int32) for name in ("source", "outlet", "target", "block", "l
 NET = np.dtype([*_ENDS, ("steps", [("tile", np.int16), ("way_and_use", np.int16)], 127)])
 _ORE, _SINK, _UNROUTED = -1, 0, -1
 
-_BLOCK_OF_ORE = {ore: block for block, ore in ORE_OF_BLOCK.items()}
+_BLOCK_OF_ORE = {int(ore): int(block) for block, ore in ORE_OF_BLOCK.items()}
 
 
 @functools.cache
@@ -77,8 +77,8 @@ class Netlist:
         return len(self.nodes) - 1
 
     def _join(self, source: int, outlet: int, target: int, flow: tuple[int, float, float]) -> None:
-        net = np.zeros(1, NET)
-        net[list(dict(_ENDS))] = source, outlet, target, _BLOCK_OF_ORE.get(flow[0], 0), _UNROUTED
+        ends = source, outlet, target, _BLOCK_OF_ORE.get(flow[0], 0), _UNROUTED
+        net = np.array([(*ends, (0, 0))], NET)
         self.nets, self.flows = np.append(self.nets, net), [*self.flows, flow]
 
     def _split(self, index: int, target: int, need: float) -> None:

@@ -1,0 +1,66 @@
+"""What is shown of the leaderboard's designs. Each is of the first tasks, not of chosen ones."""
+
+import jax
+import numpy as np
+from catalogue import HERE
+from PIL import Image, ImageOps
+
+import factoriax
+from factoriax.analysis import Recording
+from factoriax.engine import Action, BlockType, ItemType
+from factoriax.engine.picture import rgb
+from factoriax.factories import FactoryTask, Submission, frozen_tasks, mark
+from factoriax.factories.answers import read_reply
+from factoriax.factories.level_file import as_level_file
+from factoriax.render import save_video
+from factoriax.scripted.builder import build
+from factoriax.scripted.showing import run_after
+
+_REPLAYS, _ROCKET = HERE / "replays", HERE / "designs" / "rocket.yaml"
+_ROCKET_TICKS = 700
+
+
+def _design(entry: Submission, level: str, number: int) -> tuple[FactoryTask, np.ndarray]:
+    task = frozen_tasks(level).at(number)
+    return task, read_reply(entry.answers[level][number], task)
+
+
+def save_rocket(entry: Submission) -> None:
+    """As a level file with an idle player on a free tile, and running from empty machines."""
+    first = int(np.argmax(frozen_tasks("factory_rocket").item == ItemType.ROCKET))
+    task, blueprint = _design(entry, "factory_rocket", first)
+    free = np.argwhere((blueprint == 0) & (task.ground == BlockType.DIRT))[0]
+    built = task._replace(start=blueprint, kit=0 * task.kit, player=free[::-1])
+    _ROCKET.parent.mkdir(exist_ok=True)
+    _ROCKET.write_text(as_level_file(built, "rocket_factory") + "steps: 5000\n", "utf-8")
+    env, params = factoriax.make(_ROCKET)
+    start = env.reset(jax.random.key(0), params)[1]
+    episode = Recording.from_actions(env, params, start, [Action.NOOP] * _ROCKET_TICKS)
+    assert episode.scores[-1] > 0, "the factory that is shown must deliver"
+    save_video(episode, _REPLAYS / "rocket.gif", max_frames=101)
+
+
+def save_built_on_foot(entry: Submission, level: str) -> None:
+    working = (n for n, answer in enumerate(entry.answers[level]) if mark(level, n, answer).success)
+    task, blueprint = _design(entry, level, next(working))
+    episode = run_after(task, level, build(task, blueprint))
+    assert episode.goal_step is not None, "the line that is shown must deliver"
+    save_video(episode, _REPLAYS / "factory.gif")
+
+
+def save_side_by_side(entries: list[Submission], level: str) -> None:
+    """A row for each entry."""
+    world = jax.jit(FactoryTask.world)
+
+    def picture(entry: Submission, number: int) -> np.ndarray:
+        image = Image.fromarray(rgb(world(*_design(entry, level, number)), 18))
+        return np.array(ImageOps.expand(image, 4, "white"))
+
+    rows = np.vstack([np.hstack([picture(entry, n) for n in range(4)]) for entry in entries])
+    Image.fromarray(rows).quantize(128, Image.Quantize.FASTOCTREE).save(_REPLAYS / "factories.png")
+
+
+def save_pictures(annealer: Submission, designer: Submission) -> None:
+    save_rocket(annealer)
+    save_built_on_foot(designer, "factory_assemble")
+    save_side_by_side([designer, annealer], "factory_rate")
