@@ -35,10 +35,10 @@ The scripted player of `easy_rocket`, three quarters of the way to its goal.
 
 ## Levels
 
-The start of an episode, from `jax.random.key(0)`.
+The start of an episode, from `jax.random.key(0)`. [Levels](levels.md) has their tasks.
 
-| Level | Start | Size, steps | Task |
-|---|---|---|---|
+| Level | Start |
+|---|---|
 {rows}
 """
 
@@ -55,8 +55,7 @@ def level_row(level: factoriax.Level) -> str:
     state = start_of(level)
     width, height = state.tiles.width, state.tiles.height
     save(rgb(state, min(40, 448 // max(width, height))), level.name)
-    size = f"{width}x{height}, {level.params.max_timesteps:,}"
-    return f"| `{level.name}` | ![](images/{level.name}.png) | {size} | {level.summary} |"
+    return f"| `{level.name}` | ![](images/{level.name}.png) |"
 
 
 def legend(columns: int = 5, width: int = 170, height: int = 42) -> np.ndarray:

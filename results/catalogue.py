@@ -116,10 +116,17 @@ ALGORITHMS = {
     for command in (
         "level=fill_pallet reward=dense agent=pqn",
         "level=go_to_machine agent=pqn",
+        "level=fill_pallet agent=dqn",
+        "level=go_to_machine agent=dqn",
         "level=memory_corridor agent=pqn_gru",
         "level=memory_corridor agent=ppo_transformer",
         "level=craft_pallets reward=shaped agent=ppo_attention",
     )
+}
+TEAMS = {
+    f"`{level}`, {players}": f"level={level} {more} {_UNSEEN}"
+    for level in ("team_mining", "team_relay", "team_assembly")
+    for players, more in {"two players": _SEEDS, "one player": "level.players=1"}.items()
 }
 SKILL_MIX = (
     f"level=[{','.join(SKILL_RUNS)}] reward=shaped observation.radius=6 "
@@ -145,7 +152,7 @@ OTHERS = {
     )
 }
 _LEVELS = *SCENARIOS.values(), *SKILL_RUNS.values(), *MISSION_RUNS.values()
-_TABLES = *_LEVELS, MINING_FACTORY, ALGORITHMS, {"mix": SKILL_MIX}, RELIABILITY, OTHERS
+_TABLES = *_LEVELS, MINING_FACTORY, ALGORITHMS, TEAMS, {"mix": SKILL_MIX}, RELIABILITY, OTHERS
 COMMANDS = [command for table in _TABLES for command in table.values()]
 UNAIDED = SCENARIOS["EasyRocket"]["search, skills"]
 POLICIES = {"easy_rocket": OPEN_TRACK, "easy_rocket_unaided": UNAIDED}

@@ -15,6 +15,7 @@ from catalogue import (
     SCENARIOS,
     SKILL_MIX,
     SKILL_RUNS,
+    TEAMS,
 )
 from ledger import Ledger, Row
 
@@ -124,6 +125,7 @@ def write_tables(ledger: Ledger) -> None:
         "gaming": _gaming(ledger),
         "missions": _success(ledger, MISSION_RUNS),
         "algorithms": _detailed(ledger, ALGORITHMS),
+        "teams": _detailed(ledger, TEAMS),
         "mix": _mix(ledger.get(SKILL_MIX)),
         "reliability": _reliability(ledger),
         "others": _detailed(ledger, OTHERS),

@@ -5,6 +5,7 @@ from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from factoriax import Environment
@@ -18,8 +19,8 @@ from .convolution import convolve
 class TileHead(nn.Module):
     """It gives PPO a logit for every action, and reads neither `carries` nor `lacks`."""
 
-    channels: int = 32
-    layers: int = 6
+    channels: int = 16
+    layers: int = 5
     side: int | None = None  # of the corner of the canvas that it reads: less is faster
 
     @nn.nowrap
@@ -34,6 +35,8 @@ class TileHead(nn.Module):
         side, width = min(self.side or canvas, canvas), self.channels
         codes = {"block": len(BlockType), "machine": len(Machine), "direction": len(Direction) + 1}
         planes = [nn.one_hot(obs[name][:, :side, :side], count) for name, count in codes.items()]
+        places = np.indices((side, side), np.float32).transpose(1, 2, 0) / side - 0.5
+        planes.append(jnp.broadcast_to(places, (len(planes[0]), *places.shape)))
         facts = [nn.one_hot(obs["item"], len(ItemType)), obs["kit"].clip(max=8) / 8]
         facts.append(obs["steps_left"][:, None].clip(max=32) / 32)
         whole = nn.Dense(2 * width)(jnp.concatenate(facts, axis=-1))[:, None, None]
@@ -41,10 +44,10 @@ class TileHead(nn.Module):
         for index in range(self.layers):
             shape = 3, 3, width, width
             kernel = self.param(f"kernel{index}", nn.initializers.orthogonal(0.7), shape)
-            whole = nn.Dense(width, kernel_init=nn.initializers.zeros)(x.mean(axis=(1, 2)))
-            x += nn.relu(convolve(x, kernel) + whole[:, None, None])
+            rows, columns = (nn.Dense(width)(x.mean(axis, keepdims=True)) for axis in (2, 1))
+            x += nn.relu(convolve(x, kernel) + rows + columns)  # so each tile hears from afar
         quiet = nn.initializers.orthogonal(0.01)
-        features = nn.relu(nn.Dense(4 * width)(jnp.hstack([x.mean((1, 2)), x.max((1, 2))])))
+        features = nn.relu(nn.Dense(4 * width)(x.mean((1, 2))))
         pieces = nn.Dense(len(PIECES), kernel_init=quiet)(x).transpose(0, 3, 1, 2)
         pieces = jnp.pad(pieces, [(0, 0), (0, 0), (0, canvas - side), (0, canvas - side)])
         stop = nn.Dense(1, kernel_init=quiet)(features)

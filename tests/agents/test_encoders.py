@@ -1,8 +1,6 @@
 """Encoders, the networks on top of them, and a user's own outputs."""
 
 import dataclasses
-import re
-from pathlib import Path
 
 import flax.linen as nn
 import jax
@@ -20,8 +18,6 @@ from factoriax.errors import InputError
 from factoriax.factories import frozen_tasks
 from factoriax.features.vocabulary import FULL_VOCABULARY
 from factoriax.training import Spec, choose, contract
-
-PLUGINS = Path(__file__).parents[2] / "docs" / "plugins.md"
 
 
 def on_haul(command):
@@ -139,13 +135,11 @@ def test_outputs_that_do_not_fit_are_refused(sizes, settings, cause):
 
 @pytest.mark.slow
 @pytest.mark.guard
-def test_the_documented_network_for_tiles_trains(tmp_path, monkeypatch):
-    pattern = r"```python\n(# my_tiles.py\n.*?)```\s+```sh\nfactoriax-train (.*?)\n"
-    code, command = re.search(pattern, PLUGINS.read_text("utf-8"), re.DOTALL).groups()
-    (tmp_path / "my_tiles.py").write_text(code, "utf-8")
-    monkeypatch.syspath_prepend(tmp_path)
+def test_a_network_with_its_own_logits_trains(tmp_path):
+    command = "level=factory_haul agent=ppo_tiles agent.imitation_steps=1e5 agent.minibatches=8"
     small = "agent.num_envs=8 agent.rollout_steps=8 total_steps=2560 log.every_steps=640 devices=1"
-    small += " level.tasks=8 agent.network.width=16 agent.lr=0.01 eval.episodes=4"
+    small += " level.tasks=8 agent.network.side=8 agent.network.layers=1"
+    small += " agent.lr=0.01 eval.episodes=4"
     small += " replay.enabled=false wandb.mode=disabled"
     rows = factoriax.train(
         [*command.split(), *small.split(), f"run_dir={tmp_path / 'run'}"]

@@ -29,14 +29,12 @@ def _forget_what_the_examples_register():
 def test_writing_a_level(tmp_path, monkeypatch):
     page = "writing-a-level.md"
     monkeypatch.chdir(tmp_path)
-    for name, language in (("wires.yaml", "yaml"), ("corner.json", "json")):
-        text = blocks(page, language)[0]
-        Path(name).write_text(text, encoding="utf-8")
+    Path("wires.yaml").write_text(blocks(page, "yaml")[0], encoding="utf-8")
     names, made = {}, []
     for code in blocks(page, "python"):
         exec(code, names)
         made.append(names["env"].level.name)
-    assert made == ["wires", "corner", "plates"]
+    assert made == ["wires", "plates"]
 
     env, params, key = names["env"], names["params"], jax.random.key(0)
     obs, _, reward, *_ = jax.eval_shape(lambda: env.step(key, env.reset(key)[1], 0, params))

@@ -1,4 +1,15 @@
-"""A level in the JSON that the reference's editor saves."""
+"""A level in the JSON that the reference's editor saves.
+
+Beside `name`, `map_width` and `map_height`, it has these keys. All but the first may be null.
+
+- `block_map`, `block_resources`, `machine_types`, `machine_directions`: planes, as `[y][x]`.
+  By default each ore tile is full, and no machine stands.
+- `machine_inventory`: counts, as `[y][x][item]`. The first item that an assembler or a furnace
+  makes goes to `out`. The others fill `in0` and then `in1`, as a lab's and a crossing's do.
+- `player_positions`: each player's `[x, y]`, or one in the middle. Their tiles become dirt.
+- `player_inventory`: `[item, count]` pairs for every player. `player_inventories` replaces those
+  by player index.
+"""
 
 import collections
 import dataclasses
