@@ -4,7 +4,7 @@ level:
   name: mix
   of:
     [factory_haul, factory_smelt, factory_assemble, factory_deep, factory_repair, factory_scale, factory_rate]
-  weights: [1, 2, 8, 10, 2, 5, 4]
+  weights: [1, 1, 8, 12, 2, 5, 3]
   missing: any
   tasks: 4096
 objective: score

@@ -60,7 +60,7 @@ _PATCH = np.array(
 )
 
 _FAR, _CROSSING_COST = 100, 4
-_ORE_SET = item_set(*ORES)
+_ORE_SET, _SMELTED_SET = item_set(*ORES), item_set(*range(7, 11))
 
 
 @functools.cache
@@ -116,18 +116,27 @@ def _cut_off(lacks: Array, roles: Array, near: Array, side: int) -> Any:
     )
 
 
-def _fitting(seen: Array, crossable: Array, kind: Array, capped: Array) -> Array:
-    """`bool[4, 8]`: the pieces that could serve on each port, from the flags of its tiles."""
+def _fitting(seen: Array, crossable: Array, kind: Array, need: Array, capped: Array) -> Array:
+    """`bool[4, 8]`: the pieces that could feed the loose end, from the flags of the ports' tiles.
+
+    A repair replaces machines, so where there is a ceiling, one that may be misplaced gives way.
+    """
     port, behind = seen[:, 0], seen[:, _BEHIND]
-    free, idle, on_ore, offers, left, back, right = (
-        port >> n & 1 > 0 for n in (0, 1, 2, 5, 13, 14, 15)
-    )
-    room = free | capped & ~idle  # a machine that leads to the sink can only be crossed
-    crafter = room & (kind == int(Machine.ARM))
-    arm = room & (capped | (behind & 0b100001 > 0))
-    splitter = jnp.where(capped, room, offers & back)
-    crossings = [capped | crossable & way for way in (left, right)]
-    return jnp.stack([room, room & on_ore, arm, crafter, crafter, splitter, *crossings], axis=1)
+    free, idle, on_ore, dead_end, offers, busy = (port >> n & 1 > 0 for n in (0, 1, 2, 3, 5, 7))
+    left, back, right = (port >> n & 1 > 0 for n in (13, 14, 15))
+    room = free | capped & ~idle & (dead_end | offers | ~busy)
+    takes_any, has_lanes = ~among(kind, *CRAFTERS), among(kind, Machine.CROSSING)
+    by_arm, smelted = room & among(kind, Machine.ARM), need & _SMELTED_SET > 0
+    crafters = {Machine.FURNACE: smelted, Machine.ASSEMBLER: need > _SMELTED_SET | _ORE_SET}
+    pieces = [
+        room,
+        room & on_ore & takes_any & ~has_lanes,
+        room & ~has_lanes & (capped | (behind & 0b100001 > 0)),
+        *(by_arm & crafters[crafter] for crafter in CRAFTERS),
+        takes_any & (capped & room | offers & back),
+        *(takes_any & (capped & room | crossable & way) for way in (left, right)),
+    ]
+    return jnp.stack(pieces, axis=1)
 
 
 def _junction(ends: Array, free: Array, near: Array, side: int) -> Array:
@@ -196,7 +205,7 @@ def ports_of(obs: Mapping[str, Array], whole_map: bool = False, outlook: bool = 
     on_axis = (kind != int(Machine.CROSSING)) | (np.array([False, False, True, True]) == vertical)
     feeds = on_map[:4] & (~one_way | lanes & on_axis)
     can_cross = crossable[np.array([0, 0, 1, 1]), at[:4, 1] * side + at[:4, 0]]
-    fits = _fitting(seen, can_cross, kind, obs["capped"])
+    fits = _fitting(seen, can_cross, kind, need, obs["capped"])
     actions = action_for(_CHOICE, at[:4, :1], at[:4, 1:], side)
 
     near = jnp.vstack([to_ores, _near(offers & belt, cost, side)])
@@ -303,7 +312,7 @@ def _outlook(
 
 
 def _facts(obs: Mapping[str, Array], need: Array, at_sink: Array, fed: Array) -> Array:
-    made = np.array([_ORE_SET, item_set(*range(7, 11)), item_set(*range(11, 14)), -1 << 14])
+    made = np.array([_ORE_SET, _SMELTED_SET, item_set(*range(11, 14)), -1 << 14])
     kit = obs["kit"]
     flags = jnp.hstack([need & made.astype(need.dtype) > 0, jnp.bitwise_count(need) > 1])
     flags = jnp.hstack([flags, at_sink, fed, at_sink & fed, kit > 0, ~obs["capped"]])
