@@ -60,7 +60,8 @@ def untrained(folder: Path) -> Submission:
 
 
 def tile_head(folder: Path) -> Submission:
-    command = "level=factory_haul agent=ppo_tiles agent.network.side=8"
+    command = "level=factory_haul level.tasks=32768 level.missing=all agent=ppo_tiles"
+    command += " agent.network.side=8 agent.imitation_steps=4e5 total_steps=1.1e6"
     return _trained(command, folder, name="A head for each tile", sees="raw")
 
 
@@ -96,6 +97,7 @@ def main(words: list[str]) -> None:
     chosen = [make for make in ENTRIES if not words or any(w in make.__name__ for w in words)]
     if not chosen and words != ["tables"]:
         sys.exit(f"Name some of {', '.join(make.__name__ for make in ENTRIES)}, or tables alone.")
+    SUBMISSIONS.mkdir(exist_ok=True)
     for make in chosen:
         make(_RUNS / make.__name__).save(SUBMISSIONS / f"{make.__name__}.json.gz")
     tables = _ours("-m", "factoriax", "score", SUBMISSIONS)
