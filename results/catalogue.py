@@ -25,11 +25,6 @@ _TAUGHT = {
         "total_steps=1.5e6"
     ),
 }
-# The rows of these levels have other settings than the levels' own.
-_UNTUNED = {
-    "place_and_fuel": "agent.entropy=0.01 agent.gamma=0.99 ",
-    "belt_line": "agent.entropy=0.03 agent.gae_lambda=0.9 agent.gamma=0.99 ",
-}
 
 OPEN_TRACK = (
     "level=easy_rocket observation=x_ray_global total_steps=4e6 agent.imitation_steps=4e6 "
@@ -53,8 +48,7 @@ def folder_of(command: str) -> Path:
 
 def _runs(level: str, trained: dict[str, str], played: str = "") -> dict[str, str]:
     """Commands by label: three seeds of each trained agent, then random and scripted play."""
-    untuned = _UNTUNED.get(level, "")
-    extras = {label: f"{untuned}{more} {_SEEDS}" for label, more in trained.items()}
+    extras = {label: f"{more} {_SEEDS}" for label, more in trained.items()}
     extras |= {player: f"{played} agent={player}" for player in PLAYERS}
     return {label: f"level={level} {more.strip()}" for label, more in extras.items()}
 

@@ -23,11 +23,12 @@ from tests.agents.members import first, trained
 from tests.toy import Toy
 
 FILES = (resources.files("factoriax.configs") / "agent").iterdir()
-_TESTED_APART = {"ppo_search"}  # in tests/search
+_TESTED_APART = {"ppo_search", "ppo_tiles"}  # in tests/search and test_encoders.py
 AGENTS = sorted(
     {file.name.removesuffix(".yaml") for file in FILES} - {"random", "scripted"} - _TESTED_APART
 )
-_UNFIT_FOR_THE_TOY = "ppo_cnn", "ppo_attention", "ppo_plain"  # two need tiles, and one has no mask
+# Two need tiles, one needs a teacher, and one has no mask.
+_UNFIT_FOR_THE_TOY = "ppo_cnn", "ppo_attention", "ppo_designer", "ppo_plain"
 ON_THE_TOY = [name for name in AGENTS if name not in _UNFIT_FOR_THE_TOY]
 OWN_NETWORK = "ppo agent.network._target_=own_network.ResidualMLP"
 A2C = "ppo agent._target_=own_algorithm.A2C ~agent.hidden ~agent.minibatches"

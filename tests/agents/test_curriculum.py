@@ -75,8 +75,9 @@ def test_one_environments_furthest_state_restarts_the_stalled_others():
 @pytest.mark.parametrize(("done", "share"), [(0, 1), (0.125, 0.5), (0.25, 0), (1, 0)])
 def test_the_teacher_hands_over_in_the_first_quarter(done, share):
     own, label, uniform = jnp.zeros(100, int), jnp.ones(100, int), jnp.arange(100) / 100
-    warm_start = WarmStart(Encoder(2, (0, 1)), jnp.float32(done))
+    warm_start = WarmStart(Encoder(2, (0, 1)), jnp.float32(done), has_one_solution=False)
     assert warm_start.overrule(own, label, uniform).mean() == pytest.approx(share)
+    assert warm_start._replace(has_one_solution=True).overrule(own, label, uniform).all()
 
 
 def test_a_short_solution_fills_every_stage():

@@ -84,7 +84,7 @@ def test_a_mix_of_different_defaults_is_stored_apart_from_one_that_had_dense(tmp
 
 
 def test_a_stored_mix_of_factory_levels_and_a_stored_search_keep_their_rewards():
-    assert RunFolder(ROOT / "results/policies/factories").read_config().reward.name is None
+    assert RunFolder(DATA / "factory_policy").read_config().reward.name is None
     assert progress_file.read(DATA / "search_v1.json")["settings"]["reward.name"] == "classic"
 
 
