@@ -1,4 +1,6 @@
-"""What is shown of the leaderboard's designs. Each is of the first tasks, not of chosen ones."""
+"""What is shown of the leaderboard's designs. Each is the first of its kind, not a chosen one."""
+
+from collections.abc import Iterable
 
 import jax
 import numpy as np
@@ -21,14 +23,19 @@ _ROCKET_TICKS = 700
 
 
 def _design(entry: Submission, level: str, number: int) -> tuple[FactoryTask, np.ndarray]:
-    task = frozen_tasks(level).at(number)
-    return task, read_reply(entry.answers[level][number], task)
+    task, answer = frozen_tasks(level).at(number), entry.answers[level][number]
+    return task, read_reply(answer, task) if answer.strip() else task.bare()
+
+
+def _first_that_works(entry: Submission, level: str, numbers: Iterable[int]) -> int:
+    return next(n for n in numbers if mark(level, n, entry.answers[level][n]).success)
 
 
 def save_rocket(entry: Submission) -> None:
     """As a level file with an idle player on a free tile, and running from empty machines."""
-    first = int(np.argmax(frozen_tasks("factory_rocket").item == ItemType.ROCKET))
-    task, blueprint = _design(entry, "factory_rocket", first)
+    level = "factory_rocket"
+    rockets = np.flatnonzero(frozen_tasks(level).item == ItemType.ROCKET).tolist()
+    task, blueprint = _design(entry, level, _first_that_works(entry, level, rockets))
     free = np.argwhere((blueprint == 0) & (task.ground == BlockType.DIRT))[0]
     built = task._replace(start=blueprint, kit=0 * task.kit, player=free[::-1])
     _ROCKET.parent.mkdir(exist_ok=True)
@@ -41,8 +48,7 @@ def save_rocket(entry: Submission) -> None:
 
 
 def save_built_on_foot(entry: Submission, level: str) -> None:
-    working = (n for n, answer in enumerate(entry.answers[level]) if mark(level, n, answer).success)
-    task, blueprint = _design(entry, level, next(working))
+    task, blueprint = _design(entry, level, _first_that_works(entry, level, range(256)))
     episode = run_after(task, level, build(task, blueprint))
     assert episode.goal_step is not None, "the line that is shown must deliver"
     save_video(episode, _REPLAYS / "factory.gif")
