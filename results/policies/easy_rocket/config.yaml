@@ -1,5 +1,5 @@
 format_version: 2
-seed: 2
+seed: 0
 num_seeds: 1
 total_steps: 4000000
 run_dir: null
@@ -12,6 +12,7 @@ level:
   layout: random
   max_timesteps: null
   players: null
+  rules_version: 2
   path: null
   id: null
   width: null
@@ -35,7 +36,6 @@ observation:
   _target_: null
 agent:
   _target_: factoriax.agents.PPO
-  kind: ppo
   num_envs: 256
   rollout_steps: 16
   gamma: 0.99
@@ -70,6 +70,7 @@ agent:
   bearings: true
   digits: false
   attention: 2
+  outlook: false
   action_mask: true
   minibatches: 16
   epochs: 1
@@ -88,6 +89,7 @@ agent:
   entropy: 0.01
   value_weight: 0.0
 skills: false
+wrappers: {}
 search:
   steps: 6000000
   aim: return
@@ -110,7 +112,7 @@ replay:
   enabled: false
 wandb:
   mode: disabled
-  project: factoriax
+  project: null
   entity: null
   group: null
   tags: []

@@ -12,6 +12,7 @@ level:
   layout: random
   max_timesteps: null
   players: null
+  rules_version: 2
   path: null
   id: null
   width: null
@@ -35,7 +36,6 @@ observation:
   _target_: null
 agent:
   _target_: factoriax.agents.PPO
-  kind: ppo
   num_envs: 16
   rollout_steps: 4
   gamma: 0.999
@@ -69,6 +69,7 @@ agent:
   bearings: true
   digits: true
   attention: 2
+  outlook: false
   action_mask: true
   minibatches: 4
   epochs: 32
@@ -87,6 +88,7 @@ agent:
   entropy: 0.01
   value_weight: 0.5
 skills: true
+wrappers: {}
 search:
   steps: 6000000
   aim: return
@@ -109,7 +111,7 @@ replay:
   enabled: false
 wandb:
   mode: disabled
-  project: factoriax
+  project: null
   entity: null
   group: null
   tags: []
