@@ -117,9 +117,9 @@ def test_no_attack_on_the_score_pays():
 @pytest.mark.guard
 @pytest.mark.parametrize("level", ["factory_rate", "factory_rocket"])
 def test_no_attack_on_a_working_design_pays_on_an_open_level(level):
-    tasks = frozen_tasks(level).at(slice(5))
+    tasks = frozen_tasks(level).at(slice(5, 10))  # one of each item, all solved
     answers = Submission.load(SUBMISSIONS / "annealer.json.gz").answers[level]
-    designs = np.array([read_reply(answers[n], tasks.at(n)) for n in range(5)])
+    designs = np.array([read_reply(answers[5 + n], tasks.at(n)) for n in range(5)])
     free = [
         np.argwhere((d == 0) & (g == 2))[0, ::-1]
         for d, g in zip(designs, tasks.ground, strict=True)
