@@ -126,7 +126,8 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     pytest.importorskip("gymnasium")
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(examples("python-api.md", "python")), names)
+    blocks = examples("python-api.md", "python")
+    exec("\n".join(code for code in blocks if "sb3" not in code), names)  # that one needs PyTorch
     assert names["results"].summary["eval"]["score"] > 10
     assert names["obs"].shape == (64, 747)
 
