@@ -117,13 +117,21 @@ def test_ctrl_c_stops_at_once_until_there_is_work_to_save():
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send SIGINT to one process")
 def test_ctrl_c_does_not_wait_for_a_compile(tmp_path):
     script = """
-import os, signal, threading
-from factoriax.training.population import Population
+import contextlib, os, signal, threading
+from jax.stages import Lowered
 from factoriax.cli.train import main
-Population.compile = lambda _: (os.kill(os.getpid(), signal.SIGINT), threading.Event().wait())
+once = threading.Lock()
+def endless(*_):  # like XLA's, it takes no notice of Ctrl-C
+    while True:
+        with contextlib.suppress(KeyboardInterrupt):
+            if once.acquire(blocking=False):
+                os.kill(os.getpid(), signal.SIGINT)
+            threading.Event().wait()
+Lowered.compile = endless
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
     command = [sys.executable, "-c", script, *TOY, f"run_dir={tmp_path}"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    env = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
     assert (done.returncode, "Traceback" in done.stderr) == (130, False), done.stderr
