@@ -19,7 +19,7 @@ from ledger import out_of_date, update_ledger
 from showcase import update_showcase
 from tables import write_tables
 
-# On one device, a run's results do not depend on the machine's number of cores.
+# On one device and one core, a run's results do not depend on how many cores the machine has.
 _ALWAYS = ("devices=1", "wandb.mode=disabled", "eval.every_steps=1e12", "replay.enabled=false")
 
 

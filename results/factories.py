@@ -7,6 +7,7 @@ It makes the entries whose file names hold a word, or else all, and then the res
 """
 
 import dataclasses
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -27,8 +28,13 @@ _ALWAYS = "devices=1", "wandb.mode=disabled", "replay.enabled=false"
 
 
 def _ours(*words: object) -> str:
-    command = [sys.executable, *map(str, words)]
-    return subprocess.check_output(command, cwd=HERE.parent, encoding="utf-8")
+    """Runs a command on one core. More threads add in another order, and train another network."""
+    command, cores = [sys.executable, *map(str, words)], os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})  # of this thread, and so of the process that it starts
+    try:
+        return subprocess.check_output(command, cwd=HERE.parent, encoding="utf-8")
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def _trained(command: str, folder: Path, also_on: str = "", **track: Any) -> Submission:
