@@ -137,6 +137,14 @@ class NetworkAlgorithm(Algorithm):
     def preprocess(self, obs: Any) -> Any:
         return self.encoder.encode(obs)
 
+    @property
+    def view_decoder(self) -> Decoder | None:
+        own = (
+            getattr(type(self), n) is getattr(NetworkAlgorithm, n)
+            for n in ("observe", "preprocess")
+        )
+        return self.encoder.decoder if type(self.encoder) is FlatView and all(own) else None
+
     @functools.cached_property
     def _module(self) -> Network:
         layers = Layers(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Layers)})

@@ -40,10 +40,22 @@ def loop_options(
     return _ON_A_CPU | (_FOR_A_SHORT_RUN if steps <= _SHORT_RUN * levels else _FOR_A_LONG_RUN)
 
 
+def is_private(path: Path) -> bool:
+    """Return whether the path is this user's, and nobody else may write to it."""
+    found = path.stat()
+    return not hasattr(os, "getuid") or (found.st_uid == os.getuid() and not found.st_mode & 0o022)
+
+
 def cache_folder(name: str) -> Path:
-    """One of ours in the user's cache. With no home this raises a `RuntimeError`, and with a
-    read-only one an `OSError`.
+    """Return one of ours in the user's cache. What it holds is run, so no other user may enter.
+
+    With no home this raises a `RuntimeError`, and with a read-only one or another's an `OSError`.
     """
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    (folder := home / "factoriax" / name).mkdir(parents=True, exist_ok=True)
+    for folder in (home / "factoriax", home / "factoriax" / name):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if hasattr(os, "getuid") and folder.stat().st_uid != os.getuid():
+            raise PermissionError(f"{folder} is another user's.")
+        if folder.stat().st_mode & 0o077:
+            folder.chmod(0o700)
     return folder

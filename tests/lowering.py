@@ -2,16 +2,21 @@
 
 import functools
 import re
+from unittest import mock
 
 import jax
 from jax import export
+
+from factoriax.engine.kernel import loading
+from factoriax.engine.kernel.calls import TARGETS
+from tests import card
 
 _LOOP = re.compile(
     r"^(?=( +).*stablehlo\.while(.*)\n\1cond \{\n((?:.*\n)*?)\1\} do \{\n((?:.*\n)*?)\1\})", re.M
 )
 
 
-def _exported(function, arguments):
+def _exported(function, arguments, kernel):
     """On flat arguments and results, and the structure of the results."""
     leaves, structure = jax.tree.flatten(arguments)
     results = []
@@ -21,23 +26,43 @@ def _exported(function, arguments):
         results.append(tree)
         return found
 
-    anywhere = [export.DisabledSafetyCheck.platform()]
-    program = export.export(jax.jit(flat), platforms=["cuda"], disabled_checks=anywhere)(*leaves)
+    checks = export.DisabledSafetyCheck
+    anywhere = [checks.platform(), checks.custom_call(TARGETS["cuda"])]
+    with mock.patch.object(loading, "has_kernel", lambda platform: kernel):
+        program = export.export(jax.jit(flat), platforms=["cuda"], disabled_checks=anywhere)(
+            *leaves
+        )
     return program, results[0]
 
 
-def as_on_a_gpu(function):
-    """The function as it is lowered for CUDA. Its arguments keep their first shapes."""
+def _as_lowered(function, kernel):
     lowered = []
 
     @functools.wraps(function)
     def call(*arguments):
         if not lowered:
-            program, results = _exported(function, arguments)
+            program, results = _exported(function, arguments, kernel)
             lowered.extend([jax.jit(program.call), results])
         return lowered[1].unflatten(lowered[0](*jax.tree.leaves(arguments)))
 
     return call
+
+
+def with_no_kernel(function):
+    """The function as an accelerator with no kernel gets it. Its arguments keep their shapes."""
+    return _as_lowered(function, kernel=False)
+
+
+def as_on_a_card(function):
+    """The function as it is lowered for CUDA, with the kernel's 32 lanes on the mock driver.
+
+    Where there is a real card, it is only jitted.
+    """
+    if jax.default_backend() == "gpu":
+        assert loading.has_kernel("cuda")
+        return jax.jit(function)
+    card.driver()
+    return _as_lowered(function, kernel=True)
 
 
 def _is_counted(carried, test, body):
@@ -46,15 +71,14 @@ def _is_counted(carried, test, body):
     return bool(found) and f"{found[1]} = %c" in carried and f"add {found[1]}, %c" in body
 
 
-def for_cuda(function, *arguments):
+def for_cuda(function, *arguments, kernel=True):
     """The program's text."""
-    return _exported(function, arguments)[0].mlir_module()
+    return _exported(function, arguments, kernel)[0].mlir_module()
 
 
-def host_waits(function, *arguments):
+def host_waits(function, *arguments, kernel=True):
     """How many branches and loops of unknown length the function has, lowered for CUDA."""
-    text = for_cuda(function, *arguments)
-    assert "custom_call @factoriax" not in text
+    text = for_cuda(function, *arguments, kernel=kernel)
     loops = [loop.groups()[1:] for loop in _LOOP.finditer(text)]
     assert len(loops) == text.count("stablehlo.while")
     branches = re.findall(r"stablehlo\.(case|if)\b", text)

@@ -15,7 +15,7 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 
 from factoriax.caching import store
 from factoriax.compiling import QUICK, quick_jit
-from factoriax.engine.kernel.building import has_kernel
+from factoriax.engine.kernel.loading import has_kernel
 
 T = TypeVar("T")
 
@@ -49,7 +49,8 @@ def staged(
     devices = list(devices)
     kinds = [(device.id, device.device_kind, device.client.platform_version) for device in devices]
     if path := store.path_for((by, jax.tree.map(_shape_of, arguments), options, kinds)):
-        path = path.with_suffix(".kernel" if has_kernel() else ".twin")
+        # Asking also loads the kernel, which a kept program needs before it runs.
+        path = path.with_suffix(".kernel" if has_kernel(devices[0].platform) else ".twin")
 
     def lowered() -> Callable[[], Any]:
         named: Any = functools.partial(function)

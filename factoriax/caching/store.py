@@ -34,10 +34,8 @@ def keeping() -> Iterator[None]:
     global _folder
     before = _folder
     with contextlib.suppress(RuntimeError, OSError):  # no home, a read-only one, or another's
-        (folder := cache_folder("programs")).chmod(0o700)
-        if not hasattr(os, "getuid") or folder.stat().st_uid == os.getuid():
-            prune(folder)
-            _folder = folder
+        prune(folder := cache_folder("programs"))
+        _folder = folder
     try:
         yield
     finally:

@@ -22,6 +22,7 @@ from factoriax.errors import InputError
 from factoriax.search.batches import joined, rows_of
 from factoriax.training import contract
 from factoriax.training.evaluation import Player
+from factoriax.training.inputs import inputs_and_masks
 from factoriax.training.tasks import Task, observation_and_mask
 
 MAX_EPISODES = 10**9
@@ -82,7 +83,7 @@ class Collector:
         def one_step(loop: Any, _: None) -> tuple[Any, _Steps]:
             keys, states, legal, carry = loop
             own, when, which = jax.random.split(jax.random.fold_in(keys[0], 2**31), 3)
-            seen = jax.vmap(lambda state: algorithm.observe(env, state, params))(states)
+            seen = inputs_and_masks(algorithm, [self.task], [states], algorithm.observe)
             action, carry = contract.act(algorithm, weights, carry, *seen, own, greedy)
             is_random = jax.random.uniform(when, action.shape) < self.random_share
             drawn = jax.random.categorical(which, jnp.where(legal, 0.0, -jnp.inf))

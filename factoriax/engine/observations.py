@@ -1,10 +1,11 @@
-"""What the agent sees: flat `float32`, each channel row by row, then the scalars."""
+"""What the agent sees: a view in whole numbers, and the flat observations that are made of it."""
 
 from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jax import Array
 
 from factoriax.engine.constants import (
@@ -12,6 +13,7 @@ from factoriax.engine.constants import (
     MAX_ORE,
     NUM_ITEMS,
     STACK_LIMIT,
+    STEP,
     BlockType,
     Direction,
     Machine,
@@ -20,7 +22,7 @@ from factoriax.engine.handling import holds_inputs
 from factoriax.engine.params import EnvParams
 from factoriax.engine.picture import pixels
 from factoriax.engine.picture import rgb as rgb
-from factoriax.engine.queries import window
+from factoriax.engine.recipes import RecipeBook
 from factoriax.engine.slots import Slot
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import Tiles
@@ -57,42 +59,84 @@ FRONT_SCALES = np.array([_MACHINE, *(_ITEM, _COUNT) * 4], np.float32)
 NUM_PLAYER_SCALARS = {"superficial": 4 + 2 * NUM_ITEMS, "x_ray": 4 + 2 * NUM_ITEMS + 9}
 
 
-def _channels(tiles: Tiles, profile: str) -> list[Array]:
-    hidden = tiles.holds(Machine.SCIENCE_LAB, Machine.CROSSING)
-    shown: tuple[Slot, ...] = (
-        tiles.in0,
-        tiles.in1,
-        tiles.out.where(tiles.holds(*CRAFTERS), tiles.buffer.where(~hidden)),
-    )
-    planes = {name: getattr(tiles, name) for name in ("block", "machine", "ore", "direction")}
-    for index, slot in enumerate(shown):
-        planes |= {f"item{index}": slot.item, f"count{index}": slot.count}
-    return [planes[name].astype(jnp.float32) / scale for name, scale in CHANNELS[profile].items()]
+class IntegerView(struct.PyTreeNode):
+    """What one player sees, before any of it is scaled. The flat observation is made from this, and
+    so are the inputs of our networks.
+    """
 
+    tiles: Tiles  # the whole map, of which only the square within `radius` is in view
+    position: Array
+    facing: Array
+    held: Array
+    clock: Array  # the share of the time limit that has passed, or 0 if that is hidden
+    extras: Array  # float32 flags that follow the scalars, such as a mission
+    profile: str = struct.field(pytree_node=False)
+    radius: int | None = struct.field(pytree_node=False)  # None for the whole map
+    recipes: RecipeBook = struct.field(pytree_node=False)
 
-def _scalars(state: EnvState, params: EnvParams, player: Array | int, profile: str) -> list[Array]:
-    held = state.of_player(state.player_inventory, player)
-    size = np.array([state.tiles.width, state.tiles.height], np.float32)
-    clock = state.timestep / params.max_timesteps if params.show_clock else jnp.float32(0)
-    scalars = [
-        state.of_player(state.player_positions, player) / size,
-        state.of_player(state.player_directions, player)[None] / _DIRECTION,
-        clock[None],
-        holds_inputs(held, params.recipes, jnp.arange(NUM_ITEMS)),
-        held / STACK_LIMIT,
-    ]
-    if profile == "x_ray":
-        front = state.tiles.at(*state.ahead(player))
+    @classmethod
+    def of(
+        cls,
+        state: EnvState,
+        params: EnvParams,
+        player: Array | int,
+        profile: str,
+        radius: int | None,
+    ) -> "IntegerView":
+        """Return what a player sees of a state."""
+        clock = state.timestep / params.max_timesteps if params.show_clock else 0
+        own = state.player_positions, state.player_directions, state.player_inventory
+        position, facing, held = (state.of_player(rows, player) for rows in own)
+        numbers = position, facing, held, jnp.float32(clock), jnp.zeros(0, jnp.float32)
+        return cls(state.tiles, *numbers, profile, radius, params.recipes)
+
+    def channels(self) -> dict[str, Array]:
+        """Return the profile's planes by name, each with the tiles in view row after row."""
+        tiles = self.tiles
+        if self.radius is not None:
+            tiles = tiles.around(self.position[0], self.position[1], self.radius)
+        hidden = tiles.holds(Machine.SCIENCE_LAB, Machine.CROSSING)
+        shown: tuple[Slot, ...] = (
+            tiles.in0,
+            tiles.in1,
+            tiles.out.where(tiles.holds(*CRAFTERS), tiles.buffer.where(~hidden)),
+        )
+        planes = {name: getattr(tiles, name) for name in ("block", "machine", "ore", "direction")}
+        for index, slot in enumerate(shown):
+            planes |= {f"item{index}": slot.item, f"count{index}": slot.count}
+        return {name: planes[name] for name in CHANNELS[self.profile]}
+
+    def place(self) -> Array:
+        """Return the player's position, as shares of the map's width and height."""
+        return self.position / np.array([self.tiles.width, self.tiles.height], np.float32)
+
+    def craftable(self) -> Array:
+        """Return, by item, whether the player holds the inputs of its recipe."""
+        return holds_inputs(self.held, self.recipes, jnp.arange(NUM_ITEMS))
+
+    def front(self) -> Array:
+        """Return the kind of the machine in front, and then each slot's item and count."""
+        front = self.tiles.at(*self.position + jnp.asarray(STEP)[self.facing])
         contents = [part for slot in front.slots for part in (slot.item, slot.count)]
-        scalars.append(jnp.stack([front.machine, *contents]) / FRONT_SCALES)
-    return [scalar.astype(jnp.float32) for scalar in scalars]
+        return jnp.stack([front.machine, *contents])
+
+    def flat(self) -> Array:
+        """Return the observation: `float32`, each channel row by row, and then the scalars."""
+        scales = CHANNELS[self.profile]
+        parts = [
+            plane.astype(jnp.float32) / scales[name] for name, plane in self.channels().items()
+        ]
+        parts += [self.place(), self.facing[None] / _DIRECTION, self.clock[None], self.craftable()]
+        parts.append(self.held / STACK_LIMIT)
+        if self.profile == "x_ray":
+            parts.append(self.front() / FRONT_SCALES)
+        return jnp.concatenate([part.astype(jnp.float32) for part in (*parts, self.extras)])
 
 
 def _observe(
     state: EnvState, params: EnvParams, player: Array | int, profile: str, radius: int | None
 ) -> Array:
-    tiles = state.tiles if radius is None else window(state, player, radius)
-    return jnp.concatenate(_channels(tiles, profile) + _scalars(state, params, player, profile))
+    return IntegerView.of(state, params, player, profile, radius).flat()
 
 
 def global_x_ray(state: EnvState, params: EnvParams, player_idx: Array | int) -> Array:

@@ -1,7 +1,5 @@
 """Path-finding on row bitboards: `uint32[words, H]`, with a word for every 32 columns."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +8,6 @@ from jax import Array, lax
 from factoriax.engine.constants import STEP, Action, Direction
 from factoriax.engine.kernel import entries
 from factoriax.engine.kernel.twins import kernel_or_twin
-from factoriax.engine.platforms import by_platform
 from factoriax.engine.state import EnvState
 
 # Ties go to the first. With the vertical leg first, most walks end facing their target.
@@ -40,8 +37,7 @@ def _approach(state: EnvState, targets: Array) -> Array:
     here = jnp.where(own, jnp.uint32(1) << (x & 31).astype(jnp.uint32), 0)
     beside = {way: _shifted(here, way) for way in _WAYS}
     goals, walkable = rows(targets), rows(tiles.is_walkable)
-    longest = 4 * (tiles.height + tiles.width)
-    reached = _flood(goals, _spread(here), walkable, rows(tiles.is_land), longest)
+    reached = _flood(goals, _spread(here), walkable, rows(tiles.is_land))
 
     action = jnp.int32(Action.NOOP)
     for way in reversed(_WAYS):
@@ -53,11 +49,8 @@ def _approach(state: EnvState, targets: Array) -> Array:
     return action
 
 
-def _flood(goals: Array, wanted: Array, walkable: Array, land: Array, longest: int) -> Array:
-    """The goals, grown until they meet `wanted`: through a machine only where the ground ends.
-
-    An accelerator's loops must have a known length, so there it finds no path past `longest`.
-    """
+def _flood(goals: Array, wanted: Array, walkable: Array, land: Array) -> Array:
+    """The goals, grown until they meet `wanted`: through a machine only where the ground ends."""
 
     def unfinished(carry: tuple[Array, Array]) -> Array:
         reached, stalls = carry
@@ -68,14 +61,7 @@ def _flood(goals: Array, wanted: Array, walkable: Array, land: Array, longest: i
         grown = reached | _spread(reached) & jnp.where(stalls > 0, land, walkable)
         return grown, jnp.where(jnp.all(grown == reached), stalls + 1, 0)
 
-    def grow_or_stay(_: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        return jax.tree.map(functools.partial(jnp.where, unfinished(carry)), grow(carry), carry)
-
-    start = goals, jnp.int32(0)
-    return by_platform(
-        lambda: lax.while_loop(unfinished, grow, start)[0],
-        lambda: lax.fori_loop(0, longest, grow_or_stay, start)[0],
-    )
+    return lax.while_loop(unfinished, grow, (goals, jnp.int32(0)))[0]
 
 
 def _shifted(rows: Array, way: Direction) -> Array:

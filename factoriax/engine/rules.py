@@ -27,8 +27,14 @@ from factoriax.engine.turns import act_in_turn
 def tick(state: EnvState, action: ArrayLike, params: EnvParams) -> EnvState:
     """The rules alone. `action` is the selected player's, or has one for each player."""
     action = jnp.asarray(action)
-    acted = act_in_turn(state, action, params)[0] if action.ndim else act(state, action, params)
-    return finish_tick(acted, params)
+    if action.ndim:
+        return finish_tick(act_in_turn(state, action, params)[0], params)
+    state = kernel_or_twin(entries.tick, _turn_and_phases, state, action.astype(jnp.int32), params)
+    return state.replace(timestep=state.timestep + 1)
+
+
+def _turn_and_phases(state: EnvState, action: jax.Array, params: EnvParams) -> EnvState:
+    return run_machines(act(state, action, params), params)
 
 
 def finish_tick(state: EnvState, params: EnvParams) -> EnvState:

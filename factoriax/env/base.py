@@ -18,6 +18,7 @@ from factoriax.caching.store import kept
 from factoriax.compiling import compiled_method
 from factoriax.engine.batching import anywhere, when
 from factoriax.engine.names import numbered
+from factoriax.engine.observations import IntegerView
 from factoriax.engine.rewards import WeightedSum
 from factoriax.engine.state import EnvState
 from factoriax.env.spaces import Box, Discrete, space_of
@@ -190,6 +191,13 @@ class Environment(abc.ABC, Generic[State, Params]):
         """Return the layout of the observation, if it is one of the four flat ones."""
         return None
 
+    def integer_view(self, state: State, params: Params) -> IntegerView | None:
+        """Return the whole numbers that the observation is made from, if it is made from no more.
+
+        A decoder reads those in its place, which is much faster.
+        """
+        return None
+
     def possible_actions(self, of_game: Kinds, blocks: Kinds, machines: Kinds) -> Kinds:
         """Return the actions that can ever be legal, where the game can have these kinds."""
         return of_game
@@ -225,6 +233,13 @@ class Environment(abc.ABC, Generic[State, Params]):
     def for_own_states(self, params: Params) -> Params:
         """Return settings that act the same on states from `start`, and may compile to less."""
         return params
+
+    def steps_between_truncations(self, params: Params) -> float:
+        """Return the fewest steps from `start` to a truncation, which is infinite if there is none.
+
+        `params` must not be traced.
+        """
+        return 1
 
     def scoring_late(self) -> Self:
         """Return a copy that may leave a costly score out of its outcomes.

@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 
 from factoriax.engine import player
 from factoriax.engine.constants import Action, ItemType
+from factoriax.engine.observations import IntegerView
 from factoriax.engine.params import EnvParams
 from factoriax.engine.rules import tick
 from factoriax.engine.state import EnvState
@@ -68,9 +69,15 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         return state._replace(world=world)
 
     def observe(self, state: EmbodiedState, params: EnvParams) -> Obs:
+        return {"view": self._viewer.observe(state.world, params), "item": self._item(state)}
+
+    def integer_view(self, state: EmbodiedState, params: EnvParams) -> IntegerView | None:
+        seen = self._viewer.integer_view(state.world, params)
+        return seen and seen.replace(extras=self._item(state))
+
+    def _item(self, state: EmbodiedState) -> Array:
         last = ItemType.ROCKET if self.factory_level.parts else ItemType.SENSOR
-        item = state.task.item == np.arange(ItemType.COAL, last + 1)
-        return {"view": self._viewer.observe(state.world, params), "item": jnp.float32(item)}
+        return jnp.float32(state.task.item == np.arange(ItemType.COAL, last + 1))
 
     def view(self, params: EnvParams) -> View | None:
         return self._viewer.view(params)  # of the `view` in its observation

@@ -2,8 +2,7 @@
 
 import abc
 import copy
-import functools
-from collections.abc import Callable
+import math
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import jax
@@ -12,7 +11,6 @@ import numpy as np
 from jax import Array
 
 from factoriax.checks import whole_number
-from factoriax.engine.batching import of_flagged, only_where
 from factoriax.engine.params import EnvParams
 from factoriax.engine.rewards import REWARDS, Reward
 from factoriax.env.base import Environment, Obs, Outcome, Split
@@ -126,8 +124,11 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
     def time_limit(self, params: EnvParams) -> int:
         return int(params.max_timesteps)
 
+    def steps_between_truncations(self, params: EnvParams) -> float:
+        return math.inf
+
     def scoring_late(self) -> Self:
-        """A score takes hundreds of ticks, which an accelerator would run on every step."""
+        """A score takes hundreds of ticks, for which every step of a batch would have to wait."""
         if self.reward_fn not in _OWN_REWARDS.values():
             return self
         twin = copy.copy(self)
@@ -135,17 +136,14 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         return twin
 
     def settle(self, unscored: FactoryTask, ended: Array) -> tuple[Array, Array]:
-        rate = self._rate(of_flagged, ended, unscored)
+        rate = jax.vmap(self._rate)(ended, unscored)
         score = self.factory_level.score(rate, unscored.par)
         return score, self.factory_level.succeeds(score)
 
-    def _rate(self, where: Callable[..., Array], due: Array, built: FactoryTask) -> Any:
+    def _rate(self, due: Array, built: FactoryTask) -> Any:
         own = self.factory_level
         sides = {one.side for one in own.damages or own.parts or (own,)}
-        return sum(
-            where(due & (built.side == n), functools.partial(rate_of, side=n), built.framed(n))
-            for n in sorted(sides)
-        )
+        return sum(rate_of(built, n, due & (built.side == n)) for n in sorted(sides))
 
     def _survey(self, task: FactoryTask, pieces: Any, stopped: Any = False) -> tuple[Flow, Array]:
         """Return what the links say of these pieces, and the credit for their stages.
@@ -165,7 +163,7 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         if self._late:
             info["unscored"], rate = built, jnp.float32(0)
         else:
-            rate = self._rate(only_where, after.stopped & ~before.stopped, built)
+            rate = self._rate(after.stopped & ~before.stopped, built)
         score = self.factory_level.score(rate, built.par)
         info |= {"score": score, "success": self.factory_level.succeeds(score), "rate": rate}
 

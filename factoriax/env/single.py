@@ -19,7 +19,7 @@ from factoriax.engine.constants import (
     MAX_PLAYERS,
     NUM_ACTIONS,
 )
-from factoriax.engine.observations import BUILT_IN, OBSERVATIONS, Observation
+from factoriax.engine.observations import BUILT_IN, OBSERVATIONS, IntegerView, Observation
 from factoriax.engine.params import EnvParams
 from factoriax.engine.rewards import Reward, WeightedSum
 from factoriax.engine.rewards.bounds import reward_bounds
@@ -123,18 +123,44 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         return state.replace(goal_reached=state.goal_reached | met)
 
     def observe(self, state: EnvState, params: EnvParams) -> Obs:
+        if (seen := self._integer_view(state, params)) is not None:
+            return seen.flat()
         view = self.obs_fn
         if "radius" in inspect.signature(view).parameters:
             view = functools.partial(view, radius=self.obs_radius)
         obs = view(state, params, state.selected_player)
         if not self.level.mission_length:
             return obs
-        mission = state.mission[: self.level.mission_length, None] == jnp.array(MACHINES)
+        mission = self._mission(state)
         if isinstance(obs, Mapping):
             if "mission" in obs:
                 raise InputError(f'{self.name} adds "mission" to the observation: rename yours.')
-            return {**obs, "mission": mission.ravel().astype(jnp.float32)}
-        return obs if obs.ndim > 1 else jnp.concatenate([obs, mission.ravel().astype(obs.dtype)])
+            return {**obs, "mission": mission}
+        return obs if obs.ndim > 1 else jnp.concatenate([obs, mission.astype(obs.dtype)])
+
+    def integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
+        return self._integer_view(state, params) if self._keeps("observe") else None
+
+    def _integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
+        if not self.has_flat_view:
+            return None
+        profile, extent = BUILT_IN[self.obs_fn]
+        radius = self.obs_radius if extent == "local" else None
+        seen = IntegerView.of(state, params, state.selected_player, profile, radius)
+        return seen.replace(extras=self._mission(state)) if self.level.mission_length else seen
+
+    def _mission(self, state: EnvState) -> Array:
+        targets = state.mission[: self.level.mission_length, None] == jnp.array(MACHINES)
+        return targets.ravel().astype(jnp.float32)
+
+    @property
+    def has_flat_view(self) -> bool:
+        """Whether its observation is one of the four flat ones."""
+        return any(self.obs_fn is view for view in BUILT_IN)  # a user's own may have no hash
+
+    def _keeps(self, *names: str) -> bool:
+        """Whether these methods are this class's own, which a subclass may have replaced."""
+        return all(getattr(type(self), name) is getattr(FactoriaxEnv, name) for name in names)
 
     @compiled_method
     def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
@@ -148,7 +174,7 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         return world
 
     def view(self, params: EnvParams) -> View | None:
-        if not any(self.obs_fn is view for view in BUILT_IN):  # a user's own may have no hash
+        if not self.has_flat_view:
             return None
         profile, extent = BUILT_IN[self.obs_fn]
         if extent == "local":
@@ -165,6 +191,13 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
 
     def time_limit(self, params: EnvParams) -> int:
         return int(params.max_timesteps)
+
+    def steps_between_truncations(self, params: EnvParams) -> float:
+        # A user's generator or subclass might set the clock. Ours all start it at 0.
+        generate = getattr(self.level.generate, "func", self.level.generate)
+        is_ours = str(getattr(generate, "__module__", "")).startswith("factoriax.levels.")
+        is_known = is_ours and self._keeps("start", "advance", "outcome")
+        return self.time_limit(params) if is_known else 1
 
     def reward_space(self, params: EnvParams | None = None) -> Box:
         return Box(*reward_bounds(self.reward_fn))

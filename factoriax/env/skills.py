@@ -13,7 +13,6 @@ from factoriax.engine.batching import anywhere
 from factoriax.engine.constants import NUM_ACTIONS, Action
 from factoriax.engine.names import in_full, numbered
 from factoriax.engine.params import EnvParams
-from factoriax.engine.platforms import by_platform
 from factoriax.engine.skills import (
     MOVE_NAMES,
     NUM_MOVES,
@@ -92,6 +91,9 @@ class SkillEnv(Wrapper):
     def for_own_states(self, params: EnvParams) -> Any:
         return self.env.for_own_states(params)
 
+    def steps_between_truncations(self, params: EnvParams) -> float:
+        return max(self.env.steps_between_truncations(params) / MAX_TICKS, 1)
+
     def action_number(self, action: Any) -> Any:
         if isinstance(action, list | tuple):  # a team's
             return np.array([self.action_number(one) for one in action])
@@ -143,10 +145,7 @@ class SkillEnv(Wrapper):
         blank = jax.tree.map(jnp.zeros_like, like)
         nothing, none = _rewards(blank), jnp.zeros((MAX_TICKS, *move.shape), jnp.int32)
         first = _Progress(state, blank, nothing, nothing, none, jnp.int32(0), jnp.bool_(True))
-        end = by_platform(
-            lambda: lax.while_loop(lambda now: anywhere(now.running), one_tick, first),
-            lambda: lax.fori_loop(0, MAX_TICKS, lambda _, now: one_tick(now), first),
-        )
+        end = lax.while_loop(lambda now: anywhere(now.running), one_tick, first)
         rewards = dict(end.rewards)
         own = {"ticks": end.ticks, "actions": end.actions, "discounted": end.discounted}
         return end.state, end.last._replace(

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from factoriax.compiling import compiled_method
 from factoriax.engine.constants import BlockType, Machine
-from factoriax.engine.observations import BUILT_IN
+from factoriax.engine.observations import IntegerView
 from factoriax.engine.params import EnvParams
 from factoriax.engine.rules import finish_tick
 from factoriax.engine.state import EnvState
@@ -48,8 +48,13 @@ class Team(Wrapper):
         return self.env.reward_space(params)
 
     def observe(self, state: EnvState, params: EnvParams) -> Obs:
-        is_flat = any(self.env.obs_fn is view for view in BUILT_IN)
-        return self.env.observe(_with_teammates(state) if is_flat else state, params)
+        return self.env.observe(_with_teammates(state) if self.env.has_flat_view else state, params)
+
+    def integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
+        return self.env.integer_view(_with_teammates(state), params)
+
+    def steps_between_truncations(self, params: EnvParams) -> float:
+        return self.env.steps_between_truncations(params)
 
     def advance(
         self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams

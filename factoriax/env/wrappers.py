@@ -7,6 +7,7 @@ import jax
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.engine.observations import IntegerView
 from factoriax.engine.state import EnvState
 from factoriax.env.base import Environment, Kinds, Obs, Outcome, View
 from factoriax.env.equality import EqualByParts
@@ -86,6 +87,11 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
     def view(self, params: Any) -> View | None:
         return None if self._overrides("observe") else self.env.view(params)
 
+    def integer_view(self, state: Any, params: Any) -> IntegerView | None:
+        if self._overrides("observe"):
+            return None
+        return self.env.integer_view(self.inner_state(state), params)
+
     def possible_actions(self, of_game: Kinds, blocks: Kinds, machines: Kinds) -> Kinds:
         if not self.walks:
             return tuple(range(self.num_actions))
@@ -101,6 +107,10 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
         # A wrapper that edits states may add machines that the level itself never has.
         edits = self._overrides("start") or self._overrides("advance")
         return params if edits else self.env.for_own_states(params)
+
+    def steps_between_truncations(self, params: Any) -> float:
+        edits = any(map(self._overrides, ("start", "first_state", "advance")))
+        return 1 if edits else self.env.steps_between_truncations(params)
 
     def scoring_late(self) -> Self:
         """A wrapper that reads or changes outcomes must be shown the true ones."""

@@ -41,7 +41,6 @@ from factoriax.factories.pieces import (
     piece,
     recipe_for,
 )
-from factoriax.factories.tasks import RULES
 
 Lanes = tuple[Array, Array]  # horizontal and vertical; they differ only on a crossing
 
@@ -213,14 +212,13 @@ class Links(NamedTuple):
     def flow(self, item: Array) -> Flow:
         def by_kernel(planes: tuple[Array, ...], item: Array) -> Flow:
             ore, kind, _, feeders = planes
-            lanes = entries.flow((ore, kind, feeders), item, rules, side, rounds, _STEPS)
-            return Flow((lanes[0], lanes[1]), (lanes[2], lanes[3]))
+            carries, lacks = entries.flow((ore, kind, feeders), item, book, side, rounds, _STEPS)
+            return Flow((carries[0], carries[1]), (lacks[0], lacks[1]))
 
         def twin(planes: tuple[Array, ...], item: Array) -> Flow:
             return Links(side, *planes)._flow(item)
 
-        side, rounds = self.side, self._rounds
-        rules = RULES.replace(recipes=_book(word_for(side)))
+        side, rounds, book = self.side, self._rounds, _book(word_for(self.side))
         carries, lacks = kernel_or_twin(by_kernel, twin, self[1:], item)
         busy = self.delivering(item, carries)  # they pass the sink's wish on, but lack nothing
         return Flow(carries, (jnp.where(busy, 0, lacks[0]), jnp.where(busy, 0, lacks[1])))

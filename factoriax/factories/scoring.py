@@ -10,8 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from factoriax.compiling import loop_options
+from factoriax.engine.batching import only_where
 from factoriax.engine.constants import MACHINES, Machine
 from factoriax.engine.kernel import entries
 from factoriax.engine.kernel.twins import kernel_or_twin
@@ -84,19 +86,26 @@ def sink_of(task: FactoryTask) -> Array:
 
 
 @functools.partial(jax.jit, static_argnames="side")
-def rate_of(task: FactoryTask, side: int) -> Array:
-    """The items a tick that a task's start delivers. Its map must have this side."""
-    count = kernel_or_twin(_by_kernel, _delivered, task.framed(side), ticks=TICKS[side])
+def rate_of(task: FactoryTask, side: int, due: ArrayLike = True) -> Array:
+    """Return the items a tick that a task's start delivers. Its map must have this side.
+
+    In a batch, one that is not `due` gives 0, and is not run.
+    """
+    given = jnp.asarray(due), task.framed(side)
+    count = kernel_or_twin(_by_kernel, _by_twin, *given, ticks=TICKS[side])
     return count.astype(jnp.float32) / TICKS[side][1]
 
 
-def _by_kernel(task: FactoryTask, ticks: tuple[int, int]) -> Array:
-    return entries.delivered(task.ground, task.start, task.item, task.sink, RULES, ticks)
+def _by_kernel(due: Array, task: FactoryTask, ticks: tuple[int, int]) -> Array:
+    return entries.delivered(due, task.ground, task.start, task.item, task.sink, RULES, ticks)
 
 
-def _delivered(task: FactoryTask, ticks: tuple[int, int]) -> Array:
-    rate = hands_off(task.world(), _WITHOUT_LABS, task.item, sink_of(task), ticks)[0]
-    return jnp.rint(rate * ticks[1])
+def _by_twin(due: Array, task: FactoryTask, ticks: tuple[int, int]) -> Array:
+    def delivered(task: FactoryTask) -> Array:
+        rate = hands_off(task.world(), _WITHOUT_LABS, task.item, sink_of(task), ticks)[0]
+        return jnp.rint(rate * ticks[1])
+
+    return only_where(due, delivered, task)
 
 
 @functools.cache

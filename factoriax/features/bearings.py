@@ -22,30 +22,57 @@ class Bearings(NamedTuple):
     offset: Array  # [2, kinds]: dx and dy from the player; both 0 if there is none to go to
 
 
-def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
-    """The kinds of tile, as flags. A tile is of at most one kind in each layer."""
-    block, machine = planes["block"], planes["machine"]
-    # Ore under a machine is told apart from open ore.
-    sides = [machine == 0, machine > 0] if vocabulary.machines else [machine == 0]
-    kinds = [kind for kind in vocabulary.blocks if kind != BlockType.OUT_OF_BOUNDS]
-    ground = [(block == kind) & side for side in sides for kind in kinds]
-    states = []
-    if vocabulary.machines and "count2" in planes:
-        states.append(planes["count2"] > 0)
-        if vocabulary.crafters:
-            idle = vocabulary.is_crafter(machine) & (planes["item2"] == 0)
-            fed = planes["count0"] + planes["count1"] > 0
-            states += [idle & fed, idle & ~fed]
-    if Machine.CONVEYOR_BELT in vocabulary.machines:
-        states.append(loose_ends(machine, planes["direction"]))
-    feeding = []
-    if vocabulary.crafters and "item0" in planes:
-        # By their first input, so that the machine that is making one thing can be found again.
-        feeding = [planes["item0"] == item for item in vocabulary.items]
-    if vocabulary.machines:
-        ground.append(room_to_build(block, machine))
-    layers = ground, [machine == kind for kind in vocabulary.machines], states, feeding
+class Kind(NamedTuple):
+    """A kind of tile. Its code is the block, machine or item that its name is about, if any."""
+
+    name: str
+    code: int = 0
+
+
+STATES = ("stocked", "fed", "starved", "loose_end")
+
+
+def kinds_of(vocabulary: Vocabulary, x_ray: bool) -> list[list[Kind]]:
+    """Return the kinds that a view tells apart, in layers. A tile is of at most one in each."""
+    machines, crafts = vocabulary.machines, x_ray and bool(vocabulary.crafters)
+    blocks = [block for block in vocabulary.blocks if block != BlockType.OUT_OF_BOUNDS]
+    ground = [Kind("open", block) for block in blocks]
+    if machines:
+        ground += [*(Kind("covered", block) for block in blocks), Kind("room")]
+    shown = x_ray and bool(machines), crafts, crafts, Machine.CONVEYOR_BELT in machines
+    layers = (
+        ground,
+        [Kind("machine", machine) for machine in machines],
+        [Kind(name) for name, is_shown in zip(STATES, shown, strict=True) if is_shown],
+        # So that the machine that is making one thing can be found again.
+        [Kind("first_input", item) for item in vocabulary.items if crafts],
+    )
     return [layer for layer in layers if layer]
+
+
+def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
+    """Return the flags of the tiles of each kind."""
+    block, machine = planes["block"], planes["machine"]
+
+    def flags(kind: Kind) -> Array:
+        match kind.name:
+            case "open" | "covered":  # by a machine
+                return (block == kind.code) & ((machine > 0) == (kind.name == "covered"))
+            case "room":
+                return room_to_build(block, machine)
+            case "machine":
+                return machine == kind.code
+            case "stocked":
+                return planes["count2"] > 0
+            case "fed" | "starved":
+                idle = vocabulary.is_crafter(machine) & (planes["item2"] == 0)
+                return idle & ((planes["count0"] + planes["count1"] > 0) == (kind.name == "fed"))
+            case "loose_end":
+                return loose_ends(machine, planes["direction"])
+            case _:
+                return planes["item0"] == kind.code
+
+    return [list(map(flags, layer)) for layer in kinds_of(vocabulary, "item0" in planes)]
 
 
 def bearings(layers: list[list[Array]], x: Array, y: Array, step: Array) -> Bearings:

@@ -1,12 +1,12 @@
-"""Decoding the flat observation, which squeezes kinds into fractions and an item into 1/1024.
+"""Decoding a view into what a network reads.
 
-Nothing is read but the observation. Tiles become words of one-hot bits, which stay packed in the
-rollout and are widened in the network.
+The flat observation squeezes kinds into fractions, and an item into 1/1024. Here tiles become words
+of one-hot bits, which stay packed in the rollout and are widened in the network. Nothing is read
+that the observation does not show. `engine/kernel/decoding.h` is the same in C.
 """
 
 import dataclasses
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import jax
@@ -17,14 +17,13 @@ from jax import Array, lax
 
 from factoriax.compiling import compiled_method
 from factoriax.engine.constants import NUM_ITEMS, STACK_LIMIT, STEP, BlockType, Direction, Machine
-from factoriax.engine.observations import CHANNELS, FRONT_SCALES, NUM_PLAYER_SCALARS
-from factoriax.features.bearings import bearings, layers_of, ways
+from factoriax.engine.kernel.twins import kernel_or_twin
+from factoriax.engine.observations import CHANNELS, FRONT_SCALES, NUM_PLAYER_SCALARS, IntegerView
+from factoriax.features.bearings import Kind, bearings, kinds_of, layers_of, ways
+from factoriax.features.counts import COUNT_STEPS, DIGITS, ORE_STEPS, readable
+from factoriax.features.legend import decoded_by_kernel
 from factoriax.features.vocabulary import Vocabulary
 
-_COUNT_STEPS = (1, 3, 16)
-_ORE_STEPS = (4, 32, 256)
-_RAMP_ENDS = (8, 32, 64, 96, 128, 256, 384)
-_DIGITS = 10
 _DIRECTIONS = tuple(map(int, Direction))
 
 
@@ -70,15 +69,17 @@ def _occur(items: np.ndarray, plane: Array) -> Array:
     return jnp.where(items < 32, *words) >> (items & 31) & 1 > 0
 
 
-def _readable(count: Array, ramps: bool = False) -> Array:
-    """Counts as rows: "any", the first few exactly, and the order of magnitude.
+class _Seen(NamedTuple):
+    """A view as JAX decodes it. All but the fractions and the extras are whole numbers."""
 
-    A logarithm alone hardly tells 90 from 100, so `ramps` cover such counts of items.
-    """
-    ends = np.array([(0, 1), (0, 8), (0, 1), *(pairwise(_RAMP_ENDS) if ramps else ())], np.float32)
-    low, high = ends.T[..., None]
-    rising = jnp.clip((count - low) / (high - low), 0, 1)
-    return jnp.where(np.arange(len(ends))[:, None] == 2, jnp.log1p(count) / 4, rising)
+    planes: dict[str, Array]
+    position: Any  # in the view
+    facing: Array
+    fractions: Array  # the position on the map, and the clock
+    craftable: Array
+    held: Array
+    front: Array | None  # under an x-ray: the machine, and then each slot's item and count
+    extras: Array
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Decoder:
         """How many bits each word of `Features.tiles` uses."""
         kinds = len(self.vocabulary.blocks) + len(self.vocabulary.machines)
         surface = kinds + len(_DIRECTIONS) * bool(self.vocabulary.machines) + self.marks_player
-        inside = len(_ORE_STEPS) + 3 * (self._item_bits + len(_COUNT_STEPS))
+        inside = len(ORE_STEPS) + 3 * (self.item_bits + len(COUNT_STEPS))
         return (surface, inside) if self.profile == "x_ray" else (surface,)
 
     @property
@@ -120,30 +121,91 @@ class Decoder:
         return not self.centred and self.reach is None
 
     @property
-    def _item_bits(self) -> int:
+    def item_bits(self) -> int:
         return len(self.vocabulary.items).bit_length()
+
+    @property
+    def shows_direction(self) -> bool:
+        """Whether the scalars have the direction of the machine in front."""
+        return Machine.CONVEYOR_BELT in self.vocabulary.machines
+
+    @property
+    def names_products(self) -> bool:
+        """Whether the bearings end with the products that the crafters in view name."""
+        return self.profile == "x_ray" and bool(self.vocabulary.crafters)
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """The kinds of tile that have bearings."""
+        layers = kinds_of(self.vocabulary, self.profile == "x_ray") if self.bearings else []
+        return [kind for layer in layers for kind in layer]
 
     @compiled_method
     def __call__(self, obs: Array) -> Features:
-        size = self.height * self.width
-        planes = {
-            name: (obs[i * size : (i + 1) * size] * scale + 0.5).astype(jnp.int32)
-            for i, (name, scale) in enumerate(CHANNELS[self.profile].items())
-        }
-        rest = obs[len(planes) * size :]
-        player = np.array([self.width // 2, self.height // 2], np.int32)
-        x, y = player if self.centred else jnp.rint(rest[:2] * np.array([self.width, self.height]))
-        x, y = jnp.int32(x), jnp.int32(y)
-        facing = jnp.rint(rest[2] * len(Direction)).astype(jnp.int32)
+        """Return the features of one flat observation, by finding its whole numbers again."""
 
+        def whole(fractions: Array, scale: Any) -> Array:
+            return (fractions * scale + 0.5).astype(jnp.int32)
+
+        size, scales = self.height * self.width, CHANNELS[self.profile].items()
+        planes = {name: whole(obs[i * size :][:size], n) for i, (name, n) in enumerate(scales)}
+        ends = np.cumsum([2, 1, 1, NUM_ITEMS, NUM_ITEMS]).tolist()
+        place, facing, clock, craftable, held, front, extras = jnp.split(
+            obs[len(planes) * size :], [*ends, NUM_PLAYER_SCALARS[self.profile]]
+        )
+        seen = _Seen(
+            planes=planes,
+            position=whole(place, np.array([self.width, self.height])),
+            facing=whole(facing[0], len(Direction)),
+            fractions=jnp.concatenate([place, clock]),
+            craftable=craftable,
+            held=whole(held, STACK_LIMIT),
+            front=whole(front, FRONT_SCALES) if len(front) else None,
+            extras=extras,
+        )
+        return self._by_jax(seen)
+
+    @compiled_method
+    def of_view(self, view: IntegerView) -> Features:
+        """Return the same features from the view itself, with no flat observation in between."""
+        return kernel_or_twin(self._by_kernel, self._by_twin, view)
+
+    def _by_kernel(self, view: IntegerView) -> Features:
+        found = decoded_by_kernel(view, self)
+        words = (found["surface"], found["inside"])[: len(self.word_sizes)]
+        offsets = found["offsets"] if self.kinds and self.attended else None
+        return self._features(found["scalars"], words, offsets)
+
+    def _by_twin(self, view: IntegerView) -> Features:
+        seen = _Seen(
+            planes={name: plane.astype(jnp.int32) for name, plane in view.channels().items()},
+            position=view.position,
+            facing=view.facing,
+            fractions=jnp.append(view.place(), view.clock),
+            craftable=view.craftable(),
+            held=view.held,
+            front=view.front().astype(jnp.int32) if self.profile == "x_ray" else None,
+            extras=view.extras,
+        )
+        return self._by_jax(seen)
+
+    def _features(
+        self, scalars: Array, words: tuple[Array, ...], offsets: Array | None
+    ) -> Features:
+        layout = Layout(self.grid, self.word_sizes, self.marks_player)
+        return Features(scalars, words, offsets=offsets, layout=layout)
+
+    def _by_jax(self, seen: _Seen) -> Features:
+        planes, facing, middle = seen.planes, seen.facing, (self.width // 2, self.height // 2)
+        x, y = map(jnp.int32, middle if self.centred else seen.position)
         step = jnp.asarray(STEP)[facing]
         front = self._crop(planes, x + step[:1], y + step[1:])
         scalars = [
-            *self._player(rest, facing),
+            *self._player(seen),
             _one_hot(front["block"], self.vocabulary.blocks),
             _one_hot(front["machine"], self.vocabulary.machines),
         ]
-        if Machine.CONVEYOR_BELT in self.vocabulary.machines:
+        if self.shows_direction:
             scalars.append(_one_hot(front["direction"], _DIRECTIONS))
         offsets = None
         if self.bearings:
@@ -153,9 +215,7 @@ class Decoder:
             rows, columns = np.indices(self.grid).reshape(2, -1) - self.reach
             planes = self._crop(planes, x + columns, y + rows)
         flat = jnp.concatenate([part.astype(jnp.float32).ravel() for part in scalars])
-        words = self._words(planes, y * self.width + x)
-        layout = Layout(self.grid, self.word_sizes, self.marks_player)
-        return Features(flat, words, offsets=offsets, layout=layout)
+        return self._features(flat, self._words(planes, y * self.width + x), offsets)
 
     def _crop(self, planes: dict[str, Array], x: Array, y: Array) -> dict[str, Array]:
         inside = (x >= 0) & (x < self.width) & (y >= 0) & (y < self.height)
@@ -169,13 +229,13 @@ class Decoder:
             for name, plane in planes.items()
         }
 
-    def _kinds(self, planes: dict[str, Array]) -> list[Array]:
+    def _surface(self, planes: dict[str, Array]) -> list[Array]:
         return [planes["block"] == block for block in self.vocabulary.blocks] + [
             planes["machine"] == machine for machine in self.vocabulary.machines
         ]
 
     def _words(self, planes: dict[str, Array], player_index: Array) -> tuple[Array, ...]:
-        surface = self._kinds(planes)
+        surface = self._surface(planes)
         if self.vocabulary.machines:
             surface += [planes["direction"] == direction for direction in _DIRECTIONS]
         if self.marks_player:
@@ -184,33 +244,28 @@ class Decoder:
             return (_pack(surface),)
         codes = np.zeros(NUM_ITEMS, np.int32)
         codes[list(self.vocabulary.items)] = 1 + np.arange(len(self.vocabulary.items))
-        inside = [planes["ore"] >= step for step in _ORE_STEPS]
+        inside = [planes["ore"] >= step for step in ORE_STEPS]
         for slot in range(3):
             code = jnp.asarray(codes)[planes[f"item{slot}"]]
-            inside += [code >> bit & 1 for bit in range(self._item_bits)]
-            inside += [planes[f"count{slot}"] >= step for step in _COUNT_STEPS]
+            inside += [code >> bit & 1 for bit in range(self.item_bits)]
+            inside += [planes[f"count{slot}"] >= step for step in COUNT_STEPS]
         return _pack(surface), _pack(inside)
 
-    def _player(self, rest: Array, facing: Array) -> list[Array]:
+    def _player(self, seen: _Seen) -> list[Array]:
         items = np.array(self.vocabulary.items, np.int32)
-        held = jnp.rint(rest[4 + NUM_ITEMS + items] * STACK_LIMIT[items])
+        held = seen.held[items]
         parts = [
-            rest[:2],
-            rest[3],
-            _one_hot(facing, _DIRECTIONS),
-            rest[4 + items],
-            _readable(held, ramps=True),
+            seen.fractions,
+            _one_hot(seen.facing, _DIRECTIONS),
+            seen.craftable[items],
+            readable(held, ramps=True),
         ]
         if self.digits:
-            parts.append(held.astype(jnp.int32) >> np.arange(_DIGITS)[:, None] & 1)
-        end = NUM_PLAYER_SCALARS[self.profile]
-        if self.profile == "x_ray":
-            front = jnp.rint(rest[end - len(FRONT_SCALES) : end] * FRONT_SCALES)
-            parts += [
-                _one_hot(front[1::2], self.vocabulary.items),
-                _readable(front[2::2], ramps=True),
-            ]
-        return [*parts, rest[end:]]  # a mission follows the scalars
+            parts.append(held >> np.arange(DIGITS)[:, None] & 1)
+        if seen.front is not None:
+            parts.append(_one_hot(seen.front[1::2], self.vocabulary.items))
+            parts.append(readable(seen.front[2::2], ramps=True))
+        return [*parts, seen.extras]
 
     def _survey(
         self, planes: dict[str, Array], x: Array, y: Array, step: Array
@@ -221,10 +276,10 @@ class Decoder:
         if not layers:
             return [], None
         count, offset = bearings(layers, x, y, step)
-        parts = [_readable(count), (offset == step[:, None]).all(axis=0)]
+        parts = [readable(count), (offset == step[:, None]).all(axis=0)]
         if not self.attended:
             parts.append(ways(offset))
-        if self.profile == "x_ray" and self.vocabulary.crafters:
+        if self.names_products:
             products = jnp.where(self.vocabulary.is_crafter(planes["machine"]), planes["item2"], 0)
             parts.append(_occur(np.array(self.vocabulary.items, np.uint32), products))
         return parts, offset.astype(jnp.int16) if self.attended else None

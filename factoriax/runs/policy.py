@@ -39,6 +39,7 @@ class Policy:
         if not jax.tree.leaves(carry) and jax.tree.leaves(carry := self.initial_carry()):
             raise InputError("This policy has memory: pass a carry, from policy.initial_carry().")
         obs, mask, carry = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], (obs, mask, carry))
+        obs = self._algorithm.preprocess(obs)
         chosen = contract.act(self._algorithm, self._weights, carry, obs, mask, key, self._greedy)
         action, carry = rows_of(chosen, 0)
         return action, carry

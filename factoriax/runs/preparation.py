@@ -12,7 +12,7 @@ from factoriax.building.algorithms import bound, check_sizes
 from factoriax.building.devices import choose_devices
 from factoriax.building.members import members_of
 from factoriax.config.schema import Config
-from factoriax.engine.kernel.building import has_kernel
+from factoriax.engine.kernel.loading import has_kernel
 from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
 from factoriax.host.background import in_background, result_of, wait_for
@@ -69,8 +69,7 @@ def prepare(
     """Compile a run's programs. There is no training for an algorithm that learns nothing."""
     if not algorithm.learns:
         return Evaluator(config, tasks, bound(algorithm, tasks, None)), None
-    if devices[0].platform == "cpu" and tasks[0].env.has_world:
-        in_background(has_kernel)  # a C compiler builds it while the rest is traced
+    in_background(has_kernel, devices[0].platform)  # it is built while the rest is traced
     seeds = [member.seed for member in members_of(config)]
     if checkpoint is not None:
         check_plugins_fit(config, algorithm, tasks, checkpoint, len(seeds))

@@ -3,7 +3,6 @@
 import threading
 from typing import Any
 
-import jax
 import numpy as np
 
 from factoriax.compiling import quick_jit
@@ -18,8 +17,9 @@ from factoriax.teachers import Teacher, teacher_of
 from factoriax.teachers.base import Request, Solutions
 from factoriax.tracking.display import progress_bar, show_search
 from factoriax.training import Algorithm, Demonstrations, StartsState
+from factoriax.training.inputs import inputs_and_masks
 from factoriax.training.population import Population
-from factoriax.training.tasks import Task, observation_and_mask
+from factoriax.training.tasks import Task
 
 _BLOCK = 256  # states observed at once
 
@@ -75,11 +75,7 @@ def _solved(teacher: Teacher, task: Task, seed: int, request: Request) -> Soluti
 
 
 def _observer(algorithm: Algorithm, task: Task) -> Any:
-    def observe(states: Any) -> Any:
-        obs, mask = jax.vmap(lambda one: observation_and_mask(task.env, one, task.params))(states)
-        return algorithm.preprocess(obs), mask
-
-    return quick_jit(observe)
+    return quick_jit(lambda states: inputs_and_masks(algorithm, [task], [states]))
 
 
 def _demonstrations(observe: Any, solutions: Solutions, size: int) -> Demonstrations:

@@ -10,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.env.base import Environment
-from factoriax.features import View, Vocabulary
+from factoriax.features import Decoder, View, Vocabulary
 from factoriax.settings import bounded, hyperparameter
 from factoriax.training.bonus import Bonus
 from factoriax.training.starts import Starts
@@ -106,6 +106,15 @@ class Algorithm(abc.ABC):
     def preprocess(self, obs: Obs) -> Obs:
         """What the other methods get, and rollouts keep, in place of a batch of observations."""
         return obs
+
+    @property
+    def view_decoder(self) -> Decoder | None:
+        """The decoder of flat views, if applying it is all that `preprocess` does.
+
+        It is then given an environment's integer view, where there is one, and `preprocess` is
+        not called.
+        """
+        return None
 
     def check(self, devices: int) -> None:  # noqa: B027 - optional
         """Raises a `ValueError` if the settings cannot work on this many devices."""

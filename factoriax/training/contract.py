@@ -17,11 +17,9 @@ from factoriax.training.transitions import Carry, Obs, Rollout
 T = TypeVar("T")
 
 
-def start(algorithm: Algorithm, key: Array, obs: Obs) -> tuple[Obs, TrainState, Carry]:
-    """From a batch of first observations: those preprocessed, the first state and the carry."""
-    size = len(jax.tree.leaves(obs)[0])
+def start(algorithm: Algorithm, key: Array, obs: Obs, size: int) -> tuple[TrainState, Carry]:
+    """Return the first state and the carry, from so many first observations, preprocessed."""
     with blamed(algorithm, "preprocess"):
-        obs = algorithm.preprocess(obs)
         batch_first(obs, size)
     with blamed(algorithm, "initial_carry"):
         carry = batch_first(algorithm.initial_carry(size), size)
@@ -33,7 +31,7 @@ def start(algorithm: Algorithm, key: Array, obs: Obs) -> tuple[Obs, TrainState, 
         if any(jnp.issubdtype(a.dtype, jax.dtypes.prng_key) for a in jax.tree.leaves(state)):
             raise BrokenRuleError("Its state holds a key. Use the one that each update is given.")
         batch_first(state.per_env, size)
-    return obs, state, carry
+    return state, carry
 
 
 def update(
@@ -56,9 +54,9 @@ def act(
     key: Array,
     greedy: bool,
 ) -> tuple[Array, Carry]:
-    """From a batch of observations as the environment gives them."""
+    """From a batch of preprocessed observations."""
     with blamed(algorithm, "act"):
-        chosen = algorithm.act(weights, carry, algorithm.preprocess(obs), mask, key, greedy)
+        chosen = algorithm.act(weights, carry, obs, mask, key, greedy)
         chosen = pair(chosen, "the actions and the carry")
         actions = jnp.asarray(chosen[0])
         if jnp.issubdtype(actions.dtype, jnp.integer):
@@ -94,7 +92,9 @@ def weights_like(algorithm: Algorithm) -> Weights:
             jax.random.key(0),
             jnp.ones((algorithm.num_envs, algorithm.spec.num_actions), bool),
         )
-        _, state, carry = start(algorithm, key, obs)
+        with blamed(algorithm, "preprocess"):
+            obs = algorithm.preprocess(obs)
+        state, carry = start(algorithm, key, obs, algorithm.num_envs)
         act(algorithm, state.weights, carry, obs, mask, key, False)
         return state.weights
 

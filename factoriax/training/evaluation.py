@@ -12,9 +12,10 @@ from factoriax.engine.batching import anywhere, choose
 from factoriax.env.vector import VectorEnv
 from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Weights
+from factoriax.training.inputs import inputs_and_masks
 from factoriax.training.metrics import EpisodeSums, results, step_totals, with_score
 from factoriax.training.seats import Seats
-from factoriax.training.tasks import Task, join, over_levels, split
+from factoriax.training.tasks import Task, join, split
 
 MAX_REPLAY_STEPS = 10_000
 _KEYS_PER_BLOCK = 2**20 + 1
@@ -120,7 +121,7 @@ def _side_by_side(
             jax.random.fold_in(keys[0], block * _KEYS_PER_BLOCK + time), 1 + size
         )
         seated = [Seats(task.env).rows(batch) for task, batch in zip(tasks, batches, strict=True)]
-        seen = over_levels(algorithm.observe, tasks, seated)
+        seen = inputs_and_masks(algorithm, tasks, seated, algorithm.observe)
 
         def act(carry: Any, obs: Any, mask: Array) -> tuple[Array, Any]:
             return contract.act(algorithm, player.weights, carry, obs, mask, now[0], player.greedy)

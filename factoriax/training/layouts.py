@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.batching import choose, replace_in_groups
+from factoriax.engine.batching import replace_in_groups, take_rows
 from factoriax.engine.platforms import by_platform
 from factoriax.env.vector import VectorEnv
 from factoriax.training.tasks import Task
@@ -39,11 +39,8 @@ class Layouts(NamedTuple):
             envs = VectorEnv(self.task.env, len(ended))
             return envs.start(envs.reset_keys(key, indices), self.task.params)
 
-        def take(leaf: Array) -> Array:
-            rows = (jnp.arange(len(ended)) + used) % len(leaf)
-            return leaf.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        def taken() -> Any:
+            rows = (jnp.arange(len(ended)) + used) % len(jax.tree.leaves(self.ahead)[0])
+            return take_rows(jnp.where(ended, rows, -1), self.ahead, states)
 
-        return by_platform(
-            lambda: replace_in_groups(ended, drawn, states),
-            lambda: choose(ended, jax.tree.map(take, self.ahead), states),
-        )
+        return by_platform(lambda: replace_in_groups(ended, drawn, states), taken)

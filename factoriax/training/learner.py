@@ -19,6 +19,7 @@ from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, TrainState
 from factoriax.training.bonus import Bonus
 from factoriax.training.devices import mean_over_devices, split_between_devices, sum_over_devices
+from factoriax.training.inputs import inputs_and_masks
 from factoriax.training.metrics import MetricSums, total_names
 from factoriax.training.reward_scale import RewardScale
 from factoriax.training.rollout import Envs
@@ -29,8 +30,6 @@ from factoriax.training.tasks import (
     Task,
     join,
     key_for_each,
-    observation_and_mask,
-    over_levels,
     split,
 )
 from factoriax.training.transitions import Demonstrations, Transition
@@ -92,8 +91,8 @@ class Learner:
             self._begin(task, Episodes(batch, jnp.full(count, not algorithm.stagger)))
             for task, batch, count in zip(tasks, states, self.counts, strict=True)
         )
-        seen, _ = over_levels(observation_and_mask, tasks, states)
-        obs, first, carry = contract.start(algorithm, algorithm_key, seen)
+        obs, _ = inputs_and_masks(algorithm, tasks, states)
+        first, carry = contract.start(algorithm, algorithm_key, obs, size)
         with blamed(self._bonus, "init"):
             bonus = strongly_typed(self._bonus.init(bonus_key, obs))
         starts = list(map(self._first_starts, tasks, states))

@@ -18,6 +18,7 @@ from factoriax.caching.store import kept
 from factoriax.compiling import QUICK, loop_options
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.devices import AXIS
+from factoriax.training.inputs import inputs_and_masks
 from factoriax.training.learner import Learner, static_parts
 from factoriax.training.metrics import MetricSums
 from factoriax.training.state import Hyperparameters, RunState
@@ -101,7 +102,11 @@ class Population:
         """The shapes of a group's state, and of one observation in a rollout."""
 
         def traced() -> tuple[RunState, Any]:
-            seen = jax.eval_shape(self.algorithm.preprocess, self.algorithm.spec.batch(1))
+            task = self.tasks[0]
+            one = jax.tree.map(
+                lambda a: a.update(shape=(1, *a.shape)), task.env.shapes(task.params)[1]
+            )
+            seen, _ = jax.eval_shape(lambda s: inputs_and_masks(self.algorithm, [task], [s]), one)
             found = self._init.eval_shape(*self._groups[0]), seen
             plain: Any = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), found)
             return plain[0], plain[1]

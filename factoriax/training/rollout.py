@@ -1,6 +1,7 @@
 """Acting in a batch of environments. The episodes' statistics come from here, for any algorithm."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,11 +9,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.batching import choose, replace_flagged
+from factoriax.engine.batching import choose
 from factoriax.env.base import Environment
 from factoriax.plugins import blamed, pair, require_shapes
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.bonus import Bonus
+from factoriax.training.bootstrap import Bootstrap, Moment, Value
+from factoriax.training.inputs import inputs_and_masks
 from factoriax.training.layouts import Layouts
 from factoriax.training.metrics import EpisodeSums, results, step_totals, with_score
 from factoriax.training.seats import Seats
@@ -21,7 +24,6 @@ from factoriax.training.tasks import (
     Task,
     join,
     key_for_each,
-    observation_and_mask,
     over_levels,
     split,
 )
@@ -29,7 +31,6 @@ from factoriax.training.transitions import (
     Carry,
     Demonstrations,
     Following,
-    Obs,
     Rollout,
     TimeStep,
     Transition,
@@ -37,10 +38,21 @@ from factoriax.training.transitions import (
 
 T = TypeVar("T")
 Policy = Callable[[Carry, TimeStep, Any], tuple[Array, Carry, Any]]
-Value = Callable[[Carry, Obs, Array], Array]
 
 _LAYOUTS = 2**31 - 1  # folded into the policy's key: no split of that goes so far
-_VALUE_GROUPS = 8  # few, since the last step of a rollout flags nearly every episode
+
+
+class _Playing(NamedTuple):
+    """What passes from one step of a rollout to the next."""
+
+    running: tuple[RunningEpisodes, ...]  # for each level
+    used: tuple[Array, ...]  # each row's restarts so far
+    carry: Carry
+    kept: Moment | None  # for the bootstrap
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(tuple(own.states for own in self.running), self.carry)
 
 
 class _LevelStep(NamedTuple):
@@ -122,34 +134,39 @@ class Envs:
             for task, key, running in zip(self._tasks, keys, state.actors, strict=True)
         ]
 
-        def one_step(now: tuple[Any, Any, Carry], inputs: tuple[Array, Array, Any]) -> Any:
-            return self._step(policy, value, following, layouts, *now, *inputs)
+        bootstrap = Bootstrap(self._algorithm, self._tasks, value)
+
+        def one_step(now: _Playing, inputs: tuple[Array, Any]) -> Any:
+            return self._step(policy, bootstrap, following, layouts, now, *inputs)
 
         used = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
-        inputs = jnp.arange(length) == length - 1, self._keys[1:], draw(policy_key, length)
-        (running, _, carry), (decisions, levels) = jax.lax.scan(
-            one_step, (state.actors, used, state.carry), inputs
-        )
+        first = _Playing(state.actors, used, state.carry, None)
+        first = first._replace(kept=bootstrap.room(first.moment))
+        inputs = self._keys[1:], draw(policy_key, length)
+        last, (decisions, levels) = jax.lax.scan(one_step, first, inputs)
         levels = [own.settled(task.env) for own, task in zip(levels, self._tasks, strict=True)]
         outcomes = join([own._replace(reported=None, metrics={}) for own in levels], axis=1)
-        obs, mask, action, final_value, extras, led_to = decisions
+        obs, mask, action, values, extras, led_to = decisions
+        cut = outcomes.truncated & self._algorithm.bootstrap_time_limit
+        final_value, last_value = bootstrap.finish(last.kept, last.moment, cut, values)
+        if last_value is not None:
+            last_value = jnp.where(outcomes.ended[-1], final_value[-1], last_value)
         steps = Transition(
             obs=obs,
             mask=mask,
             action=action,
             reward=outcomes.reward,
             ended=outcomes.ended,
-            final_value=jnp.where(outcomes.ended, final_value, 0),
+            final_value=final_value,
             env_reward=outcomes.env_reward,
             success=outcomes.success,
             extras=extras,
             ticks=outcomes.ticks,
             following=led_to,
         )
-        after = state.replace(actors=running, carry=carry)
+        after = state.replace(actors=last.running, carry=last.carry)
         after, reward = self._rewards(after, steps, outcomes.bonus)
         sums = tuple(EpisodeSums.over(own.reported, own.metrics) for own in levels)
-        last_value = value and final_value[-1]
         scale = after.reward_scale.size if self._algorithm.scale_rewards else jnp.float32(1)
         steps = steps._replace(reward=reward, unscaled_reward=reward * scale)
         return Rollout(steps, state.carry, last_value, (after, sums), scale)
@@ -157,45 +174,47 @@ class Envs:
     def _step(
         self,
         policy: Policy,
-        value: Value | None,
+        bootstrap: Bootstrap,
         keeps_following: bool,
         layouts: Sequence[Layouts],
-        running: tuple[RunningEpisodes, ...],
-        used: tuple[Array, ...],
-        carry: Carry,
-        is_last: Array,
+        playing: _Playing,
         key: Array,
         noise: Any,
     ) -> Any:
         """Act once in every environment. Return the scan's next carry, and what it keeps."""
-        states, size = tuple(own.states for own in running), self.num_envs
-        obs, mask = self.map(observation_and_mask, states)
-        now = TimeStep(self._algorithm.preprocess(obs), mask, states)
+        (running, used, carry, kept), states = playing, playing.moment.states
+        now = TimeStep(*inputs_and_masks(self._algorithm, self._tasks, states), states)
+        size = self.num_envs
         action, following, extras = policy(carry, now, noise)
         require_shapes("The policy's actions", action, jax.ShapeDtypeStruct((size,), jnp.int32))
         require_shapes("The policy's carry", following, carry)
         keys, actions = key_for_each(key, len(running)), split(action, self._counts)
-        running, used, finals, levels = zip(
-            *map(self._step_level, layouts, running, used, actions, keys), strict=True
+        running, levels = zip(
+            *map(self._step_level, self._tasks, running, actions, keys), strict=True
         )
+        finals = tuple(own.states for own in running)
         ended, truncated = join([(own.ended, own.truncated) for own in levels])
-        final_value, led_to = jnp.zeros(size), None
-        looks_past = truncated & self._algorithm.bootstrap_time_limit
-        if value is not None:  # in one place for both uses, so that it is compiled once
-            final_value = self._values(value, following, finals, looks_past | is_last & ~ended)
+        cut, led_to = truncated & self._algorithm.bootstrap_time_limit, None
+        kept, values = bootstrap.step(kept, Moment(finals, following), cut)
         if keeps_following:
-            seen, legal = self.map(observation_and_mask, finals)
-            led_to = Following(self._algorithm.preprocess(seen), legal, ended & ~looks_past)
+            led_to = Following(
+                *inputs_and_masks(self._algorithm, self._tasks, finals), ended & ~cut
+            )
+        running = tuple(map(self._restarted, layouts, running, used, levels, keys))
+        used = tuple(count + own.ended for count, own in zip(used, levels, strict=True))
         carry = choose(ended, self._algorithm.initial_carry(size), following)
-        decisions = now.obs, mask, action, final_value, extras, led_to
-        return (running, used, carry), (decisions, levels)
+        decisions = now.obs, now.mask, action, values, extras, led_to
+        return _Playing(running, used, carry, kept), (decisions, levels)
+
+    def _reads(self, env: Environment[Any, Any], states: Any) -> Any:
+        return jax.vmap(lambda one: self._bonus.reads(env, one))(states)
 
     def _step_level(
-        self, layouts: Layouts, running: RunningEpisodes, used: Array, action: Array, key: Array
-    ) -> tuple[RunningEpisodes, Array, Any, _LevelStep]:
-        """Also return each row's restarts so far, and the states before any reset."""
-        env, params, _ = layouts.task
-        seats, read = Seats(env.scoring_late()), jax.vmap(lambda one: self._bonus.reads(env, one))
+        self, task: Task, running: RunningEpisodes, action: Array, key: Array
+    ) -> tuple[RunningEpisodes, _LevelStep]:
+        """Return one level's episodes after a step and before any restart, and its outcomes."""
+        env, params, _ = task
+        seats, read = Seats(env.scoring_late()), functools.partial(self._reads, env)
         finals, (reward, terminated, truncated, info) = seats.advance(
             key, running.states, action, params
         )
@@ -206,17 +225,10 @@ class Envs:
             require_shapes("Its carry", kept, running.bonus)
             if bonus is not None:
                 require_shapes("Its rewards", bonus, reward)
-        states = seats.aligned(layouts.restart(key, ended, used, finals))
         added = step_totals(reward, info, self._term_weights)
         totals, reward = jax.tree.map(jnp.add, running.paid, added), added["return"]
         if discounted := info.get("discounted"):  # within a skill
             reward = step_totals(discounted["reward"], discounted, self._term_weights)["return"]
-        following = RunningEpisodes(
-            states=states,
-            paid={name: jnp.where(ended, 0, total) for name, total in totals.items()},
-            reported=jnp.where(ended, self._algorithm.starts is None, running.reported),  # `Starts`
-            bonus=choose(ended, self._bonus.initial_carry(read(states)), kept),
-        )
         step = _LevelStep(
             reward=reward,
             env_reward=added["return"],
@@ -229,25 +241,20 @@ class Envs:
             metrics=totals | results(env, info),
             unscored=info.get("unscored"),
         )
-        return following, used + ended, finals, step
+        return running.replace(states=finals, paid=totals, bonus=kept), step
 
-    def _values(self, value: Value, carry: Carry, states: tuple[Any, ...], flags: Array) -> Array:
-        """Return the bootstrap values of the flagged episodes, and 0 for the rest."""
-
-        def of(indices: Array) -> Array:
-            def rows(tree: T) -> T:
-                taken: T = jax.tree.map(lambda a: a.at[indices].get(mode="clip"), tree)
-                return taken
-
-            if len(states) == 1:
-                obs, mask = self.map(observation_and_mask, rows(states))
-            else:
-                obs, mask = rows(self.map(observation_and_mask, states))
-            found = value(rows(carry), self._algorithm.preprocess(obs), mask)
-            require_shapes("The values", found, jax.ShapeDtypeStruct(indices.shape, jnp.float32))
-            return found
-
-        return replace_flagged(flags, of, jnp.zeros(len(flags)), _VALUE_GROUPS)
+    def _restarted(
+        self, layouts: Layouts, running: RunningEpisodes, used: Array, step: _LevelStep, key: Array
+    ) -> RunningEpisodes:
+        """Return one level's episodes, with new ones in place of those that have ended."""
+        env, ended = layouts.task.env, step.ended
+        states = Seats(env).aligned(layouts.restart(key, ended, used, running.states))
+        return RunningEpisodes(
+            states=states,
+            paid={name: jnp.where(ended, 0, total) for name, total in running.paid.items()},
+            reported=jnp.where(ended, self._algorithm.starts is None, running.reported),  # `Starts`
+            bonus=choose(ended, self._bonus.initial_carry(self._reads(env, states)), running.bonus),
+        )
 
     def _rewards(
         self, state: RunState, steps: Transition, step_bonus: Array | None

@@ -10,14 +10,15 @@ from factoriax.engine.achievements import achievement_fn
 from factoriax.engine.books import BOOKS
 from factoriax.levels.scenarios import SCENARIOS
 from tests import traces
-from tests.lowering import as_on_a_gpu
+from tests.lowering import as_on_a_card, with_no_kernel
 
 FACTORIES = sorted(path.stem for path in traces.FOLDER.glob("factories_*.npz"))
 each_path = pytest.mark.parametrize(
     "compiled",
     [
         pytest.param(jax.jit, id="native"),
-        pytest.param(as_on_a_gpu, id="twin", marks=[pytest.mark.slow, pytest.mark.guard]),
+        pytest.param(with_no_kernel, id="twin", marks=[pytest.mark.slow, pytest.mark.guard]),
+        pytest.param(as_on_a_card, id="card", marks=[pytest.mark.slow, pytest.mark.guard]),
     ],
 )
 

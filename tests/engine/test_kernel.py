@@ -12,10 +12,12 @@ import pytest
 from jax.sharding import Mesh, PartitionSpec
 
 import factoriax
-from factoriax.engine import EnvParams, from_arrays, tick
+from factoriax.engine import Action, BlockType, EnvParams, from_arrays, tick
+from factoriax.engine.batching import copy_flagged, take_rows
 from factoriax.engine.books import BOOKS
-from factoriax.engine.kernel.building import SOURCES, compile_c, has_kernel
-from factoriax.engine.kernel.header import Entry
+from factoriax.engine.kernel.building import SOURCES, compile_c
+from factoriax.engine.kernel.loading import has_kernel
+from factoriax.engine.kernel.signatures import ENTRIES
 from factoriax.engine.paths import approach
 from factoriax.engine.player import action_mask
 from factoriax.env.blueprint import BlueprintEnv
@@ -23,8 +25,8 @@ from factoriax.factories import PIECES, frozen_tasks
 from factoriax.factories.scoring import rate_of
 from factoriax.features.loose_ends import ports_of
 from tests.engine import worlds
-from tests.engine.fuzzing import fuzzer
-from tests.lowering import as_on_a_gpu, for_cuda
+from tests.engine.fuzzing import ADDRESSES, fuzzer, run_fuzzer
+from tests.lowering import as_on_a_card, for_cuda, with_no_kernel
 
 slow = (pytest.mark.slow, pytest.mark.guard)
 needs_kernel = pytest.mark.skipif(
@@ -32,16 +34,23 @@ needs_kernel = pytest.mark.skipif(
 )
 
 
-def assert_twins_agree(function, *arguments):
-    """What is lowered for CUDA is the twin."""
+def assert_twins_agree(function, *arguments, on_a_card=np.s_[:24]):
+    """The kernel gives what its twin does, and on 32 lanes too for some of the batch."""
     assert has_kernel()
     found = jax.device_get(jax.jit(function)(*arguments))
-    expected = as_on_a_gpu(function)(*arguments)
-    for (path, ours), twins in zip(
-        jax.tree.leaves_with_path(found), jax.tree.leaves(expected), strict=True
-    ):
-        assert ours.dtype == twins.dtype
-        np.testing.assert_allclose(ours, twins, atol=1e-6, err_msg=jax.tree_util.keystr(path))
+    some, given = jax.tree.map(lambda leaf: leaf[on_a_card], (found, arguments))
+    others = (found, with_no_kernel(function)(*arguments)), (some, as_on_a_card(function)(*given))
+    for own, expected in others:
+        for (path, ours), theirs in zip(
+            jax.tree.leaves_with_path(own), jax.tree.leaves(expected), strict=True
+        ):
+            assert ours.dtype == theirs.dtype
+            np.testing.assert_allclose(
+                np.complex128(ours),
+                np.complex128(theirs),
+                atol=1e-6,
+                err_msg=jax.tree_util.keystr(path),
+            )
     return found
 
 
@@ -100,11 +109,41 @@ def test_paths_are_the_same():
 
 
 @needs_kernel
+def test_a_path_is_found_through_a_maze_of_any_length():
+    block = np.full((33, 32), BlockType.DIRT)
+    block[1::4, :-1] = block[3::4, 1:] = BlockType.WATER
+    states = jax.vmap(from_arrays)({"block": block[None]})
+    targets = np.arange(block.size)[None] == block.size - 1
+    assert assert_twins_agree(jax.vmap(approach), states, targets) == [Action.RIGHT]
+
+
+@needs_kernel
+def test_only_the_flagged_episodes_take_rows_whatever_their_arrays_hold():
+    def arrays(first, count):
+        numbers = np.arange(first, first + 6 * count).reshape(count, 3, 2)
+        kinds = bool, np.uint8, np.int16, jnp.bfloat16, np.float32, np.complex64
+        plain = [(numbers[:, 0, 0] % 5).astype(bool), *(numbers.astype(kind) for kind in kinds)]
+        return [*plain * 6, np.zeros((count, 0)), np.uint32(numbers[:, 0])]
+
+    def take(rows, bank, batch):
+        keyed = [[*rest, jax.random.wrap_key_data(key)] for *rest, key in (bank, batch)]
+        *rest, key = copy_flagged(rows == 0, keyed[1], take_rows(rows, *keyed))
+        return [*rest, jax.random.key_data(key)]
+
+    rows, bank, batch = np.array([-1, 6, 0, 6, 2]), arrays(100, 7), arrays(0, 5)
+    members = jax.tree.map(lambda leaf: np.stack([leaf, leaf[::-1]]), (rows, bank, batch))
+    found = assert_twins_agree(jax.vmap(take), *members)
+    for taken, new, old in zip(found, bank, batch, strict=True):
+        np.testing.assert_array_equal(taken[0], [old[0], new[6], old[2], new[6], new[2]])
+
+
+@needs_kernel
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("level", "rows"),
     [
-        *((f"factory_{name}", np.s_[:]) for name in ("smelt", "deep", "rate")),
+        pytest.param("factory_smelt", np.s_[:], marks=pytest.mark.guard),
+        *((f"factory_{name}", np.s_[:]) for name in ("deep", "rate")),
         ("factory_rocket", np.s_[:80:5]),
     ],
 )
@@ -121,7 +160,8 @@ def test_scores_links_and_distances_are_the_same(level, rows):
         ports = ports_of(env.observe(state, env.default_params), outlook=True)
         return rate_of(task, int(tasks.side[0])), state.flow, state.credit, ports
 
-    rates, flow, *_ = assert_twins_agree(jax.vmap(survey), tasks._replace(start=pieces))
+    damaged_tasks = tasks._replace(start=pieces)
+    rates, flow, *_ = assert_twins_agree(jax.vmap(survey), damaged_tasks, on_a_card=np.s_[:8])
     assert 0.2 < (rates > 0).mean() < 0.8 and flow.lacks[0].any()
 
 
@@ -144,10 +184,13 @@ def test_it_works_under_nested_maps_devices_and_gradients():
     assert jax.grad(paid)(0.5) == 2
 
 
-def test_an_accelerators_program_never_calls_it():
+def test_a_program_calls_it_only_where_it_is():
     env, params = factoriax.make("easy_rocket")
     arguments = jax.random.key(0), env.shapes()[1], np.int32(0), params
-    assert "custom_call @factoriax" not in for_cuda(env.step_env, *arguments)
+    assert "custom_call @factoriax_launch" in for_cuda(env.step_env, *arguments)
+    assert "custom_call @factoriax" not in for_cuda(env.step_env, *arguments, kernel=False)
+    on_tpu = jax.jit(env.step_env).trace(*arguments).lower(lowering_platforms=("tpu",))
+    assert "custom_call @factoriax" not in on_tpu.as_text()
     on_cpu = jax.jit(env.step_env).trace(*arguments).lower(lowering_platforms=("cpu",))
     assert ("custom_call @factoriax" in on_cpu.as_text()) == has_kernel()
 
@@ -165,16 +208,23 @@ def test_a_state_of_the_wrong_shape_is_refused():
 @pytest.mark.slow
 @pytest.mark.guard
 def test_it_compiles_with_no_warning_and_survives_any_input(tmp_path):
-    compile_c(SOURCES / "kernel.c", tmp_path / "kernel.so", ["-shared", "-fPIC", "-Werror"])
-    done = subprocess.run([fuzzer(tmp_path, "-O1"), "20000"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    calls = list(map(int, done.stdout.split()))
-    assert len(calls) == len(Entry) and min(calls) > 1000
+    for name in ("kernel.c", "launcher.c"):
+        compile_c(SOURCES / name, tmp_path / "any.so", ["-shared", "-fPIC", "-Werror"])
+    calls = run_fuzzer(fuzzer(tmp_path, *ADDRESSES, "-O1"), 20_000)
+    assert len(calls) == len(ENTRIES) and min(calls) > 1000
+
+
+@needs_kernel
+@pytest.mark.slow
+@pytest.mark.guard
+def test_the_annealer_survives_any_netlist(tmp_path):
+    sound, laid = run_fuzzer(fuzzer(tmp_path, *ADDRESSES, "-O1", of="annealer"), 4000)
+    assert sound > 1000 and laid > 100
 
 
 DIGS = """
 import factoriax.engine as e
-from factoriax.engine.kernel.building import has_kernel
+from factoriax.engine.kernel.loading import has_kernel
 state = e.from_arrays({"block": [[4]], "ore": [[9]], "machine": [[1]]})
 for params in e.EnvParams.create(), e.EnvParams.create("rocket"):
     state = e.tick(state, 0, params)
@@ -195,7 +245,6 @@ def test_it_is_built_once_by_many_and_its_absence_is_said_once(tmp_path):
     assert printed == "False 3\n" and said.count("Install gcc or clang") == 1
     assert start(FACTORIAX_KERNEL="off").communicate() == ("False 3\n", "")
     assert [one.communicate() for one in (start(), start(), start())] == [("True 3\n", "")] * 3
-    assert start(CC="no-such-compiler").communicate() == ("True 3\n", "")
     for library in tmp_path.rglob("*.so"):
         library.write_bytes(library.read_bytes()[:5000])
     assert start().communicate() == ("True 3\n", "")

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ from tests import traces
 from tests.engine import plain_rules, worlds
 from tests.engine.plain_rules import CAPACITY, ORE_ITEM, PACKS, SLOTS, STACK
 from tests.engine.worlds import BATCH, row
+from tests.lowering import as_on_a_card
 
 SETTINGS = {
     "published": {"max_machines": 15},
@@ -33,14 +35,14 @@ def choose(rng, mask):
     return rng.choice(np.flatnonzero(mask & (rng.choice(np.unique(FAMILY[mask])) == FAMILY)))
 
 
-def play(seed, params, ticks):
+def play(seed, params, ticks, how):
     rng = np.random.default_rng(seed)
     batch = worlds.stack([worlds.crowded(rng) for _ in range(BATCH)])
     masks = [plain_rules.action_mask(row(batch, i), params) for i in range(BATCH)]
     moves = []
     for _ in range(ticks):
         actions = [choose(rng, mask) for mask in masks]
-        new, new_masks = worlds.step(batch, actions, params)
+        new, new_masks = worlds.step(batch, actions, params, how)
         moves += [
             Move(row(batch, i), masks[i], actions[i], row(new, i), params) for i in range(BATCH)
         ]
@@ -51,16 +53,17 @@ def play(seed, params, ticks):
 @pytest.fixture(
     scope="module",
     params=[
-        *(pytest.param((name, 8), id=name) for name in SETTINGS),
+        *(pytest.param((name, 8, jax.jit), id=name) for name in SETTINGS),
+        *(pytest.param((name, 8, as_on_a_card), id=f"card_{name}") for name in SETTINGS),
         *(
-            pytest.param((name, 100), id=f"long_{name}", marks=pytest.mark.slow)
+            pytest.param((name, 100, jax.jit), id=f"long_{name}", marks=pytest.mark.slow)
             for name in SETTINGS
         ),
     ],
 )
 def moves(request):
-    name, ticks = request.param
-    return play([ticks, len(name)], worlds.settings(**SETTINGS[name]), ticks)
+    name, ticks, how = request.param
+    return play([ticks, len(name)], worlds.settings(**SETTINGS[name]), ticks, how)
 
 
 def test_every_family_of_action_is_played(moves):

@@ -1,5 +1,7 @@
 """Small worlds of one shape, so that one compiled step serves every test of the rules."""
 
+import functools
+
 import jax
 import numpy as np
 
@@ -40,7 +42,6 @@ def row(batch, index):
     return {name: value[index] for name, value in batch.items()}
 
 
-@jax.jit
 def _step(batch, actions, params):
     def one(arrays, action):
         new = tick(from_arrays(arrays), action, params)
@@ -50,9 +51,14 @@ def _step(batch, actions, params):
     return jax.vmap(one)(batch, actions)
 
 
-def step(batch, actions, params):
+@functools.cache
+def _compiled(how):
+    return how(_step)
+
+
+def step(batch, actions, params, how=jax.jit):
     """`BATCH` worlds after a tick, and their action masks then."""
-    return jax.device_get(_step(batch, np.asarray(actions, np.int32), params))
+    return jax.device_get(_compiled(how)(batch, np.asarray(actions, np.int32), params))
 
 
 def after(world, action=Action.NOOP, **changes):

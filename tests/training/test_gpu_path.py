@@ -17,7 +17,7 @@ from factoriax.training.layouts import Layouts
 from factoriax.training.population import Population
 from factoriax.training.tasks import Task
 from tests.agents.members import on
-from tests.lowering import as_on_a_gpu, host_waits
+from tests.lowering import as_on_a_card, host_waits, with_no_kernel
 from tests.toy import SMALL, Toy
 
 slow = (pytest.mark.slow, pytest.mark.guard)
@@ -28,13 +28,13 @@ def waits_in_a_step(env):
     return host_waits(envs.step, key, jax.eval_shape(envs.reset, key)[1], np.zeros(4, np.int32))
 
 
-def waits_in_an_update(command):
+def waits_in_an_update(command, kernel=True):
     config = load_config([*command.split(), *SMALL])
     tasks = build_tasks(config)
     algorithm = bound(build_algorithm(config), tasks, FULL_VOCABULARY)
     numbers = hyperparameters_of(config, algorithm)
     members = Population(algorithm, tasks, [0], numbers, jax.devices()[:1])
-    return host_waits(members.update, *members.arguments)
+    return host_waits(members.update, *members.arguments, kernel=kernel)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_the_count_finds_branches_and_open_loops(function, waits):
                 "level=easy_rocket agent.curriculum.source=scripted agent.imitation_steps=9",
                 "level=rocket agent.curriculum.source=own agent.bonus=records",
                 "level=[mining,put_near] agent=pqn_gru agent.bonus=rnd",
-                "level=mining skills=true agent.curriculum.source=search",
+                "level=mining agent.curriculum.source=search",
                 "level=memory_corridor agent=ppo_transformer",
                 "level=belt_line agent=ppo_cnn observation=pixels",
                 "level=factory_haul level.tasks=4 agent.imitation_steps=9",
@@ -72,6 +72,14 @@ def test_the_count_finds_branches_and_open_loops(function, waits):
 )
 def test_an_update_never_waits(command):
     assert waits_in_an_update(command) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_only_skills_and_the_twins_paths_wait_to_learn_how_long_they_take():
+    assert waits_in_an_update("level=mining skills=true") == 1
+    assert waits_in_an_update("level=mining skills=true", kernel=False) == 2
+    assert waits_in_an_update("level=easy_rocket reward=shaped", kernel=False) == 0
 
 
 @pytest.mark.slow
@@ -93,7 +101,8 @@ def test_a_step_never_waits_under_any_registered_reward():
 @pytest.mark.slow
 @pytest.mark.guard
 @pytest.mark.parametrize("name", ["deposit_into_pallets", "assembler_production"])
-def test_random_play_goes_as_on_a_cpu_across_resets(name):
+@pytest.mark.parametrize("lowered", [as_on_a_card, with_no_kernel])
+def test_random_play_goes_as_on_a_cpu_across_resets(name, lowered):
     env = FactoriaxEnv(name, reward_fn="shaped", obs="x_ray_global")
     envs, params = VectorEnv(env, 16), env.default_params.replace(max_timesteps=np.int32(60))
 
@@ -105,13 +114,14 @@ def test_random_play_goes_as_on_a_cpu_across_resets(name):
 
         return jax.lax.scan(step, envs.reset(key)[1], jax.random.split(key, 130))[1]
 
-    on_cpu, on_gpu = (f(jax.random.key(0)) for f in (jax.jit(play), as_on_a_gpu(play)))
+    on_cpu, on_gpu = (f(jax.random.key(0)) for f in (jax.jit(play), lowered(play)))
     assert on_cpu[4].sum() > 16 and on_cpu[1].picked_up.any()
     for ours, theirs in zip(*map(jax.tree.leaves, (on_cpu, on_gpu)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
-def test_layouts_drawn_ahead_never_repeat_in_one_environment():
+@pytest.mark.parametrize("lowered", [as_on_a_card, with_no_kernel])
+def test_layouts_drawn_ahead_never_repeat_in_one_environment(lowered):
     envs = VectorEnv(FactoriaxEnv("mining"), 4)
 
     def restarts(key):
@@ -123,7 +133,7 @@ def test_layouts_drawn_ahead_never_repeat_in_one_environment():
         each = jax.vmap(lambda used: layouts.restart(key, ended, used, states))(np.arange(6))
         return states.tiles.label, each.tiles.label
 
-    before, labels = map(np.asarray, as_on_a_gpu(restarts)(jax.random.key(0)))
+    before, labels = map(np.asarray, lowered(restarts)(jax.random.key(0)))
     assert len(np.unique(labels[:, 0], axis=0)) == 6
     assert len(np.unique(labels[0, :3], axis=0)) == 3
     assert (labels[:, 3] == before[3]).all()
@@ -137,7 +147,7 @@ def test_members_train_together_each_by_its_own_rate(share):
     members = members.with_fewer_at_once(share)
     assert members.at_once == (4 if share == 1 else 2)
     members.staged_update(total_steps=0)()
-    empty, members.program = members.empty_sums(), as_on_a_gpu(members.update)
+    empty, members.program = members.empty_sums(), as_on_a_card(members.update)
     state, _ = members.advance(members.init(), empty, 50, 60)
     (episodes,) = members.advance(state, empty, 10, 60)[1].episodes
     np.testing.assert_allclose(episodes.sums["score"] / episodes.count, [2.5, 5] * 2, atol=0.3)

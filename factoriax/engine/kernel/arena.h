@@ -1,34 +1,59 @@
-/* Working memory for one call, in one block: many small ones would cost more than a tick. */
+/* Working memory for one episode. Every lane has a copy of the arena, and asks it for the same
+ * arrays in the same order, so all of them get the same addresses. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdlib.h>
+#include "lanes.h"
 
-#ifdef SANITIZED /* so that it sees the ends of each array */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__ 1 /* as GCC has it */
+#endif
+#endif
+
+#ifdef __SANITIZE_ADDRESS__ /* so that it sees the ends of each array */
 #include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
 #else
 #define ASAN_POISON_MEMORY_REGION(start, bytes)
 #define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+enum { GAP = 0 };
 #endif
 
-enum { GAP = 64 }; /* bytes between two arrays, and what each is rounded up to */
+enum { ALIGNMENT = 8 };
 
+/* An array goes into the quick memory if it fits there, and else into the slow. Only a card has
+ * quick memory: its warp's part of the block's shared memory. The slow memory has room for all
+ * that an entry point can ask for, unless the quick memory has. */
 typedef struct {
-    size_t bytes, used;
-    char *block; /* allocated on first use */
-    bool failed;
+    char *quick, *slow;
+    size_t quick_bytes, slow_bytes; /* that are left */
 } Arena;
 
-#define NEW(arena, Type, count) ((Type *)allocate(arena, sizeof(Type) * (count)))
+#define NEW(arena, Type, count) ((Type *)allocate(arena, sizeof(Type) * (size_t)(count)))
 
-static void *allocate(Arena *arena, size_t bytes) {
-    if (!arena->block && !arena->failed && (arena->block = malloc(arena->bytes))) {
-        ASAN_POISON_MEMORY_REGION(arena->block, arena->bytes);
+static inline void *allocate(Arena *arena, size_t bytes) {
+    size_t taken = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + GAP;
+    char *start = arena->slow;
+    if (LANES > 1 && taken <= arena->quick_bytes) {
+        start = arena->quick;
+        arena->quick += taken, arena->quick_bytes -= taken;
+    } else {
+#ifdef __SANITIZE_ADDRESS__
+        assert(taken <= arena->slow_bytes);
+#endif
+        arena->slow += taken, arena->slow_bytes -= taken;
     }
-    size_t start = arena->used;
-    arena->used += (bytes / GAP + 2) * GAP;
-    arena->failed |= !arena->block || arena->used > arena->bytes;
-    if (arena->failed) return 0;
-    ASAN_UNPOISON_MEMORY_REGION(arena->block + start, bytes);
-    return arena->block + start;
+    ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+    return start;
+}
+
+/* The arena, for the next episode, once every lane has done with the last. */
+static inline Arena emptied(Arena arena) {
+    sync_lanes();
+    if (LANE == 0) {
+        ASAN_POISON_MEMORY_REGION(arena.quick, arena.quick_bytes);
+        ASAN_POISON_MEMORY_REGION(arena.slow, arena.slow_bytes);
+    }
+    sync_lanes();
+    return arena;
 }

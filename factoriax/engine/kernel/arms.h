@@ -9,7 +9,7 @@ typedef struct {
 } Arms;
 
 static inline void route_arms(Arms *arms, const Tiles *tiles) {
-    for (int i = 0; i < arms->all.size; i++) {
+    FOR_EACH(i, arms->all.size) {
         int tile = arms->all.at[i], way = direction_of(tiles->label[tile]);
         Reach swing = {next_to(tiles, tile, opposite(way)), next_to(tiles, tile, way)};
         if (is_way(way) && swing.from != OFF_MAP && swing.to != OFF_MAP)
@@ -17,17 +17,17 @@ static inline void route_arms(Arms *arms, const Tiles *tiles) {
     }
 }
 
-static inline bool run_arms(const Arms *arms, const Tiles *tiles, bool one_slot, Move *room) {
+static inline bool run_arms(const Arms *arms, const Tiles *tiles, bool one_slot, Move *moves) {
     bool moved = false;
     for (int way = DIRECTION_LEFT; way < WAYS; way++) {
-        Moves moves = {room, 0};
-        for (int i = 0; i < arms->swings[way].size; i++) {
+        int end = LANE;
+        FOR_EACH(i, arms->swings[way].size) {
             Reach swing = arms->swings[way].at[i];
             Slot *from = outlet(tiles, swing.from), one = at_most(*from, 1);
-            Slot *to = one ? receives(tiles, swing.to, one, one_slot) : 0;
-            if (to) APPEND(moves, (Move){from, to, one});
+            Move move = {from, one ? receives(tiles, swing.to, one, one_slot) : 0, one};
+            if (move.to) moves[end] = move, end += LANES;
         }
-        moved |= carry_out(moves);
+        moved |= carry_out(moves, end);
     }
     return moved;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes.h"
-#include "recipes.h"
+#include "tally.h"
 
 typedef struct {
     TileList all;
@@ -10,21 +10,23 @@ typedef struct {
 } Crafters;
 
 static inline void route_crafters(Crafters *crafters, const Tiles *tiles) {
-    for (int i = 0; i < crafters->all.size; i++) {
+    FOR_EACH(i, crafters->all.size) {
         for (int side = DIRECTION_LEFT; side < WAYS; side++) {
             int tile = crafters->all.at[i], belt = next_to(tiles, tile, side);
             if (belt == OFF_MAP) continue;
             bool faces = tiles->label[belt] >> 4 == (MACHINE_CONVEYOR_BELT | opposite(side) << 4);
-            APPEND_IF(faces, crafters->pulls[side], (Reach){belt, tile});
+            Reach pull = {belt, tile};
+            APPEND_IF(faces, crafters->pulls[side], pull);
         }
     }
 }
 
-/* From each side in turn, a machine is fed one item from a belt that faces it. */
+/* From each side in turn, a machine is fed one item from a belt that faces it. Gives whether this
+ * lane moved any. */
 static inline bool pull_from_belts(const Crafters *crafters, const Tiles *tiles, bool one_slot) {
     bool moved = false;
     for (int side = DIRECTION_LEFT; side < WAYS; side++) {
-        for (int i = 0; i < crafters->pulls[side].size; i++) {
+        FOR_EACH(i, crafters->pulls[side].size) {
             Reach pull = crafters->pulls[side].at[i];
             Slot one = at_most(tiles->buffer[pull.from], 1);
             Slot *input = one ? fed(tiles, pull.to, one, one_slot) : 0;
@@ -33,6 +35,7 @@ static inline bool pull_from_belts(const Crafters *crafters, const Tiles *tiles,
             *input = plus(*input, one);
             moved = true;
         }
+        sync_lanes();
     }
     return moved;
 }
@@ -41,7 +44,7 @@ static inline bool start_recipe(const Tiles *tiles, int tile, const Book *book, 
     Slot *low = &tiles->in0[tile], *high = &tiles->in1[tile];
     if (item_of(*low) > item_of(*high)) low = &tiles->in1[tile], high = &tiles->in0[tile];
     bool furnace = machine_at(tiles, tile) == MACHINE_FURNACE;
-    int product = book->product[furnace][item_of(*low)][item_of(*high)];
+    int product = book->product[furnace][item_of(*low)][item_of(*high)] % ITEM_CODES;
     Recipe recipe = book->of[product];
     if (!product || *low < recipe.low || *high < recipe.high) return false;
     *low = keep_surplus ? minus(*low, recipe.low) : 0;
@@ -51,21 +54,22 @@ static inline bool start_recipe(const Tiles *tiles, int tile, const Book *book, 
     return true;
 }
 
-/* Adds what they finish to `made`, by item. Gives whether anything changed. */
+/* Gives whether this lane saw anything change. */
 static inline bool run_recipes(const Crafters *crafters, const Tiles *tiles, const Book *book,
-                               bool keep_surplus, int32_t *made) {
+                               bool keep_surplus, const Tally *tally) {
     bool changed = false;
-    for (int i = 0; i < crafters->all.size; i++) {
+    FOR_EACH(i, crafters->all.size) {
         int tile = crafters->all.at[i], product = item_of(tiles->out[tile]);
         if (tiles->countdown[tile] > 0) {
             changed = true;
             if (--tiles->countdown[tile] == 0 && !count_of(tiles->out[tile])) {
                 tiles->out[tile] = pack(product, book->of[product].count);
-                made[product] += book->of[product].count;
+                count_made(tally, product, book->of[product].count);
             }
         }
         if (tiles->countdown[tile] == 0 && !count_of(tiles->out[tile]))
             changed |= start_recipe(tiles, tile, book, keep_surplus);
     }
+    sync_lanes();
     return changed;
 }

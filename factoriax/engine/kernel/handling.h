@@ -5,7 +5,9 @@
  */
 #pragma once
 
-#include "recipes.h"
+#include "tiles.h"
+
+static_assert(NUM_MACHINES + MACHINE_ITEM_OFFSET <= NUM_ITEMS, "Every machine has an item.");
 
 /* One player, and the part of the world that their action can change. */
 typedef struct {
@@ -107,8 +109,10 @@ static inline bool withdraw(const Hands *hands, bool act) {
 
 static inline bool craft(const Hands *hands, int item, bool act) {
     Recipe recipe = hands->book->of[item];
+    if (!recipe.count || !is_item(item_of(recipe.low)) || !is_item(item_of(recipe.high)))
+        return false;
     int32_t *low = &hands->held[item_of(recipe.low)], *high = &hands->held[item_of(recipe.high)];
-    if (!recipe.count || *high < count_of(recipe.high) || *low < count_of(recipe.low)) return false;
+    if (*high < count_of(recipe.high) || *low < count_of(recipe.low)) return false;
     if (recipe.count > room_for(hands, item)) return false;
     if (act) {
         *low -= count_of(recipe.low);

@@ -1,50 +1,23 @@
-"""`constants.h`: the game's numbers and the layout of a call, written out for C."""
+"""The two headers that Python writes for C: the game's numbers, and the entry points' arrays."""
 
+import functools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
-from factoriax.engine import constants as c
-from factoriax.engine.slots import COUNT_BITS
+import numpy as np
 
+from factoriax.engine import constants, slots
+from factoriax.engine.kernel import signatures, tables
+from factoriax.engine.kernel.signatures import ENTRIES, LIMITS, Entry, Statics
 
-class Entry(IntEnum):
-    ACT = 0
-    ACTION_MASK = 1
-    RUN_MACHINES = 2
-    APPROACH = 3
-    DELIVERED = 4
-    LINKS = 5
-    FLOW = 6
-    NEARNESS = 7
-
-
-# The traced numbers of `EnvParams` that the rules read.
-SETTINGS = (
-    "max_machines",
-    "keep_surplus",
-    "one_slot_per_item",
-    "player_mining_yield",
-    "miner_mining_rate",
-)
-RECIPE_ROW = ("first", "second", "first_count", "second_count", "count", "ticks", "machine")
-_MAX_TILES = 2**24
-_CODES = 16  # that a label has for a block, and for a machine
-
-
-class Statics(NamedTuple):
-    """What a call knows as it compiles. The open actions and the recipes follow these."""
-
-    entry: int
-    height: int
-    width: int
-    first_row: int = 0  # the bytes of one episode's first result
-    in_place: int = 0  # how many of the first arguments are also the first results
-    offer_done: int = 0
-    warm_up: int = 0
-    window: int = 0
-    rounds: int = 0
-    steps: int = 0
+_NUMBERS = {
+    constants: ("NUM_.*", "MAX_(ORE|SLOT_COUNT|TICKS)", "MINER_FILL_LEVEL", "MACHINE_ITEM_OFFSET"),
+    slots: ("COUNT_BITS",),
+    tables: (".*_CODES", "MAX_KINDS", "RAMP_ROWS"),
+    signatures: ("MAX_(BUFFERS|TILES|VIEW_SIDE)", "OWN_FRACTIONS", "WARP.*", "QUICK.*", ".*ROOM.*"),
+}
 
 
 def _bits(members: Iterable[int]) -> int:
@@ -52,28 +25,34 @@ def _bits(members: Iterable[int]) -> int:
 
 
 def _by_code(table: Mapping[Any, int]) -> list[int]:
-    return [table.get(code, 0) for code in range(_CODES)]
+    return [table.get(code, 0) for code in range(tables.LABEL_CODES)]
 
 
-def _lines() -> Iterator[str]:
+def _c_type(dtype: np.dtype) -> str:
+    named = {struct: name for name, struct in tables.STRUCTS.items()}
+    named |= {np.dtype(np.bool_): "bool", np.dtype(np.float32): "float"}
+    return named.get(dtype, f"{dtype.name}_t")
+
+
+def _numbers() -> dict[str, int]:
+    c = constants
     enums: dict[str, type[IntEnum]] = {"BLOCK": c.BlockType, "DIRECTION": c.Direction}
-    enums |= {"MACHINE": c.Machine, "ITEM": c.ItemType, "ACTION": c.Action, "ENTRY": Entry}
-    numbers = {f"{prefix}_{one.name}": one for prefix, enum in enums.items() for one in enum}
-    for name in ("NUM_ITEMS", "NUM_ACTIONS", "MAX_ORE", "MAX_SLOT_COUNT", "MINER_FILL_LEVEL"):
-        numbers[name] = getattr(c, name)
-    sets = {name: _bits(getattr(c, name)) for name in ("CRAFTERS", "FED_MACHINES", "TRANSPORT")}
-    others = {
-        "NUM_MACHINES": len(c.Machine),
-        "NUM_PACKS": len(c.SCIENCE_PACKS),
-        "NUM_ENTRIES": len(Entry),
-        "MACHINE_ITEM_OFFSET": c.MACHINE_ITEM_OFFSET,
-        "COUNT_BITS": COUNT_BITS,
-        "MAX_TILES": _MAX_TILES,
-    }
-    for name, number in (numbers | sets | others).items():
-        yield f"enum {{ {name} = {int(number)} }};"
+    enums |= {"MACHINE": c.Machine, "ITEM": c.ItemType, "ACTION": c.Action}
+    numbers = {f"{prefix}_{one.name}": int(one) for prefix, enum in enums.items() for one in enum}
+    for module, patterns in _NUMBERS.items():
+        names = filter(re.compile("|".join(patterns)).fullmatch, vars(module))
+        numbers |= {name: int(getattr(module, name)) for name in names}
+    numbers |= {name: _bits(getattr(c, name)) for name in ("CRAFTERS", "FED_MACHINES", "TRANSPORT")}
+    sized = {"BLOCKS": c.BlockType, "MACHINES": c.Machine, "PACKS": c.SCIENCE_PACKS}
+    numbers |= {f"NUM_{name}": len(members) for name, members in sized.items()}
+    return numbers | {"NUM_ENTRIES": len(ENTRIES)}
 
-    tables = {
+
+def _constants() -> Iterator[str]:
+    yield '#include "lanes.h"'
+    yield f"enum {{ {', '.join(f'{name} = {n}' for name, n in _numbers().items())} }};"
+    c = constants
+    arrays = {
         "ORE_OF_BLOCK": _by_code(c.ORE_OF_BLOCK),
         "SLOT_CAPACITY": _by_code(c.SLOT_CAPACITY),
         "CROSSING_LANES": _by_code({way: _bits(lanes) for way, lanes in c.CROSSING_LANES.items()}),
@@ -82,14 +61,70 @@ def _lines() -> Iterator[str]:
         "STEP_Y": c.STEP[:, 1],
         **{name: getattr(c, name) for name in ("STACK_LIMIT", "SCIENCE_PACKS", "FACING")},
     }
-    for name, table in tables.items():
-        yield f"static const int16_t {name}[] = {{{', '.join(str(int(n)) for n in table)}}};"
+    for name, array in arrays.items():
+        kind = "int16_t" if name.startswith("STEP") else "uint16_t"
+        yield f"static const {kind} {name}[] = {{{', '.join(str(int(n)) for n in array)}}};"
 
-    yield f"typedef struct {{ int32_t {', '.join(SETTINGS)}; }} Settings;"
-    yield f"typedef struct {{ int32_t {', '.join(RECIPE_ROW)}; }} RecipeRow;"
-    tail = "open_actions[NUM_ACTIONS]; RecipeRow recipes[NUM_ITEMS]"
-    yield f"typedef struct {{ int32_t {', '.join(Statics._fields)}, {tail}; }} Statics;"
+    for name, struct in tables.STRUCTS.items():
+        yield "typedef struct {"
+        for field in struct.names or ():
+            lengths = "".join(f"[{length}]" for length in struct[field].shape)
+            yield f"    {_c_type(struct[field].base)} {field}{lengths};"
+        yield f"}} {name};"
+        yield f'static_assert(sizeof({name}) == {struct.itemsize}, "NumPy lays it out alike.");'
+    yield f"typedef struct {{ int32_t {', '.join(Statics._fields)}; }} Statics;"
 
 
-def constants_header() -> str:
-    return "\n".join(["#pragma once", "#include <stdint.h>", *_lines(), ""])
+def _arrays_of(name: str, entry: Entry) -> Iterator[str]:
+    """A struct with a pointer to one episode's row of each array, and a function that fills it."""
+    rows = [(n, f"{_c_type(row.dtype)} *", "result") for n, row in entry.updated.items()]
+    rows += [(n, f"{_c_type(row.dtype)} *", "result") for n, row in entry.made.items()]
+    rows += [(n, f"const {_c_type(row.dtype)} *", "argument") for n, row in entry.read.items()]
+    struct = f"{name.title().replace('_', '')}Arrays"
+    yield f"typedef struct {{ {' '.join(f'{kind}{n};' for n, kind, _ in rows)} }} {struct};"
+    yield f"static inline {struct} {name}_arrays(const Call *call, uint32_t episode) {{"
+    yield f"    {struct} own;"
+    for index, (field, kind, role) in enumerate(rows):
+        yield f"    own.{field} = ({kind}){role}_row(call, {index}, episode);"
+    yield "    return own;\n}"
+
+
+def _signature_of(entry: Entry) -> str:
+    """The initialiser of a `Signature`."""
+    rows = [*entry.updated.values(), *entry.made.values(), *entry.read.values()]
+    if not rows:
+        return "{2 * s->in_place + 1, s->in_place, 0, {0}}"
+    statics = re.compile(rf"\b({'|'.join(Statics._fields)})\b")
+    lengths = (statics.sub(r"(uint64_t)s->\1", row.length) for row in rows)
+    sizes = ", ".join(f"{row.dtype.itemsize} * ({n})" for row, n in zip(rows, lengths, strict=True))
+    room = f"SPARE_ROOM + ({entry.room} * framed + 7) / 8 * 8" if entry.room else "0"
+    return f"{{{len(rows)}, {len(rows) - len(entry.read)}, {room}, {{{sizes}}}}}"
+
+
+def _signatures() -> Iterator[str]:
+    yield '#include "call.h"'
+    yield f"#define FOR_EACH_ENTRY(X) {' '.join(f'X({name})' for name in ENTRIES)}"
+    for name, entry in ENTRIES.items():
+        yield from _arrays_of(name, entry) if entry.read else ()
+
+    yield "#ifndef ON_A_CARD"
+    yield f"enum {{ {', '.join(f'ENTRY_{name.upper()}' for name in ENTRIES)} }};"
+    yield "/* The bytes of an episode's working memory, and of each row. A row of 0 is any. */"
+    yield "typedef struct { int buffers, results; uint64_t room, rows[MAX_BUFFERS]; } Signature;"
+    yield "static inline Signature signature_of(const Statics *s) {"
+    yield "    uint64_t height = s->height, width = s->width;"
+    yield "    uint64_t tiles = height * width, framed = (height + 2) * (width + 2);"
+    for index, entry in enumerate(ENTRIES.values()):
+        yield f"    if (s->entry == {index}) return (Signature){_signature_of(entry)};"
+    yield "    return (Signature){0};\n}"
+    limits = [f"s->{name} <= {most}" for name, most in LIMITS.items()]
+    yield "static inline bool is_within_limits(const Statics *s) {"
+    yield f"    return (uint64_t)s->height * s->width <= MAX_TILES && {' && '.join(limits)};\n}}"
+    yield "#endif"
+
+
+@functools.cache
+def written_headers() -> Mapping[str, str]:
+    """Return the text of each, by its file's name."""
+    headers = {"constants.h": _constants(), "signatures.h": _signatures()}
+    return {name: "\n".join(["#pragma once", *lines, ""]) for name, lines in headers.items()}

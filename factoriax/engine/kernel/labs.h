@@ -2,20 +2,24 @@
 #pragma once
 
 #include "passes.h"
+#include "tally.h"
 
-/* Adds what they consume to `consumed`, by tier. Gives whether there was any. */
-static inline bool run_labs(TileList labs, const Tiles *tiles, int32_t *consumed) {
+static inline bool consume(Slot *slot, const Tally *tally) {
+    for (int tier = 0; tier < NUM_PACKS; tier++) {
+        if (item_of(*slot) != SCIENCE_PACKS[tier]) continue;
+        count_consumed(tally, tier, count_of(*slot));
+        *slot = 0;
+        return true;
+    }
+    return false;
+}
+
+/* Gives whether this lane's labs consumed any. */
+static inline bool run_labs(const TileList *labs, const Tiles *tiles, const Tally *tally) {
     bool changed = false;
-    for (int i = 0; i < labs.size; i++) {
-        Slot *slots[] = {&tiles->in0[labs.at[i]], &tiles->in1[labs.at[i]]};
-        for (int tier = 0; tier < NUM_PACKS; tier++) {
-            for (int s = 0; s < 2; s++) {
-                if (item_of(*slots[s]) != SCIENCE_PACKS[tier]) continue;
-                consumed[tier] += count_of(*slots[s]);
-                *slots[s] = 0;
-                changed = true;
-            }
-        }
+    FOR_EACH(i, labs->size) {
+        changed |= consume(&tiles->in0[labs->at[i]], tally);
+        changed |= consume(&tiles->in1[labs->at[i]], tally);
     }
     return changed;
 }

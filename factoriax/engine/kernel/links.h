@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "arena.h"
 #include "belts.h"
-#include "recipes.h"
 
 typedef uint32_t Set;
 
@@ -33,12 +31,10 @@ static inline bool feeds(uint16_t giver, uint16_t taker, int way) {
 }
 
 /* For each tile, a bit for each way in which it gives, and for each in which a feeder lies. */
-static void find_links(const Tiles *map, const uint16_t *pieces, uint16_t *gives,
-                       uint16_t *feeders) {
-    int size = map->height * map->width;
-    memset(gives, 0, sizeof *gives * (size_t)size);
-    memset(feeders, 0, sizeof *feeders * (size_t)size);
-    for (int tile = 0; tile < size; tile++) {
+static inline void find_links(const Tiles *map, const uint16_t *pieces, uint16_t *gives,
+                              uint16_t *feeders) {
+    FOR_EACH(tile, map->height * map->width) gives[tile] = feeders[tile] = 0;
+    FOR_EACH(tile, map->height * map->width) {
         if (!pieces[tile]) continue;
         gives[tile] = (uint16_t)gives_of(pieces[tile]);
         for (int at = DIRECTION_LEFT; at < WAYS; at++) {
@@ -49,10 +45,11 @@ static void find_links(const Tiles *map, const uint16_t *pieces, uint16_t *gives
     }
 }
 
-/* Horizontal and vertical. They differ only on a crossing. */
+/* What a tile has on its horizontal axis and on its vertical one. They differ only on a crossing.
+ */
 typedef struct {
     Set across, along;
-} Lanes;
+} Axes;
 
 /* A machine. `sources` and `takers` give, by way, the index of another, or NOWHERE. */
 typedef struct {
@@ -60,40 +57,34 @@ typedef struct {
     Set ore, held, own;
 } Node;
 
-enum { NOWHERE = 0 }; /* the first node is no machine, and its lanes stay empty */
+enum { NOWHERE = 0 }; /* the first node is no machine, and its axes stay empty */
 
 typedef struct {
-    LIST_OF(Node) nodes;
+    Node *nodes;
+    int size;
     int *node_at; /* by tile */
-    Lanes *carries, *lacks, *next;
+    Axes *carries, *lacks, *next;
     Set wanted; /* by the sink */
     const Book *book;
 } Graph;
 
-static Graph new_graph(Arena *arena, size_t tiles, const Book *book) {
-    return (Graph){
-        .nodes.at = NEW(arena, Node, tiles + 1),
-        .node_at = NEW(arena, int, tiles),
-        .carries = NEW(arena, Lanes, tiles + 1),
-        .lacks = NEW(arena, Lanes, tiles + 1),
-        .next = NEW(arena, Lanes, tiles + 1),
-        .book = book,
-    };
+static_assert(sizeof(Node) + sizeof(int) + 3 * sizeof(Axes) <= ROOM_FOR_A_NODE,
+              "A tile's room in the arena must hold its node.");
+
+static inline Axes gathered(const Axes *axes, const int from[WAYS]) {
+    Axes found = {axes[from[DIRECTION_LEFT]].across | axes[from[DIRECTION_RIGHT]].across,
+                  axes[from[DIRECTION_UP]].along | axes[from[DIRECTION_DOWN]].along};
+    return found;
 }
 
-static inline Lanes gathered(const Lanes *lanes, const int from[WAYS]) {
-    return (Lanes){lanes[from[DIRECTION_LEFT]].across | lanes[from[DIRECTION_RIGHT]].across,
-                   lanes[from[DIRECTION_UP]].along | lanes[from[DIRECTION_DOWN]].along};
-}
-
-static inline Set joined(Lanes lanes) { return lanes.across | lanes.along; }
+static inline Set joined(Axes axes) { return axes.across | axes.along; }
 
 static inline Set inputs_of(Recipe recipe) {
     return set_of(item_of(recipe.low)) | set_of(item_of(recipe.high));
 }
 
 /* What a machine makes of what reaches it. */
-static Set made(const Graph *graph, const Node *node) {
+static inline Set made(const Graph *graph, const Node *node) {
     if (!among(node->kind, CRAFTERS)) return node->kind == MACHINE_MINER ? node->ore : 0;
     Set held = joined(gathered(graph->carries, node->sources)), products = 0;
     for (int item = 1; held && item < SET_ITEMS; item++) {
@@ -105,88 +96,109 @@ static Set made(const Graph *graph, const Node *node) {
 
 /* What a machine could use to make something that those after it lack. The sink, and a belt that
  * carries its item, can always use more of that. */
-static Set asked(const Graph *graph, const Node *node) {
-    Set carried = graph->carries[node - graph->nodes.at].across;
+static inline Set asked(const Graph *graph, const Node *node) {
+    Set carried = graph->carries[node - graph->nodes].across;
     bool delivers = node->kind == MACHINE_CONVEYOR_BELT && carried == graph->wanted;
     if (node->kind == MACHINE_PALLET || delivers) return graph->wanted;
     if (!among(node->kind, CRAFTERS)) return 0;
     Set wanted = joined(gathered(graph->lacks, node->takers)), parts = 0;
     for (; wanted; wanted &= (Set)(wanted - 1)) {
-        Recipe recipe = graph->book->of[__builtin_ctz(wanted)];
+        Recipe recipe = graph->book->of[lowest_bit(wanted)];
         if (recipe.machine == node->kind && !(node->held & ~inputs_of(recipe)))
             parts |= inputs_of(recipe);
     }
     return parts & (Set)~node->held;
 }
 
+#define FOR_EACH_NODE(i, graph) for (int i = 1 + LANE; i < (graph)->size; i += LANES)
+
 /* Every set moves one machine on: with the flow, or else against it. Gives whether any grew. */
-static inline bool step(const Graph *graph, Lanes *lanes, bool with_flow) {
+static inline bool step(const Graph *graph, Axes *axes, bool with_flow) {
     unsigned stops = with_flow ? CRAFTERS : CRAFTERS | 1 << MACHINE_MINER, changes = 0;
-    for (int i = 1; i < graph->nodes.size; i++) {
-        const Node *node = &graph->nodes.at[i];
-        Lanes found = gathered(lanes, with_flow ? node->sources : node->takers);
-        if (among(node->kind, stops)) found = (Lanes){0, 0};
+    FOR_EACH_NODE(i, graph) {
+        const Node *node = &graph->nodes[i];
+        Axes found = gathered(axes, with_flow ? node->sources : node->takers);
+        if (among(node->kind, stops)) found.across = found.along = 0;
         if (node->kind != MACHINE_CROSSING) found.across = found.along = joined(found) | node->own;
-        changes |= (unsigned)(found.across ^ lanes[i].across) | (found.along ^ lanes[i].along);
+        changes |= (found.across ^ axes[i].across) | (found.along ^ axes[i].along);
         graph->next[i] = found;
     }
-    memcpy(lanes + 1, graph->next + 1, sizeof *lanes * (size_t)(graph->nodes.size - 1));
-    return changes;
+    if (!any_lane(changes)) return false;
+    FOR_EACH_NODE(i, graph) axes[i] = graph->next[i];
+    sync_lanes();
+    return true;
 }
 
 /* In each round the crafters have a turn, and then the sets take some steps. */
-static inline void spread(const Graph *graph, bool with_flow, const Statics *statics) {
-    Lanes *lanes = with_flow ? graph->carries : graph->lacks;
-    memset(lanes, 0, sizeof *lanes * (size_t)graph->nodes.size);
-    for (int round = 0, steps = 1; round < statics->rounds && steps > 0; round++) {
-        for (int i = 1; i < graph->nodes.size; i++) {
-            Node *node = &graph->nodes.at[i];
+static inline void spread(const Graph *graph, bool with_flow, int rounds, int most_steps) {
+    Axes *axes = with_flow ? graph->carries : graph->lacks;
+    FOR_EACH(i, graph->size) axes[i].across = axes[i].along = 0;
+    sync_lanes();
+    for (int round = 0, steps = 1; round < rounds && steps > 0; round++) {
+        FOR_EACH_NODE(i, graph) { /* a lane's own nodes are all that it needs for the steps */
+            Node *node = &graph->nodes[i];
             node->own = with_flow ? made(graph, node) : asked(graph, node);
         }
-        for (steps = 0; steps < statics->steps && step(graph, lanes, with_flow);) steps++;
+        for (steps = 0; steps < most_steps && step(graph, axes, with_flow);) steps++;
     }
 }
 
-static void list_nodes(Graph *graph, const Tiles *map, const Set *ore, const uint16_t *kinds,
-                       const uint16_t *feeders) {
-    APPEND(graph->nodes, (Node){0});
-    for (int tile = 0; tile < map->height * map->width; tile++) {
-        graph->node_at[tile] = kinds[tile] ? graph->nodes.size : NOWHERE;
-        if (kinds[tile])
-            APPEND(graph->nodes,
-                   (Node){.tile = tile, .kind = kind_of(kinds[tile]), .ore = ore[tile]});
+/* Numbers the machines in `node_at`, and makes room for so many. */
+static inline Graph new_graph(const Tiles *map, const uint16_t *kinds, Arena *arena) {
+    int tiles = map->height * map->width;
+    Graph graph = {0, 1, NEW(arena, int, tiles), 0, 0, 0, 0, 0};
+    FOR_EACH_TOGETHER(tile, tiles) {
+        bool stands = tile < tiles && kinds[tile];
+        int index = next_place(&graph.size, stands);
+        if (tile < tiles) graph.node_at[tile] = stands ? index : NOWHERE;
     }
-    for (int i = 1; i < graph->nodes.size; i++) {
-        Node *node = &graph->nodes.at[i];
+    graph.carries = NEW(arena, Axes, graph.size);
+    graph.lacks = NEW(arena, Axes, graph.size);
+    graph.next = NEW(arena, Axes, graph.size);
+    graph.nodes = NEW(arena, Node, graph.size);
+    return graph;
+}
+
+static inline void link_nodes(const Graph *graph, const Tiles *map, const Set *ore,
+                              const uint16_t *kinds, const uint16_t *feeders) {
+    FOR_EACH(tile, map->height * map->width) {
+        if (!kinds[tile]) continue;
+        Node node = {tile, kind_of(kinds[tile]), {NOWHERE}, {NOWHERE}, ore[tile], 0, 0};
+        graph->nodes[graph->node_at[tile]] = node;
+    }
+    sync_lanes();
+    FOR_EACH_NODE(i, graph) {
+        Node *node = &graph->nodes[i];
         for (int at = DIRECTION_LEFT; at < WAYS; at++) {
             if (!(feeders[node->tile] >> at & 1)) continue;
             int giver = next_to(map, node->tile, at);
             if (giver == OFF_MAP || graph->node_at[giver] == NOWHERE) continue;
             node->sources[at] = graph->node_at[giver];
-            graph->nodes.at[node->sources[at]].takers[opposite(at)] = i;
+            graph->nodes[node->sources[at]].takers[opposite(at)] = i;
         }
     }
+    sync_lanes();
 }
 
 /* Fills `carries`, what each machine would give, and `lacks`, what an idle one could use. */
-static void flow(const Graph *graph, const Statics *statics) {
-    spread(graph, true, statics);
-    for (int i = 1; i < graph->nodes.size; i++) {
-        Node *node = &graph->nodes.at[i];
-        Lanes carried = graph->carries[i];
+static inline void flow(const Graph *graph, int rounds, int steps) {
+    spread(graph, true, rounds, steps);
+    FOR_EACH_NODE(i, graph) {
+        Node *node = &graph->nodes[i];
+        Axes carried = graph->carries[i];
         node->held = joined(gathered(graph->carries, node->sources));
-        for (int way = DIRECTION_LEFT; way < WAYS; way++) /* a lane in use asks for nothing */
+        for (int way = DIRECTION_LEFT; way < WAYS; way++) /* an axis in use asks for nothing */
             if (is_vertical(way) ? carried.along : carried.across) node->takers[way] = NOWHERE;
     }
-    spread(graph, false, statics);
+    spread(graph, false, rounds, steps);
 }
 
-static void write_lanes(const Graph *graph, const Lanes *lanes, size_t tiles, Set *across,
-                        Set *along) {
-    memset(across, 0, sizeof *across * tiles);
-    memset(along, 0, sizeof *along * tiles);
-    for (int i = 1; i < graph->nodes.size; i++) {
-        across[graph->nodes.at[i].tile] = lanes[i].across;
-        along[graph->nodes.at[i].tile] = lanes[i].along;
+/* As two planes: the horizontal axis, and then the vertical one. */
+static inline void write_axes(const Graph *graph, const Axes *axes, int tiles, Set *planes) {
+    FOR_EACH(i, 2 * tiles) planes[i] = 0;
+    sync_lanes();
+    FOR_EACH_NODE(i, graph) {
+        planes[graph->nodes[i].tile] = axes[i].across;
+        planes[tiles + graph->nodes[i].tile] = axes[i].along;
     }
 }

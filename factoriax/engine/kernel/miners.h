@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes.h"
+#include "tally.h"
 
 typedef struct {
     TileList all;
@@ -9,21 +10,21 @@ typedef struct {
 } Miners;
 
 static inline void route_miners(Miners *miners, const Tiles *tiles) {
-    for (int i = 0; i < miners->all.size; i++) {
+    FOR_EACH(i, miners->all.size) {
         int tile = miners->all.at[i], way = direction_of(tiles->label[tile]);
         int front = next_to(tiles, tile, way), taker = machine_at(tiles, front);
         if (!is_way(way) || taker == MACHINE_NONE) continue;
         Slot *buffer = tiles->buffer;
-        APPEND(miners->pushes[way],
-               (Route){&buffer[tile], &buffer[front], SLOT_CAPACITY[taker], COUNT_MASK});
+        Route route = {&buffer[tile], &buffer[front], SLOT_CAPACITY[taker], COUNT_MASK};
+        APPEND(miners->pushes[way], route);
     }
 }
 
-/* Adds what they dig to `dug`, by item. Gives whether anything changed. */
-static inline bool run_miners(const Miners *miners, const Tiles *tiles, int rate, int32_t *dug,
-                              Move *room) {
+/* Gives whether this lane saw anything change. */
+static inline bool run_miners(const Miners *miners, const Tiles *tiles, int rate,
+                              const Tally *tally, Move *moves) {
     bool changed = false;
-    for (int i = 0; i < miners->all.size; i++) {
+    FOR_EACH(i, miners->all.size) {
         int tile = miners->all.at[i], item = ORE_OF_BLOCK[block_of(tiles->label[tile])];
         int reached = smaller(tiles->ore[tile], smaller(rate, MINER_FILL_LEVEL));
         if (item == ITEM_EMPTY || reached <= 0) continue;
@@ -31,8 +32,9 @@ static inline bool run_miners(const Miners *miners, const Tiles *tiles, int rate
         if (!load) continue;
         dig(tiles, tile, count_of(load));
         tiles->buffer[tile] = plus(tiles->buffer[tile], load);
-        dug[item] += count_of(load);
+        count_dug(tally, item, count_of(load));
         changed = true;
     }
-    return push(miners->pushes, room) || changed;
+    sync_lanes();
+    return push(miners->pushes, moves) || changed;
 }

@@ -1,13 +1,13 @@
 /* The four passes of a phase, one for each way.
  *
  * Machines stay as they are during a tick, so their routes are listed once. A pass then decides
- * every load from what the pass before left, and only afterwards moves them.
+ * every load from what the pass before left, and only afterwards moves them. No two routes of a
+ * pass share a source or a target, so their order does not matter, and lanes can share them out.
  */
 #pragma once
 
+#include "arena.h"
 #include "tiles.h"
-
-enum { WAYS = DIRECTION_DOWN + 1 }; /* for arrays by way, whose first entry is unused */
 
 /* From one slot into another, of at most `most` items in a pass. */
 typedef struct {
@@ -25,39 +25,52 @@ typedef struct {
     Slot load;
 } Move;
 
-/* Each has room for an entry for every tile. */
+/* A list lies in the arena, where any lane can append to it. */
 #define LIST_OF(Type)                                                                              \
     struct {                                                                                       \
         Type *at;                                                                                  \
-        int size;                                                                                  \
+        int32_t size;                                                                              \
     }
-#define APPEND(list, ...) ((list).at[(list).size++] = __VA_ARGS__)
-/* With no branch: the entry is written either way, but only then counted. */
-#define APPEND_IF(kept, list, ...) ((list).at[(list).size] = __VA_ARGS__, (list).size += (kept))
+/* For all the lanes: makes it empty, with room for so many. It can be used after the next sync. */
+#define OPEN(list, arena, Type, room)                                                              \
+    do {                                                                                           \
+        Type *entries = NEW(arena, Type, room);                                                    \
+        if (LANE == 0) (list).at = entries, (list).size = 0;                                       \
+    } while (0)
+#define APPEND(list, entry) ((list).at[add_to(&(list).size, 1)] = (entry))
+/* One lane alone needs no branch: it writes the entry either way, but only then counts it. */
+#define APPEND_IF(kept, list, entry)                                                               \
+    do {                                                                                           \
+        if (LANES == 1 || (kept)) (list).at[add_to(&(list).size, kept)] = (entry);                 \
+    } while (0)
 typedef LIST_OF(int) TileList;
 typedef LIST_OF(Route) Routes;
 typedef LIST_OF(Reach) Reaches;
-typedef LIST_OF(Move) Moves;
 
-/* Gives whether there was any. */
-static inline bool carry_out(Moves moves) {
-    for (int i = 0; i < moves.size; i++)
-        *moves.at[i].from = minus(*moves.at[i].from, moves.at[i].load);
-    for (int i = 0; i < moves.size; i++) *moves.at[i].to = plus(*moves.at[i].to, moves.at[i].load);
-    return moves.size > 0;
+/* A lane keeps its own moves at every `LANES`th place of `moves`, from `LANE` up to `end`. Gives
+ * whether any lane had one. */
+static inline bool carry_out(const Move *moves, int end) {
+    if (!any_lane(end > LANE)) return false;
+    FOR_EACH(i, end) *moves[i].from = minus(*moves[i].from, moves[i].load);
+    sync_lanes();
+    FOR_EACH(i, end) *moves[i].to = plus(*moves[i].to, moves[i].load);
+    sync_lanes();
+    return true;
 }
 
 /* Each route carries as much as fits. Gives whether anything moved. */
-static inline bool push(const Routes routes[WAYS], Move *room) {
+static inline bool push(const Routes routes[WAYS], Move *moves) {
     bool moved = false;
     for (int way = DIRECTION_LEFT; way < WAYS; way++) {
-        Moves moves = {room, 0};
-        for (int i = 0; i < routes[way].size; i++) {
+        int end = LANE;
+        FOR_EACH(i, routes[way].size) {
             Route route = routes[way].at[i];
             Slot load = accepts(*route.to, at_most(*route.from, route.most), route.capacity);
-            APPEND_IF(load != 0, moves, (Move){route.from, route.to, load});
+            Move move = {route.from, route.to, load};
+            moves[end] = move;
+            end += LANES * (load != 0);
         }
-        moved |= carry_out(moves);
+        moved |= carry_out(moves, end);
     }
     return moved;
 }

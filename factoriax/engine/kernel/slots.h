@@ -4,9 +4,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "constants.h"
 
 typedef uint16_t Slot;
@@ -14,11 +11,13 @@ typedef uint16_t Slot;
 enum {
     COUNT_MASK = (1 << COUNT_BITS) - 1,
     ITEM_MASK = UINT16_MAX - COUNT_MASK,
-    ITEM_CODES = 1 << (16 - COUNT_BITS), /* all that a slot can name: more than there are items */
 };
 
-static inline int smaller(int a, int b) { return a < b ? a : b; }
-static inline int larger(int a, int b) { return a > b ? a : b; }
+static_assert(ITEM_CODES == 1 << (16 - COUNT_BITS), "Tables by item cover all that a slot names.");
+static_assert(NUM_ITEMS <= ITEM_CODES && ITEM_EMPTY == 0, "A slot must name every item.");
+static_assert(MAX_SLOT_COUNT < 1 << COUNT_BITS, "A full slot's count must fit its bits.");
+
+static inline bool is_item(int item) { return item >= 0 && item < NUM_ITEMS; }
 
 static inline Slot pack(int item, int count) {
     return (Slot)((unsigned)item << COUNT_BITS | count);

@@ -4,6 +4,15 @@
 #include "slots.h"
 
 enum { OFF_MAP = -1 };
+enum { WAYS = DIRECTION_DOWN + 1 }; /* for arrays by way, whose first entry is unused */
+
+static_assert(NUM_BLOCKS <= LABEL_CODES && NUM_MACHINES <= LABEL_CODES && LABEL_CODES == 16,
+              "A label has four bits for its block, and four for its machine.");
+static_assert(MACHINE_NONE == 0, "A bare tile's label has no machine's bits.");
+static_assert(DIRECTION_LEFT == 1 && DIRECTION_RIGHT == 2 && DIRECTION_UP == 3 &&
+                  DIRECTION_DOWN == 4,
+              "Ways come in opposite pairs, the horizontal one first.");
+static_assert(MAX_ORE <= UINT16_MAX && MAX_TICKS <= UINT16_MAX, "Planes have 16 bits.");
 
 typedef struct {
     int height, width;
@@ -51,6 +60,28 @@ static inline int machine_at(const Tiles *tiles, int tile) {
     return tile == OFF_MAP ? MACHINE_NONE : machine_of(tiles->label[tile]);
 }
 
+/* How many tiles in a run a lane looks at in one go. A card's lanes read neighbouring labels. */
+enum { STRETCH = LANES == 1 ? 64 : 1 };
+
+static inline int stretches_in(int tiles) { return (tiles + STRETCH - 1) / STRETCH; }
+
+/* A bit for each label of a stretch whose low byte, under the mask, is not the plain one. A CPU
+ * reads four labels as one word. */
+static inline uint64_t differing(const uint16_t *labels, int count, uint8_t mask, uint8_t plain) {
+    uint64_t found = 0;
+    int i = 0;
+#if !defined(ON_A_CARD) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    for (const uint64_t ones = 0x0001000100010001; i + 4 <= count; i += 4) {
+        uint64_t four;
+        memcpy(&four, labels + i, sizeof four);
+        uint64_t carried = ((four & mask * ones) ^ plain * ones) + UINT8_MAX * ones;
+        found |= ((carried >> 8 & ones) * 0x0001000200040008 >> 48 & 15) << i; /* packs the four */
+    }
+#endif
+    for (; i < count; i++) found |= (uint64_t)((labels[i] & mask) != plain) << i;
+    return found;
+}
+
 /* Takes ore out of the ground. The take that empties a tile turns it to dirt. */
 static inline void dig(const Tiles *tiles, int tile, int amount) {
     uint16_t label = tiles->label[tile];
@@ -66,10 +97,11 @@ static inline Slot *outlet(const Tiles *tiles, int tile) {
 
 /* The input slot that takes one item, or null. With `one_slot`, none takes what the other holds. */
 static inline Slot *fed(const Tiles *tiles, int tile, Slot one, bool one_slot) {
-    Slot *slots[] = {&tiles->in0[tile], &tiles->in1[tile]};
+    Slot held[] = {tiles->in0[tile], tiles->in1[tile]};
     for (int i = 0; i < 2; i++) {
-        bool elsewhere = one_slot && item_of(*slots[1 - i]) == item_of(one);
-        if (!elsewhere && accepts(*slots[i], one, MAX_SLOT_COUNT)) return slots[i];
+        bool elsewhere = one_slot && item_of(held[1 - i]) == item_of(one);
+        if (!elsewhere && accepts(held[i], one, MAX_SLOT_COUNT))
+            return i ? &tiles->in1[tile] : &tiles->in0[tile];
     }
     return 0;
 }

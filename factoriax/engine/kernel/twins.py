@@ -1,4 +1,4 @@
-"""One function, written twice: a call of the kernel for a CPU, and its twin in JAX for the rest.
+"""One function, written twice: as a call of the kernel, and as its twin in JAX for where there is none.
 
 The choice is made as JAX lowers the program. The twin is traced only then, and only if it is used.
 """
@@ -13,7 +13,8 @@ from jax import Array
 from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import batching, mlir
 
-from factoriax.engine.kernel.building import has_kernel
+from factoriax.engine.kernel import loading
+from factoriax.engine.kernel.calls import TARGETS
 
 T = TypeVar("T")
 _Flat = Callable[..., Sequence[Array]]
@@ -45,8 +46,8 @@ def _by_twin(*arrays: Array, kernel: Any, twin: _Flat) -> Sequence[Array]:
     return twin(*arrays)
 
 
-def _on_cpu(*arrays: Array, kernel: Any, twin: _Flat) -> Sequence[Array]:
-    return (jaxpr_as_fun(kernel) if has_kernel() else twin)(*arrays)
+def _on(platform: str, *arrays: Array, kernel: Any, twin: _Flat) -> Sequence[Array]:
+    return (jaxpr_as_fun(kernel) if loading.has_kernel(platform) else twin)(*arrays)
 
 
 def _batched(arrays: Any, axes: Any, *, kernel: Any, twin: _Flat) -> tuple[Any, list[int]]:
@@ -59,4 +60,5 @@ _EITHER.def_impl(_by_twin)  # outside `jit`, where each operation waits for the 
 _EITHER.def_abstract_eval(lambda *_, kernel, twin: kernel.out_avals)
 batching.primitive_batchers[_EITHER] = _batched
 mlir.register_lowering(_EITHER, mlir.lower_fun(_by_twin))
-mlir.register_lowering(_EITHER, mlir.lower_fun(_on_cpu), platform="cpu")
+for _platform in TARGETS:
+    mlir.register_lowering(_EITHER, mlir.lower_fun(functools.partial(_on, _platform)), _platform)

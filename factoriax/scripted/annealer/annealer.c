@@ -1,7 +1,5 @@
 /* Place and route. Nodes move by simulated annealing, and their nets are ripped up and routed
  * again. Overlaps are negotiated away, as in PathFinder (McMurchie and Ebeling, 1995). */
-#include <string.h>
-
 #include "router.h"
 
 enum { NETS_OF_NODE = 3, HOT = 56, COLD = 16, FIRST_PENALTY = 20, PENALTY_RISE = 24 };
@@ -113,8 +111,35 @@ static bool draw(const Board *board, const int32_t *kit, uint8_t *pieces) {
     return true;
 }
 
+static inline bool is_below(int number, int limit) { return number >= 0 && number < limit; }
+
+static bool is_sound_net(const Net *net, int tiles, int num_nodes) {
+    bool sound = (net->source == ORE || is_below(net->source, num_nodes)) &&
+                 is_below(net->target, num_nodes) && is_below(net->outlet, 2) &&
+                 (net->length == UNROUTED || is_below(net->length, MOST_STEPS + 1));
+    for (int i = 0; sound && i < net->length; i++)
+        sound = is_below(net->steps[i].tile, tiles) && net->steps[i].way < 4 &&
+                net->steps[i].use < USES;
+    return sound;
+}
+
+/* Whether every number that is used as an index is within its array. */
+static bool is_sound(int side, int num_nodes, const Node *nodes, int num_nets, const Net *nets) {
+    bool sound = side > 0 && side <= MOST_SIDE && num_nodes > SINK;
+    for (int i = 0; sound && i < num_nets; i++)
+        sound = is_sound_net(&nets[i], side * side, num_nodes);
+    for (int i = 0; sound && i < num_nodes; i++) {
+        int count = 0;
+        for (int net = 0; net < num_nets; net++)
+            count += nets[net].source == i || nets[net].target == i;
+        sound = is_below(nodes[i].kind, NUM_MACHINES) && is_below(nodes[i].tile, side * side) &&
+                is_below(nodes[i].vertical, 2) && (i == SINK || is_below(count - 1, NETS_OF_NODE));
+    }
+    return sound;
+}
+
 /* Moves the nodes and the nets until they make a blueprint, for so many sweeps at most. Gives
- * whether they do. The kit is by machine. */
+ * whether they do, which a netlist that is not sound never does. The kit is by machine. */
 bool place_and_route(int side, const uint8_t *ground, const int32_t *kit, int num_nodes,
                      Node *nodes, int num_nets, Net *nets, int sweeps, uint64_t seed,
                      uint8_t *pieces) {
@@ -125,7 +150,8 @@ bool place_and_route(int side, const uint8_t *ground, const int32_t *kit, int nu
                    .nodes = nodes,
                    .nets = nets,
                    .random = seed};
-    Router *router = side * side <= MOST_TILES ? calloc(1, sizeof *router) : 0;
+    Router *router =
+        is_sound(side, num_nodes, nodes, num_nets, nets) ? calloc(1, sizeof *router) : 0;
     if (!router) return false;
     router->board = &board;
     for (int tile = 0; tile < side * side; tile++) {

@@ -3,7 +3,8 @@
 
 #include "tiles.h"
 
-enum { MOST_TILES = 48 * 48, MOST_STEPS = 127, NO_TILE = -1, ORE = -1, SINK = 0, UNROUTED = -1 };
+enum { MOST_SIDE = 48, MOST_TILES = MOST_SIDE * MOST_SIDE, MOST_STEPS = 127 };
+enum { NO_TILE = -1, ORE = -1, SINK = 0, UNROUTED = -1 };
 enum { TILE_COST = 8, USE_COST = 2, CROSSING_COST = 8, UNROUTED_COST = 4000 };
 
 /* How a tile is used. Two straight belts can share one as a crossing. The nets into the sink share
@@ -24,6 +25,10 @@ typedef struct {
     int32_t source, outlet, target, block, length; /* from ORE, it is mined on this block */
     Step steps[MOST_STEPS];                        /* a miner or an arm, if any, and then belts */
 } Net;
+
+static_assert(sizeof(Node) == 12 && sizeof(Net) == 20 + 4 * MOST_STEPS,
+              "NumPy lays them out alike.");
+static_assert(MOST_SIDE <= INT8_MAX && 8 * MOST_TILES <= INT16_MAX, "Places and states are short.");
 
 typedef struct {
     uint8_t uses[USES], total;
@@ -86,8 +91,8 @@ static void count_node(Board *board, Node node, int change) {
 
 static void count_net(Board *board, const Net *net, int change) {
     board->energy += net->length == UNROUTED ? change * UNROUTED_COST : 0;
-    for (const Step *step = net->steps; step < net->steps + net->length; step++)
-        board->energy += count_use(&board->tiles[step->tile], step->use, change);
+    for (int i = 0; i < net->length; i++)
+        board->energy += count_use(&board->tiles[net->steps[i].tile], net->steps[i].use, change);
 }
 
 static inline bool is_overused(const Board *board, int tile) {

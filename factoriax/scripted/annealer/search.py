@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import random
-import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from factoriax.checks import whole_number
 from factoriax.engine.constants import Machine
-from factoriax.engine.kernel.building import library_of
+from factoriax.engine.kernel.building import BuildError, library_of
 from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS, KINDS, FactoryTask
 from factoriax.factories.pieces import counts
@@ -28,7 +27,7 @@ _DRAWS = 20  # of a line that the kit has the machines for
 def _place_and_route() -> Any:
     try:
         function = library_of(Path(__file__).with_name("annealer.c")).place_and_route
-    except (OSError, subprocess.CalledProcessError) as error:
+    except BuildError as error:
         raise InputError(f"The annealer needs a C compiler, in CC or as cc: {error}") from None
     ground, kit, nodes, nets = (
         np.ctypeslib.ndpointer(dtype, flags="C") for dtype in (np.uint8, np.int32, NODE, NET)
@@ -45,6 +44,8 @@ def anneal(level: str, task: FactoryTask, attempts: int = 24, seed: int = 0) -> 
     It is laid from nothing even where machines stand, and may be the bare sink.
     """
     rng, side, item = random.Random(seed), int(task.side), int(task.item)
+    if not all(0 <= int(n) < side for n in task.sink):
+        raise InputError(f"The task's sink, {np.asarray(task.sink).tolist()}, is off its map.")
     own, kit = task._replace(solution=task.start, order=task.start), np.ones(len(Machine), np.int32)
     own, kit[list(KINDS)] = own.framed(side), task.kit + counts(task.start)
     ground, bare = (
