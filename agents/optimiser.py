@@ -35,18 +35,21 @@ def minimize(
     start, as_weights = ravel_pytree(weights)
     gradient_of = jax.grad(lambda flat, row: loss(as_weights(flat), row), has_aux=True)
 
-    def step(fit: tuple[Array, Any], row: Any) -> tuple[tuple[Array, Any], dict[str, Array]]:
+    names: list[str] = []
+
+    def step(fit: tuple[Array, Any], row: Any) -> tuple[tuple[Array, Any], Array]:
         gradient, metrics = gradient_of(fit[0], row)
         gradient = mean_over_devices(gradient)
         norm = jnp.linalg.norm(gradient)
         # A norm that overflows has diverged. Shrinking the step to nothing would hide that.
         shrink = jnp.where(jnp.isinf(norm), jnp.nan, jnp.minimum(1, max_grad_norm / (norm + 1e-12)))
         direction, opt_state = optax.scale_by_adam(eps=eps).update(shrink * gradient, fit[1])
-        return (fit[0] - lr * direction, opt_state), {**metrics, "grad_norm": norm}
+        metrics = {**metrics, "grad_norm": norm}
+        names[:] = sorted(metrics)  # they too are kept as one vector
+        return (fit[0] - lr * direction, opt_state), jnp.stack([metrics[name] for name in names])
 
     (flat, opt_state), metrics = jax.lax.scan(step, (start, opt_state), minibatches)
-    means = jnp.stack(list(metrics.values())).mean(axis=1)
-    return as_weights(flat), opt_state, dict(zip(metrics, means, strict=True))
+    return as_weights(flat), opt_state, dict(zip(names, metrics.mean(axis=0), strict=True))
 
 
 def shuffled(key: Array, count: int, size: int) -> Array:

@@ -9,6 +9,7 @@ import argparse
 import re
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import jax
 import numpy as np
@@ -20,12 +21,13 @@ from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import hyperparameters_of
 from factoriax.config.loading import load_config
+from factoriax.engine.kernel import cuda, loading
 from factoriax.host.memory import needed_by
 from factoriax.storage.transfer import vocabulary_for
 from factoriax.training.population import Population
 from measuring.results import results_writer
 
-LEVELS, NUM_ENVS = ("fill_pallet", "easy_rocket", "rocket"), 2048
+LEVELS, NUM_ENVS = ("fill_pallet", "easy_rocket", "rocket", "factory_assemble"), 8192
 _LAUNCHES = ("fusion", "fusion-start", "async-start", "custom-call", "copy", "sort")
 # The SXM card, from NVIDIA's data sheet and its table of compute capability 9.0.
 H100 = """
@@ -68,7 +70,8 @@ def launches_and_waits(program: Any) -> tuple[int, int]:
 
 
 def counts(level: str, device: Any) -> dict[str, int]:
-    config = load_config([f"level={level}", "reward=classic", f"agent.num_envs={NUM_ENVS}"])
+    card = f"agent.num_envs={NUM_ENVS}", "agent.dtype=bfloat16", "total_steps=1e8"
+    config = load_config([f"level={level}", *card])
     (task,), unbound = build_tasks(config), build_algorithm(config)
     envs, key = VectorEnv(task.env, NUM_ENVS), jax.random.key(0)
     arguments = key, jax.eval_shape(envs.reset, key)[1], np.zeros(NUM_ENVS, np.int32)
@@ -92,8 +95,10 @@ def main() -> None:
     jax.config.update("jax_platforms", "cpu")
     card = topologies.get_topology_desc("h100", "cuda", target_config=H100, topology="1x1x1")
     results = {"format_version": 1, "jax": jax.__version__, "num_envs": NUM_ENVS}
+    cuda.launcher()  # XLA asks it whether its launches may go into a CUDA graph
     for level in LEVELS:
-        results[level] = counts(level, card.devices[0])
+        with mock.patch.object(loading, "has_kernel", lambda platform: True):
+            results[level] = counts(level, card.devices[0])
         print(level, results[level], flush=True)
         save(results)
 

@@ -20,9 +20,12 @@ _FOR_A_LONG_RUN = {
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",  # no reductions
 }
 
+# Without it, a GPU adds in no fixed order, and times its ways to multiply to choose among them.
+REPEATABLE = {"xla_gpu_deterministic_ops": True}
+
 # For a program that runs too briefly for optimising it to pay. It must be called from Python,
 # not from inside another compiled function.
-QUICK = _OLD_EMITTERS | {"xla_backend_optimization_level": 0}
+QUICK = _OLD_EMITTERS | REPEATABLE | {"xla_backend_optimization_level": 0}
 quick_jit = functools.partial(jax.jit, compiler_options=QUICK)
 
 
@@ -34,7 +37,7 @@ def loop_options(
     `only_those` says that the loop does no more than take those steps, and learn from them.
     """
     if device.platform != "cpu":
-        return {}
+        return REPEATABLE if device.platform == "gpu" else {}
     if only_those and steps <= _BRIEF_RUN:
         return _ON_A_CPU | QUICK
     return _ON_A_CPU | (_FOR_A_SHORT_RUN if steps <= _SHORT_RUN * levels else _FOR_A_LONG_RUN)

@@ -3,10 +3,11 @@
 import dataclasses
 
 import flax.linen as nn
-import jax.numpy as jnp
 from jax import Array
 
 from factoriax.training import labelled
+
+from .dense import Dense
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,10 +26,8 @@ class Layers:
     layer_norm: bool
     dtype: str
 
-    def dense(self, label: str, size: int, gain: float = 2**0.5, bias: bool = True) -> nn.Dense:
-        init = nn.initializers.orthogonal(gain)
-        layer = nn.Dense(size, dtype=jnp.dtype(self.dtype), kernel_init=init, use_bias=bias)
-        return labelled(label, layer)
+    def dense(self, label: str, size: int, gain: float = 2**0.5, bias: bool = True) -> Dense:
+        return labelled(label, Dense(size, self.dtype, gain, bias))
 
     def first(self, parts: list[Array], size: int, prefix: str = "") -> Array:
         """A product for each part saves joining them; the gain keeps their sum at one's scale."""

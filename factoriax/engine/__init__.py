@@ -10,6 +10,7 @@ from factoriax.engine.constants import (
     Machine,
 )
 from factoriax.engine.params import EnvParams
+from factoriax.engine.platforms import by_platform
 from factoriax.engine.recipes import Recipe, RecipeBook
 from factoriax.engine.rules import tick
 from factoriax.engine.snapshots import from_arrays, to_arrays
@@ -27,6 +28,7 @@ __all__ = [
     "Machine",
     "Recipe",
     "RecipeBook",
+    "by_platform",
     "from_arrays",
     "tick",
     "to_arrays",

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from factoriax.engine.picture import PIXEL_CELL
+from factoriax.engine.platforms import by_platform
 from factoriax.features.decoding import Features, undecoded
 
 
@@ -17,13 +18,24 @@ def _bits(words: Array, size: int, axis: int) -> Array:
     return (jnp.expand_dims(words, axis) >> shifts & 1).astype(jnp.int32).astype(jnp.float32)
 
 
+def _bit_planes(words: Array, size: int) -> Array:
+    """`[N, size * tiles]`: the first bit of every tile, then the second, and so on."""
+
+    def from_copies() -> Array:  # a CPU copies rows, and masks long ones, with vector instructions
+        copies = jax.lax.optimization_barrier(jnp.concatenate([words] * size, axis=1))
+        masks = np.repeat(np.uint32(1) << np.arange(size, dtype=np.uint32), words.shape[1])
+        return (copies & masks != 0).astype(jnp.float32)
+
+    return by_platform(from_copies, lambda: _bits(words, size, -2).reshape(len(words), -1))
+
+
 def flat_inputs(obs: Any) -> list[Array]:
     """A batch of `Features`, or of observations, as `float32[N, size]` parts."""
     features = obs if isinstance(obs, Features) else jax.vmap(undecoded)(obs)
     parts = [features.scalars]
     if features.layout is not None:
         words = zip(features.tiles, features.layout.word_sizes, strict=True)
-        parts += [_bits(word, size, -2) for word, size in words]
+        parts += [_bit_planes(word, size) for word, size in words if size]
     if features.picture is not None:
         parts.append(features.picture / 255)
     return [part.reshape(len(part), -1) for part in parts if part.size]

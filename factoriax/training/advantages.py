@@ -1,10 +1,10 @@
 """Generalised advantage estimation."""
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from factoriax.training.loops import short_scan
 from factoriax.training.transitions import Rollout
 
 
@@ -30,4 +30,4 @@ def estimate_advantages(rollout: Rollout, values: Array, gamma: ArrayLike, lam: 
 
     errors = steps.reward + discount(steps.ticks) * following - values
     each = errors, steps.ended, steps.ticks
-    return jax.lax.scan(back, jnp.zeros_like(last), each, reverse=True)[1]
+    return short_scan(back, jnp.zeros_like(last), each, reverse=True)[1]

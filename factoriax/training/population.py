@@ -15,7 +15,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from factoriax.caching.programs import staged
 from factoriax.caching.store import kept
-from factoriax.compiling import QUICK, loop_options
+from factoriax.compiling import QUICK, REPEATABLE, loop_options
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.devices import AXIS
 from factoriax.training.inputs import inputs_and_masks
@@ -135,7 +135,7 @@ class Population:
         """Return a call that compiles the program of `init`."""
         solves = self.algorithm.curriculum.source == "scripted"  # its start plays whole episodes
         given, by = self._groups[0], ("init", self._parts)
-        return staged(self._init, given, {} if solves else QUICK, self.mesh.devices, by)
+        return staged(self._init, given, REPEATABLE if solves else QUICK, self.mesh.devices, by)
 
     def least_memory(self) -> int:
         """The bytes of the state and one rollout on a device. The compiled program needs more."""

@@ -7,6 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.training.devices import AXIS, mean_over_devices
+from factoriax.training.loops import short_scan
 
 _SCALE_DECAY = 0.99  # for each update
 
@@ -37,7 +38,7 @@ class RewardScale(struct.PyTreeNode):
             total = gamma * total + step[0]
             return jnp.where(step[1], 0, total), total
 
-        running, returns = jax.lax.scan(forward, running, (reward, ended))
+        running, returns = short_scan(forward, running, (reward, ended))
         square = mean_over_devices(jnp.mean(returns**2))
         largest = jax.lax.pmax(jnp.abs(reward).max(), AXIS)
         return RewardScale(

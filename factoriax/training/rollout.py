@@ -17,6 +17,7 @@ from factoriax.training.bonus import Bonus
 from factoriax.training.bootstrap import Bootstrap, Moment, Value
 from factoriax.training.inputs import inputs_and_masks
 from factoriax.training.layouts import Layouts
+from factoriax.training.loops import scan_with_many_results
 from factoriax.training.metrics import EpisodeSums, results, step_totals, with_score
 from factoriax.training.seats import Seats
 from factoriax.training.state import RunningEpisodes, RunState
@@ -143,7 +144,7 @@ class Envs:
         first = _Playing(state.actors, used, state.carry, None)
         first = first._replace(kept=bootstrap.room(first.moment))
         inputs = self._keys[1:], draw(policy_key, length)
-        last, (decisions, levels) = jax.lax.scan(one_step, first, inputs)
+        last, (decisions, levels) = scan_with_many_results(one_step, first, inputs)
         levels = [own.settled(task.env) for own, task in zip(levels, self._tasks, strict=True)]
         outcomes = join([own._replace(reported=None, metrics={}) for own in levels], axis=1)
         obs, mask, action, values, extras, led_to = decisions

@@ -13,17 +13,8 @@ typedef struct {
 
 enum { UNLISTED = MAX_KINDS - 1, FARTHEST = 1023, MIDDLE = 512 };
 
-static_assert(sizeof(Survey) + 4 * (ALIGNMENT + GAP) <= SPARE_ROOM, "It must hold a survey.");
+static_assert((MAX_KINDS & UNLISTED) == 0, "UNLISTED has every bit of a kind.");
 static_assert(MAX_VIEW_SIDE / 2 < MIDDLE, "A place has ten bits for each offset.");
-
-/* The least of these numbers is the nearest tile, and also spells out where that is. A player acts
- * on the tile in front, and never on its own. */
-static inline int32_t place_of(const View *view, int x, int y) {
-    int dx = x - view->x, dy = y - view->y, distance = larger(dx, -dx) + larger(dy, -dy);
-    bool in_front = (dx == STEP_X[view->facing]) & (dy == STEP_Y[view->facing]);
-    uint32_t rank = in_front ? 0 : distance ? distance : FARTHEST;
-    return (int32_t)(rank << 20 | (uint32_t)(dy + MIDDLE) << 10 | (uint32_t)(dx + MIDDLE));
-}
 
 /* Axis 0 is x. It is 0 where there is none of the kind. */
 static inline int offset_to(const Survey *survey, int kind, int axis) {
@@ -31,26 +22,10 @@ static inline int offset_to(const Survey *survey, int kind, int axis) {
 }
 
 static inline void note(Survey *survey, int kind, int32_t place) {
-    kind %= MAX_KINDS;
+    kind &= UNLISTED;
     if (LANES > 1 && kind == UNLISTED) return; /* to one lane, a branch costs more than the note */
     add_to(&survey->counts[kind], 1);
     lower_to(&survey->nearest[kind], place);
-}
-
-static inline bool pushes(uint16_t label) {
-    return among(machine_of(label), 1 << MACHINE_CONVEYOR_BELT | 1 << MACHINE_MINER);
-}
-
-/* Notes the free tile that a belt or a miner points at, unless one of a lower way does too. */
-static inline void note_loose_end(Survey *survey, const View *view, int kind, int x, int y,
-                                  int way) {
-    x += STEP_X[way], y += STEP_Y[way];
-    if (!is_in_view(view, x, y) || machine_of(seen_label(view, seen_tile(view, x, y)))) return;
-    for (int other = DIRECTION_LEFT; other < way; other++) {
-        uint16_t label = seen_label(view, seen_tile(view, x - STEP_X[other], y - STEP_Y[other]));
-        if (pushes(label) && direction_of(label) == other) return;
-    }
-    note(survey, kind, place_of(view, x, y));
 }
 
 static inline void note_contents(Survey *survey, const Tiles *tiles, const Legend *legend, int tile,
@@ -65,96 +40,179 @@ static inline void note_contents(Survey *survey, const Tiles *tiles, const Legen
     if (tiles->in0[tile]) note(survey, legend->by_first_input[item_of(tiles->in0[tile])], place);
 }
 
-/* The tiles in view that are on the map, in a frame of one tile. Each has these flags. */
+/* The tiles in view that are on the map, as planes in a frame of one tile. A spot is an index into
+ * them. What a tile holds cannot be predicted, so the loops here mask where they might branch. */
 typedef struct {
-    uint8_t *flags; /* from the first tile inside the frame */
-    int left, top, width, height, stride;
+    int left, top, width, height, stride; /* the first two are the frame's, on the map */
+    uint8_t *flags, *rooms;
+    int32_t *places;
+    int32_t *pointers; /* how many belts and miners have been found to point at each */
 } Ground;
 
-enum { TAKEN = 1, BUILT_ON = 2 }; /* it is not bare dirt; and a machine stands on it */
+/* A tile that is not bare dirt. */
+typedef struct {
+    int32_t spot, tile;
+} Taken;
 
-static inline Ground bare_ground(const View *view, Arena *arena) {
-    Ground ground = {0, larger(view->left, 0), larger(view->top, 0), 0, 0, 0};
-    ground.width = smaller(view->right, view->tiles.width) - ground.left;
-    ground.height = smaller(view->bottom, view->tiles.height) - ground.top;
-    ground.stride = ground.width + 1; /* one column is the frame's right side and its left */
-    int size = (ground.height + 2) * ground.stride + 2;
-    uint8_t *whole = NEW(arena, uint8_t, size);
-    FOR_EACH(i, size) whole[i] = 0;
+/* The flags: it is not bare dirt; a machine stands on it; and it is out of view. */
+enum { TAKEN = 1, BUILT_ON = 2, HIDDEN = 4 };
+
+static_assert(2 * sizeof(uint8_t) + 2 * sizeof(int32_t) + 2 * sizeof(Taken) <= ROOM_FOR_A_SPOT,
+              "A tile's room must hold it in every plane and list.");
+
+static inline int spot_at(const Ground *ground, int x, int y) {
+    return (y - ground->top) * ground->stride + x - ground->left;
+}
+
+/* One axis's part of a place, which is a distance above two offsets of ten bits each. So the least
+ * place is the nearest tile, and also spells out where that is. */
+static inline int32_t part_of_place(int offset, int axis) {
+    return larger(offset, -offset) << 20 | (offset + MIDDLE) << 10 * axis;
+}
+
+static inline void lay_places(const View *view, const Ground *ground) {
+    int32_t *first = ground->places, stride = ground->stride, dy = ground->top - view->y;
+    FOR_EACH(x, stride) first[x] = part_of_place(ground->left + x - view->x, 0);
+    for (int row = ground->height + 1; row >= 0; row--) { /* a lane keeps to its own columns */
+        int32_t *places = first + row * stride, down = part_of_place(dy + row, 1);
+        FOR_EACH(x, stride) places[x] = first[x] + down;
+    }
     sync_lanes();
-    ground.flags = whole + ground.stride + 1;
-    FOR_EACH(y, ground.height) ground.flags[y * ground.stride + ground.width] = TAKEN;
+    if (LANE == 0) { /* a player acts on the tile in front, and never on its own */
+        int x = view->x + STEP_X[view->facing], y = view->y + STEP_Y[view->facing];
+        first[spot_at(ground, view->x, view->y)] |= FARTHEST << 20;
+        first[spot_at(ground, x, y)] &= (1 << 20) - 1;
+    }
+}
+
+/* A side of the frame is out of view, or else off the map. */
+static inline void lay_frame(const View *view, const Ground *ground) {
+    int stride = ground->stride, last = ground->height + 1;
+    uint8_t *flags = ground->flags, *bottom = flags + last * stride;
+    FOR_EACH(x, stride) {
+        flags[x] = TAKEN | HIDDEN * (ground->top < view->top);
+        bottom[x] = TAKEN | HIDDEN * (ground->top + last >= view->bottom);
+    }
+    FOR_EACH(y, ground->height) {
+        uint8_t *row = flags + (y + 1) * stride;
+        row[0] = TAKEN | HIDDEN * (ground->left < view->left);
+        row[stride - 1] = TAKEN | HIDDEN * (ground->left + stride - 1 >= view->right);
+    }
+}
+
+static inline Ground ground_of(const View *view, Arena *arena) {
+    int left = larger(view->left, 0), width = smaller(view->right, view->tiles.width) - left;
+    int top = larger(view->top, 0), height = smaller(view->bottom, view->tiles.height) - top;
+    int size = (height + 2) * (width + 2);
+    Ground ground = {left - 1, top - 1, width, height, width + 2, NEW(arena, uint8_t, size), NEW(arena, uint8_t, size),
+                     NEW(arena, int32_t, size), NEW(arena, int32_t, size)};
+    uint8_t *flags = ground.flags;
+    int32_t *pointers = ground.pointers;
+    FOR_EACH(i, size) flags[i] = 0;
+    FOR_EACH(i, size) pointers[i] = 0;
+    lay_places(view, &ground);
+    lay_frame(view, &ground);
     return ground;
 }
 
-/* Notes every tile that is not bare dirt, and flags it. */
-static inline void note_tiles(Survey *survey, const View *view, const Legend *legend,
-                              const Ground *ground) {
-    int stretches = stretches_in(ground->width);
-    FOR_EACH(i, ground->height * stretches) {
-        int row = stretches == 1 ? i : i / stretches, column = (i - row * stretches) * STRETCH;
-        int y = ground->top + row, first = y * view->tiles.width + ground->left + column;
-        int count = smaller(ground->width - column, STRETCH);
-        uint64_t left = differing(view->tiles.label + first, count, 0xFF, BLOCK_DIRT);
-        for (; left; left &= left - 1) {
-            int along = lowest_bit(left), x = ground->left + column + along;
-            uint16_t label = view->tiles.label[first + along];
-            int machine = machine_of(label), way = direction_of(label);
-            int32_t place = place_of(view, x, y);
-            ground->flags[row * ground->stride + column + along] = TAKEN | BUILT_ON * (machine > 0);
-            note(survey, legend->by_block[machine > 0][block_of(label)], place);
-            if (!machine) continue;
-            note(survey, legend->by_machine[machine], place);
-            if (view->x_ray) note_contents(survey, &view->tiles, legend, first + along, place);
-            if (legend->loose_end != UNLISTED && pushes(label) && is_way(way))
-                note_loose_end(survey, view, legend->loose_end, x, y, way);
+/* Gives how many there are. */
+static inline int list_taken(const View *view, const Ground *ground, Taken *list) {
+    const uint16_t *labels = view->tiles.label;
+    int size = 0, width = ground->width;
+    for (int row = 1; row <= ground->height; row++) {
+        int spot = row * ground->stride + 1;
+        int first = (ground->top + row) * view->tiles.width + ground->left + 1;
+        FOR_EACH_TOGETHER(x, width) {
+            bool is_taken = x < width && (uint8_t)labels[first + x] != BLOCK_DIRT;
+            int index = next_place(&size, is_taken);
+            Taken taken = {spot + x, first + x};
+            if (LANES == 1 || is_taken) list[index] = taken;
         }
     }
+    sync_lanes();
+    return size;
 }
 
-/* Whether it is dirt that touches no machine, even at a corner. */
-static inline uint8_t is_room(const uint8_t *up, const uint8_t *at, const uint8_t *down) {
-    uint8_t around = up[-1] | up[0] | up[1] | at[-1] | at[1] | down[-1] | down[0] | down[1];
-    return (uint8_t)((around & BUILT_ON) | at[0]) == 0;
+/* Notes their blocks, flags them, and lists those that have machines. Gives how many have. */
+static inline int note_blocks(Survey *survey, const uint16_t *labels, const Legend *legend,
+                              Ground ground, const Taken *taken, int count, Taken *built) {
+    int size = 0;
+    FOR_EACH_TOGETHER(i, count) {
+        Taken one = taken[smaller(i, count - 1)];
+        uint16_t label = labels[one.tile];
+        bool is_built = i < count && machine_of(label) != MACHINE_NONE;
+        int index = next_place(&size, is_built);
+        if (i >= count) continue;
+        if (LANES == 1 || is_built) built[index] = one;
+        note(survey, legend->by_block[is_built][block_of(label)], ground.places[one.spot]);
+        ground.flags[one.spot] = TAKEN | BUILT_ON * is_built;
+    }
+    sync_lanes();
+    return size;
 }
 
-/* Most tiles are room. So a CPU counts them in one loop of vector instructions, and the nearest is
- * sought in ever larger squares round the player. */
-static inline void note_room(Survey *survey, const View *view, const Ground *ground, int kind) {
-    const uint8_t *flags = ground->flags, *up = flags - ground->stride,
-                  *down = flags + ground->stride;
+/* A loose end is a free tile in view that a belt or a miner points at. It may be off the map. */
+static inline void note_machines(Survey *survey, const View *view, const Legend *legend,
+                                 Ground ground, const Taken *built, int count) {
+    const uint16_t *labels = view->tiles.label;
+    int loose_end = legend->loose_end;
+    FOR_EACH(i, count) {
+        int machine = machine_of(labels[built[i].tile]), way = direction_of(labels[built[i].tile]);
+        note(survey, legend->by_machine[machine], ground.places[built[i].spot]);
+        /* Any other machine points at itself. */
+        way *= is_way(way) & among(machine, 1 << MACHINE_CONVEYOR_BELT | 1 << MACHINE_MINER);
+        int ahead = built[i].spot + STEP_Y[way] * ground.stride + STEP_X[way];
+        int reasons = (ground.flags[ahead] & (BUILT_ON | HIDDEN)) | add_to(&ground.pointers[ahead], 1);
+        note(survey, loose_end | UNLISTED * (reasons != 0), ground.places[ahead]);
+    }
+    if (view->x_ray)
+        FOR_EACH(i, count)
+            note_contents(survey, &view->tiles, legend, built[i].tile, ground.places[built[i].spot]);
+}
+
+/* Room is dirt that touches no machine, even at a corner. A CPU finds it in one loop of vector
+ * instructions. Gives this lane's count. */
+static inline int find_rooms(const uint8_t *flags, int stride, int size, uint8_t *__restrict__ rooms) {
+    const uint8_t *up = flags - stride, *down = flags + stride;
     int count = 0;
-    FOR_EACH(i, ground->height * ground->stride) count += is_room(up + i, flags + i, down + i);
+    FOR_EACH(i, size) {
+        uint8_t around = up[i - 1] | up[i] | up[i + 1] | flags[i - 1] | flags[i + 1] | down[i - 1] | down[i] | down[i + 1];
+        count += rooms[i] = (uint8_t)((around & BUILT_ON) | flags[i]) == 0;
+    }
+    return count;
+}
+
+/* Most tiles are room, so the nearest is sought in ever larger rings round the player. */
+static inline void note_rooms(Survey *survey, const View *view, Ground ground, int kind) {
+    int first = ground.stride + 1, size = ground.height * ground.stride - 2;
+    int count = find_rooms(ground.flags + first, ground.stride, size, ground.rooms + first);
     if (!any_lane(count)) return;
     add_to(&survey->counts[kind], count);
-    int x = view->x - ground->left, y = view->y - ground->top;
-    for (int reach = 1;; reach *= 2) {
-        int left = larger(x - reach, 0), width = smaller(x + reach + 1, ground->width) - left;
-        int top = larger(y - reach, 0), height = smaller(y + reach + 1, ground->height) - top;
-        int32_t nearest = INT32_MAX;
-        for (int row = top; row < top + height; row++) {
-            FOR_EACH(i, width) {
-                int at = row * ground->stride + left + i;
-                if (!is_room(up + at, flags + at, down + at)) continue;
-                nearest =
-                    smaller(nearest, place_of(view, ground->left + left + i, ground->top + row));
-            }
+    int x = view->x - ground.left, y = view->y - ground.top;
+    int32_t nearest = INT32_MAX;
+    for (int ring = 0; ring < ground.width + ground.height; ring++) {
+        int top = larger(y - ring, 1), rows = smaller(y + ring, ground.height) + 1 - top;
+        FOR_EACH(i, 2 * rows) { /* one that would be off the ground is moved onto its edge */
+            int row = top + i / 2, reach = ring - larger(row - y, y - row);
+            int spot = row * ground.stride + (i % 2 ? smaller(x + reach, ground.width) : larger(x - reach, 1));
+            nearest = smaller(nearest, ground.places[spot] | INT32_MAX * !ground.rooms[spot]);
         }
-        bool is_whole = width == ground->width && height == ground->height;
-        if (!any_lane(nearest >> 20 <= reach || is_whole)) continue;
-        lower_to(&survey->nearest[kind], nearest);
-        return;
+        if (any_lane(nearest >> 20 <= ring)) break;
     }
+    lower_to(&survey->nearest[kind], nearest);
 }
 
 static inline const Survey *survey_of(const View *view, const Legend *legend, Arena *arena) {
     Survey *survey = NEW(arena, Survey, 1);
     FOR_EACH(kind, MAX_KINDS) survey->counts[kind] = 0, survey->nearest[kind] = INT32_MAX;
     FOR_EACH(item, ITEM_CODES) survey->products[item] = 0;
-    Ground ground = bare_ground(view, arena);
-    note_tiles(survey, view, legend, &ground);
-    sync_lanes();
-    if (legend->room != UNLISTED) note_room(survey, view, &ground, legend->room % MAX_KINDS);
+    Ground ground = ground_of(view, arena);
+    Taken *taken = NEW(arena, Taken, ground.width * ground.height);
+    int count = list_taken(view, &ground, taken);
+    Taken *built = NEW(arena, Taken, count);
+    count = note_blocks(survey, view->tiles.label, legend, ground, taken, count, built);
+    note_machines(survey, view, legend, ground, built, count);
+    if (legend->room != UNLISTED) note_rooms(survey, view, ground, legend->room % MAX_KINDS);
     sync_lanes();
     return survey;
 }

@@ -145,9 +145,9 @@ static inline void write_bearings(float *out, const View *view, const DecodeArra
 }
 
 static_assert(sizeof(Survey) + (NUM_ITEMS + FRONT_SLOTS) * sizeof(int32_t) +
-                      4 * (ALIGNMENT + GAP) <=
+                      10 * (ALIGNMENT + GAP) <=
                   SPARE_ROOM,
-              "The spare room must hold all that decoding needs, but for the ground's flags.");
+              "The spare room must hold all that decoding needs, but for the ground.");
 
 static inline void decode(const View *view, const DecodeArrays *given, const Statics *statics,
                           Arena *arena) {

@@ -26,6 +26,27 @@ static_assert(JOBS * sizeof(int) + 4 * sizeof(Route) + 2 * sizeof(Route *) + siz
 static_assert(sizeof(Factory) + (JOBS + 4 * 4 + 10) * (ALIGNMENT + GAP) <= SPARE_ROOM,
               "The spare room must hold the factory, and what each array is rounded up by.");
 
+/* How many tiles in a run a lane looks at in one go. A card's lanes read neighbouring labels. */
+enum { STRETCH = LANES == 1 ? 64 : 1 };
+
+static inline int stretches_in(int tiles) { return (tiles + STRETCH - 1) / STRETCH; }
+
+/* A bit for each tile of a stretch that has a machine. A CPU reads four labels as one word. */
+static inline uint64_t machines_in(const uint16_t *labels, int count) {
+    uint64_t found = 0;
+    int i = 0;
+#if !defined(ON_A_CARD) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    for (const uint64_t ones = 0x0001000100010001; i + 4 <= count; i += 4) {
+        uint64_t four;
+        memcpy(&four, labels + i, sizeof four);
+        uint64_t flags = ((four >> 4 & 15 * ones) + 15 * ones) >> 4 & ones; /* a kind carries */
+        found |= (flags * 0x0001000200040008 >> 48 & 15) << i; /* packs the four together */
+    }
+#endif
+    for (; i < count; i++) found |= (uint64_t)(machine_of(labels[i]) != MACHINE_NONE) << i;
+    return found;
+}
+
 /* Most of a map is bare, and on a CPU this loop is one of vector instructions. */
 static inline bool is_bare(const Tiles *tiles, int stretch) {
     const uint16_t *labels = tiles->label + stretch * STRETCH;
@@ -67,7 +88,7 @@ static inline void sort_by_job(Factory *factory, const Tiles *tiles, int most, A
     FOR_EACH(stretch, stretches_in(size)) {
         if (is_bare(tiles, stretch)) continue;
         int first = stretch * STRETCH, count = smaller(size - first, STRETCH);
-        for (uint64_t left = differing(tiles->label + first, count, 0xF0, 0); left;
+        for (uint64_t left = machines_in(tiles->label + first, count); left;
              left &= left - 1) {
             int tile = first + lowest_bit(left);
             TileList *list = factory->by_kind[machine_of(tiles->label[tile])];

@@ -20,7 +20,7 @@ WARP_LANES, WARPS_PER_BLOCK, QUICK_BYTES = 32, 4, 8192
 # The bytes of working memory that an episode may need: for each tile of its map in a frame, and
 # some more. The C has a static assertion for each.
 ROOM_FOR_A_MACHINE, ROOM_FOR_A_TILE, ROOM_FOR_A_NODE = 164, 14, 88
-ROOM_FOR_A_WAVE, ROOM_FOR_NEARNESS, ROOM_FOR_A_FLAG = 9, 4, 1
+ROOM_FOR_A_WAVE, ROOM_FOR_NEARNESS, ROOM_FOR_A_SPOT = 9, 4, 26
 SPARE_ROOM = 2048
 
 
@@ -152,7 +152,7 @@ ENTRIES = {
         | _BOOK
         | _rows(LEGEND, "1", "legend")
         | _rows(np.float32, "most + 1", "logarithms"),
-        room=ROOM_FOR_A_FLAG,
+        room=ROOM_FOR_A_SPOT,
     ),
     "approach": Entry(
         made=_ACTION,

@@ -60,28 +60,6 @@ static inline int machine_at(const Tiles *tiles, int tile) {
     return tile == OFF_MAP ? MACHINE_NONE : machine_of(tiles->label[tile]);
 }
 
-/* How many tiles in a run a lane looks at in one go. A card's lanes read neighbouring labels. */
-enum { STRETCH = LANES == 1 ? 64 : 1 };
-
-static inline int stretches_in(int tiles) { return (tiles + STRETCH - 1) / STRETCH; }
-
-/* A bit for each label of a stretch whose low byte, under the mask, is not the plain one. A CPU
- * reads four labels as one word. */
-static inline uint64_t differing(const uint16_t *labels, int count, uint8_t mask, uint8_t plain) {
-    uint64_t found = 0;
-    int i = 0;
-#if !defined(ON_A_CARD) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    for (const uint64_t ones = 0x0001000100010001; i + 4 <= count; i += 4) {
-        uint64_t four;
-        memcpy(&four, labels + i, sizeof four);
-        uint64_t carried = ((four & mask * ones) ^ plain * ones) + UINT8_MAX * ones;
-        found |= ((carried >> 8 & ones) * 0x0001000200040008 >> 48 & 15) << i; /* packs the four */
-    }
-#endif
-    for (; i < count; i++) found |= (uint64_t)((labels[i] & mask) != plain) << i;
-    return found;
-}
-
 /* Takes ore out of the ground. The take that empties a tile turns it to dirt. */
 static inline void dig(const Tiles *tiles, int tile, int amount) {
     uint16_t label = tiles->label[tile];
