@@ -7,7 +7,7 @@ from jax import Array
 
 from factoriax.training import labelled
 
-from .dense import Dense
+from .dense import Dense, summed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +30,10 @@ class Layers:
         return labelled(label, Dense(size, self.dtype, gain, bias))
 
     def first(self, parts: list[Array], size: int, prefix: str = "") -> Array:
-        """A product for each part saves joining them; the gain keeps their sum at one's scale."""
+        """Each part has weights of its own, and the gain keeps their sum at the scale of one."""
         gain = (2 / len(parts)) ** 0.5
-        terms = [
-            self.dense(f"{prefix}input{i}", size, gain, i == 0)(x) for i, x in enumerate(parts)
-        ]
-        return sum(terms[1:], terms[0])
+        each = [self.dense(f"{prefix}input{i}", size, gain, i == 0) for i in range(len(parts))]
+        return summed(each, parts)
 
     def normalise(self, label: str, x: Array) -> Array:
         return nn.LayerNorm(dtype=self.dtype, name=f"{label}_norm")(x) if self.layer_norm else x

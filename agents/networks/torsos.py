@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from factoriax.engine import unfused
 from factoriax.errors import InputError
 from factoriax.features import Features, flat_inputs, picture_cells, tile_planes, ways
 
@@ -47,7 +48,8 @@ class Torso(nn.Module):
         cost = jnp.exp(3 * self.param("distance_cost", nn.initializers.zeros, (heads, 1)) - 2)
         distance = jnp.abs(offsets[:, :1]) + jnp.abs(offsets[:, 1:])
         scores = jnp.where(distance > 0, by_kind.reshape(-1, heads, kinds) - cost * distance, -1e9)
-        chosen = jnp.einsum("bhk,bwk->bhw", nn.softmax(scores), ways(offsets))
+        each = nn.softmax(scores)[:, :, None] * unfused(ways(offsets))[:, None]
+        chosen = each.sum(axis=-1)
         return chosen.reshape(len(hidden), -1)
 
     def _convolve(self, features: Features) -> list[Array]:

@@ -19,6 +19,7 @@ from factoriax.engine.kernel.loading import has_kernel
 
 T = TypeVar("T")
 
+_KINDS = ".twin", ".kernel"
 _MOST_IN_MEMORY = 16
 _in_memory: dict[Path, Any] = {}  # for the later jobs of a sweep
 _last_compile = threading.local()
@@ -48,16 +49,18 @@ def staged(
     """
     devices = list(devices)
     kinds = [(device.id, device.device_kind, device.client.platform_version) for device in devices]
-    if path := store.path_for((by, jax.tree.map(_shape_of, arguments), options, kinds)):
-        # Asking also loads the kernel, which a kept program needs before it runs.
-        path = path.with_suffix(".kernel" if has_kernel(devices[0].platform) else ".twin")
+    stem = store.path_for((by, jax.tree.map(_shape_of, arguments), options, kinds))
+
+    def place() -> Path | None:
+        """This waits for the kernel to be built and loaded, as a kept program needs it to be."""
+        return stem and stem.with_suffix(_KINDS[has_kernel(devices[0].platform)])
 
     def lowered() -> Callable[[], Any]:
         named: Any = functools.partial(function)
-        if path and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        if stem and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
             named.__name__ = uuid.uuid4().hex  # so that JAX's cache has no copy to offer
         lowering = jax.jit(named, donate_argnums=donated).lower(*arguments)
-        return functools.partial(_compiled, lowering, options, path)
+        return functools.partial(_compiled, lowering, options, place())
 
     def loaded(path: Path, entry: Any) -> Any:
         _set_up_lapack()
@@ -67,6 +70,9 @@ def staged(
             return _in_memory.setdefault(path, program)
         return lowered()()
 
+    # With nothing kept, it is traced while the kernel is being built.
+    others = map(stem.with_suffix, _KINDS) if stem else ()
+    path = place() if any(one in _in_memory or one.exists() for one in others) else None
     if path and (program := _in_memory.get(path)):
         return lambda: program
     if len(_in_memory) >= _MOST_IN_MEMORY:

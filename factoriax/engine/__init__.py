@@ -10,7 +10,7 @@ from factoriax.engine.constants import (
     Machine,
 )
 from factoriax.engine.params import EnvParams
-from factoriax.engine.platforms import by_platform
+from factoriax.engine.platforms import by_platform, unfused
 from factoriax.engine.recipes import Recipe, RecipeBook
 from factoriax.engine.rules import tick
 from factoriax.engine.snapshots import from_arrays, to_arrays
@@ -32,4 +32,5 @@ __all__ = [
     "from_arrays",
     "tick",
     "to_arrays",
+    "unfused",
 ]

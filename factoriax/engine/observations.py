@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
 from factoriax.engine.constants import (
     CRAFTERS,
@@ -68,7 +69,8 @@ class IntegerView(struct.PyTreeNode):
     position: Array
     facing: Array
     held: Array
-    clock: Array  # the share of the time limit that has passed, or 0 if that is hidden
+    timestep: Array  # 0 where the clock is hidden
+    time_limit: ArrayLike
     extras: Array  # float32 flags that follow the scalars, such as a mission
     profile: str = struct.field(pytree_node=False)
     radius: int | None = struct.field(pytree_node=False)  # None for the whole map
@@ -84,10 +86,10 @@ class IntegerView(struct.PyTreeNode):
         radius: int | None,
     ) -> "IntegerView":
         """Return what a player sees of a state."""
-        clock = state.timestep / params.max_timesteps if params.show_clock else 0
+        time = state.timestep if params.show_clock else jnp.int32(0), params.max_timesteps
         own = state.player_positions, state.player_directions, state.player_inventory
         position, facing, held = (state.of_player(rows, player) for rows in own)
-        numbers = position, facing, held, jnp.float32(clock), jnp.zeros(0, jnp.float32)
+        numbers = position, facing, held, *time, jnp.zeros(0, jnp.float32)
         return cls(state.tiles, *numbers, profile, radius, params.recipes)
 
     def channels(self) -> dict[str, Array]:
@@ -106,9 +108,10 @@ class IntegerView(struct.PyTreeNode):
             planes |= {f"item{index}": slot.item, f"count{index}": slot.count}
         return {name: planes[name] for name in CHANNELS[self.profile]}
 
-    def place(self) -> Array:
-        """Return the player's position, as shares of the map's width and height."""
-        return self.position / np.array([self.tiles.width, self.tiles.height], np.float32)
+    def fractions(self) -> Array:
+        """Return the player's position as shares of the map's sides, and the share of time used."""
+        place = self.position / np.array([self.tiles.width, self.tiles.height], np.float32)
+        return jnp.append(place, self.timestep / self.time_limit).astype(jnp.float32)
 
     def craftable(self) -> Array:
         """Return, by item, whether the player holds the inputs of its recipe."""
@@ -126,7 +129,8 @@ class IntegerView(struct.PyTreeNode):
         parts = [
             plane.astype(jnp.float32) / scales[name] for name, plane in self.channels().items()
         ]
-        parts += [self.place(), self.facing[None] / _DIRECTION, self.clock[None], self.craftable()]
+        place, clock = jnp.split(self.fractions(), [2])
+        parts += [place, self.facing[None] / _DIRECTION, clock, self.craftable()]
         parts.append(self.held / STACK_LIMIT)
         if self.profile == "x_ray":
             parts.append(self.front() / FRONT_SCALES)

@@ -27,6 +27,11 @@ def by_platform(cpu: Callable[[], T], accelerator: Callable[[], T]) -> T:
     return chosen
 
 
+def unfused(array: Array) -> Array:
+    """Return the array, which a CPU makes once. It would else work it out again wherever it is read."""
+    return by_platform(lambda: jax.lax.optimization_barrier(array), lambda: array)
+
+
 def _on_cpu(*arrays: Array, cpu: Any, other: Any) -> Sequence[Array]:
     return jaxpr_as_fun(ClosedJaxpr(cpu, arrays[: len(cpu.constvars)]))()
 

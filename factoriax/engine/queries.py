@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array, lax
 
 from factoriax.engine.batching import anywhere, unless_idle
+from factoriax.engine.platforms import by_platform
 from factoriax.engine.slots import folded, u16
 from factoriax.engine.state import EnvState
 from factoriax.engine.tiles import Tiles
@@ -25,7 +26,10 @@ def _over(state: EnvState, kind: int, value: TileValue, reduce: Callable[[Array]
 
 
 def sum_over(state: EnvState, kind: int, value: TileValue) -> Array:
-    return _over(state, kind, value, lambda values: folded(jnp.add, jnp.int32(values)).sum())
+    def total(values: Array) -> Array:  # an accelerator joins plain reductions of one map
+        return by_platform(lambda: folded(jnp.add, jnp.int32(values)).sum(), jnp.int32(values).sum)
+
+    return _over(state, kind, value, total)
 
 
 def bits_over(state: EnvState, kind: int, value: TileValue) -> Array:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from factoriax.engine.constants import MACHINES
+from factoriax.engine.observations import IntegerView
 from factoriax.env.base import Environment, Obs, View
 from factoriax.env.wrappers import Wrapper
 from factoriax.errors import InputError
@@ -25,6 +26,11 @@ class MixedObservation(Wrapper):
 
     def view(self, params: Any) -> View | None:
         return self.env.view(params)  # the planes still come first
+
+    def integer_view(self, state: Any, params: Any) -> IntegerView | None:
+        if self.env.level is None or (seen := self.env.integer_view(state, params)) is None:
+            return None
+        return seen.replace(extras=jnp.concatenate([seen.extras, self._padding, self._flags]))
 
     def observe(self, state: Any, params: Any) -> Obs:
         obs = self.env.observe(state, params)

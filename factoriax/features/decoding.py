@@ -181,7 +181,7 @@ class Decoder:
             planes={name: plane.astype(jnp.int32) for name, plane in view.channels().items()},
             position=view.position,
             facing=view.facing,
-            fractions=jnp.append(view.place(), view.clock),
+            fractions=view.fractions(),
             craftable=view.craftable(),
             held=view.held,
             front=view.front().astype(jnp.int32) if self.profile == "x_ray" else None,

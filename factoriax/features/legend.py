@@ -90,7 +90,10 @@ def decoded_by_kernel(view: IntegerView, decoder: "Decoder") -> dict[str, Array]
         "held": view.held,
     }
     others = {
-        "fractions": jnp.concatenate([view.place(), view.clock[None], view.extras]),
+        "timestep": view.timestep,
+        # XLA divides by a constant in the same way, so the fractions agree to the last bit.
+        "reciprocals": 1 / jnp.array([tiles.width, tiles.height, view.time_limit], jnp.float32),
+        "extras": view.extras if statics.extras else np.zeros(1),
         "book": book_table(view.recipes),
         "legend": _legend(decoder),
         "logarithms": _logarithms(statics.most),

@@ -98,10 +98,9 @@ def _compiled(
     devices = population.mesh.local_devices
     require_memory("Training", population.least_memory(), devices)
     steps = evaluator.config.total_steps
-    # A plug-in's faults show in tracing, before any compile.
-    traced = population.staged_update(steps) if has_plugins(evaluator.config.agent) else None
+    # The update takes the longest, and a plug-in's faults show in its tracing, before any compile.
+    update, evaluation = in_background(population.staged_update(steps)), None
     init = in_background(population.staged_init()) if checkpoint is None else None
-    update, evaluation = in_background(traced or population.staged_update(steps)), None
     if is_first_process():
         weights_of_one = jax.eval_shape(lambda w: rows_of(w, 0), population.shapes.weights)
         evaluation = evaluator.compile_ahead(weights_of_one)

@@ -92,7 +92,9 @@ def _busy(rng: np.random.Generator, statics: Statics) -> dict[str, np.ndarray]:
         "action": drawn(
             [*range(0, c.NUM_ACTIONS, 5), *range(c.Action.MINE, c.Action.PLACE_ARM), *_HANDLING * 4]
         ),
-        "fractions": rng.random((*batch, OWN_FRACTIONS + statics.extras)),
+        "timestep": drawn(2000),
+        "reciprocals": rng.random((*batch, OWN_FRACTIONS)),
+        "extras": rng.random((*batch, statics.extras)),
         "targets": somewhere(2 / size, [1]),
         "due": drawn([0, 1, 1, 1]),
         "ground": np.full_like(block, c.BlockType.IRON),

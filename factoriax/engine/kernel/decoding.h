@@ -33,11 +33,6 @@ static inline float *write_bits(float *out, uint32_t word, int count) {
     return out + count;
 }
 
-static inline float *write_floats(float *out, const float *given, int count) {
-    FOR_EACH(i, count) out[i] = given[i];
-    return out + count;
-}
-
 static inline int listed_item(const Legend *legend, int i) { return legend->items[i] % NUM_ITEMS; }
 
 static inline bool holds_inputs(const int32_t *held, Recipe recipe) {
@@ -154,12 +149,15 @@ static inline void decode(const View *view, const DecodeArrays *given, const Sta
     write_tiles(view, given, statics);
     if (LANE == 0 && !view->x_ray) *given->inside = 0;
     if (LANE == 0 && !statics->kinds) *given->offsets = 0;
-    float *out = write_floats(given->scalars, given->fractions, OWN_FRACTIONS);
-    out = write_bits(out, 1u << view->facing >> 1, WAYS - 1);
+    float *out = given->scalars;
+    FOR_EACH(i, OWN_FRACTIONS)
+        out[i] = (float)(i < 2 ? given->position[i] : *given->timestep) * given->reciprocals[i];
+    out = write_bits(out + OWN_FRACTIONS, 1u << view->facing >> 1, WAYS - 1);
     out = write_inventory(out, given, statics, NEW(arena, int32_t, NUM_ITEMS));
     if (view->x_ray)
         out = write_front_slots(out, view, given, statics, NEW(arena, int32_t, FRONT_SLOTS));
-    out = write_floats(out, given->fractions + OWN_FRACTIONS, statics->extras);
+    FOR_EACH(i, statics->extras) out[i] = given->extras[i];
+    out += statics->extras;
     int front = seen_tile(view, view->x + STEP_X[view->facing], view->y + STEP_Y[view->facing]);
     out = write_bits(out, surface_of(given->legend, seen_label(view, front)), statics->front_bits);
     if (statics->kinds) write_bearings(out, view, given, statics, arena);

@@ -32,8 +32,6 @@ typedef unsigned long long uint64_t;
 
 enum { LANES = 32 };
 #define LANE ((int)(threadIdx.x % LANES))
-#define UNROLLED
-#define INLINED inline
 
 static inline void sync_lanes(void) { __syncwarp(); }
 /* A bit for each lane that says yes. A ballot alone would not order the lanes' memory. */
@@ -47,8 +45,6 @@ static inline void lower_to(int32_t *least, int32_t value) { atomicMin(least, va
 #else
 
 enum { LANES = 1, LANE = 0 };
-#define UNROLLED _Pragma("GCC unroll 128")
-#define INLINED inline __attribute__((always_inline))
 
 static inline void sync_lanes(void) {}
 static inline uint32_t vote(bool yes) { return yes; }

@@ -3,7 +3,7 @@
 
 #include "handling.h"
 
-/* `handle` finds an action's family, and its argument, by these. */
+/* An action's family, and its argument, are found by these. */
 static_assert(ACTION_NOOP == 0 && ACTION_RIGHT - ACTION_UP == 3 && ACTION_FACE_RIGHT < ACTION_MINE,
               "The moves and the turns come first.");
 static_assert(ACTION_ROTATE_DOWN - ACTION_ROTATE_LEFT == DIRECTION_DOWN - DIRECTION_LEFT &&
@@ -23,31 +23,45 @@ typedef struct {
 } Events;
 
 /* Any action but a move or a turn. Within a family, the argument counts up with the action. */
-static INLINED bool handle(const Hands *hands, int action, bool act) {
+static inline void handle(const Hands *hands, int action) {
     if (action >= ACTION_CRAFT_IRON_PLATE && action < ACTION_DEPOSIT_COAL)
-        return craft(hands, ITEM_IRON_PLATE + action - ACTION_CRAFT_IRON_PLATE, act);
-    if (hands->front == OFF_MAP) return false;
-    if (action >= ACTION_DEPOSIT_COAL)
-        return deposit(hands, ITEM_COAL + action - ACTION_DEPOSIT_COAL, act);
-    if (action >= ACTION_PLACE_MINER)
-        return place(hands, MACHINE_MINER + action - ACTION_PLACE_MINER, act);
-    if (action >= ACTION_ROTATE_LEFT)
-        return rotate(hands, DIRECTION_LEFT + action - ACTION_ROTATE_LEFT, act);
-    if (action == ACTION_MINE) return mine(hands, act);
-    if (action == ACTION_PICKUP) return pick_up(hands, act);
-    return action == ACTION_WITHDRAW && withdraw(hands, act);
+        craft(hands, ITEM_IRON_PLATE + action - ACTION_CRAFT_IRON_PLATE, true);
+    else if (hands->front == OFF_MAP) return;
+    else if (action >= ACTION_DEPOSIT_COAL)
+        deposit(hands, ITEM_COAL + action - ACTION_DEPOSIT_COAL, true);
+    else if (action >= ACTION_PLACE_MINER)
+        place(hands, MACHINE_MINER + action - ACTION_PLACE_MINER, true);
+    else if (action >= ACTION_ROTATE_LEFT)
+        rotate(hands, DIRECTION_LEFT + action - ACTION_ROTATE_LEFT, true);
+    else if (action == ACTION_MINE) mine(hands, true);
+    else if (action == ACTION_PICKUP) pick_up(hands, true);
+    else if (action == ACTION_WITHDRAW) withdraw(hands, true);
 }
 
 /* NOOP, the moves and turns, and each action that would do something. */
 static inline void action_mask(Hands hands, const int32_t position[2], bool offer_done,
                                bool *__restrict__ mask) {
     hands.front = beside(&hands.tiles, position[0], position[1], hands.facing);
-    UNROLLED /* so that the family of each action is known as this compiles */
-    FOR_EACH(action, NUM_ACTIONS) {
-        bool always = action < ACTION_MINE || (action == ACTION_REPAIR && offer_done);
-        mask[action] =
-            hands.book->open_actions[action] && (always || handle(&hands, action, false));
+    FOR_EACH(action, NUM_ACTIONS) mask[action] = action < ACTION_MINE;
+    sync_lanes();
+    FOR_EACH(i, NUM_ITEMS - ITEM_IRON_PLATE)
+        mask[ACTION_CRAFT_IRON_PLATE + i] = craft(&hands, ITEM_IRON_PLATE + i, false);
+    if (LANE == 0) mask[ACTION_REPAIR] = offer_done;
+    if (hands.front != OFF_MAP) {
+        FOR_EACH(i, NUM_ITEMS - ITEM_COAL)
+            mask[ACTION_DEPOSIT_COAL + i] = deposit(&hands, ITEM_COAL + i, false);
+        FOR_EACH(i, NUM_MACHINES - MACHINE_MINER)
+            mask[ACTION_PLACE_MINER + i] = place(&hands, MACHINE_MINER + i, false);
+        FOR_EACH(i, WAYS - DIRECTION_LEFT)
+            mask[ACTION_ROTATE_LEFT + i] = rotate(&hands, DIRECTION_LEFT + i, false);
     }
+    if (hands.front != OFF_MAP && LANE == 0) {
+        mask[ACTION_MINE] = mine(&hands, false);
+        mask[ACTION_PICKUP] = pick_up(&hands, false);
+        mask[ACTION_WITHDRAW] = withdraw(&hands, false);
+    }
+    sync_lanes();
+    FOR_EACH(action, NUM_ACTIONS) mask[action] &= hands.book->open_actions[action] != 0;
 }
 
 /* For one lane. An unknown or blocked action is NOOP. */
@@ -66,7 +80,7 @@ static inline void act(Hands hands, int32_t position[2], int32_t *facing, int ac
         position[1] = front / tiles->width;
     }
     int before = machine_at(tiles, front);
-    handle(&hands, action, true);
+    handle(&hands, action);
     int after = machine_at(tiles, front);
 
     *events.last_action = action;

@@ -64,13 +64,15 @@ static inline int most_machines(const Tiles *tiles) {
     return smaller(most, size);
 }
 
-static inline TileList *list_for(Factory *factory, int kind) {
-    if (kind == MACHINE_MINER) return &factory->miners.all;
-    if (among(kind, CRAFTERS)) return &factory->crafters.all;
-    if (kind == MACHINE_CONVEYOR_BELT) return &factory->belts.plain;
-    if (among(kind, TRANSPORT)) return &factory->belts.junctions;
-    if (kind == MACHINE_ARM) return &factory->arms.all;
-    return kind == MACHINE_SCIENCE_LAB ? &factory->labs : &factory->idle;
+static inline void assign_jobs(Factory *factory) {
+    TileList **lists = factory->by_kind;
+    for (int kind = 0; kind < LABEL_CODES; kind++) lists[kind] = &factory->idle;
+    lists[MACHINE_MINER] = &factory->miners.all;
+    lists[MACHINE_ASSEMBLER] = lists[MACHINE_FURNACE] = &factory->crafters.all;
+    lists[MACHINE_CONVEYOR_BELT] = &factory->belts.plain;
+    lists[MACHINE_SPLITTER] = lists[MACHINE_CROSSING] = &factory->belts.junctions;
+    lists[MACHINE_ARM] = &factory->arms.all;
+    lists[MACHINE_SCIENCE_LAB] = &factory->labs;
 }
 
 static inline void sort_by_job(Factory *factory, const Tiles *tiles, int most, Arena *arena) {
@@ -81,8 +83,7 @@ static inline void sort_by_job(Factory *factory, const Tiles *tiles, int most, A
     OPEN(factory->arms.all, arena, int, most);
     OPEN(factory->labs, arena, int, most);
     OPEN(factory->idle, arena, int, most);
-    UNROLLED
-    FOR_EACH(kind, LABEL_CODES) factory->by_kind[kind] = list_for(factory, kind);
+    if (LANE == 0) assign_jobs(factory);
     sync_lanes();
     int size = tiles->height * tiles->width;
     FOR_EACH(stretch, stretches_in(size)) {

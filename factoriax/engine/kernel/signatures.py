@@ -148,7 +148,9 @@ ENTRIES = {
         read=_TILES
         | _PLAYER
         | _HELD
-        | _rows(np.float32, "OWN_FRACTIONS + extras", "fractions")
+        | _rows(np.int32, "1", "timestep")
+        | _rows(np.float32, "OWN_FRACTIONS", "reciprocals")  # of the map's sides and the time limit
+        | _rows(np.float32, "extras ? extras : 1", "extras")
         | _BOOK
         | _rows(LEGEND, "1", "legend")
         | _rows(np.float32, "most + 1", "logarithms"),
