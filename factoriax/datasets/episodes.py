@@ -15,7 +15,7 @@ from minari.data_collector import EpisodeBuffer
 
 from factoriax.analysis import Recording
 from factoriax.compiling import compiled_method
-from factoriax.engine.batching import choose
+from factoriax.engine.rows import choose
 from factoriax.env.adapters.gymnasium_common import advance, draw_key
 from factoriax.env.base import Outcome
 from factoriax.errors import InputError

@@ -13,17 +13,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from factoriax.engine.kernel import entries
-from factoriax.engine.kernel.twins import kernel_or_twin
 from factoriax.engine.platforms import by_platform
+from factoriax.engine.rows import choose, put_rows
 from factoriax.engine.slots import folded
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _CACHE_BYTES = 2**19  # of a block's states; its work takes a few times as much
-_PLAIN_TYPES = {"bool", "bfloat16", "float16", "float32", "float64"}
-_PLAIN_TYPES |= {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 _FEW = 16  # episodes that `of_flagged` runs at once
 _LEAST_BLOCK = 8
 _FEWEST_BLOCKS = 32  # a smaller batch fits the outer cache, and copying blocks would only cost
@@ -75,51 +72,6 @@ def unless_idle(needed: Array, work: Callable[[], Array]) -> Array:
     return by_platform(lambda: lax.cond(needed, work, lambda: jnp.zeros_like(nothing)), work)
 
 
-def choose(flags: Array, new: T, old: T) -> T:
-    """For each episode of two batches, `new` where its flag is set and `old` elsewhere."""
-    chosen: T = jax.tree.map(
-        lambda a, b: jnp.where(flags.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old
-    )
-    return chosen
-
-
-def take_rows(rows: Array, bank: T, batch: T) -> T:
-    """Return the batch, with each episode replaced by that row of the bank unless its row is
-    negative. The kernel touches no other episode.
-    """
-    return _replaced(rows, bank, batch, is_shared=True)
-
-
-def copy_flagged(flags: Array, new: T, old: T) -> T:
-    """Return `choose(flags, new, old)`, for which the kernel touches only the flagged episodes."""
-    banks = jax.tree.map(lambda leaf: leaf[:, None], new)  # each episode has its own, of one row
-    return _replaced(jnp.where(flags, 0, -1), banks, old, is_shared=False)
-
-
-def _replaced(rows: Array, bank: T, batch: T, is_shared: bool) -> T:
-    def by_twin(arrays: list[Array], row: Array, banks: list[Array]) -> list[Array]:
-        def taken(arrays: list[Array]) -> list[Array]:
-            found = (one.at[row].get(mode="clip", wrap_negative_indices=False) for one in banks)
-            return [jnp.where(row >= 0, new, old) for new, old in zip(found, arrays, strict=True)]
-
-        return when(anywhere(row >= 0), taken, arrays)
-
-    (leaves, structure), banks = jax.tree.flatten(batch), jax.tree.leaves(bank)
-    # The kernel copies plain numbers. JAX is left with the rest, such as keys.
-    is_plain = [leaf.size > 0 and leaf.dtype.name in _PLAIN_TYPES for leaf in leaves]
-    by_kernel = partial(kernel_or_twin, entries.take_rows, by_twin)
-    for replace, wanted in ((by_kernel, True), (by_twin, False)):
-        if chosen := [index for index, plain in enumerate(is_plain) if plain == wanted]:
-            each = jax.vmap(replace, (0, 0, None if is_shared else 0))
-            found = each(
-                [leaves[i] for i in chosen], rows.astype(jnp.int32), [banks[i] for i in chosen]
-            )
-            for index, leaf in zip(chosen, found, strict=True):
-                leaves[index] = leaf
-    replaced: T = structure.unflatten(leaves)
-    return replaced
-
-
 def replace_flagged(flags: Array, rows: Callable[[Array], T], batch: T, groups: int = 32) -> T:
     """The batch, with `rows(indices)` in place of the flagged episodes."""
     everyone = jnp.arange(len(flags))
@@ -144,11 +96,7 @@ def replace_in_groups(flags: Array, rows: Callable[[Array], T], batch: T, groups
         def one_group(carry: tuple[Array, T]) -> tuple[Array, T]:
             seen, batch = carry
             indices = lax.dynamic_slice(queue, [seen], [group], allow_negative_indices=False)
-
-            def put(old: Array, new: Array) -> Array:
-                return old.at[indices].set(new, mode="drop", wrap_negative_indices=False)
-
-            return seen + group, jax.tree.map(put, batch, rows(indices))
+            return seen + group, put_rows(indices, rows(indices), batch)
 
         start = (jnp.int32(0), batch)
         return lax.while_loop(lambda carry: anywhere(carry[0] < total), one_group, start)[1]

@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from factoriax.compiling import loop_options
 from factoriax.engine import EnvParams, EnvState
-from factoriax.engine.batching import choose
+from factoriax.engine.rows import choose
 from factoriax.engine.skills import move_mask, next_action
 from factoriax.env.single import FactoriaxEnv
 from factoriax.search.batches import require_finite

@@ -3,7 +3,8 @@
 These names are public. `docs/plugins.md` shows them in use.
 """
 
-from factoriax.engine.batching import anywhere, choose, when
+from factoriax.engine.batching import anywhere, when
+from factoriax.engine.rows import choose
 from factoriax.env.requirements import require
 from factoriax.settings import bounded, hyperparameter
 from factoriax.training.advantages import estimate_advantages

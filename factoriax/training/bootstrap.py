@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.batching import copy_flagged, replace_flagged
+from factoriax.engine.batching import replace_flagged
+from factoriax.engine.rows import copy_flagged
 from factoriax.plugins import require_shapes
 from factoriax.training.algorithm import Algorithm
 from factoriax.training.inputs import inputs_and_masks

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.engine.batching import anywhere, choose
+from factoriax.engine.batching import anywhere
+from factoriax.engine.rows import choose
 from factoriax.env.vector import VectorEnv
 from factoriax.training import contract
 from factoriax.training.algorithm import Algorithm, Weights

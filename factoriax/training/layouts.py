@@ -11,8 +11,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.batching import replace_in_groups, take_rows
+from factoriax.engine.batching import replace_in_groups
 from factoriax.engine.platforms import by_platform
+from factoriax.engine.rows import take_rows
 from factoriax.env.vector import VectorEnv
 from factoriax.training.tasks import Task
 

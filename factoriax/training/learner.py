@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from factoriax.engine.batching import choose
+from factoriax.engine.rows import choose
 from factoriax.env.base import strongly_typed
 from factoriax.env.vector import VectorEnv
 from factoriax.plugins import blamed, require_shapes

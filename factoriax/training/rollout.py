@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.engine.batching import choose
+from factoriax.engine.rows import choose
 from factoriax.env.base import Environment
 from factoriax.plugins import blamed, pair, require_shapes
 from factoriax.training.algorithm import Algorithm

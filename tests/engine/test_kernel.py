@@ -13,13 +13,13 @@ from jax.sharding import Mesh, PartitionSpec
 
 import factoriax
 from factoriax.engine import Action, BlockType, EnvParams, from_arrays, tick
-from factoriax.engine.batching import copy_flagged, take_rows
 from factoriax.engine.books import BOOKS
 from factoriax.engine.kernel.building import SOURCES, compile_c
 from factoriax.engine.kernel.loading import has_kernel
 from factoriax.engine.kernel.signatures import ENTRIES
 from factoriax.engine.paths import approach
 from factoriax.engine.player import action_mask
+from factoriax.engine.rows import copy_flagged, take_rows
 from factoriax.env.blueprint import BlueprintEnv
 from factoriax.factories import PIECES, frozen_tasks
 from factoriax.factories.scoring import rate_of

@@ -104,8 +104,15 @@ static inline Ground ground_of(const View *view, Arena *arena) {
     int left = larger(view->left, 0), width = smaller(view->right, view->tiles.width) - left;
     int top = larger(view->top, 0), height = smaller(view->bottom, view->tiles.height) - top;
     int size = (height + 2) * (width + 2);
-    Ground ground = {left - 1, top - 1, width, height, width + 2, NEW(arena, uint8_t, size), NEW(arena, uint8_t, size),
-                     NEW(arena, int32_t, size), NEW(arena, int32_t, size)};
+    Ground ground = {left - 1,
+                     top - 1,
+                     width,
+                     height,
+                     width + 2,
+                     NEW(arena, uint8_t, size),
+                     NEW(arena, uint8_t, size),
+                     NEW(arena, int32_t, size),
+                     NEW(arena, int32_t, size)};
     uint8_t *flags = ground.flags;
     int32_t *pointers = ground.pointers;
     FOR_EACH(i, size) flags[i] = 0;
@@ -162,21 +169,25 @@ static inline void note_machines(Survey *survey, const View *view, const Legend 
         /* Any other machine points at itself. */
         way *= is_way(way) & among(machine, 1 << MACHINE_CONVEYOR_BELT | 1 << MACHINE_MINER);
         int ahead = built[i].spot + STEP_Y[way] * ground.stride + STEP_X[way];
-        int reasons = (ground.flags[ahead] & (BUILT_ON | HIDDEN)) | add_to(&ground.pointers[ahead], 1);
+        int reasons =
+            (ground.flags[ahead] & (BUILT_ON | HIDDEN)) | add_to(&ground.pointers[ahead], 1);
         note(survey, loose_end | UNLISTED * (reasons != 0), ground.places[ahead]);
     }
     if (view->x_ray)
         FOR_EACH(i, count)
-            note_contents(survey, &view->tiles, legend, built[i].tile, ground.places[built[i].spot]);
+            note_contents(survey, &view->tiles, legend, built[i].tile,
+                          ground.places[built[i].spot]);
 }
 
 /* Room is dirt that touches no machine, even at a corner. A CPU finds it in one loop of vector
  * instructions. Gives this lane's count. */
-static inline int find_rooms(const uint8_t *flags, int stride, int size, uint8_t *__restrict__ rooms) {
+static inline int find_rooms(const uint8_t *flags, int stride, int size,
+                             uint8_t *__restrict__ rooms) {
     const uint8_t *up = flags - stride, *down = flags + stride;
     int count = 0;
     FOR_EACH(i, size) {
-        uint8_t around = up[i - 1] | up[i] | up[i + 1] | flags[i - 1] | flags[i + 1] | down[i - 1] | down[i] | down[i + 1];
+        uint8_t around = up[i - 1] | up[i] | up[i + 1] | flags[i - 1] | flags[i + 1] | down[i - 1] |
+                         down[i] | down[i + 1];
         count += rooms[i] = (uint8_t)((around & BUILT_ON) | flags[i]) == 0;
     }
     return count;
@@ -194,7 +205,8 @@ static inline void note_rooms(Survey *survey, const View *view, Ground ground, i
         int top = larger(y - ring, 1), rows = smaller(y + ring, ground.height) + 1 - top;
         FOR_EACH(i, 2 * rows) { /* one that would be off the ground is moved onto its edge */
             int row = top + i / 2, reach = ring - larger(row - y, y - row);
-            int spot = row * ground.stride + (i % 2 ? smaller(x + reach, ground.width) : larger(x - reach, 1));
+            int spot = row * ground.stride +
+                       (i % 2 ? smaller(x + reach, ground.width) : larger(x - reach, 1));
             nearest = smaller(nearest, ground.places[spot] | INT32_MAX * !ground.rooms[spot]);
         }
         if (any_lane(nearest >> 20 <= ring)) break;

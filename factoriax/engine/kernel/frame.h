@@ -54,7 +54,8 @@ static const char *read_frame(const XLA_FFI_CallFrame *frame, uint64_t most_quic
         return MALFORMED;
     if (!statics->height || !statics->width || !is_within_limits(statics))
         return "The map or the view has a size that the kernel does not take.";
-    if (statics->entry == ENTRY_DECODE && !statics->centred && larger(statics->height, statics->width) >= MAX_VIEW_SIDE - 1)
+    if (statics->entry == ENTRY_DECODE && !statics->centred &&
+        larger(statics->height, statics->width) >= MAX_VIEW_SIDE - 1)
         return "The map is too large to be decoded whole.";
     int64_t in_place = statics->in_place, results = frame->rets.size - 1, given = frame->args.size;
     if (in_place > results || in_place > given || results + given - in_place != count)

@@ -89,8 +89,7 @@ static inline void sort_by_job(Factory *factory, const Tiles *tiles, int most, A
     FOR_EACH(stretch, stretches_in(size)) {
         if (is_bare(tiles, stretch)) continue;
         int first = stretch * STRETCH, count = smaller(size - first, STRETCH);
-        for (uint64_t left = machines_in(tiles->label + first, count); left;
-             left &= left - 1) {
+        for (uint64_t left = machines_in(tiles->label + first, count); left; left &= left - 1) {
             int tile = first + lowest_bit(left);
             TileList *list = factory->by_kind[machine_of(tiles->label[tile])];
             APPEND(*list, tile);
