@@ -10,7 +10,7 @@ defaults:
   - sweep: null
   - override hydra/job_logging: none
 
-# Left null, these two are `cpu_sizes` on a CPU, and 16 times as much on an accelerator.
+# Left null, these two are `cpu_sizes` on a CPU. An accelerator scales both up on a long level.
 total_steps: null
 agent:
   num_envs: null

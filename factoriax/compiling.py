@@ -29,6 +29,11 @@ QUICK = _OLD_EMITTERS | REPEATABLE | {"xla_backend_optimization_level": 0}
 quick_jit = functools.partial(jax.jit, compiler_options=QUICK)
 
 
+def default_device() -> Any:
+    """Return the device on which this thread's programs run, unless their arguments say."""
+    return jax.device_put(0).device
+
+
 def loop_options(
     device: Any, steps: int, levels: int = 1, only_those: bool = False
 ) -> dict[str, Any]:

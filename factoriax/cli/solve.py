@@ -22,6 +22,7 @@ from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data
 from factoriax.env.requirements import require
 from factoriax.errors import InputError
+from factoriax.host.hardware import keep_to_the_cpu
 from factoriax.host.process import saving, say, without_x64
 from factoriax.host.signals import StopRequest
 from factoriax.output_files import check_output
@@ -90,6 +91,7 @@ def _earlier(out: Path, progress: Path, settings: dict[str, Any]) -> dict[str, A
 
 @without_x64()
 def run(args: argparse.Namespace) -> None:
+    keep_to_the_cpu()  # a search takes a few episodes at a time, and would wait for a card
     config = load_config([taken for typed in args.overrides for taken in _checked(typed)])
     progress = args.out.with_name(f"{args.out.name}.search.json")
     if progress.is_file() and not (config.reward.name or config.reward.terms):

@@ -28,7 +28,7 @@ from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME, SCHEMA
 from factoriax.config.destination import check_local, check_references, folder_of_job
 from factoriax.config.overrides import GROUPS, Overrides, as_hydra_takes_them
 from factoriax.config.schema import Config, DistributedConfig, parse_config
-from factoriax.config.sizes import default_sizes
+from factoriax.config.sizes import default_dtype, default_sizes
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.host.cluster import join
 from factoriax.host.hardware import prepare_devices
@@ -103,7 +103,7 @@ def _unknown_key(key: str) -> InputError:
 def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Config:
     """Return the checked settings of a composed config. `job` is Hydra's own config.
 
-    It first joins the cluster and sets up the devices, on which the default sizes depend.
+    It first joins the cluster and sets up the devices, on which some defaults depend.
     """
     with explained():
         with open_dict(root := copy.deepcopy(composed)):
@@ -115,6 +115,8 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
             join(cluster.coordinator, cluster.num_processes, cluster.process_id)
         _check_config_dirs(job)
         root.total_steps, root.agent.num_envs = default_sizes(root)
+        if (dtype := default_dtype(root)) and "dtype" not in defaults.resolved(root)["agent"]:
+            root.agent.dtype = dtype
         check_references(root)
         data = defaults.resolved(root)
         for key in ("run_dir", "init_from"):

@@ -1,19 +1,25 @@
-"""The defaults of `total_steps` and `agent.num_envs`, which depend on the hardware."""
+"""The defaults that depend on the hardware: `total_steps`, `agent.num_envs` and `agent.dtype`."""
 
 import dataclasses
+import math
+import typing
 from typing import Any
 
 import jax
 from omegaconf import DictConfig, OmegaConf
 
 from factoriax import LEVELS
+from factoriax.config.agent import algorithm_class
 from factoriax.config.defaults import built_in
 from factoriax.config.schema import Config
 from factoriax.factories import FACTORY_LEVELS
+from factoriax.plugins import TARGET
 from factoriax.settings import bounded, convert, parse
 
-# By default an accelerator makes as many updates as a CPU, of a batch this many times as large.
-ACCELERATOR_SCALE = 16
+_LONG_LEVEL = 1_000_000  # steps on a CPU. A card solves a shorter one in a second, as it is.
+_MOST_SCALE = 64
+_ENVS_PER_MULTIPROCESSOR, _ENVS_PER_GIB = 64, 256  # of a card
+_ENVS_OF_OTHERS = 2048  # on an accelerator that tells neither
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,15 +32,20 @@ class _CpuSizes:
 
 
 def default_sizes(root: DictConfig) -> tuple[Any, Any]:
-    """`total_steps` and `agent.num_envs`: as given, or else for this hardware."""
+    """Return `total_steps` and `agent.num_envs`: as given, or else for this hardware.
+
+    An accelerator makes as many updates as a CPU. On a long level, or with more steps than the
+    level's own, its batch is larger by a power of two.
+    """
     sizes = parse(_CpuSizes, dict(root.cpu_sizes), "cpu_sizes.")
     mixed = root.level.of if OmegaConf.is_list(root.level.of) else []
-    budget = sizes.total_steps or sum(map(_cpu_budget, mixed)) or Config.total_steps
-    budget *= sizes.budget_factor
-    scale = 1 if jax.default_backend() == "cpu" else ACCELERATOR_SCALE
+    each = [sizes.total_steps] if sizes.total_steps else list(map(_cpu_budget, mixed))
+    budget = (sum(each) or Config.total_steps) * sizes.budget_factor
     steps = convert(int | None, root.total_steps, "total_steps")
-    while scale > 1 and steps is not None and steps < scale * budget:
-        scale //= 2  # or a short run would make too few updates to learn
+    scale = _MOST_SCALE if steps or max(each, default=0) >= _LONG_LEVEL else 1
+    filling = _filling_batch(jax.local_devices()[0])
+    while scale > 1 and (scale * sizes.num_envs > filling or scale * budget > (steps or math.inf)):
+        scale //= 2
     envs = root.agent.num_envs
     return (
         scale * budget if steps is None else steps,
@@ -42,7 +53,28 @@ def default_sizes(root: DictConfig) -> tuple[Any, Any]:
     )
 
 
+def _filling_batch(device: Any) -> int:
+    """How many environments keep a device busy, and leave it memory for a large observation."""
+    if device.platform == "cpu":
+        return 1
+    if not hasattr(device, "compute_capability"):
+        return _ENVS_OF_OTHERS
+    busy = 2 ** round(math.log2(_ENVS_PER_MULTIPROCESSOR * device.core_count))
+    memory = (device.memory_stats() or {}).get("bytes_limit", math.inf)
+    return int(min(busy, _ENVS_PER_GIB * memory / 2**30))
+
+
 def _cpu_budget(level: object) -> int:
     """The steps that a level of a mix gets by itself."""
     own = built_in("level", level) if level in (*LEVELS, *FACTORY_LEVELS) else {}
     return int(own.get("cpu_sizes", {}).get("total_steps", Config.total_steps))
+
+
+def default_dtype(root: DictConfig) -> str | None:
+    """Return `bfloat16` where the device multiplies in it and the algorithm's `dtype` offers it."""
+    device = jax.local_devices()[0]
+    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    if device.platform != "tpu" and not (generation.isdigit() and int(generation) >= 8):
+        return None
+    choices = typing.get_type_hints(algorithm_class(root.agent[TARGET])).get("dtype")
+    return "bfloat16" if "bfloat16" in typing.get_args(choices) else None

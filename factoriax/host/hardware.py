@@ -25,6 +25,24 @@ def prepare_devices(devices: int | None) -> None:
             jax.config.update("jax_num_cpu_devices", min(max(devices or 0, cores()), MAX_DEVICES))
 
 
+def keep_to_the_cpu() -> None:
+    """Leave any accelerator alone, unless the user has named JAX's platforms. JAX must not have
+    started.
+    """
+    if not jax.config.values["jax_platforms"]:
+        jax.config.update("jax_platforms", "cpu")
+
+
+def host_device() -> Any:
+    """Return the CPU, for work that goes a few episodes at a time; or if the user has hidden it
+    from JAX, the first device.
+    """
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return jax.local_devices()[0]
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -3,11 +3,13 @@
 import threading
 from typing import Any
 
+import jax
 import numpy as np
 
 from factoriax.compiling import quick_jit
 from factoriax.config.schema import SearchConfig
 from factoriax.host.background import in_background, result_of
+from factoriax.host.hardware import host_device
 from factoriax.host.process import say
 from factoriax.runs.progress import Progress
 from factoriax.search.batches import joined, rows_of, stacked
@@ -64,8 +66,12 @@ def _solved(teacher: Teacher, task: Task, seed: int, request: Request) -> Soluti
                 raise KeyboardInterrupt
             show_search(bar, steps, best, len(task.env.achievement_ids))
 
+        def solutions() -> Solutions:
+            with jax.default_device(host_device()):  # as `factoriax solve` has it
+                return teacher.solutions(task.params, seed, request, report)
+
         try:
-            found = result_of(in_background(teacher.solutions, task.params, seed, request, report))
+            found = result_of(in_background(solutions))
         finally:
             left.set()
     say(f"Seed {seed}: the search won {found.won} of {found.layouts} layouts of {task.env.name}.")

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from factoriax.compiling import loop_options
+from factoriax.compiling import default_device, loop_options
 from factoriax.engine import EnvParams, EnvState
 from factoriax.engine.rows import choose
 from factoriax.engine.skills import move_mask, next_action
@@ -103,7 +103,7 @@ class Simulator:
         )
         self.steps = 0
         # Most searches that end at the goal are over sooner than their compile.
-        options = loop_options(jax.local_devices()[0], 0 if ends_at_goal else 2**31)
+        options = loop_options(default_device(), 0 if ends_at_goal else 2**31)
         play = jax.jit(functools.partial(_play, env), compiler_options=options)
         self._play = functools.partial(play, self.params, np.bool_(ends_at_goal))
 

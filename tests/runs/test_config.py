@@ -1,5 +1,6 @@
 import shlex
 import sys
+import types
 from importlib import resources
 from pathlib import Path
 
@@ -132,14 +133,45 @@ def test_other_spellings_and_large_budgets():
     assert config.total_steps == 3_000_000_000
 
 
-def test_an_accelerator_gets_thousands_of_environments(monkeypatch):
-    on_cpu = load_config()
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert load_config().agent["num_envs"] == 2048
-    assert load_config().budget == on_cpu.budget
-    for steps, envs in (("2e4", 128), ("9e5", 512), ("1e9", 2048)):
+def on_a_card(monkeypatch, capability="9.0", multiprocessors=132, gib=60):
+    card = types.SimpleNamespace(
+        platform="gpu",
+        compute_capability=capability,
+        core_count=multiprocessors,
+        memory_stats=lambda: {"bytes_limit": gib * 2**30},
+    )
+    monkeypatch.setattr(jax, "local_devices", lambda: [card])
+
+
+@pytest.mark.parametrize(
+    ("card", "envs", "dtype"),
+    [
+        (("9.0", 132, 60), 8192, "bfloat16"),
+        (("8.9", 128, 18), 4096, "bfloat16"),
+        (("7.5", 40, 11), 2048, "float32"),
+        (("12.0", 20, 6), 1024, "bfloat16"),
+    ],
+)
+def test_a_card_makes_as_many_updates_of_a_batch_that_fills_it(monkeypatch, card, envs, dtype):
+    on_cpu = load_config(["level=easy_rocket"])
+    on_a_card(monkeypatch, *card)
+    config = load_config(["level=easy_rocket"])
+    assert (config.agent["num_envs"], config.agent["dtype"]) == (envs, dtype)
+    assert config.budget == on_cpu.budget and on_cpu.agent["dtype"] == "float32"
+    assert not config.sets("agent.dtype")  # so a run that is resumed keeps its own
+
+
+def test_a_card_keeps_a_short_levels_budget_and_what_a_user_gives(monkeypatch):
+    mix = ["level=mix", "level.of=[mining,fill_pallet,craft_miners,deploy_miner]"]
+    on_cpu = [load_config(command).total_steps for command in ([], mix, ["agent=dqn"])]
+    on_a_card(monkeypatch)
+    assert [load_config(command).total_steps for command in ([], mix, ["agent=dqn"])] == on_cpu
+    for steps, envs in (("null", 128), ("2e4", 128), ("9e5", 512), ("1e9", 8192)):
         assert load_config([f"total_steps={steps}"]).agent["num_envs"] == envs
-    assert load_config(["agent.num_envs=64"]).agent["num_envs"] == 64
+    assert load_config(["level=factory_mix"]).agent["num_envs"] == 8192
+    given = load_config(["level=rocket", "agent.num_envs=64", "agent.dtype=float32"]).agent
+    assert (given["num_envs"], given["dtype"]) == (64, "float32")
+    assert "dtype" not in load_config(["agent=random"]).agent
 
 
 def test_a_registered_level_needs_no_yaml(monkeypatch):
