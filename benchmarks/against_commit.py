@@ -42,6 +42,7 @@ COMMANDS = {
     "warm": README_RUN,
     "easy_rocket": ["level=easy_rocket", "total_steps=1.2e6"],
     "easy_rocket_6m": ["level=easy_rocket", "total_steps=6e6"],
+    "x_ray": ["level=assembler_production", "observation=x_ray_local"],
     "mix4": ["level=mix", f"level.of=[{','.join(_SKILLS[:4])}]", "total_steps=1e5"],
     "mix11": ["level=mix", f"level.of=[{','.join(_SKILLS)}]", "total_steps=1e5"],
     "multirun": ["--multirun", "level=fill_pallet", "agent.lr=5e-4,1e-3,1.5e-3,2e-3,3e-3,4e-3"],

@@ -26,7 +26,7 @@ def test_the_wheel_is_whole_and_has_one_top_level_package(tmp_path):
         f"{package}/{path.relative_to(ROOT / folder).as_posix()}"
         for folder, package in FOLDERS.items()
         for path in (ROOT / folder).rglob("*")
-        if path.suffix in (".py", ".yaml", ".typed", ".npz", ".json", ".c", ".h")
+        if path.suffix in (".py", ".yaml", ".typed", ".npz", ".json", ".c", ".cu", ".h")
     }
 
 

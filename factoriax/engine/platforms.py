@@ -28,7 +28,7 @@ def by_platform(cpu: Callable[[], T], accelerator: Callable[[], T]) -> T:
 
 
 def unfused(array: Array) -> Array:
-    """Return the array, which a CPU makes once. It would else work it out again wherever it is read."""
+    """Return the array, which a CPU then makes once, and not again wherever it is read."""
     return by_platform(lambda: jax.lax.optimization_barrier(array), lambda: array)
 
 

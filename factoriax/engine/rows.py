@@ -20,7 +20,7 @@ _PLAIN_TYPES |= {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16,
 
 
 def take_rows(rows: Array, bank: T, batch: T) -> T:
-    """Return the batch with each episode replaced by its row of the bank, unless that is negative."""
+    """Return the batch with each episode replaced by its row of the bank. A row of -1 keeps it."""
 
     def by_twin(arrays: Arrays, rows: Array, banks: Arrays) -> Arrays:
         return choose(rows >= 0, [one.at[rows].get(mode="clip") for one in banks], arrays)
@@ -29,7 +29,7 @@ def take_rows(rows: Array, bank: T, batch: T) -> T:
 
 
 def put_rows(indices: Array, rows: T, batch: T) -> T:
-    """Return the batch with these episodes replaced by the rows. An index past its end is dropped."""
+    """Return the batch with these episodes set to the rows. It drops an index past its end."""
 
     def put(array: Array, indices: Array, rows: Array) -> Array:
         return array.at[indices].set(rows, mode="drop", wrap_negative_indices=False)
@@ -77,5 +77,5 @@ def _replaced(kernel: _Replace, twin: _Replace, batch: T, which: Array, others: 
             found = replace([leaves[i] for i in chosen], which, [sources[i] for i in chosen])
             for index, leaf in zip(chosen, found, strict=True):
                 leaves[index] = leaf
-    replaced: T = structure.unflatten(leaves)
+    replaced: T = jax.tree.unflatten(structure, leaves)
     return replaced

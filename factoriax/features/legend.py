@@ -63,7 +63,7 @@ def _logarithms(most: int) -> np.ndarray:
 
 
 def decoded_by_kernel(view: IntegerView, decoder: "Decoder") -> dict[str, Array]:
-    """Return the `scalars`, the two words of each tile and the `offsets`, as the kernel names them."""
+    """Return the `scalars`, the `offsets`, and each tile's two words, `surface` and `inside`."""
     vocabulary, tiles, kinds = decoder.vocabulary, view.tiles, len(decoder.kinds)
     x_ray = decoder.profile == "x_ray"
     statics = Statics(

@@ -26,10 +26,8 @@ def prepare_devices(devices: int | None) -> None:
 
 
 def keep_to_the_cpu() -> None:
-    """Leave any accelerator alone, unless the user has named JAX's platforms. JAX must not have
-    started.
-    """
-    if not jax.config.values["jax_platforms"]:
+    """Leave any accelerator alone, unless the user hid the CPU. JAX must not have started."""
+    if "cpu" in (jax.config.values["jax_platforms"] or "cpu"):
         jax.config.update("jax_platforms", "cpu")
 
 

@@ -50,7 +50,7 @@ class Bootstrap(NamedTuple):
         return first if self.algorithm.rollout_steps <= self._fewest_steps < float("inf") else None
 
     def step(self, kept: Moment | None, now: Moment, cut: Array) -> tuple[Any, Array | None]:
-        """Return what to keep after a step, and the values of its `cut` episodes if none is kept."""
+        """Return what to keep after a step, or else the values of the episodes that it `cut`."""
         if kept is not None:
             flags = split(cut, [len(jax.tree.leaves(batch)[0]) for batch in now.states])
             states = tuple(map(copy_flagged, flags, now.states, kept.states))

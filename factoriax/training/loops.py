@@ -49,7 +49,7 @@ def scan_with_many_results(step: Step, first: Any, inputs: Any) -> tuple[Any, An
         ends = np.cumsum([types[i].size for i in group[:-1]], dtype=int)
         for i, part in zip(group, jnp.split(whole, ends, axis=1), strict=True):
             leaves[i] = part.reshape(len(whole), *types[i].shape).astype(types[i].dtype)
-    return last, structure.unflatten(leaves)
+    return last, jax.tree.unflatten(structure, leaves)
 
 
 def _groups(types: Any) -> dict[Any, list[int]]:

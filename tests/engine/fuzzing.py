@@ -1,4 +1,4 @@
-"""Builds the fuzzers. To run libFuzzer: `CC=clang python -m tests.engine.fuzzing 600 [annealer]`."""
+"""Builds the fuzzers. For libFuzzer: `CC=clang python -m tests.engine.fuzzing 600 [annealer]`."""
 
 import subprocess
 import sys

@@ -145,7 +145,8 @@ def test_default_sizes_move_to_fit(overrides):
 
 
 def test_the_default_batch_divides_between_the_devices_asked_for(monkeypatch):
-    monkeypatch.setattr(jax, "local_devices", lambda *_: [None] * 3)
+    cpus = jax.local_devices()[:1] * 3
+    monkeypatch.setattr(jax, "local_devices", lambda *_: cpus)
     assert planned(load_config(["devices=3"]))[0].agent["num_envs"] == 129
 
 

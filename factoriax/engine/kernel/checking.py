@@ -5,7 +5,7 @@ Each case is a dict of arrays by the kernel's names, for some members with some 
 
 import ctypes
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -43,7 +43,7 @@ class Case(NamedTuple):
     updated: list[np.ndarray]
     read: list[np.ndarray]
     depths: list[int]
-    made: list[tuple[tuple[int, ...], np.dtype]]
+    made: Sequence[tuple[tuple[int, ...], np.dtype]]
 
 
 def _legend(rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The kernel for NVIDIA's cards: compiled by NVRTC, which needs no card, and loaded by the driver."""
+"""The kernel for NVIDIA cards. NVRTC compiles it, which needs no card, and the driver loads it."""
 
 import ctypes
 import functools

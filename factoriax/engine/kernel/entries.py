@@ -48,12 +48,15 @@ def _call_on_state(
 
 def _updated(state: EnvState, results: dict[str, Array]) -> EnvState:
     planes = [results.pop(name) for name in PLANES]
+    tiles = jax.tree.unflatten(jax.tree.structure(state.tiles), planes)
     for field, ours in _OF_THE_PLAYER.items():
         if ours in results:
             results[field] = state.with_player(getattr(state, field), results.pop(ours))
     if "produced" in results:
         state = state.with_produced(results.pop("produced"))
-    return state.replace(tiles=jax.tree.structure(state.tiles).unflatten(planes), **results)
+    return state.replace(
+        tiles=tiles, **results
+    )
 
 
 def act(state: EnvState, action: Array, params: EnvParams) -> EnvState:

@@ -43,9 +43,8 @@ def _numbers() -> dict[str, int]:
         names = filter(re.compile("|".join(patterns)).fullmatch, vars(module))
         numbers |= {name: int(getattr(module, name)) for name in names}
     numbers |= {name: _bits(getattr(c, name)) for name in ("CRAFTERS", "FED_MACHINES", "TRANSPORT")}
-    sized = {"BLOCKS": c.BlockType, "MACHINES": c.Machine, "PACKS": c.SCIENCE_PACKS}
-    numbers |= {f"NUM_{name}": len(members) for name, members in sized.items()}
-    return numbers | {"NUM_ENTRIES": len(ENTRIES)}
+    numbers |= {"NUM_BLOCKS": len(c.BlockType), "NUM_MACHINES": len(c.Machine)}
+    return numbers | {"NUM_PACKS": len(c.SCIENCE_PACKS), "NUM_ENTRIES": len(ENTRIES)}
 
 
 def _constants() -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""One function, written twice: as a call of the kernel, and as its twin in JAX for where there is none.
+"""One function, written twice: as a call of the kernel, and as its twin in JAX.
 
 The choice is made as JAX lowers the program. The twin is traced only then, and only if it is used.
 """
