@@ -5,7 +5,7 @@
 #
 #     benchmarks/gather_wheels.sh FOLDER [PYTHON]
 #
-# PYTHON must have the version and the system of that machine's.
+# PYTHON must have the version and the system of that machine's. CUDA=12 suits older cards.
 set -euo pipefail
 folder=${1:?Name a folder for the wheels.}
 root=$(dirname "$0")/..
@@ -16,7 +16,7 @@ wheels() {  # the constraints keep out an Orbax that brings packages which that 
     "$scratch/venv/bin/pip" wheel --quiet -c "$root/constraints.txt" --wheel-dir "$scratch/$1" "${@:2}"
 }
 wheels present jax flax optax orbax-checkpoint matplotlib scipy
-wheels wanted "$root[test]" chex gymnasium seaborn orjson imageio
+wheels wanted "$root[test]" "cuda-bindings==${CUDA:-13}.*" chex gymnasium seaborn orjson imageio
 wheels wanted --no-deps factoriax==0.1.0 gymnax  # less its window, its video and an older JAX
 mkdir -p "$folder"
 for wheel in "$scratch"/wanted/*.whl; do

@@ -14,14 +14,16 @@ from typing import Any
 
 import jax
 
+from factoriax.engine.kernel.loading import has_kernel
 from factoriax.host.hardware import describe_hardware
 from measuring.busy_factory import BUSY_CHUNKS, factory_lists
-from measuring.commands import ENDLESS, for_seconds, steady_rate, train_command, watch
+from measuring.commands import ENDLESS, for_seconds, steady_rate, train_command, watch, with_cache
 from measuring.results import results_writer
 from measuring.workers import alternate, reference_flags, variables, worker
 
 ROOT = Path(__file__).resolve().parents[1]
 REPEATS, TRAINING_SECONDS = 3, 3
+_STEPS_PER_ROW = {"cpu": 2**12, "gpu": 2**22}
 _SMALL = ["total_steps=8192", "eval.episodes=4"]
 
 
@@ -35,8 +37,9 @@ def metrics_of_a_run(small: bool) -> bytes:
     """With a compile of its own, since XLA may choose other kernels each time."""
     with tempfile.TemporaryDirectory() as folder:
         run = ["wandb.mode=disabled", "replay.enabled=false", *(_SMALL if small else ())]
-        watch(train_command(run, folder), folder, variables(os.environ["ONE_RESULT_FLAGS"]))
-        return Path(folder, "metrics.jsonl").read_bytes()
+        own, cache = str(Path(folder, "run")), with_cache(Path(folder, "cache"))
+        watch(train_command(run, own), own, {**variables(), **cache})
+        return Path(own, "metrics.jsonl").read_bytes()
 
 
 def steps(reference: str, request: dict[str, Any]) -> dict[str, Any]:
@@ -45,14 +48,15 @@ def steps(reference: str, request: dict[str, Any]) -> dict[str, Any]:
         return alternate(sides, REPEATS)
 
 
-def training(num_envs: int, dtype: str) -> float | None:
-    run = ["level=easy_rocket", f"agent.num_envs={num_envs}", f"agent.dtype={dtype}", *ENDLESS]
+def training(*overrides: str) -> float | None:
+    run = [*overrides, *ENDLESS, f"log.every_steps={_STEPS_PER_ROW[jax.default_backend()]}"]
     with tempfile.TemporaryDirectory() as folder:
-        command = train_command([*run, f"log.every_steps={128 * num_envs}"], folder)
+        command = train_command(run, folder)
         return steady_rate(watch(command, folder, variables(), for_seconds(TRAINING_SECONDS)).rows)
 
 
 def measured(reference: str, small: bool) -> Iterator[tuple[str, Any]]:
+    yield "kernel_passes_its_check", has_kernel(jax.default_backend())
     yield "conforms", conforms(small)
     yield "one_seed_one_result", metrics_of_a_run(small) == metrics_of_a_run(small)
     batch = 4 if small else 4096
@@ -61,23 +65,26 @@ def measured(reference: str, small: bool) -> Iterator[tuple[str, Any]]:
     if not small:
         fresh = {"case": "fresh", "level": "EasyRocket-v1", "chunks": 1, "batch": batch}
         yield "EasyRocket-v1", steps(reference, fresh)
-    for num_envs in (32,) if small else (2048, 8192, 32768):
-        for dtype in ("bfloat16",) if small else ("float32", "bfloat16"):
-            yield f"training steps/s, {num_envs} environments, {dtype}", training(num_envs, dtype)
+    others = ["agent.num_envs=2048", "agent.num_envs=32768", "agent.dtype=float32"]
+    runs = [["level=easy_rocket"], ["level=rocket"], ["level=factory_assemble"]]
+    runs += [["level=easy_rocket", other] for other in others]
+    for run in runs[: 1 if small else None]:
+        yield f"training steps/s, {' '.join(run)}", training(*run)
 
 
 def main(reference: str, out: str) -> None:
-    began, save = time.monotonic(), results_writer(Path(out), "conforms")
+    began, save = time.monotonic(), results_writer(Path(out), "hardware")
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the processes share the card
     on_cpu = jax.default_backend() == "cpu"
     if on_cpu and os.environ.get("JAX_PLATFORMS") != "cpu":
         sys.exit("JAX finds no GPU. To try this on the CPU, set JAX_PLATFORMS=cpu.")
-    results: dict[str, Any] = {"format_version": 2, "hardware": describe_hardware(1)}
+    results: dict[str, Any] = {"format_version": 3, "hardware": describe_hardware(1)}
     for name, found in measured(reference, on_cpu):
         print(f"{name}: {found}", flush=True)
         results |= {name: found, "seconds": time.monotonic() - began}
         save(results)
-    sys.exit(not (results["conforms"] and results["one_seed_one_result"]))
+    checks = "kernel_passes_its_check", "conforms", "one_seed_one_result"
+    sys.exit(not all(results[name] for name in checks))
 
 
 if __name__ == "__main__":

@@ -17,8 +17,6 @@ elif [ "${JAX_PLATFORMS:-}" = cpu ]; then
 else
     source=("jax[cuda${CUDA:-13}]")
 fi
-# Without this, a GPU adds in no fixed order. It is slower, so only the check of one seed has it.
-export ONE_RESULT_FLAGS=--xla_gpu_deterministic_ops=true
 
 for side in ours reference; do  # environments that also see python3's packages
     python3 -m venv --without-pip "$scratch/$side"
@@ -26,7 +24,7 @@ for side in ours reference; do  # environments that also see python3's packages
     python3 -c 'import site; print(*site.getsitepackages(), sep="\n")' >"$own/machine.pth"
 done
 add() { python3 -m pip --python "$scratch/$1/bin/python" install --quiet "${source[@]}" "${@:2}"; }
-add ours -e "$root[test]"
+add ours -e "$root[test]" "cuda-bindings==${CUDA:-13}.*"  # NVRTC itself comes with JAX
 add reference flax optax chex gymnasium seaborn orjson imageio
 add reference --no-deps factoriax==0.1.0 gymnax
 "$scratch/ours/bin/python" "$root/benchmarks/on_device.py" \

@@ -34,6 +34,13 @@ Kinds = tuple[int, ...]
 Split = Literal["validation", "test", "fresh"]
 
 
+# What an environment claims with each of these methods rests on how it does the others.
+_RESTS_ON = {
+    "integer_view": {"observe"},
+    "steps_between_truncations": {"start", "first_state", "advance", "outcome"},
+}
+
+
 class View(NamedTuple):
     """How one of the four flat observations is laid out."""
 
@@ -116,6 +123,14 @@ class Environment(abc.ABC, Generic[State, Params]):
     walks: bool = False  # whether it steers a player, with the game's actions under their numbers
     offers_done: bool = False  # whether the game's REPAIR says "done"
     is_direct: bool = True  # whether no wrapper stands between an action and the game's step
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A subclass that replaces a method loses each claim that rests on it, unless it renews it."""
+        super().__init_subclass__(**options)
+        for claim, methods in _RESTS_ON.items():
+            latest = next(vars(one) for one in cls.__mro__ if {claim, *methods} & vars(one).keys())
+            if claim not in latest:
+                setattr(cls, claim, getattr(Environment, claim))
 
     @property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """A factory task as a drawing: one action sets one tile, and nothing runs until the score."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -61,6 +62,9 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
         flow, credit = self._survey(state.task, pieces, ends)
         after = BlueprintState(state.task, pieces, kit, time, flow, credit, ends)
         return after, self._outcome(state, after, pieces, params)
+
+    def steps_between_truncations(self, params: EnvParams) -> float:
+        return math.inf  # the time limit ends a task as the agent's own action does
 
     def world(self, state: BlueprintState) -> EnvState:
         """The map with the blueprint's machines standing, and the rest of the kit in hand."""

@@ -1,5 +1,6 @@
 """A factory task on foot: the usual game, scored hands-off when the player says `REPAIR`."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -61,6 +62,9 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         _, credit = self._survey(state.task, pieces, ends := ends | state.stopped)
         after = EmbodiedState(state.task, world, credit, ends)
         return after, self._outcome(state, after, pieces, params)
+
+    def steps_between_truncations(self, params: EnvParams) -> float:
+        return math.inf  # the time limit ends a task as the agent's own action does
 
     def world(self, state: EmbodiedState) -> EnvState:
         return state.world

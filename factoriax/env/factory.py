@@ -2,7 +2,6 @@
 
 import abc
 import copy
-import math
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import jax
@@ -123,9 +122,6 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
 
     def time_limit(self, params: EnvParams) -> int:
         return int(params.max_timesteps)
-
-    def steps_between_truncations(self, params: EnvParams) -> float:
-        return math.inf
 
     def scoring_late(self) -> Self:
         """A score takes hundreds of ticks, for which every step of a batch would have to wait."""

@@ -123,7 +123,7 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         return state.replace(goal_reached=state.goal_reached | met)
 
     def observe(self, state: EnvState, params: EnvParams) -> Obs:
-        if (seen := self._integer_view(state, params)) is not None:
+        if (seen := FactoriaxEnv.integer_view(self, state, params)) is not None:
             return seen.flat()
         view = self.obs_fn
         if "radius" in inspect.signature(view).parameters:
@@ -139,9 +139,6 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         return obs if obs.ndim > 1 else jnp.concatenate([obs, mission.astype(obs.dtype)])
 
     def integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
-        return self._integer_view(state, params) if self._keeps("observe") else None
-
-    def _integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
         if not self.has_flat_view:
             return None
         profile, extent = BUILT_IN[self.obs_fn]
@@ -157,10 +154,6 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     def has_flat_view(self) -> bool:
         """Whether its observation is one of the four flat ones."""
         return any(self.obs_fn is view for view in BUILT_IN)  # a user's own may have no hash
-
-    def _keeps(self, *names: str) -> bool:
-        """Whether these methods are this class's own, which a subclass may have replaced."""
-        return all(getattr(type(self), name) is getattr(FactoriaxEnv, name) for name in names)
 
     @compiled_method
     def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
@@ -193,11 +186,10 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         return int(params.max_timesteps)
 
     def steps_between_truncations(self, params: EnvParams) -> float:
-        # A user's generator or subclass might set the clock. Ours all start it at 0.
+        # A user's generator might set the clock. Ours all start it at 0.
         generate = getattr(self.level.generate, "func", self.level.generate)
         is_ours = str(getattr(generate, "__module__", "")).startswith("factoriax.levels.")
-        is_known = is_ours and self._keeps("start", "advance", "outcome")
-        return self.time_limit(params) if is_known else 1
+        return self.time_limit(params) if is_ours else 1
 
     def reward_space(self, params: EnvParams | None = None) -> Box:
         return Box(*reward_bounds(self.reward_fn))

@@ -88,8 +88,6 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
         return None if self._overrides("observe") else self.env.view(params)
 
     def integer_view(self, state: Any, params: Any) -> IntegerView | None:
-        if self._overrides("observe"):
-            return None
         return self.env.integer_view(self.inner_state(state), params)
 
     def possible_actions(self, of_game: Kinds, blocks: Kinds, machines: Kinds) -> Kinds:
@@ -109,8 +107,7 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
         return params if edits else self.env.for_own_states(params)
 
     def steps_between_truncations(self, params: Any) -> float:
-        edits = any(map(self._overrides, ("start", "first_state", "advance")))
-        return 1 if edits else self.env.steps_between_truncations(params)
+        return self.env.steps_between_truncations(params)
 
     def scoring_late(self) -> Self:
         """A wrapper that reads or changes outcomes must be shown the true ones."""

@@ -12,11 +12,11 @@ from factoriax.building.algorithms import bound, check_sizes
 from factoriax.building.devices import choose_devices
 from factoriax.building.members import members_of
 from factoriax.config.schema import Config
-from factoriax.engine.kernel.loading import has_kernel
+from factoriax.engine.kernel.loading import forgo_kernel, has_kernel
 from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
 from factoriax.host.background import in_background, result_of, wait_for
-from factoriax.host.hardware import is_first_process
+from factoriax.host.hardware import is_first_process, max_over_processes
 from factoriax.host.memory import free_memory, needed_by, require_memory
 from factoriax.host.process import say
 from factoriax.runs import progress
@@ -70,6 +70,7 @@ def prepare(
     if not algorithm.learns:
         return Evaluator(config, tasks, bound(algorithm, tasks, None)), None
     in_background(has_kernel, devices[0].platform)  # it is built while the rest is traced
+    _agree_on_the_kernel(devices[0].platform)
     seeds = [member.seed for member in members_of(config)]
     if checkpoint is not None:
         check_plugins_fit(config, algorithm, tasks, checkpoint, len(seeds))
@@ -84,6 +85,15 @@ def prepare(
         evaluator = Evaluator(config, tasks, algorithm)
         population = Population(algorithm, tasks, seeds, evaluator.hyperparameters, devices)
         return evaluator, _compiled(population, evaluator, checkpoint, weights)
+
+
+def _agree_on_the_kernel(platform: str) -> None:
+    """GPU hosts compile a program together, so if one lacks the kernel, all must do without."""
+    if jax.process_count() > 1 and platform == "gpu":
+        has_one = result_of(in_background(has_kernel, platform))
+        if max_over_processes((not has_one,))[0] and has_one:
+            say("Note: the rules run in JAX, since another process has no native kernel.")
+            forgo_kernel(platform)
 
 
 def _compiled(

@@ -15,6 +15,7 @@ from factoriax.engine import from_arrays, tick
 from factoriax.engine.kernel import checking, cuda, loading
 from factoriax.engine.kernel.building import SOURCES, BuildError, library_of
 from factoriax.engine.kernel.signatures import ENTRIES, QUICK_BYTES, WARPS_PER_BLOCK
+from factoriax.runs import preparation
 from tests import card
 from tests.engine import fuzzing, worlds
 from tests.lowering import as_on_a_card
@@ -63,7 +64,7 @@ def ticked(states):
 
 
 @pytest.mark.parametrize(
-    ("episodes", "side", "blocks"), [(1, 2, 1), (9, 2, 3), (5, 40, 2), (13, 256, 3)]
+    ("episodes", "side", "blocks"), [(1, 2, 1), (9, 2, 3), (5, 40, 2), (29, 256, 7)]
 )
 def test_a_launch_covers_every_episode_of_any_map(episodes, side, blocks):
     """The largest maps have fewer warps than episodes, so that their working memory fits."""
@@ -102,6 +103,21 @@ def test_the_checks_factories_are_busy():
         before = [*case.updated, *[0] * len(case.made)]
         still = [(new[:, -1] == old).all() for new, old in zip(results, before, strict=True)]
         assert np.mean(still) < 0.5, case.name
+
+
+def test_the_check_compiles_with_its_options_and_passes_on_a_cpu():
+    assert loading.has_kernel()
+    assert checking.differing_entries(jax.devices()[0], library_of(SOURCES / "kernel.c")) == []
+
+
+def test_a_process_can_do_without_it_when_another_must(monkeypatch):
+    monkeypatch.setattr(loading, "_forgone", set())
+    monkeypatch.setattr(loading, "_on_the_cards", lambda: True)
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    for another_lacks_it in (0, 1):
+        monkeypatch.setattr(preparation, "max_over_processes", lambda _, n=another_lacks_it: [n])
+        preparation._agree_on_the_kernel("gpu")
+        assert loading.has_kernel("cuda") != another_lacks_it and loading.has_kernel("cpu")
 
 
 @pytest.fixture
@@ -143,7 +159,7 @@ def test_a_build_is_used_only_once_it_has_passed_its_check(first_use, mock_set, 
     mock_set("corrupting", 0)
     mock_set("failing", 1)
     assert first_use("9.0") == [False, False]
-    assert capsys.readouterr().err.count("CUDA_ERROR_LAUNCH_FAILED") == 1
+    assert capsys.readouterr().err.count("CUDA_ERROR_LAUNCH_FAILED.). If the card now fails") == 1
     mock_set("failing", 0)
     assert first_use("9.0", "9.0") == [True, True]
     checked = card.number("launches").value

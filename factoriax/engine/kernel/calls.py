@@ -24,7 +24,8 @@ TARGETS = {"cpu": "factoriax_kernel", "cuda": "factoriax_launch"}
 Shape = tuple[int, ...]
 
 _MOST_WARPS = 8192  # that share slow memory out; about as many as the largest card runs at once
-_SLOW_BYTES = 2**27  # for all of them, or twice the call's arrays if that is more
+_SLOW_BYTES = 2**28  # for all of them, unless the call's arrays are large
+_SLOW_SHARE = 6  # of those arrays' bytes, which gives every second episode a warp of its own
 
 _CALL = Primitive("kernel_call")
 _CALL.multiple_results = True
@@ -102,7 +103,7 @@ def _lowered(
     if platform == "cuda" and slow_bytes <= QUICK_BYTES:
         workers, slow_bytes = episodes, 0
     elif platform == "cuda":
-        budget = max(_SLOW_BYTES, 2 * sum(array.nbytes for array in arrays))
+        budget = max(_SLOW_BYTES, _SLOW_SHARE * sum(array.nbytes for array in arrays))
         workers = max(1, min(episodes, _MOST_WARPS, budget // slow_bytes))
     workers = min(workers, statics.workers or workers)
     readers = [1] * len(results) + [math.prod(batch[n:]) for n in depths[statics.in_place :]]

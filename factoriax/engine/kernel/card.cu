@@ -10,10 +10,13 @@
 
 static_assert((int)LANES == WARP_LANES, "The launcher counts threads by this.");
 
+/* A multiprocessor's registers are to hold so many blocks, about as many as its shared memory. */
+enum { THREADS_PER_BLOCK = WARPS_PER_BLOCK * WARP_LANES, LEAST_BLOCKS = 6 };
+
 extern __shared__ uint64_t quick_memory[];
 
 #define KERNEL(name)                                                                               \
-    extern "C" __global__ void __launch_bounds__(WARPS_PER_BLOCK *LANES)                           \
+    extern "C" __global__ void __launch_bounds__(THREADS_PER_BLOCK, LEAST_BLOCKS)                  \
         factoriax_##name(const IN_PLACE Call call) {                                               \
         uint32_t warp = threadIdx.x / LANES, worker = blockIdx.x * WARPS_PER_BLOCK + warp;         \
         if (worker < (uint32_t)call.statics.workers)                                               \

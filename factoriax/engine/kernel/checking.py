@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from factoriax.compiling import REPEATABLE
 from factoriax.engine import constants as c
 from factoriax.engine.books import BOOKS
 from factoriax.engine.kernel import tables
@@ -142,10 +143,11 @@ def cases() -> Iterator[Case]:
                 for rows in (entry.updated, entry.read)
             )
             depths = [shared.get(key, 2) for key in entry.read]
-            if name == "take_rows":  # of a bank for each member: in words, and in odd bytes
-                updated = [arrays["held"].astype("i"), arrays["kinds"].astype("B")]
+            if name == "take_rows":  # of a bank for each member: in words, short, and in odd bytes
+                updated = [arrays[key].astype("i") for key in ("label", "position")]
+                updated.append(arrays["kinds"].astype("B"))
                 index = rng.integers(-_EPISODES, _EPISODES, (_MEMBERS, _EPISODES), np.int32)
-                read, depths = [index, *(own[::-1].copy() for own in updated)], [2, 1, 1]
+                read, depths = [index, *(own[::-1].copy() for own in updated)], [2, 1, 1, 1]
             made = [((lengths.get(key, 1),), row.dtype) for key, row in entry.made.items()]
             yield Case(name, statics, updated, read, depths, made)
 
@@ -196,7 +198,12 @@ def by_the_cpu(case: Case, library: ctypes.CDLL) -> list[np.ndarray]:
     return [np.stack(each, axis=1) for each in zip(*turns, strict=True)]
 
 
-def differing_entries(device: Any, library: ctypes.CDLL, jit: Any = jax.jit) -> list[str]:
+def _in_a_graph(function: Any) -> Any:
+    """Training's launches are recorded in CUDA graphs, which XLA makes only of longer runs."""
+    return jax.jit(function, compiler_options=REPEATABLE | {"xla_gpu_graph_min_graph_size": 1})
+
+
+def differing_entries(device: Any, library: ctypes.CDLL, jit: Any = _in_a_graph) -> list[str]:
     """Return the entry points whose results on the device are not those of the CPU's library."""
     every, mesh, whole = list(cases()), Mesh(np.array([device]), ("card",)), PartitionSpec()
 

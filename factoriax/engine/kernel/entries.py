@@ -54,9 +54,7 @@ def _updated(state: EnvState, results: dict[str, Array]) -> EnvState:
             results[field] = state.with_player(getattr(state, field), results.pop(ours))
     if "produced" in results:
         state = state.with_produced(results.pop("produced"))
-    return state.replace(
-        tiles=tiles, **results
-    )
+    return state.replace(tiles=tiles, **results)
 
 
 def act(state: EnvState, action: Array, params: EnvParams) -> EnvState:

@@ -2,8 +2,11 @@
  * and a CPU is the case of one lane.
  *
  * Work goes in stages, and in a stage no lane touches what another one writes, except through
- * `add_to` and `lower_to`. `sync_lanes` and the votes end a stage. Every lane must reach them, so
- * a branch or a loop around one may depend only on values that all the lanes share.
+ * `add_to` and `lower_to`. `sync_lanes` and the votes end a stage. Every lane must reach them and
+ * `sum_over_lanes`, so a branch or a loop around one may depend only on values that all the lanes
+ * share.
+ *
+ * A `__restrict__` pointer must not outlive a stage, since other lanes write behind its back.
  *
  * The kernel is written in the part of C that is also C++, which is what NVRTC compiles.
  */
@@ -37,6 +40,10 @@ static inline void sync_lanes(void) { __syncwarp(); }
 /* A bit for each lane that says yes. A ballot alone would not order the lanes' memory. */
 static inline uint32_t vote(bool yes) { return sync_lanes(), __ballot_sync(0xFFFFFFFFu, yes); }
 static inline int count_votes(uint32_t votes) { return __popc(votes); }
+static inline int sum_over_lanes(int own) {
+    for (int mask = LANES / 2; mask; mask /= 2) own += __shfl_xor_sync(0xFFFFFFFFu, own, mask);
+    return own;
+}
 static inline int lowest_bit(uint64_t bits) { return __ffsll((long long)bits) - 1; }
 /* Gives what was there before. */
 static inline int32_t add_to(int32_t *sum, int32_t more) { return atomicAdd(sum, more); }
@@ -49,6 +56,7 @@ enum { LANES = 1, LANE = 0 };
 static inline void sync_lanes(void) {}
 static inline uint32_t vote(bool yes) { return yes; }
 static inline int count_votes(uint32_t votes) { return (int)votes; }
+static inline int sum_over_lanes(int own) { return own; }
 static inline int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 static inline int32_t add_to(int32_t *sum, int32_t more) { return (*sum += more) - more; }
 static inline void lower_to(int32_t *least, int32_t value) {

@@ -15,6 +15,8 @@ from factoriax.engine.kernel.building import SOURCES, BuildError, digest, librar
 from factoriax.engine.kernel.calls import TARGETS
 from factoriax.errors import InputError
 
+_ALIASES = {"gpu": "cuda"}
+_forgone: set[str] = set()
 _LOCKS = {platform: threading.Lock() for platform in TARGETS}
 
 
@@ -23,10 +25,15 @@ def has_kernel(platform: str = "cpu") -> bool:
 
     If it cannot be had, the first call says why.
     """
-    if (platform := "cuda" if platform == "gpu" else platform) not in _LOCKS:
+    if (platform := _ALIASES.get(platform, platform)) not in _LOCKS or platform in _forgone:
         return False
     with _LOCKS[platform]:
         return _is_wanted() and (_on_the_cpu() if platform == "cpu" else _on_the_cards())
+
+
+def forgo_kernel(platform: str) -> None:
+    """Make the programs that are lowered from now on call the twin on this platform."""
+    _forgone.add(_ALIASES.get(platform, platform))
 
 
 def _is_wanted() -> bool:
@@ -72,7 +79,10 @@ def _on_the_cards() -> bool:
             cuda.load(code := cuda.code_for(*capabilities))
             pool.submit(_check, cards[0], code, library.result()).result()
     except Exception as error:  # whatever stopped the check, the build has not passed it
-        _say_why_not("a GPU", f"cannot be used there ({str(error).partition(chr(10))[0]}).")
+        reason = f"cannot be used there ({str(error).partition(chr(10))[0]})."
+        if not isinstance(error, BuildError):  # a fault on a card spoils it for this process
+            reason += " If the card now fails, run again with FACTORIAX_KERNEL=off."
+        _say_why_not("a GPU", reason)
         return False
     return True
 

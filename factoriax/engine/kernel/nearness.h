@@ -14,7 +14,8 @@ static_assert(4 * sizeof(uint8_t) <= ROOM_FOR_NEARNESS, "A tile is in four plane
 static inline uint8_t greater(uint8_t a, uint8_t b) { return a > b ? a : b; }
 static inline uint8_t less(uint8_t a, uint8_t b) { return (uint8_t)(greater(a, b) - b); }
 
-/* Gives whether any tile came nearer. The planes begin at the first row inside the frame. */
+/* Gives whether any of this lane's tiles came nearer. The planes begin at the first row inside the
+ * frame. */
 static inline bool sweep(const uint8_t *near, uint8_t *__restrict__ next, const uint8_t *sideways,
                          const uint8_t *upright, int stride, int size) {
     const uint8_t *left = near - 1, *right = near + 1, *up = near - stride, *down = near + stride;
@@ -26,7 +27,7 @@ static inline bool sweep(const uint8_t *near, uint8_t *__restrict__ next, const 
         changes |= best ^ near[i];
         next[i] = best;
     }
-    return any_lane(changes);
+    return changes;
 }
 
 /* A copy of a plane, or of none, in a frame of this value. Gives its first row inside the frame. */
@@ -54,8 +55,8 @@ static inline void nearness(int height, int width, uint8_t *near, const uint8_t 
     const uint8_t *sideways = framed(costs, height, width, UINT8_MAX, arena);
     const uint8_t *upright = framed(costs + height * width, height, width, UINT8_MAX, arena);
     sync_lanes();
-    for (int i = 0; i < sweeps && sweep(now, next, sideways, upright, stride, height * stride);
-         i++) {
+    for (int i = 0; i < sweeps; i++) {
+        if (!any_lane(sweep(now, next, sideways, upright, stride, height * stride))) break;
         uint8_t *latest = next;
         next = now;
         now = latest;

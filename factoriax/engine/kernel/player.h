@@ -40,7 +40,7 @@ static inline void handle(const Hands *hands, int action) {
 
 /* NOOP, the moves and turns, and each action that would do something. */
 static inline void action_mask(Hands hands, const int32_t position[2], bool offer_done,
-                               bool *__restrict__ mask) {
+                               bool *mask) {
     hands.front = beside(&hands.tiles, position[0], position[1], hands.facing);
     FOR_EACH(action, NUM_ACTIONS) mask[action] = action < ACTION_MINE;
     sync_lanes();

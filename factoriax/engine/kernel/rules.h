@@ -58,10 +58,9 @@ static inline bool is_bare(const Tiles *tiles, int stretch) {
 
 /* The tiles of the stretches that are not bare. A card so keeps a few machines in quick memory. */
 static inline int most_machines(const Tiles *tiles) {
-    int size = tiles->height * tiles->width, stretches = stretches_in(size), most = 0;
-    FOR_EACH_TOGETHER(i, stretches)
-        most += STRETCH * count_votes(vote(i < stretches && !is_bare(tiles, i)));
-    return smaller(most, size);
+    int size = tiles->height * tiles->width, count = 0;
+    FOR_EACH(stretch, stretches_in(size)) count += !is_bare(tiles, stretch);
+    return smaller(STRETCH * sum_over_lanes(count), size);
 }
 
 static inline void assign_jobs(Factory *factory) {

@@ -16,7 +16,7 @@ enum { WIDTH = 32, STACK_BYTES = 1 << 17 };
 
 struct Arrival {
     uintptr_t site;
-    bool yes;
+    int value;
 };
 
 struct Warp {
@@ -61,23 +61,20 @@ static void wait_for_the_others() {
 static uintptr_t site() { return 1; }
 #endif
 
-/* Every lane must come to the same place, or a card might hang. Gives their votes. */
-static uint32_t meet(uintptr_t where, bool yes) {
+/* Every lane must come to the same place, or a card might hang. Gives what each has brought. */
+static const Arrival *meet(uintptr_t where, int value) {
     Arrival *arrivals = lane->warp->arrivals[lane->syncs++ % 2];
-    arrivals[lane->thread.x % WIDTH] = {where, yes};
+    arrivals[lane->thread.x % WIDTH] = {where, value};
     wait_for_the_others();
-    uint32_t votes = 0;
-    for (int i = 0; i < WIDTH; i++) {
+    for (int i = 0; i < WIDTH; i++)
         REQUIRE(arrivals[i].site == where && "all the lanes reach the same sync");
-        votes |= (uint32_t)arrivals[i].yes << i;
-    }
-    return votes;
+    return arrivals;
 }
 
 static void *run_lane(void *own) {
     lane = (Lane *)own;
     lane->kernel(lane->parameter);
-    meet(0, false);
+    meet(0, 0);
     return 0;
 }
 
@@ -107,13 +104,21 @@ static void run_block(Lane *lanes, int count) {
 }
 
 #define __global__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
 #define threadIdx (lane->thread)
 #define blockIdx (lane->block)
 
-static void __syncwarp() { meet(site(), false); }
+static void __syncwarp() { meet(site(), 0); }
 static uint32_t __ballot_sync(uint32_t mask, bool yes) {
-    return REQUIRE(mask == UINT32_MAX), meet(site(), yes);
+    REQUIRE(mask == UINT32_MAX);
+    const Arrival *arrivals = meet(site(), yes);
+    uint32_t votes = 0;
+    for (int i = 0; i < WIDTH; i++) votes |= (uint32_t)arrivals[i].value << i;
+    return votes;
+}
+static int __shfl_xor_sync(uint32_t mask, int value, int flipped) {
+    REQUIRE(mask == UINT32_MAX);
+    return meet(site(), value)[lane->thread.x % WIDTH ^ flipped].value;
 }
 static int __popc(uint32_t bits) { return __builtin_popcount(bits); }
 static int __ffsll(long long bits) { return __builtin_ffsll(bits); }
