@@ -125,7 +125,7 @@ class Environment(abc.ABC, Generic[State, Params]):
     is_direct: bool = True  # whether no wrapper stands between an action and the game's step
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """A subclass that replaces a method loses each claim that rests on it, unless it renews it."""
+        """A subclass that replaces a method loses the claims on it that it does not renew."""
         super().__init_subclass__(**options)
         for claim, methods in _RESTS_ON.items():
             latest = next(vars(one) for one in cls.__mro__ if {claim, *methods} & vars(one).keys())

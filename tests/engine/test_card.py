@@ -64,7 +64,7 @@ def ticked(states):
 
 
 @pytest.mark.parametrize(
-    ("episodes", "side", "blocks"), [(1, 2, 1), (9, 2, 3), (5, 40, 2), (29, 256, 7)]
+    ("episodes", "side", "blocks"), [(1, 2, 1), (9, 2, 3), (5, 40, 2), (29, 256, 6)]
 )
 def test_a_launch_covers_every_episode_of_any_map(episodes, side, blocks):
     """The largest maps have fewer warps than episodes, so that their working memory fits."""

@@ -24,6 +24,7 @@ class Counting(Toy):
     """It shows its clock, and says truly how soon a time limit can come."""
 
     def __init__(self, limit):
+        super().__init__()
         self.limit = limit
 
     def advance(self, key, state, action, params):
