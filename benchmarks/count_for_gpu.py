@@ -21,7 +21,7 @@ from factoriax.building.algorithms import bound, build_algorithm
 from factoriax.building.environments import build_tasks
 from factoriax.building.members import hyperparameters_of
 from factoriax.config.loading import load_config
-from factoriax.engine.kernel import cuda, loading
+from factoriax.engine.kernel import building, cuda
 from factoriax.host.memory import needed_by
 from factoriax.storage.transfer import vocabulary_for
 from factoriax.training.population import Population
@@ -97,7 +97,7 @@ def main() -> None:
     results = {"format_version": 1, "jax": jax.__version__, "num_envs": NUM_ENVS}
     cuda.launcher()  # XLA asks it whether its launches may go into a CUDA graph
     for level in LEVELS:
-        with mock.patch.object(loading, "has_kernel", lambda platform: True):
+        with mock.patch.object(building, "has_kernel", lambda platform: True):
             results[level] = counts(level, card.devices[0])
         print(level, results[level], flush=True)
         save(results)

@@ -7,8 +7,8 @@ from unittest import mock
 import jax
 
 from factoriax.engine.kernel import cuda
-from factoriax.engine.kernel.building import library_of
 from factoriax.engine.kernel.calls import TARGETS
+from factoriax.engine.kernel.compiler import library_of
 from tests.engine.fuzzing import DRIVER
 
 CODE = b"\x7fELF"  # as much of a cubin as the mock reads

@@ -7,7 +7,7 @@ from unittest import mock
 import jax
 from jax import export
 
-from factoriax.engine.kernel import loading
+from factoriax.engine.kernel import building
 from factoriax.engine.kernel.calls import TARGETS
 from tests import card
 
@@ -28,7 +28,7 @@ def _exported(function, arguments, kernel):
 
     checks = export.DisabledSafetyCheck
     anywhere = [checks.platform(), checks.custom_call(TARGETS["cuda"])]
-    with mock.patch.object(loading, "has_kernel", lambda platform: kernel):
+    with mock.patch.object(building, "has_kernel", lambda platform: kernel):
         program = export.export(jax.jit(flat), platforms=["cuda"], disabled_checks=anywhere)(
             *leaves
         )
@@ -59,7 +59,7 @@ def as_on_a_card(function):
     Where there is a real card, it is only jitted.
     """
     if jax.default_backend() == "gpu":
-        assert loading.has_kernel("cuda")
+        assert building.has_kernel("cuda")
         return jax.jit(function)
     card.driver()
     return _as_lowered(function, kernel=True)

@@ -15,7 +15,7 @@ from jax.experimental.serialize_executable import deserialize_and_load, serializ
 
 from factoriax.caching import store
 from factoriax.compiling import QUICK, quick_jit
-from factoriax.engine.kernel.loading import has_kernel
+from factoriax.engine.kernel.building import has_kernel
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from factoriax.building.algorithms import bound, check_sizes
 from factoriax.building.devices import choose_devices
 from factoriax.building.members import members_of
 from factoriax.config.schema import Config
-from factoriax.engine.kernel.loading import forgo_kernel, has_kernel
+from factoriax.engine.kernel.building import forgo_kernel, has_kernel
 from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
 from factoriax.host.background import in_background, result_of, wait_for

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from factoriax.engine.kernel.building import SOURCES, compile_c
+from factoriax.engine.kernel.compiler import SOURCES, compile_c
 from factoriax.scripted import annealer
 
 NATIVE = Path(__file__).with_name("native")

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from factoriax.engine import from_arrays, tick
-from factoriax.engine.kernel import checking, cuda, loading
-from factoriax.engine.kernel.building import SOURCES, BuildError, library_of
+from factoriax.engine.kernel import building, checking, cuda
+from factoriax.engine.kernel.compiler import SOURCES, BuildError, library_of
 from factoriax.engine.kernel.signatures import ENTRIES, QUICK_BYTES, WARPS_PER_BLOCK
 from factoriax.runs import preparation
 from tests import card
@@ -106,18 +106,18 @@ def test_the_checks_factories_are_busy():
 
 
 def test_the_check_compiles_with_its_options_and_passes_on_a_cpu():
-    assert loading.has_kernel()
+    assert building.has_kernel()
     assert checking.differing_entries(jax.devices()[0], library_of(SOURCES / "kernel.c")) == []
 
 
 def test_a_process_can_do_without_it_when_another_must(monkeypatch):
-    monkeypatch.setattr(loading, "_forgone", set())
-    monkeypatch.setattr(loading, "_on_the_cards", lambda: True)
+    monkeypatch.setattr(building, "_forgone", set())
+    monkeypatch.setattr(building, "_on_the_cards", lambda: True)
     monkeypatch.setattr(jax, "process_count", lambda: 2)
     for another_lacks_it in (0, 1):
         monkeypatch.setattr(preparation, "max_over_processes", lambda _, n=another_lacks_it: [n])
         preparation._agree_on_the_kernel("gpu")
-        assert loading.has_kernel("cuda") != another_lacks_it and loading.has_kernel("cpu")
+        assert building.has_kernel("cuda") != another_lacks_it and building.has_kernel("cpu")
 
 
 @pytest.fixture
@@ -125,7 +125,7 @@ def first_use(monkeypatch, tmp_path):
     """Gives a function that asks for the kernel as a new process would, with these cards."""
     monkeypatch.setattr(cuda, "DRIVER", card.path_of(card.driver()))
     monkeypatch.setattr(cuda, "code_for", lambda capability: card.CODE)
-    loading.has_kernel()
+    building.has_kernel()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     check, compiled = checking.differing_entries, functools.cache(lambda: [])
 
@@ -140,9 +140,9 @@ def first_use(monkeypatch, tmp_path):
         same = {"device_kind": "mock", "client": cpu.client}
         cards = [types.SimpleNamespace(compute_capability=c, **same) for c in capabilities]
         monkeypatch.setattr(cuda, "cards", lambda: cards)
-        fresh = functools.cache(loading._on_the_cards.__wrapped__)
-        monkeypatch.setattr(loading, "_on_the_cards", fresh)
-        return [loading.has_kernel(name) for name in ("cuda", "gpu")]
+        fresh = functools.cache(building._on_the_cards.__wrapped__)
+        monkeypatch.setattr(building, "_on_the_cards", fresh)
+        return [building.has_kernel(name) for name in ("cuda", "gpu")]
 
     yield ask
     monkeypatch.setattr(cuda, "DRIVER", card.path_of(card.driver()))

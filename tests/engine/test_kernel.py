@@ -14,8 +14,8 @@ from jax.sharding import Mesh, PartitionSpec
 import factoriax
 from factoriax.engine import Action, BlockType, EnvParams, from_arrays, tick
 from factoriax.engine.books import BOOKS
-from factoriax.engine.kernel.building import SOURCES, compile_c
-from factoriax.engine.kernel.loading import has_kernel
+from factoriax.engine.kernel.building import has_kernel
+from factoriax.engine.kernel.compiler import SOURCES, compile_c
 from factoriax.engine.kernel.signatures import ENTRIES
 from factoriax.engine.paths import approach
 from factoriax.engine.player import action_mask
@@ -224,7 +224,7 @@ def test_the_annealer_survives_any_netlist(tmp_path):
 
 DIGS = """
 import factoriax.engine as e
-from factoriax.engine.kernel.loading import has_kernel
+from factoriax.engine.kernel.building import has_kernel
 state = e.from_arrays({"block": [[4]], "ore": [[9]], "machine": [[1]]})
 for params in e.EnvParams.create(), e.EnvParams.create("rocket"):
     state = e.tick(state, 0, params)

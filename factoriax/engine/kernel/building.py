@@ -1,107 +1,103 @@
-"""Compiling C on first use, against jaxlib's own header, into the user's cache."""
+"""Whether this process has the kernel on each platform. The first to ask builds or loads it."""
 
 import contextlib
 import ctypes
-import hashlib
+import functools
 import os
-import platform
-import re
-import shlex
-import shutil
-import subprocess
 import sys
-import tempfile
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import TypeVar
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 
-from factoriax.compiling import cache_folder, is_private
-from factoriax.engine.kernel.header import written_headers
+from factoriax.compiling import cache_folder
+from factoriax.engine.kernel.calls import TARGETS
+from factoriax.engine.kernel.compiler import SOURCES, BuildError, digest, library_of
+from factoriax.errors import InputError
 
-T = TypeVar("T")
-
-SOURCES = Path(__file__).parent
-# JAX's integers wrap round too. Nothing is tuned to this processor: hosts may share the cache.
-FLAGS = ("-std=c11", "-O2", "-ftree-vectorize", "-fwrapv", "-Wall", "-Wextra")
-
-
-class BuildError(Exception):
-    """Native code that cannot be built or loaded, for the reason that its message gives."""
+_ALIASES = {"gpu": "cuda"}
+_forgone: set[str] = set()
+_LOCKS = {platform: threading.Lock() for platform in TARGETS}
 
 
-def first_error(log: str) -> str:
-    """Return the line of a compiler's log that says what went wrong."""
-    found: list[str] = re.findall(r".*error.*", log) or log.strip().splitlines()
-    return found[0] if found else "the compiler failed"
+def has_kernel(platform: str = "cpu") -> bool:
+    """Return whether programs for this platform call the kernel. JAX calls CUDA's `gpu` too.
 
-
-def _compiler() -> list[str]:
-    return shlex.split(os.environ.get("CC") or "cc")
-
-
-def compile_c(source: Path, output: Path, flags: Sequence[str]) -> None:
-    """Compile with the compiler in `CC`, or else `cc`. It raises a `BuildError`."""
-    with tempfile.TemporaryDirectory() as folder:
-        for name, text in written_headers().items():
-            Path(folder, name).write_text(text, "utf-8")
-        includes = [f"-I{folder}", f"-I{SOURCES}", "-isystem", jax.ffi.include_dir()]
-        command = [*_compiler(), *FLAGS, *includes, str(source), *flags, "-o", str(output)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise BuildError(first_error(done.stderr))
-
-
-def digest(*parts: object) -> str:
-    """Return a short name for these bytes, strings and numbers."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-def _built_in(folder: Path, key: str, suffix: str, build: Callable[[Path], object]) -> Path:
-    """Its name holds the key, and a digest of the file itself, which shows damage."""
-    for path in folder.glob(f"{key}-*{suffix}"):
-        if is_private(path) and path.stem == f"{key}-{digest(path.read_bytes())}":
-            return path
-    # Processes that start at once each build their own, and a rename is whole or not at all.
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        build(draft := Path(scratch, f"draft{suffix}"))
-        draft.chmod(0o700)
-        return draft.replace(folder / f"{key}-{digest(draft.read_bytes())}{suffix}")
-
-
-def built(key: str, suffix: str, build: Callable[[Path], object], load: Callable[[Path], T]) -> T:
-    """Return `load` of the file that `build` writes, which the user's cache keeps under the key.
-
-    Where that folder is missing, read-only, full or someone else's, it is built anew each time.
+    If it cannot be had, the first call says why.
     """
-    with contextlib.suppress(RuntimeError, OSError, BuildError):
-        return load(_built_in(cache_folder("kernel"), key, suffix, build))
+    if (platform := _ALIASES.get(platform, platform)) not in _LOCKS or platform in _forgone:
+        return False
+    with _LOCKS[platform]:
+        return _is_wanted() and (_on_the_cpu() if platform == "cpu" else _on_the_cards())
+
+
+def forgo_kernel(platform: str) -> None:
+    """Make the programs that are lowered from now on call the twin on this platform."""
+    _forgone.add(_ALIASES.get(platform, platform))
+
+
+def _is_wanted() -> bool:
+    if (choice := os.environ.get("FACTORIAX_KERNEL") or "on") not in ("on", "off"):
+        raise InputError(f"FACTORIAX_KERNEL must be on or off, not {choice!r}.")
+    return choice == "on"
+
+
+def _say_why_not(where: str, reason: str) -> None:
+    note = f"Note: the rules run in JAX, which is slower on {where}, since the native kernel"
+    print(f"{note} {reason} FACTORIAX_KERNEL=off hides this note.", file=sys.stderr)
+
+
+@functools.cache
+def _cpu_library() -> ctypes.CDLL:
+    return library_of(SOURCES / "kernel.c")
+
+
+@functools.cache
+def _on_the_cpu() -> bool:
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            return load(_built_in(Path(scratch), key, suffix, build))
-    except OSError as error:
-        raise BuildError(str(error)) from None
+        handler = getattr(_cpu_library(), TARGETS["cpu"])
+    except BuildError as error:
+        advice = "Install gcc or clang, or name a C compiler in CC."
+        _say_why_not("a CPU", f"cannot be built ({error}). {advice}")
+        return False
+    jax.ffi.register_ffi_target(TARGETS["cpu"], jax.ffi.pycapsule(handler), platform="cpu")
+    return True
 
 
-def library_of(source: Path, *flags: str) -> ctypes.CDLL:
-    """Return the library of a C file, which may include the headers beside it and the kernel's.
+@functools.cache
+def _on_the_cards() -> bool:
+    from factoriax.engine.kernel import cuda
 
-    It raises a `BuildError`.
-    """
-    if not (programs := [path for path in map(shutil.which, _compiler()) if path]):
-        raise BuildError(f"{shlex.join(_compiler())} was not found")
-    versions = [
-        (path.name, path.stat().st_mtime_ns) for path in (Path(p).resolve() for p in programs)
-    ]
-    ours = sorted({source, *SOURCES.glob("*.h"), *SOURCES.glob("*.cu"), *source.parent.glob("*.h")})
-    files = [*ours, Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h")]
-    flags = ("-shared", "-fPIC", *flags)
-    system = sys.platform, platform.machine(), platform.libc_ver()
-    texts = *map(Path.read_bytes, files), written_headers()
-    key = digest(texts, _compiler(), versions, FLAGS, flags, system)
-    return built(key, ".so", lambda path: compile_c(source, path, flags), _loaded)
+    if not (cards := cuda.cards()):
+        return False
+    try:
+        if len(capabilities := set(map(cuda.capability_of, cards))) > 1:
+            raise BuildError("the cards are of several generations; see CUDA_VISIBLE_DEVICES")
+        # This may be asked as a program is lowered, and other threads are outside that program.
+        with ThreadPoolExecutor() as pool:
+            library = pool.submit(_cpu_library)
+            cuda.load(code := cuda.code_for(*capabilities))
+            pool.submit(_check, cards[0], code, library.result()).result()
+    except Exception as error:  # whatever stopped the check, the build has not passed it
+        reason = f"cannot be used there ({str(error).partition(chr(10))[0]})."
+        if not isinstance(error, BuildError):  # a fault on a card spoils it for this process
+            reason += " If the card now fails, run again with FACTORIAX_KERNEL=off."
+        _say_why_not("a GPU", reason)
+        return False
+    return True
 
 
-def _loaded(path: Path) -> ctypes.CDLL:
-    return ctypes.CDLL(str(path))
+def _check(card: jax.Device, code: bytes, library: ctypes.CDLL) -> None:
+    """Raise a `BuildError` unless this build passes on this kind of card, or has done so before."""
+    from factoriax.engine.kernel.checking import differing_entries
+
+    sources = [path.read_bytes() for path in sorted(SOURCES.iterdir()) if path.is_file()]
+    around = card.device_kind, card.client.platform_version, jax.__version__
+    receipt = f"{digest(code, sources, around)}.checked"
+    with contextlib.suppress(RuntimeError, OSError):  # with no cache, it is checked each time
+        if (cache_folder("kernel") / receipt).exists():
+            return
+    if wrong := differing_entries(card, library):
+        raise BuildError(f"it failed its check against the CPU's, in {', '.join(wrong)}")
+    with contextlib.suppress(RuntimeError, OSError):
+        (cache_folder("kernel") / receipt).touch()

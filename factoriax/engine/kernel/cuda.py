@@ -7,7 +7,8 @@ from typing import Any
 
 import jax
 
-from factoriax.engine.kernel.building import (
+from factoriax.engine.kernel.calls import TARGETS
+from factoriax.engine.kernel.compiler import (
     SOURCES,
     BuildError,
     built,
@@ -15,7 +16,6 @@ from factoriax.engine.kernel.building import (
     first_error,
     library_of,
 )
-from factoriax.engine.kernel.calls import TARGETS
 from factoriax.engine.kernel.header import written_headers
 
 DRIVER = "libcuda.so.1"

@@ -13,7 +13,7 @@ from jax import Array
 from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import batching, mlir
 
-from factoriax.engine.kernel import loading
+from factoriax.engine.kernel import building
 from factoriax.engine.kernel.calls import TARGETS
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def _by_twin(*arrays: Array, kernel: Any, twin: _Flat) -> Sequence[Array]:
 
 
 def _on(platform: str, *arrays: Array, kernel: Any, twin: _Flat) -> Sequence[Array]:
-    return (jaxpr_as_fun(kernel) if loading.has_kernel(platform) else twin)(*arrays)
+    return (jaxpr_as_fun(kernel) if building.has_kernel(platform) else twin)(*arrays)
 
 
 def _batched(arrays: Any, axes: Any, *, kernel: Any, twin: _Flat) -> tuple[Any, list[int]]:

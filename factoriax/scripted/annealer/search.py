@@ -10,7 +10,7 @@ import numpy as np
 
 from factoriax.checks import whole_number
 from factoriax.engine.constants import Machine
-from factoriax.engine.kernel.building import BuildError, library_of
+from factoriax.engine.kernel.compiler import BuildError, library_of
 from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS, KINDS, FactoryTask
 from factoriax.factories.pieces import counts
