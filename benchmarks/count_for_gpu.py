@@ -95,6 +95,7 @@ def main() -> None:
     jax.config.update("jax_platforms", "cpu")
     card = topologies.get_topology_desc("h100", "cuda", target_config=H100, topology="1x1x1")
     results = {"format_version": 1, "jax": jax.__version__, "num_envs": NUM_ENVS}
+    building.has_kernel()  # some of what is traced runs on the CPU
     cuda.launcher()  # XLA asks it whether its launches may go into a CUDA graph
     for level in LEVELS:
         with mock.patch.object(building, "has_kernel", lambda platform: True):
