@@ -1,6 +1,5 @@
 """Flax's dense layer, with its products arranged to suit XLA on each platform."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,7 +23,6 @@ class Dense(nn.Module):
     dtype: str
     gain: float  # of its first weights, which are orthogonal
     use_bias: bool = True
-    precise: bool = False  # whether its outputs are float32 in any case, as a head's must be
 
     @nn.compact
     def weights(self, inputs: int) -> tuple[Array, Array | None]:
@@ -43,36 +41,33 @@ def summed(layers: Sequence[Dense], parts: Arrays) -> Array:
     """Return the sum of each layer's outputs for its part. Only the first may have a bias."""
     pairs = zip(layers, parts, strict=True)
     kernels, biases = zip(*(layer.weights(part.shape[-1]) for layer, part in pairs), strict=True)
-    given = tuple(part.astype(kernels[0].dtype) for part in parts), kernels, biases[0]
-    return _affine("float32" if layers[0].precise else layers[0].dtype, *given)
+    return _affine(tuple(part.astype(kernels[0].dtype) for part in parts), kernels, biases[0])
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _plain(dtype: str, parts: Arrays, kernels: Arrays, bias: Array | None) -> Array:
+@jax.jit
+def _plain(parts: Arrays, kernels: Arrays, bias: Array | None) -> Array:
     """A CPU saves joining the parts, and an accelerator saves launches by joining them."""
-    times = functools.partial(jnp.matmul, preferred_element_type=dtype)
 
     def with_bias(product: Array) -> Array:
         return product if bias is None else product + bias
 
     def apart() -> Array:
-        first, *others = map(times, parts, kernels)
+        first, *others = map(jnp.matmul, parts, kernels)
         return sum(others, with_bias(first))
 
     def joined() -> Array:
-        return with_bias(times(jnp.concatenate(parts, axis=-1), jnp.concatenate(kernels)))
+        return with_bias(jnp.concatenate(parts, axis=-1) @ jnp.concatenate(kernels))
 
     return by_platform(apart, joined) if len(parts) > 1 else apart()
 
 
-def _forward(dtype: str, *given: Any) -> tuple[Array, Any]:
-    return _plain(dtype, *given), given
+def _forward(*given: Any) -> tuple[Array, Any]:
+    return _plain(*given), given
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _backward(_dtype: str, given: Any, change: Array) -> tuple[Arrays, Arrays, Array | None]:
+@jax.jit
+def _backward(given: Any, change: Array) -> tuple[Arrays, Arrays, Array | None]:
     parts, kernels, bias = given
-    change = change.astype(kernels[0].dtype)
     changes, *rows = (jax.lax.collapse(array, 0, -1) for array in (change, *parts))
 
     def of_one(own: Array) -> Array:
@@ -93,5 +88,5 @@ def _backward(_dtype: str, given: Any, change: Array) -> tuple[Arrays, Arrays, A
     return of_parts, tuple(of_kernels), None if bias is None else of_bias
 
 
-_affine = jax.custom_vjp(_plain, nondiff_argnums=(0,))
+_affine = jax.custom_vjp(_plain)
 _affine.defvjp(_forward, _backward)

@@ -29,10 +29,6 @@ class Layers:
     def dense(self, label: str, size: int, gain: float = 2**0.5, bias: bool = True) -> Dense:
         return labelled(label, Dense(size, self.dtype, gain, bias))
 
-    def head(self, label: str, size: int, gain: float) -> Dense:
-        """In bfloat16, values that differ by less than a part in 256 would tie."""
-        return labelled(label, Dense(size, self.dtype, gain, precise=True))
-
     def first(self, parts: list[Array], size: int, prefix: str = "") -> Array:
         """Each part has weights of its own, and the gain keeps their sum at the scale of one."""
         gain = (2 / len(parts)) ** 0.5

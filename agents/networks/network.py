@@ -83,7 +83,7 @@ class Network(nn.Module):
         return state, jnp.concatenate([hidden, recalled], axis=-1)
 
     def _head(self, name: str, size: int, gain: float, hidden: Array) -> Array:
-        return self.layers.head(f"{name}_head", size, gain)(hidden)
+        return self.layers.dense(f"{name}_head", size, gain)(hidden)
 
     def _first(self, obs: Any) -> Sequence[Array | None]:
         """For each tower. MLPs read the same inputs, so one product serves them all, and faster."""

@@ -47,5 +47,5 @@ class Pointer(Network):
         if size != NUM_CHOICES:
             return super()._head(name, size, gain, _pooled(hidden))
         stop = super()._head(name, 1, gain, _pooled(hidden))
-        pieces = self.layers.head(f"{name}_ports", OPTIONS, gain)(hidden)
+        pieces = self.layers.dense(f"{name}_ports", OPTIONS, gain)(hidden)
         return jnp.hstack([pieces.reshape(len(stop), -1), stop])

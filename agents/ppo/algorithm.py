@@ -43,6 +43,7 @@ def _choices(outputs: Outputs, legal: Array) -> "distrax.Categorical":
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PPO(NetworkAlgorithm):
     name: ClassVar[str] = "ppo"
+    suits_bfloat16: ClassVar[bool] = True  # a Q-learner's actions turn on smaller differences
 
     separate_critic: bool = False
     imitation_steps: int = bounded(0, 0)  # in which the teacher alone trains the policy

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import typing
 from typing import Any
 
 import jax
@@ -71,10 +70,10 @@ def _cpu_budget(level: object) -> int:
 
 
 def default_dtype(root: DictConfig) -> str | None:
-    """Return `bfloat16` where the device multiplies in it and the algorithm's `dtype` offers it."""
+    """Return `bfloat16` where the device multiplies in it and the algorithm learns well in it."""
     device = jax.local_devices()[0]
     generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
     if device.platform != "tpu" and not (generation.isdigit() and int(generation) >= 8):
         return None
-    choices = typing.get_type_hints(algorithm_class(root.agent[TARGET])).get("dtype")
-    return "bfloat16" if "bfloat16" in typing.get_args(choices) else None
+    suits = getattr(algorithm_class(root.agent[TARGET]), "suits_bfloat16", False)
+    return "bfloat16" if suits else None

@@ -172,6 +172,7 @@ def test_a_card_keeps_a_short_levels_budget_and_what_a_user_gives(monkeypatch):
     given = load_config(["level=rocket", "agent.num_envs=64", "agent.dtype=float32"]).agent
     assert (given["num_envs"], given["dtype"]) == (64, "float32")
     assert "dtype" not in load_config(["agent=random"]).agent
+    assert load_config(["agent=dqn"]).agent["dtype"] == "float32"
 
 
 def test_a_registered_level_needs_no_yaml(monkeypatch):
