@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from factoriax.engine import from_arrays, tick
-from factoriax.engine.kernel import building, checking, cuda
+from factoriax.engine.kernel import building, checking, compiler, cuda
 from factoriax.engine.kernel.compiler import SOURCES, BuildError, library_of
 from factoriax.engine.kernel.signatures import ENTRIES, QUICK_BYTES, WARPS_PER_BLOCK
 from factoriax.runs import preparation
@@ -50,8 +50,22 @@ def test_nvrtc_compiles_it_for_the_oldest_and_the_newest_cards():
     "sanitizers", [fuzzing.ADDRESSES, fuzzing.RACES], ids=["address", "thread"]
 )
 def test_32_threads_give_what_one_does_on_any_input(tmp_path, sanitizers):
-    calls = fuzzing.run_fuzzer(fuzzing.fuzzer_of_a_card(tmp_path, sanitizers), 250)
-    assert len(calls) == len(ENTRIES) and min(calls) > 20
+    program = fuzzing.fuzzer_of_a_card(tmp_path, sanitizers)
+    assert fuzzing.run_fuzzer(program, 0, fuzzing.busy_calls()) == [4] * len(ENTRIES)
+    assert min(fuzzing.run_fuzzer(program, 150)) > 8
+
+
+@pytest.mark.slow
+@pytest.mark.guard
+def test_the_thread_sanitizer_sees_a_missing_sync(tmp_path, monkeypatch):
+    copy = shutil.copytree(SOURCES, tmp_path / "kernel")
+    before, _, after = (copy / "passes.h").read_text("utf-8").partition("    sync_lanes();\n")
+    (copy / "passes.h").write_text(before + after, "utf-8")
+    monkeypatch.setattr(compiler, "SOURCES", copy)
+    monkeypatch.setattr(fuzzing, "SOURCES", copy)
+    program = fuzzing.fuzzer_of_a_card(tmp_path, fuzzing.RACES)
+    with pytest.raises(AssertionError, match="data race"):
+        fuzzing.run_fuzzer(program, 0, fuzzing.busy_calls())
 
 
 def miners(episodes, height, width):

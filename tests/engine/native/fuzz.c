@@ -14,8 +14,7 @@ enum { NUMBERS = sizeof(Statics) / sizeof(int32_t) };
 typedef struct {
     Statics statics;
     int32_t readers[MAX_BUFFERS];
-    int count, results;
-    int64_t bytes[MAX_BUFFERS + 1];
+    int32_t count, results, bytes[MAX_BUFFERS + 1];
     uint8_t *data[MAX_BUFFERS + 1];
 } Input;
 
@@ -83,12 +82,12 @@ static Input any_input(Source *source) {
         int readers = i < input.results ? 1 : 1 + pick(source, statics->episodes);
         input.readers[i] = statics->episodes % readers ? 1 : readers;
         size_t row = wanted.rows[i] + 4 * !pick(source, 1000);
-        input.bytes[i] = (int64_t)row * (statics->episodes / input.readers[i]);
+        input.bytes[i] = (int32_t)row * (statics->episodes / input.readers[i]);
         input.data[i] = malloc((size_t)input.bytes[i]);
         fill(source, input.data[i], (size_t)input.bytes[i], row,
              (size_t)(statics->height * statics->width));
     }
-    input.bytes[input.count] = (int64_t)wanted.room * statics->workers;
+    input.bytes[input.count] = (int32_t)wanted.room * statics->workers;
     input.data[input.count] = malloc((size_t)input.bytes[input.count] + !wanted.room);
     return input;
 }
@@ -101,12 +100,12 @@ static XLA_FFI_Error *refusal(XLA_FFI_Error_Create_Args *error) {
 static bool call(XLA_FFI_Handler *handler, Input *input) {
     XLA_FFI_Buffer buffers[MAX_BUFFERS + 1];
     void *arguments[MAX_BUFFERS], *results[MAX_BUFFERS + 1];
+    int64_t lengths[MAX_BUFFERS + 1];
     int given = 0;
     for (int i = 0; i <= input->count; i++) {
-        buffers[i] = (XLA_FFI_Buffer){.dtype = XLA_FFI_DataType_U8,
-                                      .data = input->data[i],
-                                      .rank = 1,
-                                      .dims = &input->bytes[i]};
+        lengths[i] = input->bytes[i];
+        buffers[i] = (XLA_FFI_Buffer){
+            .dtype = XLA_FFI_DataType_U8, .data = input->data[i], .rank = 1, .dims = &lengths[i]};
         if (i < input->results || i == input->count)
             results[smaller(i, input->results)] = &buffers[i];
         if (i < input->count && (i < input->statics.in_place || i >= input->results))
@@ -132,15 +131,13 @@ static void release(Input *input) {
 
 static size_t completed[NUM_ENTRIES + 1];
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    Source source = {bytes, size, 0};
-    Input input = any_input(&source);
+/* The twin is a copy, for the card. */
+static void play(Input input, Input twin) {
 #ifdef CARD
     extern XLA_FFI_Handler *launcher;
     const char *factoriax_load(const char *driver, const void *code);
     launcher = factoriax_launch;
     assert(!factoriax_load(0, "\177ELF")); /* the driver is in this program */
-    Input twin = any_input(&(Source){bytes, size, 0});
 #endif
     for (int tick = 0; tick < 2; tick++) {
         bool taken = call(factoriax_kernel, &input);
@@ -151,15 +148,36 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
             assert(!memcmp(input.data[i], twin.data[i], (size_t)input.bytes[i]));
 #endif
     }
-    release(&input);
-#ifdef CARD
-    release(&twin);
-#endif
+    release(&input), release(&twin);
+}
+
+static Input copy_of(const Input *input) {
+    Input copy = *input;
+    for (int i = 0; i <= input->count; i++)
+        copy.data[i] = memcpy(malloc((size_t)larger(input->bytes[i], 1)), input->data[i],
+                              (size_t)input->bytes[i]);
+    return copy;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    Input input = any_input(&(Source){bytes, size, 0});
+    play(input, copy_of(&input));
     return 0;
 }
 
 #ifndef LIBFUZZER
+/* Random arrays make few working factories, so calls that `fuzzing.py` wrote follow on stdin. */
+static bool read_input(Input *input) {
+    if (!fread(input, offsetof(Input, bytes) + sizeof input->bytes, 1, stdin)) return false;
+    for (int i = 0; i <= input->count; i++) {
+        size_t bytes = (size_t)input->bytes[i];
+        assert(fread(input->data[i] = malloc(bytes + !bytes), 1, bytes, stdin) == bytes);
+    }
+    return true;
+}
+
 static void report(void) {
+    for (Input input; read_input(&input);) play(input, copy_of(&input));
     for (int entry = 0; entry < NUM_ENTRIES; entry++) printf("%zu\n", completed[entry]);
 }
 #endif

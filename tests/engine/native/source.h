@@ -1,7 +1,8 @@
 /* A fuzzer's input, as a source of numbers. A file that includes it gives `LLVMFuzzerTestOneInput`
  * and `report`.
  *
- * With -DLIBFUZZER that is a target for libFuzzer. Otherwise `PROGRAM N` plays N seeded inputs.
+ * With -DLIBFUZZER that is a target for libFuzzer. Otherwise `PROGRAM N` plays N seeded inputs, and
+ * then has `report` finish.
  */
 #pragma once
 

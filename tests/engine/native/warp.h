@@ -20,8 +20,10 @@ struct Arrival {
 };
 
 struct Warp {
-    Arrival arrivals[2][WIDTH]; /* two sets, since a lane may be one sync ahead of another */
-    pthread_barrier_t barrier;
+    /* Two of each, since a lane may be one sync ahead of another. With one barrier, the sanitizer
+     * would take all that a quick lane does in a stage to come before a slow lane's wakening. */
+    Arrival arrivals[2][WIDTH];
+    pthread_barrier_t barriers[2];
     int turn; /* 1 or -1: which lane follows, so that no result may depend on their order */
 };
 
@@ -41,7 +43,7 @@ struct Lane {
 static thread_local Lane *lane;
 
 #ifdef THREADS
-static void wait_for_the_others() { pthread_barrier_wait(&lane->warp->barrier); }
+static void wait_for_the_others() { pthread_barrier_wait(&lane->warp->barriers[lane->syncs % 2]); }
 
 /* A digest of the calls that led here. It is the same for the same place only under -O0. */
 static uintptr_t site() {
@@ -81,7 +83,9 @@ static void *run_lane(void *own) {
 /* The lanes of one block, warp after warp. */
 static void run_block(Lane *lanes, int count) {
 #ifdef THREADS
-    for (int i = 0; i < count; i += WIDTH) pthread_barrier_init(&lanes[i].warp->barrier, 0, WIDTH);
+    for (int i = 0; i < count; i += WIDTH)
+        for (pthread_barrier_t &barrier : lanes[i].warp->barriers)
+            pthread_barrier_init(&barrier, 0, WIDTH);
     for (int i = 0; i < count; i++)
         REQUIRE(!pthread_create(&lanes[i].handle, 0, run_lane, &lanes[i]));
     for (int i = 0; i < count; i++) pthread_join(lanes[i].handle, 0);
