@@ -7,7 +7,6 @@ from factoriax.host.hardware import is_first_process
 from factoriax.host.process import as_command, say
 from factoriax.storage.contents import reading
 from factoriax.storage.folder import RunFolder
-from factoriax.storage.plugin_code import edited
 from factoriax.tracking.display import evaluation_table
 
 
@@ -18,11 +17,6 @@ def is_finished(config: Config, folder: RunFolder) -> bool:
     if summary is None or summary["env_steps"] < wanted:
         return False
     folder.check_fits(config)
-    if changed := edited(config, summary):
-        raise InputError(
-            f"The code of {changed} has changed since the run in {folder.path} finished, and its "
-            "results stay. Use another run_dir to train the new code."
-        )
     had = folder.read_config().eval
     if (had.episodes, had.greedy) != (config.eval.episodes, config.eval.greedy):
         command = as_command(["factoriax", "eval", str(folder.path)])

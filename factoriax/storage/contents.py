@@ -76,6 +76,12 @@ def checked_summary(summary: Any) -> dict[str, Any]:
     return _mapping(summary)
 
 
+def checked_code(code: Any) -> dict[str, str]:
+    if not all(isinstance(digest, str) for digest in _mapping(code).values()):
+        raise TypeError("a digest of code is not text")
+    return _mapping(code)
+
+
 def _holds_more(value: object) -> bool:
     return isinstance(value, dict | list | tuple)
 

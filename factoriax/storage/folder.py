@@ -16,26 +16,17 @@ import filelock
 import yaml
 
 from factoriax.building.levels import level_files, with_level_files
-from factoriax.config.agent import completed
 from factoriax.config.schema import Config, as_data, parse_config
 from factoriax.errors import InputError
 from factoriax.host.process import saving, say
-from factoriax.settings import flatten
 from factoriax.storage import contents
 from factoriax.storage.checkpoints import steps_in
+from factoriax.storage.identity import Identity, identity_of
+from factoriax.storage.identity import settings_in_effect as settings_in_effect
 from factoriax.storage.migrations import migrated_config
-from factoriax.storage.trust import has_plugins
 
 Row = dict[str, Any]
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
-
-# A resume may change these. Level files are compared by their contents.
-_FREE_KEYS = (
-    "total_steps",
-    "run_dir",
-    "devices",
-    *(f"{name}." for name in ("log", "eval", "checkpoint", "replay", "wandb", "distributed")),
-)
 
 
 def new_folder(config: Config) -> Path:
@@ -96,6 +87,21 @@ class RunFolder:
         """Of a folder whose config has been read."""
         return int(yaml.safe_load(self._config.read_bytes())["format_version"])
 
+    def identity(self) -> Identity:
+        """Return what the stored run was trained with. This imports none of its plug-ins."""
+        config = self.read_config()
+        stored = self.read_summary() or self._newest_notes()
+        with contents.reading(self.path):
+            return identity_of(config, contents.checked_code(stored.get("code") or {}))
+
+    def _newest_notes(self) -> dict[str, Any]:
+        """Of the newest checkpoint whose notes can be read, without loading its arrays."""
+        for step in steps_in(self.checkpoints):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+                notes = self.checkpoints / str(step) / "notes" / "metadata"
+                return dict(json.loads(notes.read_bytes()))
+        return {}
+
     def holds_results(self) -> bool:
         """Whether there is anything that a run with other settings would spoil."""
         return bool(steps_in(self.checkpoints)) or self.summary.exists()
@@ -105,22 +111,13 @@ class RunFolder:
         steps = steps_in(self.checkpoints)
         if not (steps or any(p.exists() for p in (self._config, self.summary, self.metrics))):
             return
-        earlier, summary = self.read_config(), self.read_summary()
+        earlier, summary = self.identity(), self.read_summary()
         if not (summary or steps):
             return
-        old, new = (flatten(settings_in_effect(_without_paths(c))) for c in (earlier, config))
-        changes = [
-            f"{key} was {old.get(key)} and is now {new.get(key)}"
-            for key in old | new
-            if old.get(key) != new.get(key) and not key.startswith(_FREE_KEYS)
-        ]
-        for copy, path in zip(level_files(earlier.level), level_files(config.level), strict=False):
-            if copy.read_bytes() != path.read_bytes():
-                changes.append(f"the level file differs from {copy}")
-        if changes:
+        if changes := identity_of(config).changes_from(earlier):
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes)}. "
-                "Use those settings to resume, or another run_dir."
+                "Restore them to resume, or use another run_dir."
             )
         ended_at = summary["env_steps"] if summary else 0
         mending = steps and (self.path / "damaged-checkpoints").exists()
@@ -172,20 +169,6 @@ class RunFolder:
     def write_summary(self, summary: dict[str, Any]) -> None:
         versioned = {"format_version": contents.FORMAT_VERSION, **summary}
         _replace(self.summary, to_json(versioned, 2).encode())
-
-
-def settings_in_effect(config: Config) -> dict[str, Any]:
-    """Return a config's data in the form in which two runs compare. It calls no plug-in."""
-    data = as_data(config)
-    if not has_plugins(config.agent):  # an earlier release's run lacks the settings added since
-        data["agent"] = completed(config.agent)
-    if not config.searches:  # a level brings these whether or not the run searches
-        del data["search"]
-    return data
-
-
-def _without_paths(config: Config) -> Config:
-    return dataclasses.replace(config, level=with_level_files(config.level, lambda _: "a.yaml"))
 
 
 def to_json(data: Any, indent: int | None = None) -> str:

@@ -28,8 +28,12 @@ def digests(config: Config) -> dict[str, str]:
 
 def edited(config: Config, stored: Mapping[str, Any]) -> str:
     """The targets whose code differs from that under `code` in a summary or a checkpoint."""
-    then = stored.get("code") or {}
-    return ", ".join(name for name, now in digests(config).items() if then.get(name, now) != now)
+    return ", ".join(changed_targets(stored.get("code") or {}, digests(config)))
+
+
+def changed_targets(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """Return the targets whose digests differ. The oldest runs stored none, and so fit any code."""
+    return [target for target, digest in now.items() if then.get(target, digest) != digest]
 
 
 def _digest(target: str) -> str:

@@ -21,7 +21,8 @@ from factoriax.factories import FACTORY_LEVELS
 from factoriax.settings import flatten
 from factoriax.storage.agent_names import agent_choice
 from factoriax.storage.contents import reading
-from factoriax.storage.folder import Row, RunFolder, settings_in_effect
+from factoriax.storage.folder import Row, RunFolder
+from factoriax.storage.identity import settings_in_effect
 
 # These do not change what a member learns, or how it is judged.
 _IGNORED_KEYS = ("seed", "num_seeds", "run_dir", "objective", "eval.every_steps")

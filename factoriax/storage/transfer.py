@@ -23,7 +23,7 @@ from factoriax.features.vocabulary import FULL_VOCABULARY, extended_for, vocabul
 from factoriax.host.process import say
 from factoriax.plugins import TARGET
 from factoriax.storage.checkpoints import MisfitError
-from factoriax.storage.folder import settings_in_effect
+from factoriax.storage.identity import settings_in_effect
 from factoriax.storage.plugin_code import edited
 from factoriax.storage.saved_run import SavedRun
 from factoriax.training.algorithm import Algorithm, Weights
