@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from factoriax.analysis.costs import INIT_KEY, SEARCH_KEY, cost_per_member
 from factoriax.building.members import members_of, ranked
 from factoriax.building.objective import value_of
 from factoriax.config.schema import Config
@@ -19,7 +20,7 @@ from factoriax.host.process import say
 from factoriax.host.signals import Ending, StopRequest
 from factoriax.runs.evaluator import Evaluations, Evaluator, Metrics, combined
 from factoriax.settings import flatten
-from factoriax.storage.checkpoints import Checkpoint, set_aside_newer
+from factoriax.storage.checkpoints import Checkpoint, set_aside_newer, steps_in
 from factoriax.storage.folder import Row, RunFolder
 from factoriax.storage.plugin_code import digests
 from factoriax.streams import EVALUATION
@@ -50,9 +51,21 @@ class Outputs:
         self.members = members_of(config)
         self.code = digests(config)  # now, since the files may be edited while it trains
         self.tracker = Tracker(config, folder, self.members, resumed)
+        self._inherited: dict[int, Row] = {}  # by seed, until its first row
+
+    def count_init_from(self) -> None:
+        """Let each member's first row say how many steps went into the weights it starts from."""
+        if self.config.init_from is None:
+            return
+        source = RunFolder(self.config.init_from)
+        new = {member.seed for member in self.members} - {row["seed"] for row in self.folder.rows()}
+        if new and (trained := steps_in(source.checkpoints)):  # by a resume, it may be gone
+            steps = cost_per_member(source.rows()).before_training + trained[0]
+            self._inherited = {seed: {INIT_KEY: steps} for seed in new}
 
     def log(self, rows: Sequence[Row]) -> None:
         if rows and is_first_process():
+            rows = [row | self._inherited.pop(row["seed"], {}) for row in rows]
             self.folder.append(rows)
             self.tracker.log(rows)
 
@@ -119,7 +132,9 @@ class Outputs:
         if self.code:
             summary["code"] = self.code
         if self.config.searches:
-            summary["search_steps"] = sum(row.get("search/steps", 0) for row in rows)
+            summary["search_steps"] = sum(row.get(SEARCH_KEY, 0) for row in rows)
+        if inherited := sum(row.get(INIT_KEY, 0) for row in rows):
+            summary["init_steps"] = inherited
         self.folder.write_summary(summary)
         print(evaluation_table(metrics, self.members, objective, validation))
         if failed := [str(m.seed) for m in self.members if m.seed not in validation]:
@@ -152,6 +167,7 @@ def recording(
     ending: Ending = "failed"
     try:
         set_aside_newer(folder.checkpoints, step)
+        outputs.count_init_from()
         yield outputs
         ending = stop.ending
     except KeyboardInterrupt:

@@ -3,19 +3,21 @@
 Resuming, reports, sweeps and W&B all compare runs by this, and by nothing of their own.
 """
 
+import contextlib
 import dataclasses
 import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from factoriax.analysis.canonical import canonical as canonical
 from factoriax.building.levels import with_level_files
 from factoriax.config.agent import completed
 from factoriax.config.schema import Config, as_data
+from factoriax.errors import InputError
 from factoriax.plugins import TARGET
 from factoriax.settings import flatten
-from factoriax.storage.plugin_code import changed_targets, digests
+from factoriax.storage.plugin_code import changed_targets, digests, short_digest
 from factoriax.storage.trust import has_plugins
 
 # These say where and how often a run writes, which changes none of its results.
@@ -34,7 +36,8 @@ class Identity:
     @property
     def digest(self) -> str:
         """A short name for the run, which a resume does not change."""
-        lasting = _without(self.settings, _OF_A_RESUME), self.code
+        code = {target: short_digest(digest) for target, digest in self.code.items()}
+        lasting = _without(self.settings, _OF_A_RESUME), code
         return hashlib.sha256(canonical(lasting).encode()).hexdigest()[:16]
 
     def without(self, *keys: str) -> "Identity":
@@ -55,7 +58,12 @@ class Identity:
 
 def identity_of(config: Config, code: Mapping[str, str] | None = None) -> Identity:
     """Without `code`, this imports the config's plug-ins, which must be trusted."""
-    config = dataclasses.replace(config, level=with_level_files(config.level, by_contents))
+    terms = {name: _spelled_out(term) for name, term in config.reward.terms.items()}
+    config = dataclasses.replace(
+        config,
+        level=with_level_files(config.level, _by_contents),
+        reward=dataclasses.replace(config.reward, terms=terms),
+    )
     flat = _without(flatten(settings_in_effect(config)), _OF_OUTPUTS)
     settings = {
         key: "null" if value is None else _as_lists(value)
@@ -77,28 +85,37 @@ def identity_of(config: Config, code: Mapping[str, str] | None = None) -> Identi
 def settings_in_effect(config: Config) -> dict[str, Any]:
     """Return a config's data with nothing that the run ignores. It calls no plug-in."""
     data = as_data(config)
-    if not has_plugins(config.agent):  # an earlier release's run lacks the settings added since
-        data["agent"] = completed(config.agent)
+    data["agent"] = _completed(data["agent"])
     if not config.searches:  # a level brings these whether or not the run searches
         del data["search"]
     return data
 
 
-def by_contents(path: str) -> str:
+def file_digest(path: str) -> str | None:
+    file = Path(path).expanduser()
+    return hashlib.sha256(file.read_bytes()).hexdigest()[:12] if file.is_file() else None
+
+
+def _completed(agent: dict[str, Any]) -> dict[str, Any]:
+    """An earlier release's run lacks the settings that our algorithms have gained since."""
+    if not agent or has_plugins({TARGET: agent[TARGET]}):
+        return agent
+    if not (foreign := {key: value for key, value in agent.items() if has_plugins(value)}):
+        return completed(agent)
+    with contextlib.suppress(InputError):  # the other settings may be valid only with these
+        return completed({key: agent[key] for key in agent if key not in foreign}) | foreign
+    return agent
+
+
+def _by_contents(path: str) -> str:
     """Return what stands for a level file, which may move, or change where it is."""
-    if not (file := Path(path).expanduser()).is_file():
-        return path
-    return f"the level file {hashlib.sha256(file.read_bytes()).hexdigest()[:12]}"
+    return f"the level file {digest}" if (digest := file_digest(path)) else path
 
 
-def canonical(data: Any) -> str:
-    """Return the same text for equal data, in whatever order, and with 1.0 written as 1."""
-
-    def number(text: str) -> float:
-        return int(value) if (value := float(text)).is_integer() else value
-
-    plain = json.loads(json.dumps(data, default=str), parse_float=number)
-    return json.dumps(plain, sort_keys=True)
+def _spelled_out(term: Any) -> dict[str, Any]:
+    """A reward's term may be written as its weight alone, or without it."""
+    given = term if isinstance(term, dict) else {} if term is None else {"weight": term}
+    return {"weight": 1.0} | given
 
 
 def _without(settings: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:

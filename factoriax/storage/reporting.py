@@ -1,79 +1,76 @@
-"""Finding run folders, and reading from them what a report shows."""
+"""Reading from run folders what a report shows."""
 
-import dataclasses
-import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from factoriax import LEVELS
+from factoriax.analysis.costs import INIT_KEY, SEARCH_KEY, cost_of
 from factoriax.analysis.gaming import EmptyRise, empty_rise
-from factoriax.analysis.report.runs import FINAL_KEYS, Member, Status
+from factoriax.analysis.report.runs import CODE, FINAL_KEYS, UNRECORDED, Member, Status
 from factoriax.building.levels import with_level_files
 from factoriax.building.members import members_of
 from factoriax.config.schema import Config
-from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS
-from factoriax.settings import flatten
+from factoriax.plugins import TARGET
 from factoriax.storage.agent_names import agent_choice
 from factoriax.storage.contents import reading
+from factoriax.storage.finding import run_folders
 from factoriax.storage.folder import Row, RunFolder
-from factoriax.storage.identity import settings_in_effect
+from factoriax.storage.identity import Identity, file_digest
+from factoriax.storage.plugin_code import short_digest
+from factoriax.storage.trust import plugins_of
 
-# These do not change what a member learns, or how it is judged.
-_IGNORED_KEYS = ("seed", "num_seeds", "run_dir", "objective", "eval.every_steps")
-_IGNORED_SECTIONS = ("members.", "log.", "checkpoint.", "replay.", "wandb.", "distributed.")
+# A member has a seed and values of its own, and the others do not change what it learns.
+_NOT_OF_A_GROUP = ("seed", "num_seeds", "members", "objective", "eval.every_steps")
 _CURVE_SECTIONS = ("episode/", "achievements/", "levels/", "eval/")
 
 
 def read_members(paths: Sequence[Path]) -> list[Member]:
     """Of every run at or under these paths."""
-    folders = list(dict.fromkeys(folder for path in paths for folder in _run_folders(path)))
+    folders = run_folders(paths)
     root = os.path.commonpath([folder.parent for folder in folders])
-    return [m for f in folders for m in _read_run(RunFolder(f), f.relative_to(root).as_posix())]
+    file_names: dict[str, str] = {}
+    return [
+        member
+        for folder in folders
+        for member in _read_run(RunFolder(folder), folder.relative_to(root).as_posix(), file_names)
+    ]
 
 
-def _run_folders(path: Path) -> list[Path]:
-    if not path.is_dir():
-        raise InputError(f"{path} is not a folder.")
-    found = []
-    for folder, inner, files in os.walk(path):
-        if {"config.yaml", "metrics.jsonl"} <= set(files):
-            found.append(Path(folder).resolve())
-            inner[:] = [name for name in inner if name not in ("checkpoints", "wandb")]
-    if not found:
-        raise InputError(f"{path} holds no run: no folder has config.yaml and metrics.jsonl.")
-    return sorted(found)
-
-
-def _read_run(folder: RunFolder, name: str) -> list[Member]:
+def _read_run(folder: RunFolder, name: str, file_names: dict[str, str]) -> list[Member]:
     config, summary = folder.read_config(), folder.read_summary()
-    shared, rows = _settings(config), defaultdict[int, dict[int, Row]](dict)
+    shared = _settings(config, folder.identity(), file_names)
     order = ("score",) if _judged_by_score(config) else ("success_rate", "score")
     agent = agent_choice(shared, config.level.name)
+    rows = defaultdict[int, dict[int, Row]](dict)
     for row in folder.rows():
         # An extension that has not ended leaves the run as its summary describes it.
         if summary is None or row["env_steps"] <= summary["env_steps"]:
-            rows[row["seed"]][row["env_steps"]] = row
+            rows[row["seed"]].setdefault(row["env_steps"], {}).update(row)
 
     def member(seed: int, own: dict[str, Any], status: Status, figures: Row) -> Member:
-        final = {key: float(figures[key]) for key in FINAL_KEYS if figures.get(key) is not None}
         history = [row for _, row in sorted(rows[seed].items())]
+        if summary and figures and not history:
+            history = [_row_from(summary, seed, config.objective)]
+        cost = cost_of(history, has_init=config.init_from is not None)
         return Member(
             run=name,
             folder=folder.path,
             seed=seed,
             status=status,
-            settings=shared | own,
+            # The folder of init_from may have trained on between two runs that name it.
+            settings=shared | own | ({"init_from.steps": cost.init} if cost.init else {}),
             agent=agent.name,
             defaults=agent.defaults,
-            logged=_curves(history),
-            final=final,
-            env_steps=max(rows[seed], default=0),
+            logged=_curves(history) if rows[seed] else {},
+            validation=_best_validation(history, order),
+            final=_figures(figures),
+            cost=cost,
             ranked_by=order,
             empty_rises=_empty_rises(config, history),
         )
@@ -91,6 +88,29 @@ def _read_run(folder: RunFolder, name: str) -> list[Member]:
             else member(one["seed"], one["settings"], "finished", by_seed[one["seed"]])
             for one in summary["members"]
         ]
+
+
+def _row_from(summary: Mapping[str, Any], seed: int, objective: str) -> Row:
+    """Return what a summary knows of a member whose metrics are missing."""
+    members = {one["seed"]: one for one in summary["members"]}
+    measure = "success_rate" if objective == "success_then_score" else objective
+    return {
+        "env_steps": summary["env_steps"],
+        SEARCH_KEY: summary.get("search_steps", 0) / len(members),
+        INIT_KEY: summary.get("init_steps", 0) / len(members),
+        f"eval/{measure}": members[seed].get("validation"),
+    }
+
+
+def _figures(metrics: Row, prefix: str = "") -> dict[str, float]:
+    found = {key: metrics.get(prefix + key) for key in FINAL_KEYS}
+    return {key: float(value) for key, value in found.items() if value is not None}
+
+
+def _best_validation(rows: Sequence[Row], order: Sequence[str]) -> dict[str, float]:
+    """By what the level asks, whatever the run's own objective, so that all runs compare."""
+    each = [figures for row in rows if order[0] in (figures := _figures(row, "eval/"))]
+    return max(each, key=lambda one: [one.get(key, -np.inf) for key in order], default={})
 
 
 def _judged_by_score(config: Config) -> bool:
@@ -121,26 +141,36 @@ def _empty_rises(config: Config, rows: Sequence[Row]) -> dict[str, EmptyRise]:
     return found
 
 
-def _settings(config: Config) -> dict[str, Any]:
-    config = dataclasses.replace(config, level=with_level_files(config.level, _by_contents))
-    settings = {
-        key: list(value) if isinstance(value, tuple) else value
-        for key, value in flatten(settings_in_effect(config)).items()
-        if key not in _IGNORED_KEYS and not key.startswith(_IGNORED_SECTIONS) and value is not None
-    }
+def _settings(config: Config, identity: Identity, file_names: dict[str, str]) -> dict[str, Any]:
+    """Return the identity that the members of a group share, in the form in which it is shown.
+
+    A level file goes by the first name under which the report has met its contents.
+    """
+
+    def shown(path: str) -> str:
+        if not (digest := file_digest(path)):
+            return path
+        return file_names.setdefault(digest, f"{Path(path).name} ({digest[:6]})")
+
+    settings = dict(identity.without(*_NOT_OF_A_GROUP).settings)
     if config.init_from is None:
         del settings["init_members"]
-    # An entry may have no settings of its own, and the order of wrappers matters.
-    listed = {"wrappers": list(config.wrappers), "reward.terms": sorted(config.reward.terms)}
-    settings |= {key: "+".join(names) for key, names in listed.items() if names}
-    return settings
+    level = with_level_files(config.level, shown)
+    files = {"level.path": level.path, "level.of": level.of and list(level.of)}
+    settings |= {key: value for key, value in files.items() if value}
+    return settings | _versions(config, settings, identity.code)
 
 
-def _by_contents(path: str) -> str:
-    """A level file's contents may change while its path does not."""
-    if not (copy := Path(path)).is_file():
-        return path
-    return f"{copy.name} ({hashlib.sha256(copy.read_bytes()).hexdigest()[:6]})"
+def _versions(config: Config, settings: Row, code: Mapping[str, str]) -> dict[str, str]:
+    """Return the version of each plug-in's code, under a key beside the one that names it."""
+    targets = dict.fromkeys(str(call[TARGET]) for call in plugins_of(config))
+    versions = {}
+    for key, value in settings.items():
+        if key.endswith(TARGET) or isinstance(value, list):
+            named = [target for target in targets if repr(target) in repr(value)]
+            digests = [short_digest(code[one]) if one in code else UNRECORDED for one in named]
+            versions[f"{key.removesuffix(f'.{TARGET}')}.{CODE}"] = "+".join(digests)
+    return {key: version for key, version in versions.items() if version}
 
 
 def _curves(rows: Sequence[Row]) -> dict[str, np.ndarray]:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from factoriax.analysis.costs import before_training_in_words, cost_per_member
 from factoriax.host.process import saving
 from factoriax.storage.folder import Row
 
@@ -60,7 +61,10 @@ def save_curves(rows: Sequence[Row], algorithm: str, path: Path) -> None:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
-    figure.supxlabel("environment steps")
+    before = " and ".join(before_training_in_words(cost_per_member(rows)))
+    figure.supxlabel(
+        f"environment steps of training, after {before}" if before else "environment steps"
+    )
     figure.subplots_adjust(left=0.05, right=0.98, top=0.94, bottom=0.1, wspace=0.22, hspace=0.2)
     with saving(path):
         figure.savefig(path, dpi=100)

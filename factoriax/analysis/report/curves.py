@@ -22,7 +22,7 @@ def seeds_csv(groups: Sequence[Group]) -> str:
     """One row for each seed and logged step, with a column for each metric."""
     logged = (key for group in groups for member in group.members for key in member.logged)
     keys = list(dict.fromkeys([*TRAINING_KEYS, *logged]))
-    header = [*_GROUP, "run", "seed", "state", "env_steps", *keys]
+    header = [*_GROUP, "run", "seed", "state", "env_steps", "training_steps", *keys]
     return sheet(header, (row for group in groups for row in _logged(group, keys)))
 
 
@@ -44,4 +44,5 @@ def _logged(group: Group, keys: Sequence[str]) -> Iterator[list[Any]]:
             for steps, value in curve.T.tolist():
                 rows[int(steps)][key] = value
         for steps, row in sorted(rows.items()):
-            yield [*named, member.run, member.seed, member.status, steps, *map(row.get, keys)]
+            used = member.cost.before_training + steps, steps
+            yield [*named, member.run, member.seed, member.status, *used, *map(row.get, keys)]

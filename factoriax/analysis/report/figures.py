@@ -18,7 +18,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 from factoriax.analysis.report.estimates import band, shared_steps, values_at
 from factoriax.analysis.report.groups import Group
 from factoriax.analysis.report.pooling import POOLED_EPISODES
-from factoriax.analysis.report.runs import CURVE_KEYS, TRAINING_KEYS, VALIDATION_KEYS
+from factoriax.analysis.report.runs import CURVE_KEYS, TRAINING_KEYS, VALIDATION_KEYS, Status
 
 # Paul Tol's "muted" set, which the colour-blind can tell apart.
 COLOURS = (
@@ -44,7 +44,8 @@ _COLUMN = 3.25  # inches: a column of a two-column paper
 _FINALS = {"score": "Score", "success_rate": "Success"}
 _BANDS = (
     "Lines are the interquartile mean of the finished seeds, with their range (two or three "
-    "seeds) or a 95% bootstrap interval (more). A flat dashed line is an agent that does not train."
+    "seeds) or a 95% bootstrap interval (more). A flat dashed line is an agent that does not "
+    "train. A line that ends in a star begins after the steps of its search or of init_from."
 )
 
 Coloured = Sequence[tuple[Group, str]]
@@ -133,7 +134,7 @@ def _having(shown: Coloured, *keys: str) -> Coloured:
 
 def _key(group: Group, colour: str, label: str) -> Line2D:
     """The group's entry in a legend."""
-    if group.env_steps == 0:
+    if group.cost.training == 0:
         return Line2D([], [], color=colour, ls="--", lw=1.2, label=label)
     if not group.having("finished"):
         return Line2D([], [], color=colour, ls=":", lw=1.5, label=label)
@@ -191,11 +192,13 @@ def _lone_seed_keys(shown: Coloured) -> list[Line2D]:
 def _draw_curves(axes: Axes, group: Group, key: str, colour: str) -> None:
     if curves := group.curves(key):
         steps, value, low, high = band(curves)
-        if steps[-1] == 0:
+        if group.cost.training == 0:
             axes.axhline(value[0], color=colour, ls="--", lw=1.2)
         else:
             dots = len(steps) == 1 or (key in VALIDATION_KEYS and len(steps) <= 25)
             axes.plot(steps, value, color=colour, lw=1.5, marker="o" if dots else "", ms=3)
+            if group.cost.before_training:  # beside a long search, training may have no width
+                axes.plot(steps[-1], value[-1], "*", color=colour, ms=9)
             axes.fill_between(steps, low, high, color=colour, alpha=0.2, lw=0)
     for marker, lone in (
         (">", group.curves(key, "unfinished")),
@@ -232,12 +235,13 @@ def _final_scores(shown: Coloured) -> Plot:
 
 def _achievement_curves(group: Group) -> dict[str, list[np.ndarray]]:
     """By id, from the finished members or, with none, from the unfinished ones."""
-    curves = defaultdict(list)
-    for member in group.having("finished") or group.having("unfinished"):
-        for key, curve in member.curves.items():
-            if key.startswith("achievements/"):
-                curves[key.removeprefix("achievements/")].append(curve)
-    return curves
+    status: Status = "finished" if group.having("finished") else "unfinished"
+    keys = dict.fromkeys(key for member in group.having(status) for key in member.curves)
+    return {
+        key.removeprefix("achievements/"): group.curves(key, status)
+        for key in keys
+        if key.startswith("achievements/")
+    }
 
 
 def _achievements(tracked: Sequence[tuple[Group, dict[str, list[np.ndarray]]]]) -> Plot:
@@ -249,14 +253,15 @@ def _achievements(tracked: Sequence[tuple[Group, dict[str, list[np.ndarray]]]]) 
         for name, each in curves.items():
             rates[ids.index(name)] = values_at(each, steps).mean(axis=1)
         # A row of metrics covers the steps since the one before.
-        first = max(2 * steps[0] - steps[1], 0) if len(steps) > 1 else 0
-        edges = np.append(first, np.maximum(steps, 1)), np.arange(len(ids) + 1) - 0.5
+        start = min(group.cost.before_training, steps[0])
+        first = max(2 * steps[0] - steps[1], start) if len(steps) > 1 else start
+        edges = np.append(first, np.maximum(steps, start + 1)), np.arange(len(ids) + 1) - 0.5
         mesh = axes.pcolormesh(*edges, rates, vmin=0, vmax=1, rasterized=True)
         state = "" if group.having("finished") else " (unfinished)"
         axes.set(title=plain(group.label, 36 - len(state)) + state, ylim=(len(ids) - 0.5, -0.5))
         axes.set_yticks(range(len(ids)), [plain(name, 26) * (index % 3 == 0) for name in ids])
         _steps_axis(axes)
-        if steps[-1] == 0:
+        if group.cost.training == 0:
             axes.set(xticks=[], xlabel="No training")
     figure.colorbar(mesh, ax=panels, format=PercentFormatter(1), aspect=10 * figure.get_figheight())
     caption = "The share of training episodes that unlock each achievement, as a mean over seeds."

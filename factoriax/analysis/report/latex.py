@@ -5,12 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 
 from factoriax.analysis.report.figures import plain
-from factoriax.analysis.report.groups import Group
-from factoriax.analysis.report.runs import FINAL_KEYS
+from factoriax.analysis.report.groups import Group, ranked_by
+from factoriax.analysis.report.runs import FINAL_KEYS, in_words
 
 _TOP = r"""% From `factoriax report`. It needs \usepackage{booktabs,tabularx}. For its caption:
 % The final evaluation: the interquartile mean over the finished seeds, with their range (two or
-% three seeds) or a 95\% bootstrap interval (more) in brackets.
+% three seeds) or a 95\% bootstrap interval (more) in brackets. Under each group are the environment
+% steps that a seed used, and its best validation, which ranks the groups.
 \providecommand{\factoriaxestimate}[3]{%
   \begin{tabular}[t]{@{}r@{}}$#1$\\{\scriptsize$[#2, #3]$}\end{tabular}}%
 \begingroup\small\setlength{\tabcolsep}{3pt}% to fit one column of two
@@ -46,11 +47,11 @@ def as_latex(levels: Mapping[str, Sequence[Group]]) -> str:
     """With no float and no caption, which are the paper's own and must outlast a new report."""
     lines = [_TOP, _row(["Group", "Seeds", *_TITLES.values()])]
     for level, groups in levels.items():
-        heading = r"\multicolumn{5}{@{}p{\linewidth}@{}}{\raggedright\textit{" + _text(level) + "}}"
-        lines += [r"\midrule", _row([heading])]
+        lines += [r"\midrule", _across(rf"\textit{{{_text(level)}}}")]
         columns = [_column(groups, key) for key in FINAL_KEYS]
         for group, *results in zip(groups, *columns, strict=True):
             lines.append(_row([_text(group.label), _seeds(group), *results]))
+            lines.append(_across(rf"\scriptsize\quad {_text(_note(group, ranked_by(groups)))}"))
     return "\n".join([*lines, _BOTTOM])
 
 
@@ -61,6 +62,22 @@ def _text(text: str) -> str:
 
 def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
+
+
+def _across(cell: str) -> str:
+    return _row([rf"\multicolumn{{5}}{{@{{}}p{{\linewidth}}@{{}}}}{{\raggedright{cell}}}"])
+
+
+def _note(group: Group, order: Sequence[str]) -> str:
+    """Return a group's cost and validation, for which a narrow table has no further columns."""
+    parts = f" ({', '.join(group.cost_in_words)})" if group.cost_in_words else ""
+    figures = [
+        f"{FINAL_KEYS[key].lower()} {in_words(group.validation[key].value, key)}"
+        for key in order
+        if key in group.validation
+    ]
+    validation = f"validation {', '.join(figures)}" if figures else "no validation"
+    return f"{group.cost.total:,} steps{parts}; {validation}"
 
 
 def _seeds(group: Group) -> str:

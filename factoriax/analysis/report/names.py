@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from factoriax.analysis.report.runs import Member
+from factoriax.analysis.report.runs import CODE, Member
 from factoriax.errors import InputError, UnknownNameError
 
 # These say what the task is, so they are compared between agents too.
 _TASK_KEYS = ("level.", "reward.", "observation.", "wrappers")
-_CHOICES = (".name", "._target_", "wrappers", "reward.terms")
+_CHOICES = (".name", "._target_", "wrappers", "reward.terms", CODE)
 
 
 def varied_keys(settings: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -61,7 +61,7 @@ def _part(key: str, own: Mapping[str, Any], others: Sequence[Mapping[str, Any]])
         namesakes = {o[key] for o in others if str(o.get(key)).rpartition(".")[2] == name}
         value = name if len(namesakes) == 1 else value
     short = key.removesuffix(".name").removesuffix("._target_").removeprefix("agent.")
-    return f"{short}={value}"
+    return f"{short.replace(f'.{CODE}', ' code')}={value}"
 
 
 def labelled(parts: Sequence[str], labels: Mapping[str, str]) -> str:

@@ -5,11 +5,11 @@ import typing
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element, tostring
 
-from factoriax.analysis.report.estimates import interval_name
+from factoriax.analysis.report.estimates import Estimate, interval_name
 from factoriax.analysis.report.figures import COLOURS, Plot, coloured
 from factoriax.analysis.report.flags import gaming_flags
-from factoriax.analysis.report.groups import Group, differing_keys
-from factoriax.analysis.report.runs import FINAL_KEYS, Status
+from factoriax.analysis.report.groups import Group, differing_keys, ranked_by
+from factoriax.analysis.report.runs import FINAL_KEYS, Status, in_words
 
 MAX_REPLAY_BYTES = 40_000_000  # over the whole page
 
@@ -37,9 +37,11 @@ small { display: block; color: #565c6c; white-space: nowrap }
 figure { margin: 0; overflow-wrap: anywhere }
 """
 _INTRODUCTION = (
-    "A group is the seeds that share all other settings. Its figures are interquartile means of "
-    "the final evaluation over its finished seeds, with their range for two or three seeds and a "
-    "95% bootstrap interval for more. With few seeds, such an interval is too narrow."
+    "A group is the seeds that share all other settings and the same code. Groups are ranked by "
+    "their seeds' best validation, which leans high. The final evaluation decides nothing, and is "
+    "the one to publish. Figures are interquartile means over the finished seeds, with their range "
+    "for two or three seeds and a 95% bootstrap interval for more. With few seeds, such an "
+    "interval is too narrow. Steps are all that a seed used, its search and init_from included."
 )
 
 
@@ -59,7 +61,7 @@ def render(levels: Mapping[str, Sequence[Group]], plots: Mapping[str, Sequence[P
         body.extend([_tag("h2", level), _results(groups, colours)])
         body.extend([_tag("p", flag, class_="flag") for flag in gaming_flags(groups)])
         if len(groups) > len(COLOURS):
-            body.append(_tag("p", f"The figures show the best {len(COLOURS)} of these groups."))
+            body.append(_tag("p", f"The figures show the first {len(COLOURS)} of these groups."))
         for plot in plots[level]:
             body.extend([_tag("h3", plot.title), _tag("p", plot.caption), _picture(plot)])
         body.extend([*_settings(groups), _members(groups)])
@@ -91,18 +93,22 @@ def _picture(plot: Plot) -> Element:
     return _image(plot.svg, "svg+xml", plot.title)
 
 
-def _number(value: float, key: str) -> str:
-    if key == "success_rate":
-        return f"{value:.1%}"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-
-
-def _interval(group: Group, key: str) -> Element | str:
-    if key not in group.final:
+def _interval(estimates: Mapping[str, Estimate], key: str, seeds: int) -> Element | str:
+    if key not in estimates:
         return "none"
-    value, low, high = (_number(part, key) for part in group.final[key])
-    name = interval_name(len(group.finals(key)))
+    value, low, high = (in_words(part, key) for part in estimates[key])
+    name = interval_name(seeds)
     return _tag("div", value, *(_tag("small", text) for text in (f"{low} to {high}", name) if name))
+
+
+def _titles(order: Sequence[str]) -> list[str]:
+    """Of the columns of validation, and those of the final evaluation."""
+    validation = [f"Validation {FINAL_KEYS[key].lower()}" for key in order]
+    return validation + [f"Final {title.lower()}" for title in FINAL_KEYS.values()]
+
+
+def _cells(figures: Mapping[str, float], keys: Iterable[str]) -> list[str]:
+    return [in_words(figures[key], key) if key in figures else "" for key in keys]
 
 
 def _status(status: str, count: object = "") -> Element:
@@ -110,6 +116,7 @@ def _status(status: str, count: object = "") -> Element:
 
 
 def _results(groups: Sequence[Group], colours: Mapping[int, str]) -> Element:
+    order = ranked_by(groups)
     rows: list[list[Element | str]] = []
     for group in groups:
         counts = {status: len(group.having(status)) for status in typing.get_args(Status)}
@@ -117,17 +124,19 @@ def _results(groups: Sequence[Group], colours: Mapping[int, str]) -> Element:
         if group.gamed:
             states.append(_tag("div", f"{group.gamed} may game the reward", class_="status gamed"))
         border = f"border-color: {colours.get(group.number, 'transparent')}"
+        parts = [_tag("small", part) for part in group.cost_in_words]
         rows.append(
             [
                 _tag("span", str(group.number), class_="key", style=border),
                 _tag("b", group.label),
                 _tag("div", *states),
-                f"{group.env_steps:,}",
-                *(_interval(group, key) for key in FINAL_KEYS),
+                _tag("div", f"{group.cost.total:,}", *parts),
+                *(_interval(group.validation, key, len(group.validations(key))) for key in order),
+                *(_interval(group.final, key, len(group.finals(key))) for key in FINAL_KEYS),
                 _tag("div", *(_tag("div", run) for run in group.runs)),
             ]
         )
-    return _table(["", "Group", "Seeds", "Steps", *FINAL_KEYS.values(), "Runs"], rows)
+    return _table(["", "Group", "Seeds", "Steps", *_titles(order), "Runs"], rows)
 
 
 def _settings(groups: Sequence[Group]) -> list[Element]:
@@ -138,17 +147,19 @@ def _settings(groups: Sequence[Group]) -> list[Element]:
 
 
 def _members(groups: Sequence[Group]) -> Element:
+    order = ranked_by(groups)
     rows: list[list[Element | str]] = [
         [
             *(group.label, member.run, str(member.seed)),
             _status(member.status),
-            f"{member.env_steps:,}",
-            *(_number(member.final[key], key) if key in member.final else "" for key in FINAL_KEYS),
+            f"{member.cost.total:,}",
+            *_cells(member.validation, order),
+            *_cells(member.final, FINAL_KEYS),
         ]
         for group in groups
         for member in group.members
     ]
-    header = ["Group", "Run", "Seed", "State", "Steps", *FINAL_KEYS.values()]
+    header = ["Group", "Run", "Seed", "State", "Steps", *_titles(order)]
     return _tag("details", _tag("summary", "Every seed"), _table(header, rows))
 
 

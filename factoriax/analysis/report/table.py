@@ -1,10 +1,10 @@
 """The table of results as CSV: one row for each group."""
 
 import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from factoriax.analysis.report.estimates import interval_name
+from factoriax.analysis.report.estimates import Estimate, interval_name
 from factoriax.analysis.report.groups import Group, differing_keys
 from factoriax.analysis.report.runs import FINAL_KEYS, Status
 from factoriax.analysis.report.sheets import sheet
@@ -18,10 +18,18 @@ def as_csv(groups: Sequence[Group]) -> str:
 
 def _row(group: Group) -> dict[str, Any]:
     row: dict[str, Any] = {"group": group.number, "level": group.level}
-    row |= {"runs": " | ".join(group.runs), "env_steps": group.env_steps}
+    row |= {"runs": " | ".join(group.runs), "env_steps": group.cost.total}
     row |= {status: len(group.having(status)) for status in typing.get_args(Status)}
-    for key in FINAL_KEYS:
-        names = key, f"{key}_low", f"{key}_high"
-        row |= zip(names, group.final.get(key, [None] * 3), strict=True)
+    row |= _estimates(group.final)
     row["interval"] = interval_name(len(group.having("finished")))
-    return row | {"label": group.label, "gamed": group.gamed}
+    row |= {"label": group.label, "gamed": group.gamed}
+    row |= {f"{part}_steps": steps for part, steps in group.cost._asdict().items()}
+    return row | _estimates(group.validation, "validation_")
+
+
+def _estimates(estimates: Mapping[str, Estimate], prefix: str = "") -> dict[str, float | None]:
+    return {
+        f"{prefix}{key}{ending}": value
+        for key in FINAL_KEYS
+        for ending, value in zip(("", "_low", "_high"), estimates.get(key, [None] * 3), strict=True)
+    }
