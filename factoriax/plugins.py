@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Literal
 
@@ -35,13 +36,29 @@ class BrokenRuleError(TypeError):
     """A plug-in's result is not what its interface asks for. `blamed` adds whose it is."""
 
 
+def places_of(target: str) -> list[Path]:
+    """Return the file or the folders of the top module of a target. This imports nothing."""
+    name = target.partition(".")[0]
+    spec = PathFinder.find_spec(name, [*sys.path, str(Path.cwd())])
+    if spec is None or name == "factoriax":
+        return []
+    places = map(Path, spec.submodule_search_locations or [str(spec.origin)])
+    # A link stays a link: the modules beside it, which it may import, are not those of its source.
+    return sorted({place.parent.resolve() / place.name for place in places})
+
+
+def _is_in_working_folder(target: str) -> bool:
+    return any(place.parent == Path.cwd().resolve() for place in places_of(target))
+
+
 def import_target(target: object, what: str) -> Callable[..., Any]:
     """A function, class or method by its path, which may begin in the working folder."""
     from hydra.utils import get_object  # the environments do without Hydra
 
     if not isinstance(target, str) or "." not in target:
         raise InputError(f"Cannot import the {what} {target!r}: write it as module.name.")
-    if str(Path.cwd()) not in sys.path:
+    # Libraries try to import modules that may be missing, so no other target opens this folder.
+    if str(Path.cwd()) not in sys.path and _is_in_working_folder(target):
         sys.path.append(str(Path.cwd()))
     logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)  # it logs what it raises
     try:

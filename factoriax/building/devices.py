@@ -11,6 +11,7 @@ import jax
 from factoriax.building.algorithms import check_sizes
 from factoriax.config.schema import Config
 from factoriax.errors import InputError
+from factoriax.host.hardware import devices_of_each_process
 from factoriax.host.process import say
 from factoriax.training import Algorithm
 from factoriax.training.tasks import Task
@@ -22,11 +23,11 @@ def choose_devices(config: Config, check: Callable[[int], None]) -> list[Any]:
     """The first `devices` of each process. By default, every accelerator, or as many of a CPU's
     cores as the sizes divide between. `check` refuses a number of devices.
     """
-    processes = jax.process_count()
-    available = min(len(jax.local_devices(process)) for process in range(processes))
+    processes, available = jax.process_count(), devices_of_each_process()
     count = config.devices or available
     if count > available:
-        raise InputError(f"devices={count}, but this process has {available}.")
+        which = "this process" if processes == 1 else "one of the processes"
+        raise InputError(f"devices={count}, but {which} has {available}.")
 
     def fits(count: int) -> bool:
         with contextlib.suppress(InputError):

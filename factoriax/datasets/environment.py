@@ -1,19 +1,23 @@
 """The environment of a dataset, as the Gymnasium spec from which Minari recovers it."""
 
+import dataclasses
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
+from minari import MinariDataset
 
 from factoriax.building.environments import build_env
-from factoriax.building.levels import level_files
+from factoriax.building.levels import level_files, with_level_files
 from factoriax.config.schema import Config, as_data, parse_config
 from factoriax.env.adapters.gymnasium import GymnasiumEnv, ShareTimeLimit
 from factoriax.errors import InputError
+from factoriax.storage.trust import remember, require_trust
 
 VERSION = 1  # of the spec's arguments. Stored datasets also name `recovered`, which must not move.
+_ENTRY_POINT = f"{__name__}:recovered"
 _SECTIONS = ("level", "reward", "observation", "wrappers", "skills")
 _OF_THE_AGENT = ("gamma", "bootstrap_time_limit")  # which shaped rewards follow
 
@@ -25,12 +29,27 @@ def spec_of(config: Config) -> EnvSpec:
     settings["agent"] = {key: config.agent[key] for key in _OF_THE_AGENT}
     for path in level_files(config.level):
         settings["level"]["path"], text = path.name, path.read_bytes().decode("latin-1")
+    remember(parse_config(settings))  # whoever collects a dataset has run its plug-ins
     return EnvSpec(
         "factoriax/dataset-v0",
-        f"{__name__}:{recovered.__name__}",
+        _ENTRY_POINT,
         kwargs={"version": VERSION, "settings": settings, "level_file": text},
         additional_wrappers=(ShareTimeLimit.wrapper_spec(),),
     )
+
+
+def trust_dataset(dataset: MinariDataset) -> None:
+    """Let `dataset.recover_environment()` call the plug-ins that its settings name, from now on."""
+    spec = dataset.env_spec
+    if spec is None or spec.entry_point != _ENTRY_POINT:
+        raise InputError("This dataset's environment is not one that factoriax collect wrote.")
+    remember(_config_of(spec.kwargs["version"], spec.kwargs["settings"]))
+
+
+def _config_of(version: int, settings: Mapping[str, Any]) -> Config:
+    if version > VERSION:
+        raise InputError(f"This dataset has format {version}: it needs a newer release.")
+    return parse_config(settings)
 
 
 def recovered(
@@ -40,16 +59,16 @@ def recovered(
     render_mode: str | None = None,
 ) -> GymnasiumEnv:
     """Return the environment of a spec. `level_file` has a character for each byte of the file."""
-    if version > VERSION:
-        raise InputError(f"This dataset has format {version}: it needs a newer release.")
+    # The spec gives every argument, so no argument can stand for the user's trust.
+    config = _config_of(version, settings)
+    require_trust(config, "This dataset", False, f"{__name__}.trust_dataset(dataset)")
     with tempfile.TemporaryDirectory() as folder:
-        level = dict(settings["level"])
-        if level_file is not None:
-            (path := Path(folder, Path(level["path"]).name)).write_bytes(
-                level_file.encode("latin-1")
-            )
-            level["path"] = str(path)
-        env, params = build_env(parse_config({**settings, "level": level}))
+        level = with_level_files(config.level, lambda path: str(Path(folder, Path(path).name)))
+        for path in level_files(level):
+            if level_file is None:
+                raise InputError(f"This dataset lacks its level file, {path.name}.")
+            path.write_bytes(level_file.encode("latin-1"))
+        env, params = build_env(dataclasses.replace(config, level=level))
     game = GymnasiumEnv(env, render_mode)
     game.params = params
     return game

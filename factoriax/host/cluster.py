@@ -13,9 +13,10 @@ from typing import NoReturn
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 
 from factoriax.errors import InputError
+from factoriax.host.coordinator import coordinator_address, listening_address
+from factoriax.host.hardware import from_each_process, wait_for_processes
 from factoriax.host.process import RunError
 
 _HEARTBEAT_SECONDS = 20  # a process that is silent for this long has been killed
@@ -25,18 +26,23 @@ _PATH_BYTES = 4096
 
 
 def join(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
-    given = (coordinator, num_processes, process_id)
-    if None in given and any(value is not None for value in given):
+    is_placed = num_processes is not None or process_id is not None
+    if is_placed and None in (coordinator, num_processes, process_id):
         raise InputError(
             "Give all of distributed.coordinator, distributed.num_processes and "
-            "distributed.process_id, or none of them on a cluster that JAX knows."
+            "distributed.process_id, or leave the last two to a cluster that JAX knows."
         )
+    coordinator = coordinator_address(coordinator)
+    listening = listening_address(coordinator)
     try:
         jax.distributed.initialize(
-            *given,
+            coordinator,
+            num_processes,
+            process_id,
+            coordinator_bind_address=listening,
             # None lets JAX pick one GPU by the task's rank on its host; an empty list hides none.
             local_device_ids=[] if _has_its_gpus_to_itself() else None,
-            cluster_detection_method=None if coordinator is None else "deactivate",
+            cluster_detection_method="deactivate" if is_placed else None,
             heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
         )
     except (ValueError, RuntimeError) as error:
@@ -99,7 +105,7 @@ def _agree_on_notes(run_dir: str | None) -> list[Path]:
     """
     offer = os.fsencode(Path(run_dir, f".failure-{secrets.token_hex(4)}")) if run_dir else b""
     padded = np.frombuffer(offer.ljust(_PATH_BYTES, b"\0")[:_PATH_BYTES], np.uint8)
-    offers = (row.tobytes().rstrip(b"\0") for row in multihost_utils.process_allgather(padded))
+    offers = (row.tobytes().rstrip(b"\0") for row in from_each_process(padded))
     stem = os.fsdecode(next(filter(None, offers), b""))
     return [Path(f"{stem}-{index}") for index in range(jax.process_count()) if stem]
 
@@ -118,7 +124,7 @@ def _all_fail(notes: list[Path]) -> bool:
     while time.monotonic() < deadline:
         if len(_read(notes)) == len(notes):
             with contextlib.suppress(jax.errors.JaxRuntimeError):  # one has given up meanwhile
-                multihost_utils.sync_global_devices("every process has read the notes")
+                wait_for_processes()  # every one has read the notes
                 return True
         time.sleep(_POLL_SECONDS)
     return False

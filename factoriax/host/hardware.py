@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 T = TypeVar("T")
 
@@ -66,12 +67,29 @@ def is_first_process() -> bool:
     return jax.process_index() == 0
 
 
+def devices_of_each_process() -> int:
+    """Return the number of devices of the process that has fewest."""
+    return min(len(jax.local_devices(process)) for process in range(jax.process_count()))
+
+
+def from_each_process(own: np.ndarray) -> np.ndarray:
+    """Return every process's array, stacked. Every process must call it.
+
+    It uses one device of each: given a NumPy array, JAX's `process_allgather` needs them all to
+    have equally many.
+    """
+    firsts = [jax.local_devices(process)[0] for process in range(jax.process_count())]
+    rows = NamedSharding(Mesh(firsts, ("process",)), PartitionSpec("process"))
+    stacked: Any = jax.make_array_from_process_local_data(rows, own[None])
+    gathered: np.ndarray = to_host(stacked)
+    return gathered
+
+
 def max_over_processes(flags: tuple[int, ...]) -> list[int]:
     """The largest of each flag over all the processes, so that they act together."""
     if jax.process_count() == 1:
         return list(flags)
-    everyone = multihost_utils.process_allgather(np.array(flags, np.int32))
-    return [int(flag) for flag in everyone.max(axis=0)]
+    return [int(flag) for flag in from_each_process(np.array(flags, np.int32)).max(axis=0)]
 
 
 def wait_for_processes() -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jax
-
 from factoriax.building.algorithms import bound
 from factoriax.config.agent import completed
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data, with_data
 from factoriax.errors import InputError
+from factoriax.host.hardware import devices_of_each_process
 from factoriax.host.process import say
 from factoriax.plugins import TARGET
+from factoriax.runs.inherited import check_wandb_settings, in_typed_order, without_destination
 from factoriax.settings import flatten
 from factoriax.storage import transfer
 from factoriax.storage.checkpoints import Checkpoint, MisfitError
@@ -28,6 +28,7 @@ def with_earlier_settings(config: Config) -> Config:
     """With what the command leaves unset from the run that it resumes, or else with the inputs
     that the weights of `init_from` expect.
     """
+    check_wandb_settings(config.wandb)
     folder = RunFolder(config.run_dir) if config.run_dir else None
     if folder is not None and folder.holds_results():
         return _resumed(config, folder)
@@ -46,15 +47,16 @@ def _resumed(config: Config, folder: RunFolder) -> Config:
 
         return old | {key: value_of(key) for key in new if config.sets(f"{prefix}{key}")}
 
-    earlier = folder.read_config()
+    typed = [key for key in ("wandb.entity", "wandb.project") if config.sets(key)]
+    earlier = without_destination(folder.read_config(), typed)
     old, new = as_data(earlier), as_data(config)
     data = merged(old, new, "") | {key: new[key] for key in ("run_dir", "distributed")}
     if _subject(data) != _subject(old):
         return config  # its settings would mean nothing here, and the folder refuses the command
-    if (data["devices"] or 0) > jax.local_device_count():
+    if (data["devices"] or 0) > devices_of_each_process():
         data["devices"] = config.devices
-    if data["wandb"]["mode"] == "online":  # whose folder it is must not decide what is uploaded
-        data["wandb"]["mode"] = config.wandb.mode
+    named = [name for name in config.wrappers if config.sets(f"wrappers.{name}.{TARGET}")]
+    data["wrappers"] = in_typed_order(data["wrappers"], named)
     require_trust(with_data(config, data), folder.path, config.trust)
     data["agent"] = completed(data["agent"])
     usual = flatten(new)

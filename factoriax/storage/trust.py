@@ -6,26 +6,27 @@ folder can add one.
 """
 
 import contextlib
+import functools
 import hashlib
 import importlib
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from factoriax.config.schema import Config
 from factoriax.errors import InputError
-from factoriax.plugins import TARGET
+from factoriax.plugins import LIBRARIES, TARGET, places_of
+from factoriax.storage.folder_code import digest_of, modules_in, runs_as_written
 
 Call = Mapping[str, Any]  # a `_target_` and its arguments
 
 # What these modules define is pure: it opens no file, and imports nothing by name.
 _PURE = ("agents", "engine.rewards", "engine.observations", "levels.open_world")
 _IS_PURE = rf"factoriax\.({'|'.join(map(re.escape, _PURE))})"
+_HOW_FOR_A_RUN = "--trust to a command, trust=true to train, trust=True for load_policy"
 _in_this_process: set[str] = set()  # a user may have no folder to keep them in
 
 
@@ -57,22 +58,43 @@ def plugins_of(config: Config) -> list[Call]:
     parts = [
         {**part.arguments, TARGET: part._target_} for part in (config.level, config.observation)
     ]
-    sections = config.reward.terms, config.agent, config.wrappers
+    sections = config.reward.terms, config.agent, config.wrappers, vars(config.members)
     return list(_foreign_calls([*parts, config.level.of, *sections]))
 
 
-def _tokens(call: Call) -> set[str]:
+def _token(call: Call, code: str) -> str:
+    return hashlib.sha256(
+        os.fsencode(json.dumps(call, sort_keys=True, default=str) + code)
+    ).hexdigest()
+
+
+def _place(target: str) -> str:
     """A name means other code in another working folder. So a call is known together with the
-    place of its module, which may then be edited, or with its text, which may then be moved.
+    place of its module, which may then be edited.
     """
-    name = str(call[TARGET]).partition(".")[0]
-    spec = PathFinder.find_spec(name, [*sys.path, str(Path.cwd())])  # this imports nothing
-    places = (spec.submodule_search_locations or [str(spec.origin)]) if spec else []
-    sources = [os.fsencode(str(sorted({os.path.realpath(place) for place in places})))]
-    if spec and spec.origin and spec.submodule_search_locations is None:
-        sources.append(b"text " + Path(spec.origin).read_bytes())
-    text = json.dumps(call, sort_keys=True, default=str).encode()
-    return {hashlib.sha256(text + source).hexdigest() for source in sources}
+    return str(sorted(map(str, places_of(target))))
+
+
+def _contents(target: str, vetted: bool = False) -> str | None:
+    """A call is also known together with all the code that it can import from the user's folders,
+    which may then be moved. None stands for code that cannot be told by its text.
+
+    If `vetted`, that includes code whose cached bytecode differs from its text.
+    """
+    homes = [place.parent for place in places_of(target)]
+    if not homes or str(homes[0]).startswith(LIBRARIES):
+        return None
+    listed = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    digests = []
+    for folder in dict.fromkeys([*homes, *(Path(name).resolve() for name in listed)]):
+        modules = modules_in(folder)
+        if modules is None or (vetted and not all(map(runs_as_written, modules))):
+            return None
+        try:
+            digests.append(digest_of(folder, modules))
+        except OSError:
+            return None
+    return f"contents {digests}"
 
 
 def _ledger() -> Path:
@@ -82,28 +104,42 @@ def _ledger() -> Path:
 
 def remember(config: Config) -> None:
     """This user trusts its calls."""
-    for token in {token for call in plugins_of(config) for token in _tokens(call)}:
-        _in_this_process.add(token)
-        with contextlib.suppress(OSError, RuntimeError):  # no home, or one that is read-only
-            _ledger().mkdir(parents=True, exist_ok=True)
-            (_ledger() / token).touch()
+    contents = functools.cache(_contents)
+    for call in plugins_of(config):
+        target = str(call[TARGET])
+        for code in filter(None, (_place(target), contents(target))):
+            _in_this_process.add(token := _token(call, code))
+            with contextlib.suppress(OSError, RuntimeError):  # no home, or one that is read-only
+                _ledger().mkdir(parents=True, exist_ok=True)
+                (_ledger() / token).touch()
 
 
-def _is_known(token: str) -> bool:
-    with contextlib.suppress(OSError, RuntimeError):
-        return token in _in_this_process or (_ledger() / token).exists()
+def _is_known(call: Call, code: str | None) -> bool:
+    if code is not None:
+        with contextlib.suppress(OSError, RuntimeError):
+            token = _token(call, code)
+            return token in _in_this_process or (_ledger() / token).exists()
     return False
 
 
-def require_trust(config: Config, source: Path, trust: bool) -> None:
-    """Before anything is built from settings that come from `source`."""
+def _is_trusted(call: Call) -> bool:
+    target = str(call[TARGET])
+    if _is_known(call, _place(target)):
+        return True
+    # Bytecode is read only once the text beside it is known to be the user's.
+    return _is_known(call, _contents(target)) and _is_known(call, _contents(target, vetted=True))
+
+
+def require_trust(config: Config, source: object, trust: bool, how: str = _HOW_FOR_A_RUN) -> None:
+    """The gate for settings from a file, which they pass before anything is built from them.
+
+    `source` names that file, and `how` tells the user how to trust it.
+    """
     if trust:
         remember(config)
-    unknown = [call for call in plugins_of(config) if not any(map(_is_known, _tokens(call)))]
-    if unknown:
+    if unknown := [call for call in plugins_of(config) if not _is_trusted(call)]:
         names = ", ".join(dict.fromkeys(f"{call[TARGET]!r:.80}" for call in unknown))
         raise InputError(
             f"{source} would call {names}, which you have not trained with from this working "
-            "folder. If you trust that code and its arguments in config.yaml, say so once: "
-            "--trust for eval and play, trust=true to train, trust=True for load_policy."
+            f"folder. If you trust that code and its arguments, say so once: {how}."
         )

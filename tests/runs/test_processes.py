@@ -58,9 +58,8 @@ def start_two(*arguments, each=((), ())):
         address = f"127.0.0.1:{free.getsockname()[1]}"
     cluster = ["distributed.enabled=true", f"distributed.coordinator={address}"]
     cluster += ["distributed.num_processes=2", "devices=1"]
-    bound = {"JAX_COORDINATOR_BIND_ADDRESS": address}
     return [
-        start(*arguments, *cluster, f"distributed.process_id={index}", *own, **bound)
+        start(*arguments, *cluster, f"distributed.process_id={index}", *own)
         for index, own in enumerate(each)
     ]
 
