@@ -16,7 +16,6 @@ from factoriax.settings import flatten
 from factoriax.storage import transfer
 from factoriax.storage.checkpoints import Checkpoint, MisfitError
 from factoriax.storage.folder import RunFolder
-from factoriax.storage.plugin_code import edited
 from factoriax.storage.saved_run import SavedRun, stored_vocabulary, stored_weights
 from factoriax.storage.trust import plugins_of, require_trust
 from factoriax.training.algorithm import Algorithm, Weights
@@ -45,18 +44,21 @@ def _resumed(config: Config, folder: RunFolder) -> Config:
             both = isinstance(new[key], dict) and isinstance(old.get(key), dict)
             return merged(old[key], new[key], f"{prefix}{key}.") if both else new[key]
 
-        return old | {key: value_of(key) for key in new if config.sets(f"{prefix}{key}")}
+        typed = {key: value_of(key) for key in new if config.sets(f"{prefix}{key}")}
+        if prefix == "wrappers.":  # an argument alone says nothing of its wrapper's place
+            named = [key for key in typed if config.sets(f"{prefix}{key}.{TARGET}")]
+            return in_typed_order(old | typed, named)
+        is_ordered = prefix.startswith(("members.grid.", "members.sample."))
+        return in_typed_order(old | typed, list(typed)) if is_ordered else old | typed
 
-    typed = [key for key in ("wandb.entity", "wandb.project") if config.sets(key)]
-    earlier = without_destination(folder.read_config(), typed)
+    chosen = [key for key in ("wandb.entity", "wandb.project") if config.sets(key)]
+    earlier = without_destination(folder.read_config(), chosen)
     old, new = as_data(earlier), as_data(config)
     data = merged(old, new, "") | {key: new[key] for key in ("run_dir", "distributed")}
     if _subject(data) != _subject(old):
         return config  # its settings would mean nothing here, and the folder refuses the command
     if (data["devices"] or 0) > devices_of_each_process():
         data["devices"] = config.devices
-    named = [name for name in config.wrappers if config.sets(f"wrappers.{name}.{TARGET}")]
-    data["wrappers"] = in_typed_order(data["wrappers"], named)
     require_trust(with_data(config, data), folder.path, config.trust)
     data["agent"] = completed(data["agent"])
     usual = flatten(new)
@@ -74,19 +76,15 @@ def _subject(data: dict[str, Any]) -> tuple[str, str]:
 def check_plugins_fit(
     config: Config, algorithm: Algorithm, tasks: Sequence[Task], checkpoint: Checkpoint, seeds: int
 ) -> None:
-    """By tracing alone. A user's code may have changed since the checkpoint, unlike the config."""
+    """By tracing alone. A user's code may have changed where no stored digest shows it."""
     if not plugins_of(config):
         return
-    changed = edited(config, checkpoint.notes)
-    news = f"The code of {changed} has changed since step {checkpoint.env_steps:,}."
     try:
         like = weights_like(bound(algorithm, tasks, stored_vocabulary(checkpoint)))
         stored_weights(checkpoint, "state-weights", like, seeds)
     except MisfitError as error:
         advice = "Restore the code to resume, or use another run_dir."
-        raise MisfitError(f"{news if changed else ''} {error} {advice}".strip()) from None
-    if changed:
-        say(f"Warning: {news} Training goes on from those weights, under the new code.")
+        raise MisfitError(f"{error} {advice}") from None
 
 
 def starting_point(

@@ -10,6 +10,8 @@ from factoriax.errors import InputError
 from factoriax.host.process import say
 from factoriax.storage.folder import RunFolder
 
+_USUAL = {"entity": (None,), "project": (None, "factoriax")}  # some runs spell out the default
+
 
 def is_a_run(folder: Path) -> bool:
     """Whether it holds what a run leaves behind, whatever its config says."""
@@ -24,8 +26,8 @@ def without_destination(stored: Config, typed: Sequence[str]) -> Config:
     """
     left_out = [
         f"wandb.{key}={value!r:.80}"
-        for key in ("entity", "project")
-        if (value := getattr(stored.wandb, key)) and f"wandb.{key}" not in typed
+        for key in _USUAL
+        if (value := getattr(stored.wandb, key)) not in _USUAL[key] and f"wandb.{key}" not in typed
     ]
     if left_out:
         say(
@@ -47,11 +49,11 @@ def check_wandb_settings(wandb: WandbConfig) -> None:
             )
 
 
-def in_typed_order(wrappers: Mapping[str, Any], typed: Sequence[str]) -> dict[str, Any]:
-    """Return the wrappers, with those that the command names in its order.
+def in_typed_order(section: Mapping[str, Any], typed: Sequence[str]) -> dict[str, Any]:
+    """Return the section with the keys that the command names in the command's order.
 
     Each of the others keeps its place.
     """
-    named = iter(name for name in dict.fromkeys(typed) if name in wrappers)
-    order = [next(named) if name in typed else name for name in wrappers]
-    return {name: wrappers[name] for name in order}
+    named = iter(dict.fromkeys(typed))
+    order = [next(named) if key in typed else key for key in section]
+    return {key: section[key] for key in order}

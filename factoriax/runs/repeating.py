@@ -14,7 +14,8 @@ from factoriax.errors import InputError
 from factoriax.plugins import TARGET
 from factoriax.runs.inherited import in_typed_order, is_a_run, without_destination
 from factoriax.settings import flatten
-from factoriax.storage.folder import RunFolder, settings_in_effect
+from factoriax.storage.folder import RunFolder
+from factoriax.storage.identity import settings_in_effect
 from factoriax.storage.trust import require_trust
 
 _NOT_REPEATED = ("run_dir.", "distributed.")

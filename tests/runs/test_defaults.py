@@ -40,8 +40,9 @@ def test_a_resume_takes_what_the_command_leaves_unset_from_the_run():
     config = resumed("runs_v2/pqn_gru", "total_steps=5120")
     stored = RunFolder("run").read_config()
     assert config.agent.items() >= stored.agent.items()
+    tracking = dataclasses.replace(stored.wandb, project=None)
     assert dataclasses.replace(config, agent={}) == dataclasses.replace(
-        stored, agent={}, total_steps=5120, run_dir="run"
+        stored, agent={}, total_steps=5120, run_dir="run", wandb=tracking
     )
 
 
@@ -72,7 +73,7 @@ def test_a_users_own_file_sets_a_key_even_to_its_default():
     Path("mine.yaml").write_text(
         "defaults: [train, _self_, {override level: mining}]\nnum_seeds: 1\nagent: {decode: false}"
     )
-    with pytest.raises(InputError, match=r"settings: num_seeds was 2 and is now 1\. Use"):
+    with pytest.raises(InputError, match=r"settings: num_seeds was 2 and is now 1\. Restore"):
         resumed("runs_v1/plain", config_dir=".", config_name="mine")
 
 

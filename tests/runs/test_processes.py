@@ -52,14 +52,14 @@ def wait_for_step(folder, step, process):
         time.sleep(0.01)
 
 
-def start_two(*arguments, each=((), ())):
+def start_two(*arguments, each=((), ()), variables=({}, {})):
     """The two processes of one run, on this machine's loopback."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     cluster = ["distributed.enabled=true", f"distributed.coordinator={address}"]
     cluster += ["distributed.num_processes=2", "devices=1"]
     return [
-        start(*arguments, *cluster, f"distributed.process_id={index}", *own)
+        start(*arguments, *cluster, f"distributed.process_id={index}", *own, **variables[index])
         for index, own in enumerate(each)
     ]
 
@@ -110,6 +110,15 @@ def test_two_devices_train_save_and_resume(hosts, tmp_path, capsys):
     main(["eval", str(tmp_path), "--json"])
     assert yaml.safe_load(capsys.readouterr().out) == summary(tmp_path)["eval"]
     assert summary(tmp_path)["eval"]["score"] > 4.5
+
+
+@slow
+def test_hosts_with_unequal_cores_use_as_many_as_the_smaller_has(tmp_path):
+    settings = [*TOY, "agent.num_envs=128", "total_steps=4096", f"run_dir={tmp_path}"]
+    cores = [{"JAX_NUM_CPU_DEVICES": count} for count in "32"]
+    for process in start_two(*settings, each=[["devices=null"]] * 2, variables=cores):
+        finish(process)
+    assert summary(tmp_path)["hardware"]["devices"] == 4
 
 
 @slow
