@@ -115,7 +115,7 @@ class DQN(NetworkAlgorithm):
     def update(
         self, state: TrainState, envs: Envs, key: Array
     ) -> tuple[TrainState, Rollout, dict[str, Array]]:
-        decayed = jnp.minimum(envs.updates / (self.epsilon_decay * envs.budget), 1)
+        decayed = jnp.minimum(envs.progress / self.epsilon_decay, 1)
         epsilon = self.epsilon_start + decayed * (self.epsilon_end - self.epsilon_start)
 
         def policy(carry: Any, now: TimeStep, key: Array) -> tuple[Array, Any, Array]:
@@ -128,7 +128,9 @@ class DQN(NetworkAlgorithm):
         ring, scale = self._stored(state.per_env, rollout.transitions, envs), rollout.reward_scale
         opt_state, target = state.shared
         is_due = envs.updates % self.target_every == 0
-        target = optax.tree.where(is_due, Target(state.weights, scale), target)
+        # The weights were fitted before this rollout moved the scale. The first ones fit any.
+        fitted_at = jnp.where(envs.updates > 0, envs.last_reward_scale, scale)
+        target = optax.tree.where(is_due, Target(state.weights, fitted_at), target)
 
         def loss(weights: Any, batch: Sample) -> tuple[Array, dict[str, Array]]:
             ranks = self._q(jax.lax.stop_gradient(weights), batch.next_obs)

@@ -72,7 +72,7 @@ class PQN(NetworkAlgorithm):
     def update(
         self, state: TrainState, envs: Envs, key: Array
     ) -> tuple[TrainState, Rollout, dict[str, Array]]:
-        decayed = jnp.minimum(envs.updates / (self.epsilon_decay * envs.budget), 1)
+        decayed = jnp.minimum(envs.progress / self.epsilon_decay, 1)
         epsilon = self.epsilon_start + decayed * (self.epsilon_end - self.epsilon_start)
 
         def policy(carry: Any, now: TimeStep, uniform: Array) -> tuple[Array, Any, Any]:

@@ -1,6 +1,7 @@
 """The environments that a config describes: a level's own, and the wrappers around it."""
 
 import dataclasses
+import functools
 import importlib
 import inspect
 from collections.abc import Sequence
@@ -21,9 +22,10 @@ from factoriax.building.levels import (
 from factoriax.building.members import swept_terms
 from factoriax.building.objective import objective_on
 from factoriax.building.observations import check_own_observation, common_view, observation_of
-from factoriax.building.rewards import build_reward, reward_on
+from factoriax.building.rewards import Lookup, build_reward, reward_on, with_default_named
 from factoriax.building.wrappers import wrapped
 from factoriax.config.schema import Config, LevelConfig, ObservationConfig, RewardConfig
+from factoriax.config.terms import AUTO
 from factoriax.engine.params import RULES_VERSION
 from factoriax.env.factory import factory_reward
 from factoriax.env.mixing import MixedObservation
@@ -34,6 +36,7 @@ from factoriax.host.process import say
 from factoriax.training.tasks import Task
 
 _Env = Environment[Any, Any]
+MAX_TIME_LIMIT = 1_000_000  # steps. Evaluation plays each of its episodes to the end.
 
 
 def build_tasks(config: Config) -> list[Task]:
@@ -50,9 +53,19 @@ def build_tasks(config: Config) -> list[Task]:
         env = wrapped(env, config.wrappers)
         if swept_terms(config):
             require("members", env)
+        if config.given is not None:  # a command's settings. What is stored opens, as it did.
+            _check_time_limit(env)
         env = SkillEnv(env) if config.skills else env  # outermost, since it discounts each tick
         tasks.append(Task(env, env.default_params, weight).with_discount(*discount))
     return tasks
+
+
+def _check_time_limit(env: _Env) -> None:
+    if (limit := env.time_limit(env.default_params) or 0) > MAX_TIME_LIMIT:
+        raise InputError(
+            f"The time limit of {env.name} is {limit:,} steps, and an episode must be played to "
+            f"its end. Set level.max_timesteps to at most {MAX_TIME_LIMIT:,}."
+        )
 
 
 def build_env(config: Config) -> tuple[Any, Any]:
@@ -73,10 +86,17 @@ def _envs(config: Config, parts: Sequence[LevelConfig]) -> list[_Env]:
         return [_other_env(config, built[0])]
     _check_mix(config, levels)
     view = common_view(config.observation, levels)
+    reward = with_default_named(config.reward, _default_reward(levels))
     return [
-        _level_env(level, part, _own_reward(config.reward, level, len(levels) > 1), view)
+        _level_env(level, part, _own_reward(reward, level, len(levels) > 1), view)
         for level, part in zip(levels, parts, strict=True)
     ]
+
+
+def _default_reward(levels: Sequence[Level]) -> str:
+    """Return the one name under which each of these levels pays its default."""
+    name, *others = {level.reward for level in levels}
+    return "default" if others else name
 
 
 def _check_mix(config: Config, levels: Sequence[Level]) -> None:
@@ -144,13 +164,24 @@ def _other_env(config: Config, own: Any) -> _Env:
     env: _Env = own
     if navix:
         adapter = _adapter("navix")
-        reward_fn = (
-            build_reward(reward, "", adapter.find_reward) if reward.name or reward.terms else None
-        )
+        lookup: Lookup = functools.partial(_navix_reward, level.id)
+        reward_fn = build_reward(reward, "default", lookup) if reward.name or reward.terms else None
         env = adapter.FromNavix(level.id, reward_fn, view.name, level.max_timesteps)
     elif own is None:
         env = _adapter("gymnax").FromGymnax(level.id, level.max_timesteps)
     return env
+
+
+def _navix_reward(task: Any, name: str) -> Any:
+    """Return NAVIX's function of this name, or for `default` what the task itself pays."""
+    if name == "default":
+        return functools.partial(_paid_by_navix, task)
+    return _adapter("navix").find_reward(name)
+
+
+def _paid_by_navix(task: str, prev_state: Any, action: Any, state: Any) -> Any:
+    """The task is kept by its name, since its own function is a lambda, which cannot be copied."""
+    return _adapter("navix").FromNavix(task).reward_fn(prev_state, action, state)
 
 
 def _refuse_unused(who: str, config: Config, level: LevelConfig, *used: str) -> None:
@@ -203,10 +234,10 @@ def spelled_out(config: Config, tasks: Sequence[Task]) -> Config:
     level, reward, levels = config.level, config.reward, _levels(tasks)
     if level._target_:
         level = dataclasses.replace(level, name=tasks[0].env.name)
+    if reward.name == AUTO and reward.terms:  # the default was built as the first term
+        reward = with_default_named(reward, tasks[0].env.unwrapped.reward_terms[0])
     if not levels:
-        return dataclasses.replace(config, level=level)
-    if not (reward.name or reward.terms):
-        name, *others = {level.reward for level in levels}
-        reward = dataclasses.replace(reward, name="default" if others else name)
+        return dataclasses.replace(config, level=level, reward=reward)
+    reward = with_default_named(reward, _default_reward(levels))
     view = common_view(config.observation, levels)
     return dataclasses.replace(config, level=level, reward=reward, observation=view)

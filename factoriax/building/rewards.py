@@ -8,6 +8,7 @@ from typing import Any
 
 from factoriax.checks import member
 from factoriax.config.schema import RewardConfig
+from factoriax.config.terms import AUTO
 from factoriax.engine.achievements import index_of
 from factoriax.engine.constants import Machine
 from factoriax.engine.rewards import Reward, WeightedSum, achievement_reward
@@ -20,8 +21,22 @@ from factoriax.settings import convert
 Lookup = Callable[[str], Reward]
 
 
+def wants_default(config: RewardConfig) -> bool:
+    """Whether it asks for the level's default reward, with or without terms, by naming none."""
+    return config.name == AUTO or not (config.name or config.terms)
+
+
+def with_default_named(config: RewardConfig, default: str) -> RewardConfig:
+    """Return it with this name, if it wants the default."""
+    return dataclasses.replace(config, name=default) if wants_default(config) else config
+
+
 def build_reward(config: RewardConfig, default: str, lookup: Lookup) -> Reward:
-    """The named reward plus the terms. With neither, the default. `lookup` finds a name."""
+    """The named reward, or the default, plus the terms. Terms with no name at all stand alone.
+
+    `lookup` finds a name. A term that has the reward's own name gives it a weight or arguments.
+    """
+    config = with_default_named(config, default)
     if not config.terms:
         return lookup(config.name or default)
     specs: dict[str, Any] = ({config.name: {}} if config.name else {}) | config.terms

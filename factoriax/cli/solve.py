@@ -17,6 +17,7 @@ from factoriax.analysis import Recording
 from factoriax.analysis.recording_kind import RECORDING
 from factoriax.building.environments import build_env
 from factoriax.building.levels import level_files, level_named
+from factoriax.building.rewards import wants_default
 from factoriax.config.loading import load_config
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data
@@ -94,12 +95,12 @@ def run(args: argparse.Namespace) -> None:
     keep_to_the_cpu()  # a search takes a few episodes at a time, and would wait for a card
     config = load_config([taken for typed in args.overrides for taken in _checked(typed)])
     progress = args.out.with_name(f"{args.out.name}.search.json")
-    if progress.is_file() and not (config.reward.name or config.reward.terms):
+    if progress.is_file() and wants_default(config.reward):
         config = _under(config, progress_file.read(progress)["settings"].get("reward.name"))
     wrapped, params = build_env(config)
     require("search", wrapped)
     env: Any = wrapped.unwrapped
-    if not (config.reward.name or config.reward.terms):
+    if wants_default(config.reward):
         config = _under(config, env.level.reward)
     settings = _settings(config)
     stored = _earlier(args.out, progress, settings)

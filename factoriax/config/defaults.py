@@ -99,7 +99,8 @@ def _default(key: str, *, _root_: DictConfig) -> Any:
 OmegaConf.register_new_resolver("default", _default, replace=True)
 
 
-def _is_unset(key: str, raw: object) -> bool:
+def is_unset(key: str, raw: object) -> bool:
+    """Whether nothing has set this key, from its value before any interpolation."""
     return raw == f"${{default:{key}}}"
 
 
@@ -109,7 +110,7 @@ def resolved(root: DictConfig) -> dict[str, Any]:
     def kept(values: Any, raw: Any, prefix: str) -> Any:
         if not isinstance(raw, dict):
             return values
-        keys = [key for key in values if not _is_unset(f"{prefix}{key}", raw[key])]
+        keys = [key for key in values if not is_unset(f"{prefix}{key}", raw[key])]
         return {key: kept(values[key], raw[key], f"{prefix}{key}.") for key in keys}
 
     values = OmegaConf.to_container(root, resolve=True, throw_on_missing=True)
@@ -130,7 +131,7 @@ def given_keys(root: DictConfig, hydra: DictConfig) -> frozenset[str]:
     given = {
         _DEFAULT_OF.get(key, re.sub(r"^tuning\.\w+", "agent", key))
         for key, value in flatten(raw).items()
-        if not _is_unset(key, value)
+        if not is_unset(key, value)
         and (key in typed or value != ours.get(key, ...))
         and not (value is None and key in _DEFAULT_OF.values())
     }

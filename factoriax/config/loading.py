@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import hydra
 import jax
@@ -29,6 +29,7 @@ from factoriax.config.destination import check_local, check_references, folder_o
 from factoriax.config.overrides import GROUPS, Overrides, as_hydra_takes_them
 from factoriax.config.schema import Config, DistributedConfig, parse_config
 from factoriax.config.sizes import default_dtype, default_sizes
+from factoriax.config.terms import join_typed_terms
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.host.cluster import join
 from factoriax.host.hardware import prepare_devices
@@ -95,9 +96,39 @@ def explained() -> Iterator[None]:
 
 def _unknown_key(key: str) -> InputError:
     section = key.split(".")[0]
+    if section in GROUPS:  # these take any key, unless a file has put a name in their place
+        return _misplaced_choice(section)
     if isinstance(SCHEMA.get(section), dict):
         return UnknownNameError.among("key", key, [f"{section}.{k}" for k in SCHEMA[section]])
     return UnknownNameError.among("key", key, SCHEMA)
+
+
+def _misplaced_choice(group: str, value: object = None) -> InputError:
+    name = value if isinstance(value, str) else "NAME"
+    if group == "level" and isinstance(value, list):
+        name = "mix"
+    return InputError(
+        f"A config file chooses its {group} in its defaults list, and not under `{group}:`. "
+        f"Begin it with `defaults: [{CONFIG_NAME}, {{override {group}: {name}}}, _self_]`."
+        + " Then list the levels under level.of." * (name == "mix")
+    )
+
+
+def _check_sections(root: DictConfig) -> None:
+    """Refuse a config file that has replaced a group's whole section, or lacks our settings."""
+    raw: Any = OmegaConf.to_container(root)
+    if "cpu_sizes" not in raw:
+        raise InputError(
+            f"A config file must build on ours, and choose its level and other groups in the same "
+            f"list: `defaults: [{CONFIG_NAME}, {{override level: NAME}}, _self_]`."
+        )
+    if "sweep" in raw:
+        raise _misplaced_choice("sweep", raw["sweep"])
+    for group in GROUPS:
+        section = raw.get(group)
+        # An override of one of its keys turns the file's name into a section of that key alone.
+        if not (isinstance(section, dict) and (TARGET if group == "agent" else "name") in section):
+            raise _misplaced_choice(group, section)
 
 
 def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Config:
@@ -108,7 +139,9 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
     with explained():
         with open_dict(root := copy.deepcopy(composed)):
             root.pop("hydra", None)
+        _check_sections(root)
         given = set(defaults.given_keys(root, job))
+        join_typed_terms(root, job)
         prepare_devices(convert(int | None, root.devices, "devices"))
         cluster = parse(DistributedConfig, dict(root.distributed), "distributed.")
         if joins and cluster.enabled and not jax.distributed.is_initialized():
@@ -166,6 +199,6 @@ def load_config(
     try:
         with explained(), hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
             composed = hydra.compose(config_name, taken, return_hydra_config=True)
+            return from_hydra(composed, composed.hydra, joins)
     finally:  # a caller's own Hydra application keeps its state
         GlobalHydra.instance().hydra, _ConfigDir.folder = outer, None
-    return from_hydra(composed, composed.hydra, joins)

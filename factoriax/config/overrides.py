@@ -79,7 +79,7 @@ def _as_hydra_takes_it(argument: str) -> str:
     if key in _PATH_KEYS and re.fullmatch(r"[\d_.eE+-]+", value):  # Hydra would read a number
         return f"{key}='{value}'"
     if re.fullmatch(r"reward\.terms\.\w+", key) and re.fullmatch(r"[\d_.eE+,-]+", value):
-        return f"++{key}.weight={value}"  # so that the term keeps its other keys
+        return f"++{key}.weight={value}"  # so that both spellings are stored alike
     return argument
 
 

@@ -13,7 +13,7 @@ from factoriax.env.base import Environment, Kinds, Obs, Outcome, View
 from factoriax.env.equality import EqualByParts
 from factoriax.env.spaces import Box
 
-# What a wrapper takes over as it is, unless its class says otherwise.
+# What a wrapper takes over as it is, unless it sets its own.
 _SHARED = (
     *("num_actions", "default_params", "action_shape", "achievement_ids", "reward_fn", "level"),
     *("objective", "test_set", "has_world", "offers_done"),
@@ -35,10 +35,13 @@ class Wrapper(EqualByParts, Environment[Any, Any]):
         # What a subclass overrides, the trainer may no longer assume.
         if not self._overrides("walks"):
             self.walks = env.walks and not self._overrides("action_mask")
-        self.is_direct = env.is_direct and not self._overrides("advance")
+        if self.is_direct:  # it may give this up, but cannot claim it
+            self.is_direct = env.is_direct and not self._overrides("advance")
 
     def _overrides(self, name: str) -> bool:
-        return getattr(type(self), name, None) is not getattr(Wrapper, name, None)
+        """Whether the wrapper defines this name, even if with the value that is the default."""
+        subclasses = (cls for cls in type(self).__mro__ if cls not in Wrapper.__mro__)
+        return any(name in vars(owner) for owner in (self, *subclasses))
 
     def inner_state(self, state: Any) -> Any:
         """Return the part of a state that is `env`'s."""

@@ -75,7 +75,7 @@ class Evaluator:
     def compile_replay_ahead(self, states: Any) -> None:
         """From the shapes of the first level's states, which have two batch axes."""
         env, params, _ = self.tasks[0]
-        if self.config.replay.enabled and env.level:
+        if self.config.replay.enabled and env.level and env.has_world:
             start = env.world(jax.tree.map(lambda a: np.zeros(a.shape[2:], a.dtype), states))
             none = np.zeros((0, *env.action_shape), np.int32)
             self._compiling_replay = in_background(recording_of, game_of(env), params, start, none)

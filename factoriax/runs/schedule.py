@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from factoriax.config.schema import Config
+from factoriax.host.process import say
 from factoriax.training.tasks import Task
 
 _MAX_CHUNK = 16  # updates; a signal waits for the end of a chunk
@@ -39,6 +40,15 @@ def validation_episodes(config: Config, tasks: Sequence[Task]) -> int:
     return min(config.eval.episodes, max(blocks, 1) * _CPU_BLOCK)
 
 
+def note_smaller_validations(config: Config, tasks: Sequence[Task]) -> None:
+    """Tell the user if a validation plays fewer episodes than `eval.episodes`."""
+    if (episodes := validation_episodes(config, tasks)) < config.eval.episodes:
+        say(
+            f"Note: to suit this budget, a validation plays {episodes} episodes, and only the "
+            f"final evaluation {config.eval.episodes}. With eval.every_steps, each plays them all."
+        )
+
+
 def episodes_per_block(episodes: int, device: Any) -> int:
     return min(episodes, _CPU_BLOCK if device.platform == "cpu" else _ACCELERATOR_BLOCK)
 
@@ -54,19 +64,19 @@ class Schedule:
             "checkpoint": config.checkpoint.every_steps,
         }
         every = {event: max(1, n // size) for event, n in steps.items() if n is not None}
-        self._intervals = list(every.items())
         if _validates_too_rarely(config, tasks):
             smaller = _affordable_interval(config, tasks, validation_episodes(config, tasks))
             rows = min(smaller, total // _FEWEST_VALIDATIONS) // (size * every["log"])
-            self._intervals.append(("validate", max(rows, 1) * every["log"]))  # it splits no row
+            every["validate"] = max(rows, 1) * every["log"]  # it splits no row
+        self._intervals = every
 
     def chunk(self, done: int) -> int:
         """The updates to run before anything is due."""
-        waits = [every - done % every for _, every in self._intervals]
+        waits = [every - done % every for every in self._intervals.values()]
         return min(_MAX_CHUNK, self.budget - done, *waits)
 
     def due(self, event: str, done: int) -> bool:
         """The end of the budget brings every event but the replay, which is made anyway."""
         if done >= self.budget:
             return event != "replay"
-        return any(done % every == 0 for name, every in self._intervals if name == event)
+        return event in self._intervals and done % self._intervals[event] == 0

@@ -54,6 +54,8 @@ def audit_command(config: Config, level: LevelConfig) -> str:
     settings |= {f"level.{key}": value for key, value in given.items()}
     if config.reward.name:
         settings["reward"] = config.reward.name
+    elif config.reward.terms:  # or they would be added to the level's default
+        settings["reward.name"] = None
     settings["reward.terms"] = {
         k: 1 if v in (None, {}) else v for k, v in config.reward.terms.items()
     }

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
 
 from factoriax.engine.rows import choose
 from factoriax.env.base import strongly_typed
@@ -135,15 +136,23 @@ class Learner:
         return first
 
     def update(
-        self, state: RunState, hyperparameters: Hyperparameters, budget: Array
+        self,
+        state: RunState,
+        hyperparameters: Hyperparameters,
+        budget: Array,
+        reached: ArrayLike = 0.0,
     ) -> tuple[RunState, MetricSums]:
-        """Return the state after one rollout and the algorithm's update, and their metrics."""
+        """Return the state after one rollout and the algorithm's update, and their metrics.
+
+        `budget` is the run's, in updates, and `reached` the least that `Envs.progress` may be.
+        """
         key, own = split_between_devices(
             jax.random.wrap_key_data(state.key), 3 + self.algorithm.rollout_steps
         )
         algorithm, tasks = for_member(self.algorithm, self.tasks, hyperparameters)
         terms = hyperparameters.term_weights
-        envs = Envs(budget, algorithm, tasks, self.counts, self._bonus, terms, state, own[2:])
+        parts = algorithm, tasks, self.counts, self._bonus, terms
+        envs = Envs(budget, reached, *parts, state, own[2:])
         before = TrainState(state.weights, state.algorithm, state.algorithm_per_env)
         learned, rollout, metrics = contract.update(algorithm, before, envs, own[0])
         after, episodes = rollout.trainer

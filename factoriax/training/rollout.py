@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from factoriax.engine.rows import choose
 from factoriax.env.base import Environment
@@ -87,6 +88,7 @@ class Envs:
     """One device's environments, for one update."""
 
     budget: Array  # the run's, in updates
+    _reached: ArrayLike  # the `progress` of the last update before a resume
     _algorithm: Algorithm
     _tasks: Sequence[Task]
     _counts: Sequence[int]
@@ -103,6 +105,19 @@ class Envs:
     def updates(self) -> Array:
         """The number of updates before this one."""
         return self._state.updates
+
+    @property
+    def progress(self) -> Array:
+        """The share of the budget that is used, which never falls.
+
+        If a run is resumed with a longer budget, it stays until the new share has caught up.
+        """
+        return jnp.maximum(self.updates / self.budget, self._reached)
+
+    @property
+    def last_reward_scale(self) -> Array:
+        """The `reward_scale` of the previous update's rollout, and 1 before the first."""
+        return self._state.reward_scale.size
 
     @property
     def demonstrations(self) -> Demonstrations | None:
