@@ -38,7 +38,8 @@ def warn_of_unused_search(config: Config) -> None:
 
 def describe_run(config: Config, tasks: Sequence[Task]) -> str:
     reward, view = config.reward, config.observation
-    paid = " + ".join(filter(None, dict.fromkeys([reward.name, *reward.terms]))) or "the level's own"
+    names = dict.fromkeys([reward.name, *reward.terms])  # a term may weigh the named reward
+    paid = " + ".join(filter(None, names)) or "the level's own"
     seen = view.name or view._target_ or "the level's own"
     levels = ", ".join(task.env.name for task in tasks)
     return f"Level: {levels}. Reward: {paid}. Observation: {seen}."

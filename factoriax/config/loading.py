@@ -29,7 +29,7 @@ from factoriax.config.destination import check_local, check_references, folder_o
 from factoriax.config.overrides import GROUPS, Overrides, as_hydra_takes_them
 from factoriax.config.schema import Config, DistributedConfig, parse_config
 from factoriax.config.sizes import default_dtype, default_sizes
-from factoriax.config.terms import join_typed_terms
+from factoriax.config.terms import AUTO, join_typed_terms
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.host.cluster import join
 from factoriax.host.hardware import prepare_devices
@@ -105,12 +105,12 @@ def _unknown_key(key: str) -> InputError:
 
 def _misplaced_choice(group: str, value: object = None) -> InputError:
     name = value if isinstance(value, str) else "NAME"
+    more = ""
     if group == "level" and isinstance(value, list):
-        name = "mix"
+        name, more = "mix", " Then list the levels under level.of."
     return InputError(
         f"A config file chooses its {group} in its defaults list, and not under `{group}:`. "
-        f"Begin it with `defaults: [{CONFIG_NAME}, {{override {group}: {name}}}, _self_]`."
-        + " Then list the levels under level.of." * (name == "mix")
+        f"Begin it with `defaults: [{CONFIG_NAME}, {{override {group}: {name}}}, _self_]`.{more}"
     )
 
 
@@ -136,12 +136,19 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
 
     It first joins the cluster and sets up the devices, on which some defaults depend.
     """
+    if "format_version" in composed.keys():  # noqa: SIM118 - `in` would resolve the value
+        raise InputError(
+            "A run's config.yaml cannot be part of another config. To repeat the run, give "
+            "--config-path RUN --config-name config."
+        )
     with explained():
         with open_dict(root := copy.deepcopy(composed)):
             root.pop("hydra", None)
         _check_sections(root)
-        given = set(defaults.given_keys(root, job))
         join_typed_terms(root, job)
+        given = set(defaults.given_keys(root, job))
+        if root.reward.name == AUTO:  # a run that is resumed keeps the reward that it had
+            given.discard("reward.name")
         prepare_devices(convert(int | None, root.devices, "devices"))
         cluster = parse(DistributedConfig, dict(root.distributed), "distributed.")
         if joins and cluster.enabled and not jax.distributed.is_initialized():
