@@ -7,6 +7,9 @@ from typing import Any
 
 import jax
 
+from factoriax.errors import InputError
+from factoriax.forks import refuse_stale_fork
+
 compiled_method = functools.partial(jax.jit, static_argnums=0)
 
 # Before JAX 0.11, a CPU has a second code generator, which compiles in half the time.
@@ -27,6 +30,16 @@ REPEATABLE = {"xla_gpu_deterministic_ops": True}
 # not from inside another compiled function.
 QUICK = _OLD_EMITTERS | REPEATABLE | {"xla_backend_optimization_level": 0}
 quick_jit = functools.partial(jax.jit, compiler_options=QUICK)
+
+
+def require_compiler() -> None:
+    """Refuse a process in which a program that is compiled ahead of its call cannot run."""
+    refuse_stale_fork()
+    if jax.config.values["jax_disable_jit"]:
+        raise InputError(
+            "JAX_DISABLE_JIT (or jax.disable_jit) is on, and this runs only as a compiled program. "
+            "Turn it off. To debug, use jax.debug.print, or step the environment from Python."
+        )
 
 
 def default_device() -> Any:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
 from factoriax.caching import store
-from factoriax.compiling import QUICK, quick_jit
+from factoriax.compiling import QUICK, quick_jit, require_compiler
 from factoriax.engine.kernel.loading import has_kernel
 
 T = TypeVar("T")
@@ -47,6 +47,7 @@ def staged(
     `by` is all that the function reads but its arguments, of which only the shapes count. Unless
     the store has that program, it is traced and lowered now.
     """
+    require_compiler()
     devices = list(devices)
     kinds = [(device.id, device.device_kind, device.client.platform_version) for device in devices]
     stem = store.path_for((by, jax.tree.map(_shape_of, arguments), options, kinds))

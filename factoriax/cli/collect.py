@@ -18,6 +18,7 @@ from factoriax.config.schema import MAX_SEED, Config
 from factoriax.env.requirements import require
 from factoriax.errors import InputError
 from factoriax.host.process import without_x64
+from factoriax.host.signals import StopRequest
 from factoriax.search.batches import rows_of
 from factoriax.storage.saved_run import SavedRun
 from factoriax.storage.transfer import on_level, policies, warn_of_unknown
@@ -26,6 +27,7 @@ from factoriax.training.evaluation import Player
 from factoriax.training.tasks import Task
 
 _SECTIONS = ("level", "reward", "observation", "wrappers", "skills", "agent")
+_OF_THE_LEARNER = ("agent.gamma", "agent.bootstrap_time_limit")  # which shaped rewards follow
 _OF_A_RUN = ("best", "member", "level", "trust")
 _OF_AN_AGENT = ("episodes", "seed", "random", "greedy")
 _EPISODES = 100
@@ -60,18 +62,23 @@ def run(args: argparse.Namespace) -> None:
             raise InputError(f"collect has no use for {key}. It takes {', '.join(_SECTIONS)}.")
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{missing[0]} is no file, no run's folder and no KEY=VALUE.")
-    if any(path.is_dir() for path in paths) and len(args.sources) > 1:
-        raise InputError("A run's folder goes alone. It has its own settings.")
+    others = [word for word in args.sources if _key_of(word) not in _OF_THE_LEARNER]
+    if any(path.is_dir() for path in paths) and len(others) > 1:
+        raise InputError(
+            f"A run's folder has its own settings, and takes only {' and '.join(_OF_THE_LEARNER)}."
+        )
     if paths and paths[0].is_file():
         _refuse(args, "recordings", *_OF_A_RUN, *_OF_AN_AGENT)
         config, count, episodes = _recorded(paths, settings)
         source = "recordings"
     else:
         config, player = _of_run(args, paths[0]) if paths else _of_settings(args, settings)
+        config = _for_learner(config, settings) if paths and settings else config
         count, episodes = _played(args, config, player)
         source = player.algorithm.name + (f", with {args.random} random" if args.random else "")
     spec = environment.spec_of(spelled_out(config, build_tasks(config)))
-    steps = writing.write(args.out, spec, _shown(episodes, count), source)
+    with StopRequest() as stop, progress_bar(0, count, "episodes") as bar:
+        steps = writing.write(args.out, spec, _watched(episodes, bar, stop), source)
     print(f"Saved {args.out}: {count:,} episodes and {steps:,} steps, in {place}")
 
 
@@ -120,6 +127,13 @@ def _of_run(args: argparse.Namespace, folder: Path) -> tuple[Config, Player]:
     return config, Player(algorithm, rows_of(weights, index), greedy, {})
 
 
+def _for_learner(config: Config, settings: list[str]) -> Config:
+    """Return a run's config with the discount of whoever will learn from its episodes."""
+    given = load_config(settings).agent
+    names = [_key_of(word).removeprefix("agent.") for word in settings]
+    return dataclasses.replace(config, agent={**config.agent, **{n: given[n] for n in names}})
+
+
 def _played(args: argparse.Namespace, config: Config, player: Player) -> tuple[int, Iterator[Any]]:
     from factoriax.datasets.episodes import MAX_EPISODES, Collector
 
@@ -136,7 +150,7 @@ def _recorded(paths: list[Path], settings: list[str]) -> tuple[Config, int, Iter
 
     first = Recording.load(paths[0])
     for key in map(_key_of, settings):
-        if key.startswith("agent") and key not in ("agent.gamma", "agent.bootstrap_time_limit"):
+        if key.startswith("agent") and key not in _OF_THE_LEARNER:
             raise InputError(f"{key} has no meaning for recordings, which have their actions.")
     if not any(word.startswith(("level=", "level._target_=")) for word in settings):
         settings = [*as_overrides({"level": first.level}), *settings]
@@ -148,8 +162,9 @@ def _recorded(paths: list[Path], settings: list[str]) -> tuple[Config, int, Iter
     return config, len(paths), (episode(Recording.load(path), str(path)) for path in paths)
 
 
-def _shown(episodes: Iterable[Any], count: int) -> Iterator[Any]:
-    with progress_bar(0, count, "episodes") as bar:
-        for episode in episodes:
-            yield episode
-            bar.update()
+def _watched(episodes: Iterable[Any], bar: Any, stop: StopRequest) -> Iterator[Any]:
+    for episode in episodes:
+        if stop.signum:  # its exception was raised in one of h5py's callbacks, which ignore it
+            stop.obey()
+        yield episode
+        bar.update()

@@ -68,7 +68,7 @@ class EnvParams:
         player_mining_yield: int = 1,
         miner_mining_rate: int = 3,
         discount: float = 0.99,
-        bootstrap_time_limit: bool = False,
+        bootstrap_time_limit: bool = True,
         blocked_actions: Iterable[Action | str] = (),
         show_clock: bool = True,
     ) -> "EnvParams":

@@ -16,6 +16,7 @@ from factoriax.factories.scoring import score_blueprints
 from factoriax.factories.sets import FROZEN_TASKS, frozen_tasks
 from factoriax.factories.tasks import FactoryTask, framed
 from factoriax.factories.text import describe_task
+from factoriax.forks import refuse_stale_fork
 
 
 class Marks(NamedTuple):
@@ -46,6 +47,7 @@ def mark(level: str, number: int, reply: str) -> Marks:
 
 
 def mark_blueprint(level: str, task: FactoryTask, blueprint: np.ndarray) -> Marks:
+    refuse_stale_fork()
     own, side = FACTORY_LEVELS[level], int(task.side)
     state = jax.jit(FactoryTask.world)(task.framed(side), framed(blueprint, side))
     found = inspect_task(state, ItemType(task.item))

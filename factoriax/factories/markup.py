@@ -13,8 +13,14 @@ _ASIDES = (
     rf"\A.*</(?:{_THOUGHT})>",  # the prompt opened it
     r"~~\w[^~\n]{0,200}~~",  # struck out
 )
-# One machine on several lines, in JSON or in YAML.
-_RECORD = r"\{[^{}]*\}|- \w+:.*(?:\n +(?:kind|type|machine|x|y|position|facing|direction):.*)+"
+# One machine on several lines, in YAML or in JSON. The first is tried once for each line, since a
+# try from each of a line's dashes would take time in the square of its length.
+_RECORDS = (
+    r"(?m)^(?=.*- \w+:).*(?:\n +(?:kind|type|machine|x|y|position|facing|direction):.*)+",
+    r"\{[^{}]*\}",
+)
+# Normalising sorts a run of combining marks in quadratic time, so it takes short pieces.
+_NOT_ASCII = r".?[^\x00-\x7f]{1,64}"
 
 _NUMBER = r"[\s\"'=:]*(-?\d+)"
 _REWRITES = {
@@ -38,10 +44,12 @@ _LAST_ARROW = rf"(?<=[ |])[{re.escape(''.join(_ARROWS))}](?=[ |.]*$)"  # any oth
 
 def lines_of(text: str) -> list[str]:
     """In lower case, with no thoughts, and with each record on one line. No line moves."""
-    text = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFKC", text).lower())
+    text = re.sub(_NOT_ASCII, lambda m: unicodedata.normalize("NFKC", m[0]), text)
+    text = re.sub(r"\r\n?", "\n", text.lower())
     for aside in _ASIDES:
         text = re.sub(aside, lambda m: "\n" * m[0].count("\n"), text, flags=re.DOTALL)
-    text = re.sub(_RECORD, lambda m: m[0].replace("\n", " ") + "\n" * m[0].count("\n"), text)
+    for record in _RECORDS:
+        text = re.sub(record, lambda m: m[0].replace("\n", " ") + "\n" * m[0].count("\n"), text)
     return [" ".join(line.split()) for line in text.split("\n")]
 
 

@@ -24,6 +24,7 @@ from factoriax.engine.tiles import SLOT_NAMES, Tiles
 from factoriax.factories.legality import check_blueprints
 from factoriax.factories.levels import FACTORY_LEVELS
 from factoriax.factories.tasks import RULES, FactoryTask
+from factoriax.forks import refuse_stale_fork
 
 # By the map's side: the ticks of the warm-up and of the window, which holds whole recipe cycles.
 TICKS = {8: (32, 30), 10: (42, 30), 14: (64, 60), 20: (100, 70)}
@@ -116,7 +117,7 @@ def _compiled(side: int) -> Callable[[FactoryTask], Array]:
 
 def rates(tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
     """Of a batch of blueprints, in NumPy and on every core. It does not check the kit."""
-
+    refuse_stale_fork()
     block = _BLOCK if len(blueprints) > 2 * _BLOCK else _SMALL_BLOCK
 
     def run(rows: np.ndarray) -> None:

@@ -34,7 +34,11 @@ def free_memory(devices: Sequence[Any]) -> float:
     """The bytes that each of these local devices has."""
     if free := (devices[0].memory_stats() or {}).get("bytes_limit"):
         return float(free)
-    return min([psutil.virtual_memory().available, *_room_in_cgroups()]) / len(devices)  # a CPU's
+    return _free_on_host() / len(devices)  # a CPU's
+
+
+def _free_on_host() -> int:
+    return int(min([psutil.virtual_memory().available, *_room_in_cgroups()]))
 
 
 def _room_in_cgroups() -> Iterator[int]:
@@ -55,12 +59,24 @@ def _room_in(group: Path, limit: str, use: str, prefix: str) -> int:
     return max(int((group / limit).read_bytes()) - int((group / use).read_bytes()) + cached, 0)
 
 
-def require_memory(task: str, count: int, devices: Sequence[Any]) -> None:
-    """Refuses a task that needs more bytes on each of these local devices than they have."""
+def require_memory(task: str, count: int, devices: Sequence[Any], culprits: str = "") -> None:
+    """Refuses a task that needs more bytes on each of these local devices than they have.
+
+    `culprits` names the settings to lower, where they are known.
+    """
     if count > (free := free_memory(devices)):
         raise InputError(
             f"{task} needs at least {_size(count)} on each device, and {_size(free)} is free. "
-            f"Lower {_ADVICE[task]}."
+            f"Lower {culprits or _ADVICE[task]}."
+        )
+
+
+def require_memory_to_save(count: float, culprits: str) -> None:
+    """Refuses a run that needs more bytes of the host's memory during a checkpoint than it has."""
+    if count > (free := _free_on_host()):
+        raise InputError(
+            f"Training needs at least {_size(count)} of the host's memory while it saves a "
+            f"checkpoint, and {_size(free)} is free. Lower {culprits or _ADVICE['Training']}."
         )
 
 

@@ -17,6 +17,7 @@ from tqdm import tqdm
 from factoriax.caching.store import prune
 from factoriax.compiling import cache_folder
 from factoriax.errors import InputError
+from factoriax.forks import refuse_stale_fork
 
 
 class RunError(RuntimeError):
@@ -50,7 +51,9 @@ def use_compile_cache() -> None:
 
     Without such a folder none is kept: in a shared one, others could plant programs.
     Several processes use no cache, since GPU hosts hang when only some of them find a program.
+    Each command and run begins here, so this is where one in a fork that would hang is refused.
     """
+    refuse_stale_fork()
     if jax.distributed.is_initialized():
         jax.config.update("jax_enable_compilation_cache", False)
         compilation_cache.reset_cache()  # JAX reads the setting once

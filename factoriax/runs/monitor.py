@@ -189,6 +189,7 @@ class Monitor:
         vocabulary = self.population.algorithm.spec.vocabulary
         if is_first_process():
             arrays = checkpoints.named(state=state, sums=progress.sums, best=progress.best)
+            del state  # so that saving can free its arrays
             notes = {
                 "vocabulary": vocabulary and dataclasses.asdict(vocabulary),
                 "devices": self.population.mesh.size,

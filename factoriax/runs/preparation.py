@@ -11,17 +11,19 @@ import jax
 from factoriax.building.algorithms import bound, check_sizes
 from factoriax.building.devices import choose_devices
 from factoriax.building.members import members_of
+from factoriax.compiling import require_compiler
 from factoriax.config.schema import Config
 from factoriax.engine.kernel.loading import forgo_kernel, has_kernel
 from factoriax.errors import InputError
 from factoriax.features.vocabulary import FULL_VOCABULARY
 from factoriax.host.background import in_background, result_of, wait_for
 from factoriax.host.hardware import is_first_process, max_over_processes
-from factoriax.host.memory import free_memory, needed_by, require_memory
+from factoriax.host.memory import free_memory, needed_by
 from factoriax.host.process import say
 from factoriax.runs import progress
 from factoriax.runs.earlier import check_plugins_fit, starting_point
 from factoriax.runs.evaluator import Evaluator
+from factoriax.runs.sizing import require_room_to_save, require_room_to_train
 from factoriax.search.batches import rows_of
 from factoriax.storage.checkpoints import Checkpoint
 from factoriax.storage.trust import has_plugins
@@ -46,6 +48,7 @@ class Training(NamedTuple):
 
 def checked_devices(config: Config, algorithm: Algorithm, tasks: Sequence[Task]) -> list[Any]:
     """Return the devices to train on. It refuses what cannot work there, and compiles nothing."""
+    require_compiler()
     if not algorithm.learns:
         if jax.process_count() > 1:
             raise InputError(f"agent={algorithm.name} only evaluates, and runs in one process.")
@@ -105,9 +108,10 @@ def _compiled(
     """Tracing needs Python and compiling does not, so each program compiles while the next is
     traced. Nothing large is made before it is known to fit.
     """
-    devices = population.mesh.local_devices
-    require_memory("Training", population.least_memory(), devices)
-    steps = evaluator.config.total_steps
+    config, devices = evaluator.config, population.mesh.local_devices
+    require_room_to_train(config, population, population.least_memory())
+    require_room_to_save(config, population, checkpoint)
+    steps = config.total_steps
     # The update takes the longest, and a plug-in's faults show in its tracing, before any compile.
     update, evaluation = in_background(population.staged_update(steps)), None
     init = in_background(population.staged_init()) if checkpoint is None else None
@@ -115,7 +119,7 @@ def _compiled(
         weights_of_one = jax.eval_shape(lambda w: rows_of(w, 0), population.shapes.weights)
         evaluation = evaluator.compile_ahead(weights_of_one)
         evaluator.compile_replay_ahead(population.shapes.actors[0].states)
-        in_background(_import_for_outputs, evaluator.config)
+        in_background(_import_for_outputs, config)
     result_of(update)
     needed = needed_by(population.program) + population.waiting_memory()
     while population.at_once > 1 and needed > (room := _USABLE * free_memory(devices)):
@@ -124,11 +128,11 @@ def _compiled(
         result_of(in_background(population.staged_update(steps)))
         needed = needed_by(population.program) + population.waiting_memory()
         init = init and in_background(population.staged_init())
-    require_memory("Training", needed, devices)
+    require_room_to_train(config, population, needed)
     if checkpoint is not None:
         return Training(population, progress.resume(population, checkpoint), needed, evaluation)
     assert init is not None
-    require_memory("Training", needed_by(result_of(init)), devices)
+    require_room_to_train(config, population, needed_by(result_of(init)))
     fresh = result_of(in_background(population.init, init.result()))
     return Training(population, progress.begin(population, fresh, weights), needed, evaluation)
 

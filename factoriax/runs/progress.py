@@ -51,9 +51,26 @@ class Progress:
 
 def fetched(states: list[RunState], field: str | None = None) -> Any:
     """Return the groups' states, or one field of them, with all the members as the first axis."""
-    join: Any = np.concatenate if states[0].updates.ndim else np.stack
-    groups = to_host([getattr(state, field) if field else state for state in states])
-    return jax.tree.map(lambda *parts: join(parts), *groups)
+    has_members = states[0].updates.ndim > 0
+
+    def joined(*parts: jax.Array) -> np.ndarray:
+        whole = np.empty((len(parts), *parts[0].shape), parts[0].dtype)
+        for index, part in enumerate(parts):
+            _copy_to_host(part, whole[index, ...])
+        return whole.reshape(len(parts) * len(parts[0]), *whole.shape[2:]) if has_members else whole
+
+    groups = [getattr(state, field) if field else state for state in states]
+    return jax.tree.map(joined, *groups)
+
+
+def _copy_to_host(array: jax.Array, target: np.ndarray) -> None:
+    """Shard by shard, since JAX would keep its own copy of an array that it has put together."""
+    if not array.is_fully_addressable:
+        target[...] = to_host(array)
+        return
+    for shard in array.addressable_shards:
+        if shard.replica_id == 0:
+            target[shard.index] = shard.data
 
 
 def begin(population: Population, fresh: list[RunState], weights: Weights | None) -> Progress:
@@ -64,6 +81,7 @@ def begin(population: Population, fresh: list[RunState], weights: Weights | None
 
 
 def resume(population: Population, checkpoint: Checkpoint) -> Progress:
+    """It empties the checkpoint's `arrays`, or the whole run would hold a second state."""
     devices = checkpoint.notes.get("devices")
     if len(population.tasks) > 1 and devices != population.mesh.size:
         raise InputError(f"Each device has its share of a mix: resume on {devices} in all.")
@@ -71,4 +89,5 @@ def resume(population: Population, checkpoint: Checkpoint) -> Progress:
     sums = checkpoint.read("sums", population.empty_sums())
     best = checkpoint.read("best", Best(state.weights, np.zeros(len(population.seeds))))
     notes = checkpoint.notes.get("unreported", False), checkpoint.notes["seconds"]
+    checkpoint.arrays.clear()
     return Progress(population.place(state), sums, best, int(state.updates[0]), *notes)

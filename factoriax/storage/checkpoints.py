@@ -21,10 +21,15 @@ import jax
 import numpy as np
 
 from factoriax.errors import InputError
+from factoriax.forks import refuse_stale_fork
 from factoriax.host.process import RunError, say
 from factoriax.storage import migrations
 
 FORMAT_VERSION = 2
+# The most memory that a save takes, in multiples of its arrays: those, as much again for chunks
+# that do not compress, and the buffers of reading them back.
+MEMORY_FACTOR = 2.5
+_CHUNK_BYTES = 2**22  # by default a whole array is one chunk, which is copied as it is compressed
 T = TypeVar("T")
 _MISFIT = "The checkpoint does not fit these settings"
 _LISTED = 4  # of the arrays that do not fit: a changed layer changes those that read it too
@@ -69,6 +74,13 @@ class Checkpoint:
         return self.arrays.get(key) if wanted.size else np.zeros(wanted.shape, wanted.dtype)
 
 
+class _Lent(np.ndarray):
+    """Orbax copies each array, lest it change during a save. Nothing runs during ours."""
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.view(np.ndarray)
+
+
 def _described(array: Any) -> str:
     return "nothing" if array is None else f"{array.dtype}{list(array.shape)}"
 
@@ -87,10 +99,15 @@ def _key(name: str, path: Any) -> str:
     return f"{name}-{jax.tree_util.keystr(path, simple=True, separator='-')}".replace("/", "-")
 
 
+def _bytes_of(array: np.ndarray) -> memoryview:
+    """What `tobytes` gives, without its copy."""
+    return array.ravel().view(np.uint8).data
+
+
 def _checksum(arrays: dict[str, np.ndarray]) -> int:
     total = 0
     for key in sorted(arrays):
-        total = zlib.crc32(arrays[key].tobytes(), zlib.crc32(key.encode(), total))
+        total = zlib.crc32(_bytes_of(arrays[key]), zlib.crc32(key.encode(), total))
     return total
 
 
@@ -108,7 +125,7 @@ def _orbax(folder: Path) -> Iterator[tuple[Any, Any]]:
             create=False, enable_async_checkpointing=False, multiprocessing_options=alone
         )
         with ocp.CheckpointManager(folder, options=settings) as manager:
-            yield manager, ocp.args
+            yield manager, ocp
     finally:
         logging.disable(disabled)
 
@@ -116,7 +133,7 @@ def _orbax(folder: Path) -> Iterator[tuple[Any, Any]]:
 def _require_room(folder: str, arrays: dict[str, np.ndarray]) -> None:
     """Raises the system's error if the arrays do not fit. Orbax would add a traceback for each."""
     with tempfile.TemporaryFile(dir=folder) as file:
-        file.writelines(array.tobytes() for array in arrays.values())
+        file.writelines(map(_bytes_of, arrays.values()))
 
 
 def _copy(source: Path, target: Path, sync: bool = False) -> None:
@@ -126,8 +143,8 @@ def _copy(source: Path, target: Path, sync: bool = False) -> None:
         if path.is_dir():
             _copy(path, target / path.name, sync)
             continue
-        with (target / path.name).open("wb") as file:
-            file.write(path.read_bytes())
+        with path.open("rb") as original, (target / path.name).open("wb") as file:
+            shutil.copyfileobj(original, file)
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
@@ -144,8 +161,20 @@ def _explain(error: BaseException) -> str:
     return " ".join(text.split()).rstrip(".") or type(first).__name__
 
 
+def _write(scratch: Path, checkpoint: Checkpoint, notes: dict[str, Any]) -> None:
+    with _orbax(scratch) as (manager, ocp):
+        lent = {key: array.view(_Lent) for key, array in checkpoint.arrays.items()}
+        chunked = dict.fromkeys(lent, ocp.SaveArgs(chunk_byte_size=_CHUNK_BYTES))
+        parts = {"arrays": ocp.args.StandardSave(lent, chunked), "notes": ocp.args.JsonSave(notes)}
+        manager.save(checkpoint.env_steps, args=ocp.args.Composite(**parts), force=True)
+        lent.clear()  # Orbax's own cycles of references would keep them until the next collection
+
+
 def save(folder: Path, checkpoint: Checkpoint, keep: int, read_back: bool = False) -> None:
-    """Returns once it is on the disk. Older checkpoints are removed only then."""
+    """Returns once it is on the disk. Older checkpoints are removed only then.
+
+    To `read_back` empties the checkpoint's `arrays`, which makes room for those that are read.
+    """
     notes = {
         "version": FORMAT_VERSION,
         **checkpoint.notes,
@@ -156,18 +185,16 @@ def save(folder: Path, checkpoint: Checkpoint, keep: int, read_back: bool = Fals
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             _require_room(scratch, checkpoint.arrays)
-            with _orbax(Path(scratch)) as (manager, args):
-                parts = args.Composite(
-                    arrays=args.StandardSave(checkpoint.arrays), notes=args.JsonSave(notes)
-                )
-                manager.save(step, args=parts, force=True)
+            _write(Path(scratch), checkpoint, notes)
             place = folder
             folder.mkdir(exist_ok=True)
             for unfinished in [path for path in folder.iterdir() if _UNFINISHED in path.name]:
                 shutil.rmtree(unfinished)
             _copy(Path(scratch, str(step)), draft, sync=True)
-        if read_back and _load(draft, step) is None:
-            raise RunError("it does not read back as it was written")
+        if read_back:
+            checkpoint.arrays.clear()
+            if _load(draft, step) is None:
+                raise RunError("it does not read back as it was written")
         replaced = [_retire(folder, step)] if step in steps_in(folder) else []
         draft.rename(folder / str(step))
         for old in replaced + [_retire(folder, old) for old in steps_in(folder)[keep:]]:
@@ -194,6 +221,7 @@ def steps_in(folder: Path) -> list[int]:
 
 def load_newest(folder: Path) -> Checkpoint | None:
     """The newest checkpoint that is whole, or None if none was ever saved."""
+    refuse_stale_fork()
     steps = steps_in(folder)
     for step in steps:
         checkpoint = _load(folder / str(step), step)
@@ -213,8 +241,9 @@ def _load(path: Path, step: int) -> Checkpoint | None:
             raise InputError(f"{path} has format {notes['version']}: it needs a newer release.")
         with tempfile.TemporaryDirectory() as scratch:
             _copy(path, Path(scratch, str(step)))
-            with _orbax(Path(scratch)) as (manager, args):
-                found = manager.restore(step, args=args.Composite(arrays=args.StandardRestore()))
+            with _orbax(Path(scratch)) as (manager, ocp):
+                parts = ocp.args.Composite(arrays=ocp.args.StandardRestore())
+                found = manager.restore(step, args=parts)
         arrays = {key: np.asarray(array) for key, array in found.arrays.items()}
         whole = notes["checksum"] == _checksum(arrays) and {"vocabulary", "seconds"} <= notes.keys()
     except InputError:

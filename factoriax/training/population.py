@@ -39,7 +39,7 @@ class _Row(struct.PyTreeNode):
     shapes: tuple[tuple[int, ...], ...] = struct.field(pytree_node=False)
 
 
-def _bytes(tree: Any) -> int:
+def bytes_of(tree: Any) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
@@ -139,15 +139,19 @@ class Population:
 
     def least_memory(self) -> int:
         """The bytes of the state and one rollout on a device. The compiled program needs more."""
-        state, step = map(_bytes, self._layout)
+        state, step = map(bytes_of, self._layout)
         rollout = self.algorithm.steps_per_update * (step + _BYTES_PER_STEP)
         return (rollout + state) // int(self.mesh.size) + self.waiting_memory()
 
     def waiting_memory(self) -> int:
         """The bytes on a device of the groups whose turn it is not."""
+        return self.state_memory() // len(self._groups) * (len(self._groups) - 1)
+
+    def state_memory(self) -> int:
+        """The bytes on a device of all the groups' states."""
         parts = ((getattr(self._layout[0], name), split) for name, split in _IS_SPLIT.items())
-        each = sum(_bytes(part) // (self.mesh.size if split else 1) for part, split in parts)
-        return int(each) * (len(self._groups) - 1)
+        each = sum(bytes_of(part) // (self.mesh.size if split else 1) for part, split in parts)
+        return int(each) * len(self._groups)
 
     def drifted(self, states: Sequence[RunState]) -> list[str]:
         """The shared fields that a faulty plug-in has left different on this process's devices."""

@@ -3,6 +3,9 @@
 import json
 import runpy
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +14,7 @@ import pytest
 import factoriax
 from factoriax.analysis import Recording
 from factoriax.cli import main
+from factoriax.datasets.drafts import new_draft
 from factoriax.engine import Action
 from tests.caching.test_keys import LEVEL
 from tests.toy import TOY
@@ -34,18 +38,20 @@ def collected(words, name="mine/test-v0"):
 
 def assert_minari_records_the_same(dataset):
     """Its own collector plays each episode's seed and actions."""
-    collector, masks = minari.DataCollector(dataset.recover_environment()), []
+    collector = minari.DataCollector(dataset.recover_environment(), record_infos=True)
     for episode, about in zip(
         dataset, dataset.storage.get_episode_metadata(range(len(dataset))), strict=True
     ):
-        masks.append(collector.reset(seed=about["seed"])[1]["action_mask"])
-        masks += [collector.step(action)[4]["action_mask"] for action in episode.actions]
+        collector.reset(seed=about["seed"])
+        for action in episode.actions:
+            collector.step(action)
     theirs = collector.create_dataset("mine/theirs-v0")
     for ours, expected in zip(dataset, theirs, strict=True):
         for field in ("observations", "actions", "rewards", "terminations", "truncations"):
             np.testing.assert_allclose(getattr(ours, field), getattr(expected, field), atol=1e-6)
         assert all(map(dataset.observation_space.contains, ours.observations))
-    np.testing.assert_array_equal(np.vstack([e.infos["action_mask"] for e in dataset]), masks)
+        for key in ("action_mask", "score", "success"):
+            np.testing.assert_array_equal(ours.infos[key], expected.infos[key])
     assert dataset.total_steps == theirs.total_steps
 
 
@@ -67,6 +73,67 @@ def test_a_runs_policy_plays():
     dataset = collected("run --episodes 3 --greedy")
     assert [episode.rewards.sum() for episode in dataset] == [5, 5, 5]
     assert dataset.storage.metadata["algorithm_name"] == "ppo"
+    other = collected("run --episodes 1 agent.gamma=0.5", "mine/other-v0")
+    assert other.env_spec.kwargs["settings"]["agent"]["gamma"] == 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("looks_past", [True, False])
+def test_only_a_termination_takes_the_potential_back(looks_past):
+    level = "level=go_to_machine level.max_timesteps=1 agent=random --episodes 1"
+    (episode,) = collected(f"{level} agent.bootstrap_time_limit={looks_past}")
+    assert (episode.truncations[0], episode.terminations[0]) == (looks_past, not looks_past)
+    assert (episode.rewards[0] < -0.05) != looks_past
+
+
+def test_a_draft_is_removed_once_its_process_has_gone(tmp_path):
+    (left := tmp_path / ".draft-killed" / "dataset").mkdir(parents=True)
+    with new_draft(tmp_path) as first, new_draft(tmp_path) as second:
+        assert first.exists() and second.exists() and not left.parent.exists()
+    assert not list(tmp_path.glob(".*"))
+
+
+TOY_EPISODES = [word for word in TOY if word.startswith("level")] + ["agent=random"]
+
+
+def test_a_signal_leaves_no_draft(datasets, monkeypatch):
+    from minari.dataset.minari_storage import MinariStorage
+
+    monkeypatch.setattr(
+        MinariStorage, "update_metadata", lambda *_: signal.raise_signal(signal.SIGTERM)
+    )
+    monkeypatch.setattr("factoriax.host.signals.abandon", lambda *_: None)
+    with pytest.raises(SystemExit, match="143"):
+        collected(" ".join(TOY_EPISODES))
+    assert not list(datasets.iterdir())
+
+
+FULL_DISK = """
+import resource, sys
+from factoriax.cli import main
+from factoriax.datasets import writing
+
+def require_room(*given, own=writing._require_room):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+    if sys.argv[1] == "foreseen":
+        own(*given)
+
+writing._require_room = require_room
+main(["collect", *sys.argv[2:], "--out", "a-v0"])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("kind", ["foreseen", "sudden"])
+def test_a_write_that_fails_ends_in_one_line_and_leaves_nothing(kind, datasets):
+    line = [sys.executable, "-c", FULL_DISK, kind, "level=mining", "agent=random"]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert (
+        done.stderr.splitlines()[-1] == f"Error: Cannot save {datasets / 'a-v0'}: File too large."
+    )
+    assert not list(datasets.iterdir())
 
 
 def test_recordings_are_shown_as_the_settings_say(capsys):

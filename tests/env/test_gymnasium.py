@@ -169,7 +169,10 @@ def test_a_batch_acts_as_gymnasiums_own_loop_over_single_environments(mode):
     def play(envs):
         seen = [envs.reset(seed=[7, 1, 2])[0]]
         for index, actions in enumerate(np.random.default_rng(0).integers(0, 10, (20, 3))):
-            obs, reward, terminated, truncated, _ = envs.step(actions)
+            obs, reward, terminated, truncated, info = envs.step(actions)
+            last = info.pop("final_info", {})
+            seen += [{k: v[truncated] for k, v in last.items() if "reward" not in k}]
+            seen += [{k: v for k, v in info.items() if "reward" not in k and k != "final_obs"}]
             seen += [obs, reward, terminated, truncated]
             mask = np.array([index == 1, False, index == 6]) | (truncated & (mode == "Disabled"))
             if mask.any():
@@ -225,6 +228,36 @@ def test_by_default_a_wrapper_gives_what_it_does_on_gymnasiums_own_loop(name):
         np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-7)
 
 
+def test_a_batch_answers_for_each_environment_as_gymnasiums_own_loop_does():
+    def answers(**options):
+        envs = three(**options)
+        envs.reset(seed=[7, 1, 2])
+        envs.set_attr("label", ["a", "b", "c"])
+        envs.set_attr("params", envs.get_attr("params")[0].replace(max_timesteps=np.int32(1)))
+        truncated = envs.step(["face left", "mine", "noop"])[3]
+        names = "label", "np_random_seed", "render_mode", "action_space", "observation_space"
+        return truncated, envs.call("action_masks"), *map(envs.get_attr, names)
+
+    np.testing.assert_equal(answers(), answers(vectorization_mode="sync"))
+    with pytest.raises(AttributeError, match="have no colour"):
+        three().get_attr("colour")
+
+
+def test_a_spec_states_the_time_limit():
+    for make in (single, three):
+        limits = [make(**given).spec.max_episode_steps for given in ({}, {"max_episode_steps": 5})]
+        assert limits == [100, 5]
+    assert gymnasium.make_vec(three().spec).num_envs == 3
+
+
+@pytest.mark.parametrize(("make", "action"), [(single, 0), (three, WAIT)])
+def test_nothing_works_before_a_reset(make, action):
+    env = make(render_mode="rgb_array").unwrapped
+    for call in (env.render, env.action_masks, lambda: env.step(action)):
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            call()
+
+
 def test_a_batch_draws_each_environment():
     envs, env = three(render_mode="rgb_array"), single(render_mode="rgb_array")
     envs.reset(seed=[1, 2, 3])
@@ -254,6 +287,8 @@ def test_dict_observations(mode):
         (lambda: three(autoreset_mode="next"), "Unknown autoreset_mode"),
         (lambda: three(render_mode="ansi"), "Unknown render_mode"),
         (lambda: three(max_episode_steps=0), "max_episode_steps must be from 1"),
+        (lambda: three(discount=1.5), "discount must be a number from 0 to 1"),
+        (lambda: three().set_attr("render_mode", [None, None, "rgb_array"]), "for each"),
         (lambda: three().reset(seed=[1, 2]), "a list of 3"),
         (lambda: three().reset(options={"reset_mask": [1, 0, 0]}), "3 booleans"),
         (lambda: three().reset(options={"reset_mask": WAIT > 0}), "first reset"),

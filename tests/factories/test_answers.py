@@ -177,3 +177,10 @@ def test_an_ambiguous_folder_is_refused(tmp_path, names, cause):
         (tmp_path / name).touch()
     with pytest.raises(InputError, match=cause):
         answers_in(tmp_path, "factory_haul", 256)
+
+
+@pytest.mark.parametrize("unit", ["- a:", "\u0301\u0316"])
+def test_a_line_that_repeats_itself_is_read_in_one_pass(unit):
+    """Work in the square of this length would take many minutes."""
+    found = read_blueprint(f"{unit * 250_000}\n\n{ANSWER}", TASK)
+    np.testing.assert_array_equal(found, TASK.solution)

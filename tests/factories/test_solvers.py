@@ -61,6 +61,39 @@ def test_the_annealer_beats_the_planner_within_its_budget_and_repeats(monkeypatc
     np.testing.assert_array_equal(anneal("factory_rate", task, attempts=6), blueprint)
 
 
+@pytest.mark.parametrize(
+    ("field", "spoil", "cause"),
+    [
+        ("sink", lambda sink: sink + 200, "off its map"),
+        ("sink", lambda sink: -sink, "off its map"),
+        ("sink", lambda sink: sink - 1, "one sink"),
+        ("sink", lambda sink: sink + 0.5, "whole numbers"),
+        ("player", lambda player: player + 200, "off its map"),
+        ("side", lambda side: side + 200, "side must be from 1 to 16"),
+        ("side", lambda side: side - 1, "side must be one of"),
+        ("ground", lambda ground: ground[:4], "shape"),
+        ("ground", lambda ground: ground + 100, "must hold blocks"),
+        ("ground", lambda ground: 0 * ground + 3, "not on land"),
+        ("start", lambda start: start + 15, "its start pieces"),
+        ("kit", lambda kit: kit[:3], "shape"),
+        ("kit", lambda kit: -kit, "kit must be from 0"),
+        ("item", lambda item: 0, "No factory makes"),
+        ("item", lambda item: 999, "No factory makes"),
+        ("par", lambda par: np.nan, "par must be"),
+    ],
+)
+def test_the_annealer_refuses_a_task_with_no_meaning(field, spoil, cause):
+    task = frozen_tasks("factory_rate").at(0)
+    with pytest.raises(ValueError, match=cause):
+        anneal("factory_rate", task._replace(**{field: spoil(getattr(task, field))}), attempts=1)
+
+
+def test_a_map_with_no_ore_gets_the_bare_sink():
+    task = frozen_tasks("factory_rate").at(0)
+    task = task._replace(ground=np.full(task.ground.shape, 2))
+    np.testing.assert_array_equal(anneal("factory_rate", task, attempts=1), task.bare())
+
+
 def test_a_kit_that_is_used_to_the_full_stays_within_its_bound():
     """One line works its assembler without a pause, so only the warm-up's share is left."""
     kit = np.array([24, 128, 32, 16, 16, 12, 1], np.int32)

@@ -96,6 +96,7 @@ def random_play(name):
 
     run = (quick_jit if name == QUICK else jax.jit)(jax.vmap(episode, (0, None)))
     keys = jax.random.split(jax.random.key(0), EPISODES)
+    params = params.replace(bootstrap_time_limit=np.False_)  # so that each episode's sum is whole
     first = jax.device_get(run(keys, params.replace(max_timesteps=np.int32(steps))))
     again = jax.device_get(
         run(keys, params.replace(max_timesteps=np.int32(steps), discount=np.float32(1)))

@@ -96,6 +96,22 @@ def test_what_cannot_fit_is_refused(toy, tmp_path, monkeypatch, count):
     assert not (tmp_path / "checkpoints").exists()
 
 
+@pytest.mark.parametrize(("free", "cause"), [(1e6, "on each device"), (1e8, "saves a checkpoint")])
+def test_a_buffer_that_cannot_fit_is_named(toy, tmp_path, monkeypatch, free, cause):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=free))
+    buffer = "agent=dqn", "agent.buffer_length=65536", "devices=1"
+    with pytest.raises(
+        ValueError, match=f"{cause}.* Lower agent.buffer_length=65536 or agent.num_e"
+    ):
+        toy(tmp_path, *buffer)
+
+
+def test_a_run_without_jit_is_refused(toy, tmp_path):
+    with jax.disable_jit(), pytest.raises(ValueError, match="JAX_DISABLE_JIT"):
+        toy(tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_any_number_of_episodes_is_evaluated_in_little_memory(toy, tmp_path, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=5e5))
     settings = "eval.episodes=20001", "eval.every_steps=1e9", "agent.lr=0", "total_steps=64"

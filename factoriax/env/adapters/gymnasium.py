@@ -16,6 +16,7 @@ from factoriax.engine import EnvParams
 from factoriax.engine.observations import rgb
 from factoriax.env.adapters import gymnasium_common as common
 from factoriax.env.adapters.gymnasium_vector import GymnasiumVectorEnv
+from factoriax.env.adapters.learners import with_discount
 from factoriax.env.adapters.packing import pack
 from factoriax.factories import FACTORY_LEVELS
 from factoriax.settings import flatten
@@ -44,7 +45,7 @@ def _step(env: Environment[Any, Any], now: Any, settings: Any, action: Any) -> A
     return pack((key, after)), pack(seen)
 
 
-class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
+class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]):
     """Takes a level with the options of `make` or `make_factory`, or an `Environment`."""
 
     metadata = {**common.METADATA}  # noqa: RUF012
@@ -54,10 +55,14 @@ class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
         level: Level | str | Environment[Any, Any],
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
+        *,
+        discount: float | None = None,
         **options: Any,
     ) -> None:
         self._env, self.render_mode = common.build(level, **options), render_mode
-        self.params = common.limited(self._env.default_params, render_mode, max_episode_steps)
+        params = with_discount(self._env.default_params, discount)
+        self.params = common.limited(params, render_mode, max_episode_steps)
+        self._now: Any = None  # the packed key and state
         self._packed: tuple[Any, Any] = (), None  # `params` as it was last packed, and the result
         self.observation_space = common.observation_space(self._env)
         self.action_space = gymnasium.spaces.Discrete(self._env.num_actions)
@@ -72,7 +77,12 @@ class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
             self._env, common.draw_seed(self.np_random), self._settings()
         )
         obs, self._mask = layout.unpack(np.array(seen))
-        return obs, {"action_mask": self._mask.astype(np.int8)}
+        info = {name: zeros.copy() for name, zeros in self._blank_info.items()}
+        return obs, info | {"action_mask": self._mask.astype(np.int8)}
+
+    @functools.cached_property
+    def _blank_info(self) -> dict[str, np.ndarray]:
+        return common.blank_info(self._env, self.params)
 
     def _settings(self) -> Any:
         # Ours are frozen. Another game's may have been changed in place.
@@ -82,6 +92,7 @@ class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
 
     def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         common.refuse_stale_fork()
+        common.require_reset(self._now)
         number = int(self._env.action_number(action) if isinstance(action, str) else action)
         self._now, (seen, layout) = _step(self._env, self._now, self._settings(), _placed(number))
         obs, self._mask, (reward, terminated, truncated), info = layout.unpack(np.array(seen))
@@ -90,11 +101,13 @@ class GymnasiumEnv(common.OwnSeed, gymnasium.Env[Any, int]):
 
     def action_masks(self) -> np.ndarray:
         """Return `bool[num_actions]`, under the name that sb3-contrib looks for."""
+        common.require_reset(self._now)
         return self._mask.copy()
 
     def render(self) -> Any:
         if self.render_mode is None:
             return None
+        common.require_reset(self._now)
         _, state = self._now[1].unpack(np.array(self._now[0]))
         return rgb(self._env.world(state), recipes=self.params.recipes)
 

@@ -1,5 +1,6 @@
 """What the single and the vector Gymnasium environments share."""
 
+import dataclasses
 import os
 import secrets
 import warnings
@@ -8,40 +9,27 @@ from typing import Any
 import gymnasium
 import jax
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from jax import Array
 
-from factoriax import Environment, Level, make, make_factory
+from factoriax import Environment, Level, forks, make, make_factory
 from factoriax.checks import whole_number
 from factoriax.compiling import compiled_method
+from factoriax.engine import EnvParams
 from factoriax.env import spaces
+from factoriax.env.adapters.learners import as_labelled
 from factoriax.env.requirements import require
 from factoriax.errors import InputError, UnknownNameError
+from factoriax.settings import flatten
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
 
-_jax_started_in: set[int] = set()  # the processes that had started JAX when they forked
-
-
-def _before_fork() -> None:
-    devices = jax.config.values["jax_num_cpu_devices"]
-    try:
-        jax.config.update("jax_num_cpu_devices", devices + 2)  # refused once JAX has started
-        jax.config.update("jax_num_cpu_devices", devices)
-    except RuntimeError:
-        _jax_started_in.add(os.getpid())
-
-
-if hasattr(os, "register_at_fork"):  # not on Windows
-    os.register_at_fork(before=_before_fork)
-
 
 def refuse_stale_fork() -> None:
-    """A fork has none of its parent's threads, and JAX would wait for them for ever."""
-    if _jax_started_in - {os.getpid()}:
-        raise InputError(
-            "This process was forked after JAX had started, so JAX would hang in it. Give make_vec "
-            'vector_kwargs={"context": "spawn"}, or leave out vectorization_mode, which is faster.'
-        )
+    forks.refuse_stale_fork(
+        'Give make_vec vector_kwargs={"context": "spawn"}, or leave out vectorization_mode, which '
+        "is faster."
+    )
 
 
 class OwnSeed:
@@ -57,6 +45,28 @@ class OwnSeed:
         vars(self).update(state)
         if not self._seeded and self.np_random_seed != -1:  # by -1, `np_random` was assigned
             super().reset(seed=secrets.randbits(128))  # type: ignore[misc]
+
+
+class SpecWithLimit:
+    """Its spec states the time limit, as that of one of Gymnasium's own does."""
+
+    params: Any
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        if spec and spec.max_episode_steps is None and isinstance(self.params, EnvParams):
+            spec = dataclasses.replace(spec, max_episode_steps=int(self.params.max_timesteps))
+        self._spec = spec
+
+
+def require_reset(current: Any) -> None:
+    if current is None:
+        raise gymnasium.error.ResetNeeded("No episode has begun. Call reset first.")
 
 
 def build(level: Any, **options: Any) -> Environment[Any, Any]:
@@ -110,7 +120,17 @@ def advance(env: Environment[Any, Any], key: Array, state: Any, action: Any, par
     """Return the next key and state, and all that the host needs of a step."""
     key = jax.random.fold_in(key, 2**32 - 1)  # which no split of it gives
     state, outcome = env.advance(key, state, action, params)
-    return key, state, (env.observe(state, params), env.action_mask(state, params), outcome)
+    seen = env.observe(state, params), env.action_mask(state, params)
+    return key, state, (*seen, as_labelled(outcome, params))
+
+
+def blank_info(env: Environment[Any, Any], params: Any) -> dict[str, np.ndarray]:
+    """Return zeros for each entry of a step's info. Recorders need a reset to have them too."""
+    key = jax.eval_shape(lambda: jax.random.key(0))
+    action = np.zeros(env.action_shape, np.int32)
+    *_, (_, _, outcome) = advance.eval_shape(env, key, env.shapes(params)[1], action, params)
+    entries = flatten(outcome.info, separator="/").items()
+    return {name: np.zeros(like.shape, like.dtype) for name, like in entries}
 
 
 def on_host(arrays: Any) -> Any:

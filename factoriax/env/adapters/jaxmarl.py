@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from factoriax import Level
@@ -19,8 +20,16 @@ ByAgent = dict[str, Any]
 class JaxMARLEnv:
     """`options` are those of `factoriax.make`. As in JaxMARL, a time limit counts as done."""
 
-    def __init__(self, level: Level | str, players: int | None = None, **options: Any) -> None:
-        self.env, self.params = make_team(level, players, **options)
+    def __init__(
+        self,
+        level: Level | str,
+        players: int | None = None,
+        *,
+        discount: float | None = None,
+        **options: Any,
+    ) -> None:
+        self.env, params = make_team(level, players, discount, **options)
+        self.params = params.replace(bootstrap_time_limit=np.False_)  # nothing follows a done
         self.name, self.num_agents = self.env.name, self.env.players
         self.agents = [f"agent_{number}" for number in range(self.num_agents)]
         self.agent_classes = {"agents": self.agents}

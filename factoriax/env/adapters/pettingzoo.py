@@ -42,9 +42,11 @@ class FactoriaxParallelEnv(ParallelEnv):
         players: int | None = None,
         render_mode: str | None = None,
         max_cycles: int | None = None,
+        *,
+        discount: float | None = None,
         **options: Any,
     ) -> None:
-        env, params = make_team(level, players, **options)
+        env, params = make_team(level, players, discount, **options)
         self._env, self._params = env, common.limited(params, render_mode, max_cycles)
         self.possible_agents = names = [f"player_{number}" for number in range(env.players)]
         self.agents: list[str] = []

@@ -50,8 +50,8 @@ class SB3VecEnv(VecEnv):
         for index in np.flatnonzero(done):
             infos[index] |= {
                 "terminal_observation": jax.tree.map(np.array, info["final_obs"][index]),
-                "is_success": bool(info["success"][index]),
-                "score": float(info["score"][index]),
+                "is_success": bool(info["final_info"]["success"][index]),
+                "score": float(info["final_info"]["score"][index]),
             }
         return obs, reward, done, infos
 

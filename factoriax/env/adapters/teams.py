@@ -6,15 +6,19 @@ from typing import Any
 import jax
 
 from factoriax import Level, make
+from factoriax.env.adapters.learners import with_discount
 from factoriax.factories import FACTORY_LEVELS
 from factoriax.levels import find_level
 
 
-def make_team(level: Level | str, players: int | None, **options: Any) -> tuple[Any, Any]:
+def make_team(
+    level: Level | str, players: int | None, discount: float | None, **options: Any
+) -> tuple[Any, Any]:
     """By default, as many players as the level is for, or else two."""
     if players is None:
         players = 2 if level in FACTORY_LEVELS else find_level(level).players or 2
-    return make(level, players=players, **options)
+    env, params = make(level, players=players, **options)
+    return env, with_discount(params, discount)
 
 
 def by_agent(agents: list[str], stacked: Any) -> dict[str, Any]:

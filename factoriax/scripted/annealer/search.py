@@ -13,9 +13,11 @@ from factoriax.engine.constants import Machine
 from factoriax.engine.kernel.building import BuildError, library_of
 from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS, KINDS, FactoryTask
+from factoriax.factories.legality import check_task
 from factoriax.factories.pieces import counts
-from factoriax.factories.scoring import rate_of
+from factoriax.factories.scoring import TICKS, rate_of
 from factoriax.factories.tasks import framed
+from factoriax.forks import refuse_stale_fork
 from factoriax.scripted.annealer.netlist import NET, NODE, Netlist
 
 _EFFORT = 6000  # the sweeps of one attempt, times the map's side
@@ -38,14 +40,24 @@ def _place_and_route() -> Any:
     return function
 
 
+def _checked(task: FactoryTask) -> FactoryTask:
+    """Return the task in the types that the C reads, or refuse it."""
+    check_task(task)
+    if int(task.side) not in TICKS:
+        raise InputError(f"The task's side must be one of {sorted(TICKS)}, not {task.side}.")
+    types = dict.fromkeys(("ground", "start"), np.uint8)
+    types |= dict.fromkeys(("kit", "item", "sink", "player"), np.int32)
+    return task._replace(**{name: np.asarray(getattr(task, name), t) for name, t in types.items()})
+
+
 def anneal(level: str, task: FactoryTask, attempts: int = 24, seed: int = 0) -> np.ndarray:
     """The best blueprint of so many attempts, each of which runs the engine at most once.
 
     It is laid from nothing even where machines stand, and may be the bare sink.
     """
+    refuse_stale_fork()
+    is_capped, task = FACTORY_LEVELS[level].capped, _checked(task)
     rng, side, item = random.Random(seed), int(task.side), int(task.item)
-    if not all(0 <= int(n) < side for n in task.sink):
-        raise InputError(f"The task's sink, {np.asarray(task.sink).tolist()}, is off its map.")
     own, kit = task._replace(solution=task.start, order=task.start), np.ones(len(Machine), np.int32)
     own, kit[list(KINDS)] = own.framed(side), task.kit + counts(task.start)
     ground, bare = (
@@ -71,6 +83,6 @@ def anneal(level: str, task: FactoryTask, attempts: int = 24, seed: int = 0) -> 
                 netlist, rate, failures = longer, found, 0
             if found > most:
                 best, most = pieces, found
-            if FACTORY_LEVELS[level].capped and most >= task.par:
+            if is_capped and most >= task.par:
                 break
     return np.asarray(framed(best, len(task.ground)))
