@@ -7,6 +7,7 @@ from factoriax.building.algorithms import bound
 from factoriax.config.agent import completed
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data, with_data
+from factoriax.config.terms import AUTO
 from factoriax.errors import InputError
 from factoriax.host.hardware import devices_of_each_process
 from factoriax.host.process import say
@@ -63,6 +64,8 @@ def _resumed(config: Config, folder: RunFolder) -> Config:
     data["agent"] = completed(data["agent"])
     usual = flatten(new)
     kept = {k: v for k, v in flatten(data).items() if usual.get(k) not in (None, "auto", v)}
+    if config.reward.name == AUTO and earlier.reward.terms and not earlier.reward.name:
+        kept["reward.name"] = None  # its terms stand alone
     if kept:
         say(f"Note: this run keeps its own {' '.join(as_overrides(kept))}")
     return with_data(config, data)

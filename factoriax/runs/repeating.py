@@ -68,6 +68,8 @@ def _repeated(file: Path, overrides: Sequence[str]) -> list[str]:
     # A stored wrapper stays, so that it keeps its place; the later override has the last word.
     dropped = (*_NOT_REPEATED, *(f"{key}." for key in typed if not key.startswith("wrappers.")))
     stored = flatten(data, keep_empty=True)
+    if not (config.reward.name or config.reward.terms):  # so that typed terms add to the default
+        del stored["reward.name"]
     kept = {key: value for key, value in stored.items() if not f"{key}.".startswith(dropped)}
     if "level.name" in kept:
         kept = {"level": level} | kept
