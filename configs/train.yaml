@@ -30,6 +30,10 @@ hydra:
   sweep:
     # `run_dir`, or else a new folder. The trials are counted here, before this command adds any.
     dir: ${sweep_dir:results/runs/sweep-${now:%Y%m%d-%H%M%S}-${token:},${earlier_trials:}}
+    # A job takes this folder if it is free, unless another of the sweep's has the job's settings.
     subdir: ${sum:${earlier_trials:},${hydra.job.num}}
+  callbacks:
+    factoriax:
+      _target_: factoriax.cli.sweeps.command.Sweep
   help:
     app_name: factoriax-train

@@ -6,4 +6,4 @@ defaults:
 hydra:
   mode: MULTIRUN
   launcher:
-    timeout_min: 240
+    timeout_min: 10080 # a week, since it includes a job's wait for its GPU

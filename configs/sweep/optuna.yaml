@@ -12,7 +12,7 @@ hydra:
     n_jobs: 1
     max_failure_rate: 1.0 # a failed trial is recorded, and the study goes on
     sampler:
-      seed: ${earlier_trials:} # so that a stored study does not draw its first trials again
+      seed: 0 # in a stored study, each trial is drawn from this and its own number
     params:
       agent.lr: tag(log, interval(1e-4, 1e-2))
       agent.entropy: tag(log, interval(1e-3, 1e-1))

@@ -2,12 +2,11 @@
 
 import argparse
 import atexit
-import dataclasses
 import gc
 import logging
 import os
 import sys
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, cast
 
 import hydra
@@ -20,6 +19,8 @@ from omegaconf import DictConfig
 from factoriax.building.planning import planned
 from factoriax.caching.store import keeping
 from factoriax.cli.pipes import quiet_if_cut_off
+from factoriax.cli.sweeps.cards import VISIBLE, on_own_cards
+from factoriax.cli.sweeps.command import explained_ending
 from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME
 from factoriax.config.loading import explained, from_hydra, load_config, register_choices
 from factoriax.config.overrides import as_hydra_takes_them
@@ -29,15 +30,8 @@ from factoriax.host.cluster import failing_together
 from factoriax.host.process import RunError, say, short_errors
 from factoriax.runs.earlier import with_earlier_settings
 from factoriax.runs.repeating import command_for
+from factoriax.settings import convert
 from factoriax.storage.trust import remember
-
-
-def _share_gpus(launcher: DictConfig, visible: str | None) -> None:
-    """Gives a job the command's GPUs. Without a count, submitit's local launcher hides them."""
-    if launcher._target_.endswith(".LocalLauncher") and launcher.gpus_per_node is None:
-        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
-        os.environ.update({} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # its jobs run at once
 
 
 def _checked(composed: DictConfig) -> Config:
@@ -48,26 +42,24 @@ def _checked(composed: DictConfig) -> Config:
             raise
 
 
-def _job(composed: DictConfig, gpus: str | None) -> float:
-    """Returns the objective, which a sweeper maximises."""
+def _job(composed: DictConfig, typed: Sequence[str], cards: str | None) -> float:
+    """Returns the objective, which a sweeper maximises. The last two are the whole command's."""
+    from factoriax.cli.sweeps.jobs import as_job
     from factoriax.runs.training import run
 
-    job = HydraConfig.get()
-    if job.mode == RunMode.MULTIRUN:
-        _share_gpus(job.launcher, gpus)
-    try:
+    job = cast(DictConfig, HydraConfig.get())
+    if job.mode != RunMode.MULTIRUN:
         config = _checked(composed)
-        if job.mode == RunMode.MULTIRUN:
-            group = config.wandb.group or os.environ.get("WANDB_RUN_GROUP")
-            group = group or Path(job.runtime.output_dir).parent.name
-            tracking = dataclasses.replace(config.wandb, group=group)
-            config = dataclasses.replace(config, wandb=tracking)
         with failing_together(config.run_dir), keeping():
             return run(config).objective
+    try:
+        with on_own_cards(job, cards, convert(int | None, composed.devices, "devices")):
+            config = _checked(composed)
+            with failing_together(config.run_dir), keeping(), as_job(config, job, typed) as own:
+                return run(own).objective
     except (InputError, RunError) as error:
         # Hydra reports only the first failure, and only at the end.
-        if job.mode == RunMode.MULTIRUN:
-            say(f"Job {job.job.num} failed: {error}")
+        say(f"Job {job.job.num} failed: {error}")
         raise
 
 
@@ -99,7 +91,8 @@ def main() -> None:
     jax.config.update("jax_traceback_in_locations_limit", 1)  # each operation carries a copy
     register_choices()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed
-    gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+    os.environ["PYTHONSAFEPATH"] = "1"  # submitit's `python -m` would search the working folder
+    cards = os.environ.get(VISIBLE)
     app = hydra.main(f"pkg://{CONFIG_MODULE}", CONFIG_NAME, version_base="1.3")
     with short_errors(), quiet_if_cut_off(), explained():
         sys.argv[1:] = as_hydra_takes_them(sys.argv[1:])
@@ -111,9 +104,5 @@ def main() -> None:
             return _show(load_config(of_a_job, folder, name, joins=False), flags.package)
         if not flags.cfg and folder != flags.folder:  # it repeats a run
             sys.argv[1:] = [*(word for word in rest if word not in typed), *overrides]
-        try:
-            app(lambda composed: _job(composed, gpus))()
-        except ValueError as error:
-            if "No trials are completed" in str(error):  # Optuna, asked for its best trial
-                raise RunError("Every trial failed.") from None
-            raise
+        with explained_ending():
+            app(lambda composed: _job(composed, typed, cards))()

@@ -1,9 +1,12 @@
 """Where a run goes: `run_dir`, Hydra's own keys for it, and the folders of a sweep's jobs."""
 
 import os
+import random
 import re
 import secrets
-from typing import Any
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -11,6 +14,9 @@ from omegaconf import DictConfig, OmegaConf
 from factoriax.errors import InputError
 from factoriax.settings import flatten
 
+T = TypeVar("T")
+
+_STORAGE_TRIES = 8
 FOLDER_KEYS = ("run_dir", "init_from", "hydra.run.dir", "hydra.sweep.dir")
 
 
@@ -47,7 +53,7 @@ def folder_of_job(run_dir: str | None, hydra: DictConfig) -> str | None:
     check_local(f"hydra.{used}.dir", told)
     if run_dir is not None and os.path.normpath(told) != _expanded(run_dir):
         raise InputError(f"run_dir is {run_dir}, and hydra.{used}.dir is {told}. Set only one.")
-    # Hydra's folder for a job is the same when Slurm requeues it, so the job resumes.
+    # A job may then find its settings in a folder beside this one, which is for its position.
     return OmegaConf.select(hydra, "runtime.output_dir") or told
 
 
@@ -63,13 +69,27 @@ def _sweep_dir(new: str, *_primed: object, _root_: DictConfig) -> str:
     return _expanded(str(_root_.run_dir))
 
 
+def on_storage(call: Callable[[], T]) -> T:
+    """Make a call that may create a study's tables or the study, and try again if it fails.
+
+    Optuna takes no lock for that, so of the workers that start together all but one may fail.
+    """
+    for _ in range(_STORAGE_TRIES):
+        try:
+            return call()
+        except Exception as error:
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+            time.sleep(random.uniform(0.05, 0.3))
+    raise InputError(f"Cannot open the study in hydra.sweeper.storage: {cause}")
+
+
 def _trials_in(storage: str | None, name: str | None) -> int:
     """How many trials a stored Optuna study has."""
     if not storage:
         return 0
     import optuna
 
-    studies = optuna.get_all_study_summaries(storage)
+    studies = on_storage(lambda: optuna.get_all_study_summaries(storage))
     return sum(study.n_trials for study in studies if study.study_name == name)
 
 

@@ -1,7 +1,7 @@
 """What to tell a user who has stopped a run, so that it goes on."""
 
 import contextvars
-import shlex
+import re
 
 from factoriax.config.overrides import as_overrides
 from factoriax.host.process import as_command
@@ -11,7 +11,7 @@ in_sweep = contextvars.ContextVar("in_sweep", default=False)
 
 
 def how_to_go_on(run_dir: str) -> str:
-    plain = f"run_dir={run_dir}" if shlex.quote(run_dir) == run_dir else None
+    plain = f"run_dir={run_dir}" if re.fullmatch(r"[\w./-]+", run_dir, re.ASCII) else None
     where = plain or as_command(as_overrides({"run_dir": run_dir}))
     return f"To go on, run the same with {where}"
 

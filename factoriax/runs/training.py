@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import io
 import logging
 import math
 import shlex
 import signal
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,7 @@ from factoriax.runs.repeating import command_for
 from factoriax.runs.teaching import teach
 from factoriax.storage.checkpoints import load_newest
 from factoriax.storage.folder import Row, RunFolder, new_folder
+from factoriax.storage.identity import Identity, identity_of
 from factoriax.storage.trust import remember
 from factoriax.tracking.tracker import requeue_unstarted_trial
 from factoriax.tracking.trials import check_sweep, in_own_folder
@@ -78,6 +81,17 @@ def run(config: Config) -> Results:
     except KeyboardInterrupt:
         abandon(128 + signal.SIGINT)
         raise
+
+
+def identity_asked(config: Config) -> Identity:
+    """Return the identity of a new run with these settings. The run itself gives any warnings."""
+    config = dataclasses.replace(config, run_dir=None)
+    with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings(), without_x64():
+        use_compile_cache()
+        remember(config)
+        if config.init_from and RunFolder(config.init_from).path.exists():  # a resume needs none
+            config = with_earlier_settings(config)
+        return identity_of(planned(config)[0])
 
 
 def _run(config: Config) -> Results:

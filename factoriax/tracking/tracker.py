@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import os
-import secrets
 import statistics
 import threading
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,8 @@ from factoriax.host.process import as_command, say
 from factoriax.host.signals import Ending, StopRequest
 from factoriax.settings import flatten
 from factoriax.storage.folder import Row, RunFolder
+from factoriax.storage.identity import identity_of
+from factoriax.tracking.ids import Ids, choosing_the_id
 from factoriax.tracking.trials import callers_run, in_trial
 
 _START_SECONDS = 30
@@ -38,14 +39,16 @@ class Tracker:
         self._config, self._folder, self._members = config, folder, members
         self._runs: dict[int, Any] = {}  # by seed, those that we opened
         self._callers: Any = None
+        self._trial: str | None = None  # the id of the sweep's trial, if this run is that trial
         self._logged: dict[Any, int] = {}  # by run, the last step that W&B has
         self._finals: list[Row] = []
         self._defined = {"env_steps"}  # of the metrics in the caller's run
         self._started = False
         self._working = config.wandb.mode != "disabled"
-        self._resumed, self._stored_id = resumed, folder.path / "wandb" / "id"
+        self._resumed, self._identity = resumed, identity_of(config)
+        self._ids = Ids(folder.path, self._identity)
         if not resumed and is_first_process():  # the rows under that id are another run's
-            self._stored_id.unlink(missing_ok=True)
+            self._ids.file.unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def _shielded(self) -> Iterator[None]:
@@ -69,16 +72,19 @@ class Tracker:
 
     def _start(self) -> None:
         if (run := callers_run()) and _fits(run, self._config.wandb):
-            self._callers = run
-            run.tags = tuple(dict.fromkeys([*(run.tags or ()), *self._config.wandb.tags]))
-            self._note_progress(run)
+            if self._ids.claim(run):
+                self._callers = run
+                run.tags = tuple(dict.fromkeys([*(run.tags or ()), *self._config.wandb.tags]))
+                self._logged[run] = run.summary.get("env_steps", -1) if self._resumed else -1
+            else:
+                say("Note: your W&B run holds another training, so this one gets its own.")
         if not self._callers or len(self._members) > 1:
             self._open_all()
 
     def _open_all(self) -> None:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # to W&B, whatever the server
         if os.path.expanduser("~") == "~":  # noqa: PTH111 - with no home, Path's and W&B's raise
-            os.environ.setdefault("WANDB_CONFIG_DIR", str(self._stored_id.parent))
+            os.environ.setdefault("WANDB_CONFIG_DIR", str(self._ids.file.parent))
             os.environ.setdefault("NETRC", os.devnull)
         import wandb
 
@@ -90,23 +96,20 @@ class Tracker:
         if mode == "disabled":
             self._working = self._callers is not None
             return
-        if not self._stored_id.exists():
-            self._stored_id.parent.mkdir(exist_ok=True)
-            self._stored_id.write_text(secrets.token_hex(6), "utf-8")
+        ids = self._run_ids()
         reason = ""
         try:
             if mode == "online" and not _logged_in():
                 mode, reason = "offline", " (no login)"
         except wandb.Error as error:  # a malformed key
             mode, reason = "offline", f" ({_first_line(error)})"
-        for member in self._members:
+        for member, run_id in zip(self._members, ids, strict=True):
             try:
-                self._open(member, mode, self._id(member))
+                self._open(member, mode, run_id)
             except (wandb.Error, TimeoutError) as error:
                 if mode != "online":
                     raise
                 mode, reason = "offline", f" ({_first_line(error)})"
-                run_id = self._id(member)
                 if self._runs or callers_run():  # W&B holds a failed id until all its runs end
                     run_id += "-offline"
                 else:
@@ -115,10 +118,18 @@ class Tracker:
         if paths := [str(Path(run.dir).parent) for run in self._runs.values() if run.offline]:
             say(f"W&B is offline{reason}. To upload: {as_command(['wandb', 'sync', *paths])}")
 
-    def _id(self, member: Member) -> str:
-        takes_it = member is self._members[0] and not callers_run()
-        given = os.environ.get("WANDB_RUN_ID") if takes_it else None  # by a sweep
-        return given or f"{self._stored_id.read_text('utf-8')}-{member.seed}"
+    def _run_ids(self) -> list[str]:
+        """One for each member. A variable outlives a run, so only a sweep's may be a run's id."""
+        stored = self._ids.file.exists() and self._ids.file.read_bytes()
+        own = self._ids.own()
+        if stored and stored != own.encode():
+            say("Note: this folder may be a copy, so it goes on in a new W&B run, with every row.")
+        ids = [f"{own}-{member.seed}" for member in self._members]
+        if not callers_run() and (given := os.environ.get("WANDB_RUN_ID")):
+            self._trial = self._ids.claim_trial(given)
+            if not self._trial:
+                say(f"Note: other runs may share WANDB_RUN_ID={given}, so this one has its own id.")
+        return [self._trial or ids[0], *ids[1:]]
 
     def _open(self, member: Member, mode: Any, run_id: str) -> None:
         """The config comes first, then W&B's variables and settings files, then our defaults."""
@@ -138,28 +149,27 @@ class Tracker:
             "finish_timeout": _FINISH_SECONDS,
             "finish_timeout_raises": True,
         }
-        self._runs[seed] = run = wandb.init(
-            project=project or "factoriax",
-            entity=chosen.entity,
-            group=group,
-            name=f"{name}/seed {seed}" if len(self._members) > 1 else name,
-            id=run_id,
-            tags=chosen.tags or None,
-            config=flatten(as_data(config)) | member.settings | {"seed": seed},
-            dir=path,
-            mode=mode,
-            reinit="create_new",
-            settings={k: v for k, v in usual.items() if not variable(f"WANDB_{k.upper()}")},
-        )
+        settings = flatten(as_data(config)) | member.settings | {"seed": seed}
+        with contextlib.nullcontext() if self._trial else choosing_the_id():
+            self._runs[seed] = run = wandb.init(
+                project=project or "factoriax",
+                entity=chosen.entity,
+                group=group,
+                name=f"{name}/seed {seed}" if len(self._members) > 1 else name,
+                id=run_id,
+                tags=chosen.tags or None,
+                config=settings | {"identity": self._identity.digest},
+                dir=path,
+                mode=mode,
+                reinit="create_new",
+                settings={k: v for k, v in usual.items() if not variable(f"WANDB_{k.upper()}")},
+            )
         run.define_metric("env_steps")
         run.define_metric("*", step_metric="env_steps")
-        self._note_progress(run)
-        if mode == "online":
-            say(f"W&B: {run.url}")
-
-    def _note_progress(self, run: Any) -> None:
         goes_on = self._resumed and run.resumed
         self._logged[run] = run.summary.get("env_steps", -1) if goes_on else -1
+        if mode == "online":
+            say(f"W&B: {run.url}")
 
     def log(self, rows: Sequence[Row]) -> None:
         if self._ready():

@@ -35,10 +35,10 @@ def check_sweep(members: Sequence[Member]) -> None:
 def in_own_folder(config: Config) -> Config:
     """Gives a trial a folder named by its id, which it keeps when it is queued again.
 
-    A command's `run_dir` is the whole sweep's, as under Hydra. A trial function's is its own.
+    `run_dir` is the whole sweep's, as under Hydra, unless it already names the trial.
     """
     trial, given = os.environ.get("WANDB_RUN_ID"), config.run_dir
-    if not (trial and in_trial()) or (given and (trial in given or callers_run())):
+    if not (trial and in_trial()) or (given and trial in given):
         return config
     folder = Path(given or f"results/runs/sweep-{os.environ['WANDB_SWEEP_ID']}", trial)
     _calls[folder] += 1

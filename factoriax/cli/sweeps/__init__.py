@@ -1,0 +1,1 @@
+"""What the training command adds to the sweepers and launchers of Hydra."""
