@@ -74,7 +74,7 @@ def _found(job: Job, offered: Path, varied: Collection[str]) -> tuple[Path, froz
 
 
 def _stored_if_same(job: Job, folder: Path) -> Job | None:
-    """A mark is quick to read, but what the folder's results were trained with has the last word."""
+    """A mark is quick to read, but the settings of the folder's results have the last word."""
     run, marked = RunFolder(folder), _marked(folder)
     if marked is None:
         stored = Job(run.identity(), frozenset())

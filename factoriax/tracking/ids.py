@@ -13,6 +13,8 @@ from factoriax.storage.identity import Identity
 from factoriax.tracking.trials import in_trial
 
 _OWNER = "factoriax/run"  # in the summary of a caller's run
+# A trial that is queued again before its first checkpoint may get other defaults for these.
+_OF_HARDWARE = ("agent.num_envs", "agent.minibatches", "agent.dtype")
 
 
 class Ids:
@@ -21,7 +23,8 @@ class Ids:
     def __init__(self, folder: Path, identity: Identity) -> None:
         self.file, self._seal = folder / "wandb" / "id", folder / "wandb" / "seal.json"
         place = os.fsencode(folder.resolve())
-        self._owner = f"{identity.digest}-{hashlib.sha256(place).hexdigest()[:16]}"
+        digest = identity.without(*_OF_HARDWARE).digest
+        self._owner = f"{digest}-{hashlib.sha256(place).hexdigest()[:16]}"
 
     def own(self) -> str:
         """Return the folder's id, which is new unless this very folder made the one that it holds.
@@ -56,12 +59,14 @@ class Ids:
             file.write(self._owner)
         return trial if claim.read_text("utf-8") == self._owner else None
 
-    def claim(self, callers: Any) -> bool:
-        """Whether this is the first run that trains inside the caller's W&B run."""
-        if callers.summary.get(_OWNER, self._owner) != self._owner:
-            return False
+    def claim(self, callers: Any, resumed: bool) -> int | None:
+        """Return the last of our steps that the caller's run has, or None if it has another's."""
+        owner = callers.summary.get(_OWNER)
+        if owner is not None and not (owner == self._owner and (resumed or callers.resumed)):
+            return None
         callers.summary[_OWNER] = self._owner
-        return True
+        goes_on = resumed and (owner is not None or callers.resumed)
+        return int(callers.summary.get("env_steps", -1)) if goes_on else -1
 
 
 @contextlib.contextmanager

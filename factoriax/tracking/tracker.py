@@ -72,10 +72,9 @@ class Tracker:
 
     def _start(self) -> None:
         if (run := callers_run()) and _fits(run, self._config.wandb):
-            if self._ids.claim(run):
-                self._callers = run
+            if (logged := self._ids.claim(run, self._resumed)) is not None:
+                self._callers, self._logged[run] = run, logged
                 run.tags = tuple(dict.fromkeys([*(run.tags or ()), *self._config.wandb.tags]))
-                self._logged[run] = run.summary.get("env_steps", -1) if self._resumed else -1
             else:
                 say("Note: your W&B run holds another training, so this one gets its own.")
         if not self._callers or len(self._members) > 1:

@@ -1,16 +1,25 @@
 """Where a sweep's jobs run, and what they are given. Training itself is left out."""
 
 import datetime
+import itertools
 import os
+import shlex
+import shutil
 import sys
 import types
 from pathlib import Path
 from unittest import mock
 
+import filelock
 import pytest
 
+from factoriax.building.planning import planned
 from factoriax.cli import train as cli
+from factoriax.cli.sweeps.command import explained_ending
+from factoriax.config.loading import load_config
 from factoriax.runs import training
+from factoriax.runs.advice import after_saving
+from factoriax.storage.folder import RunFolder
 
 
 @pytest.fixture
@@ -20,6 +29,7 @@ def sweep(monkeypatch, tmp_path):
 
     def run(config):
         folders.append(Path(config.run_dir))
+        sweep.during(config)
         return training.Results(folders[-1], {"objective": 1.0, "eval": {"score": 2.0}}, [])
 
     def sweep(*arguments):
@@ -28,6 +38,7 @@ def sweep(monkeypatch, tmp_path):
         cli.main()
         return [*folders]
 
+    sweep.folders, sweep.during = folders, lambda _: None
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("hydra._internal.logging_config.configure_logging", lambda _: None)
     monkeypatch.setattr("hydra.core.utils.datetime", types.SimpleNamespace(now=lambda: second))
@@ -73,20 +84,135 @@ def submitted_twice(monkeypatch):
     monkeypatch.setattr(submitit, "JobEnvironment", lambda: types.SimpleNamespace(job_id="1"))
 
 
-@pytest.mark.parametrize("gpus", [None, "2,3"])
-def test_a_requeued_job_has_its_folder_and_the_commands_gpus(gpus, sweep, submitted_twice):
-    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
-    os.environ.update({"CUDA_VISIBLE_DEVICES": gpus} if gpus else {})
+def test_a_requeued_job_has_its_folder(sweep, submitted_twice):
     first, again = sweep("sweep=local")
     assert first == again
     assert [*Path("results", "runs").resolve().iterdir()] == [first.parent]
-    assert os.environ.get("CUDA_VISIBLE_DEVICES") == gpus
     assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
 
 
-def test_a_count_of_gpus_is_left_to_submitit(sweep, submitted_twice):
-    sweep("sweep=local", "hydra.launcher.gpus_per_node=0")
-    assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
+def program(name, script):
+    """Puts a shell script first on the PATH."""
+    Path("bin").mkdir(exist_ok=True)
+    Path("bin", name).write_text(f"#!/bin/sh\n{script}\n", "utf-8")
+    Path("bin", name).chmod(0o755)
+    os.environ["PATH"] = f"{Path('bin').resolve()}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.mark.parametrize(
+    ("visible", "more", "expected"),
+    [
+        ("2,3", [], ["2", "3"]),
+        ("5", [], ["5", "5"]),
+        (None, [], ["0", "1"]),
+        ("", [], ["", ""]),
+        ("4,5,6,7", ["hydra.launcher.gpus_per_node=2"], ["4,5", "6,7"]),
+        ("4,5,6,7", ["devices=2"], ["4,5", "6,7"]),
+        ("2,3", ["hydra.launcher.gpus_per_node=0"], ["", ""]),
+        ("2,3", ["+hydra.job.env_set.CUDA_VISIBLE_DEVICES='7'"], ["7", "7"]),
+    ],
+)
+def test_a_local_job_has_its_own_card(visible, more, expected, sweep, submitted_twice):
+    seen = []
+    program("nvidia-smi", "echo 'GPU 0: A (UUID: a)'; echo 'GPU 1: A (UUID: b)'")
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    os.environ.update({} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
+    sweep.during = lambda _: seen.append(os.environ["CUDA_VISIBLE_DEVICES"])
+    sweep("sweep=local", "seed=0,1", *more)
+    assert seen == expected * 2
+
+
+def is_held(lock):
+    try:
+        with filelock.FileLock(lock, blocking=False):
+            return False
+    except filelock.Timeout:
+        return True
+
+
+def test_a_job_keeps_others_from_its_card_and_its_folder(sweep, submitted_twice):
+    os.environ["CUDA_VISIBLE_DEVICES"], held = "3", []
+    locks = "s/.submitit/gpu-3.lock", "s/0/.job.lock"
+    sweep.during = lambda _: held.extend(map(is_held, locks))
+    sweep("sweep=local", "run_dir=s")
+    assert held == [True] * 4
+    assert not any(map(is_held, locks))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="submitit needs POSIX signals")
+@pytest.mark.parametrize(
+    ("programs", "said"),
+    [
+        ({}, "not both on the PATH"),
+        ({"srun": ""}, "not both on the PATH"),
+        ({"srun": "", "sbatch": "echo no such partition >&2; exit 1"}, "sweep: no such partition"),
+        ({"srun": "", "sbatch": "echo busy"}, "Slurm refused"),
+    ],
+)
+def test_slurm_that_is_missing_or_refuses_is_a_short_error(programs, said, sweep, capsys):
+    pytest.importorskip("submitit")
+    os.environ["PATH"] = ""
+    for name, script in programs.items():
+        program(name, script)
+    with pytest.raises(SystemExit):
+        sweep("sweep=slurm", "seed=0,1")
+    assert said in capsys.readouterr().err.partition("Error:")[2]
+
+
+def names(folders):
+    return " ".join(folder.name for folder in folders)
+
+
+def test_a_job_is_found_by_its_settings(sweep):
+    grid = "--multirun", "run_dir=grid", "level=mining"
+    assert names(sweep(*grid, "agent.lr=1e-3,3e-3", "seed=0,1")) == "0 1 2 3"
+    assert names(sweep(*grid, "agent.lr=1e-3,3e-3", "seed=0,1,2")) == "0 1 4 2 3 5"
+    assert names(sweep(*grid, "seed=1,1", "agent.lr=0.003")) == "3 3"
+    assert names(sweep(*grid, "seed=0")) == "6"  # the default rate is another setting
+
+
+def test_a_budget_tells_jobs_apart_only_where_it_is_swept(sweep):
+    grid = "--multirun", "run_dir=grid", "level=mining"
+    assert names(sweep(*grid, "total_steps=1e5")) == "0"
+    assert names(sweep(*grid, "total_steps=2e5")) == "0"
+    assert names(sweep(*grid, "total_steps=4e5,2e5")) == "1 0"
+    assert names(sweep(*grid, "total_steps=4e5")) == "1"
+    Path("mine/budget").mkdir(parents=True)
+    for name, steps in {"short": 200_000, "long": 800_000}.items():
+        Path(f"mine/budget/{name}.yaml").write_text(f"# @package _global_\ntotal_steps: {steps}")
+    assert names(sweep("--config-dir", "mine", *grid, "+budget=long,short")) == "2 0"
+
+
+def test_a_stored_sweep_is_found_though_a_default_has_changed(sweep):
+    """Folder 0 is from a release that wrote no `job.json`, and 1 has that file's first format."""
+    for seed in (0, 1):
+        stored = load_config(["level=mining", f"seed={seed}", "agent.num_envs=48"])
+        Path("grid", str(seed)).mkdir(parents=True)
+        RunFolder(f"grid/{seed}").write_config(planned(stored)[0])
+    shutil.copy(Path(__file__).parents[1] / "data" / "job_v1.json", "grid/1/job.json")
+    assert names(sweep("--multirun", "run_dir=grid", "level=mining", "seed=2,1,0")) == "2 1 0"
+
+
+def stop_at(count):
+    """Acts as a run that gets Ctrl-C in this job, counting from 1."""
+    jobs = itertools.count(1)
+
+    def during(config):
+        if next(jobs) == count:
+            print(after_saving(64, config.run_dir), file=sys.stderr)
+            raise KeyboardInterrupt
+
+    return during
+
+
+@pytest.mark.parametrize("more", [[], ["run_dir='a,b'"], ["hydra.sweep.dir=told"]])
+def test_the_advice_after_ctrl_c_resumes_the_sweep(more, sweep, capsys):
+    command, sweep.during = ("--multirun", "seed=0,1", *more), stop_at(2)
+    with pytest.raises(SystemExit):
+        sweep(*command)
+    stopped, said = [*sweep.folders], capsys.readouterr().err
+    assert said.count("To go on") == 1
+    assert sweep(*command, *shlex.split(said.partition("the same with")[2])) == stopped
 
 
 def test_a_run_goes_where_it_is_told(sweep, tmp_path):
@@ -110,3 +236,33 @@ def test_a_stored_study_goes_on_with_new_trials_in_new_folders(sweep):
     trials = optuna.load_study(study_name="factoriax", storage=storage).trials
     assert folders == ["0", "1", "2", "3"]
     assert len({trial.params["agent.lr"] for trial in trials}) == 4
+
+
+STORAGE = "sqlite:///study.db"
+STUDY = "sweep=optuna", "run_dir=study", f"hydra.sweeper.storage={STORAGE}"
+
+
+def test_a_stopped_trial_is_resumed_by_the_next_command(sweep):
+    optuna, sweep.during = pytest.importorskip("optuna"), stop_at(2)
+    with pytest.raises(SystemExit):
+        sweep(*STUDY, "hydra.sweeper.n_trials=3")
+    assert names(sweep(*STUDY, "hydra.sweeper.n_trials=2")) == "1 2"
+    trials = optuna.load_study(study_name="factoriax", storage=STORAGE).trials
+    assert [trial.state.name for trial in trials] == ["COMPLETE"] * 3
+
+
+@pytest.mark.parametrize("kind", ["TPESampler", "RandomSampler"])
+def test_workers_with_one_seed_draw_different_trials_and_leave_each_others(kind, tmp_path):
+    optuna, storage = pytest.importorskip("optuna"), f"sqlite:///{tmp_path / 'study.db'}"
+    from factoriax.cli.sweeps.studies import Worker
+
+    def ask():
+        where = {"storage": storage, "study": "s", "sweep": str(tmp_path), "direction": "maximize"}
+        worker = Worker(kind=f"optuna.samplers.{kind}", seed=3, **where)
+        trial = optuna.load_study(study_name="s", storage=storage, sampler=worker).ask()
+        return trial.number, trial.suggest_float("lr", 0, 1)
+
+    with explained_ending():
+        numbers, rates = zip(*(ask() for _ in range(3)), strict=True)
+    assert numbers == (0, 1, 2)
+    assert len(set(rates)) == 3

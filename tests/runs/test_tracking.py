@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -66,6 +67,7 @@ def server(connected):
 def track(path, steps, resumed=False, ending="finished", seeds=1, **settings):
     """A run that logs these steps. Gives the ids of its members."""
     config, folder = Config(num_seeds=seeds, wandb=WandbConfig(**settings)), RunFolder(path)
+    path.mkdir(exist_ok=True)
     if not resumed:
         folder.metrics.unlink(missing_ok=True)
     tracker = tracking.Tracker(config, folder, members_of(config), resumed)
@@ -87,6 +89,27 @@ def test_a_resume_goes_on_in_its_run_and_a_restart_has_a_new_one(server, tmp_pat
     assert track(tmp_path, [3], resumed=True) == [first]
     (second,) = track(tmp_path, [1, 2])
     assert {run: server.steps(run) for run in server.runs} == {first: [1, 2, 3], second: [1, 2]}
+
+
+@pytest.mark.parametrize("copy", [shutil.copy2, os.link])
+def test_a_copy_of_a_folder_goes_on_in_a_run_of_its_own(copy, server, tmp_path):
+    (first,) = track(tmp_path / "a", [1])
+    shutil.copytree(tmp_path / "a/wandb", tmp_path / "b/wandb", symlinks=True, copy_function=copy)
+    shutil.copy(tmp_path / "a/metrics.jsonl", tmp_path / "b")
+    (second,) = track(tmp_path / "b", [5], resumed=True)
+    assert (server.steps(first), server.steps(second)) == ([1], [1, 5])
+    assert track(tmp_path / "a", [2], resumed=True) != [second]
+
+
+def test_a_moved_folder_keeps_its_run_and_a_restored_one_does_not(server, tmp_path):
+    old, new, backup = (tmp_path / name for name in ("old", "new", "backup"))
+    (first,) = track(old, [1])
+    shutil.copytree(old, backup, symlinks=True)
+    assert track(old.rename(new), [2], resumed=True) == [first]
+    shutil.rmtree(new)
+    shutil.copytree(backup, new, symlinks=True)
+    (second,) = track(new, [3], resumed=True)
+    assert (server.steps(first), server.steps(second)) == ([1, 2], [1, 3])
 
 
 @pytest.mark.parametrize(
@@ -193,6 +216,26 @@ def test_wandbs_variables_apply_unless_the_config_says_otherwise(server, variabl
     assert track(tmp_path, [1])[0] not in server.runs
 
 
+@pytest.mark.parametrize("more", [{}, {"LAUNCH": "true"}, {"SWEEP_ID": "s0"}])
+def test_no_two_runs_share_the_id_in_a_variable(more, server, variables, tmp_path):
+    variables(RUN_ID="shared", **more)
+    for step in (1, 2):
+        track(tmp_path / str(step), [step])
+    assert sorted(map(server.steps, server.runs)) == [[1], [2]]
+    assert server.steps("shared") == ([1] if "SWEEP_ID" in more else [])
+
+
+@pytest.mark.parametrize("more", [{}, {"SWEEP_ID": "s3", "RUN_ID": "t3"}])
+def test_the_callers_run_holds_one_training(more, server, variables, tmp_path):
+    variables(**more)
+    with wandb.init() as mine:
+        track(tmp_path / "a", [1])
+        (other,) = track(tmp_path / "b", [7])
+        track(tmp_path / "a", [2], resumed=True)
+        (again,) = track(tmp_path / "a", [8])
+    assert [server.steps(run) for run in (mine.id, other, again)] == [[1, 2], [7], [8]]
+
+
 @pytest.mark.parametrize("mode", ["offline", "disabled"])
 def test_a_mode_in_wandbs_settings_file_keeps_a_run_from_the_server(
     mode, server, variables, tmp_path
@@ -234,6 +277,13 @@ def test_a_trial_has_a_folder_of_its_own_for_each_training(monkeypatch):
     folders = [in_own_folder(Config(run_dir=given)).run_dir for given in (None, None, "a", "b/t1")]
     expected = "results/runs/sweep-s1/t1", "results/runs/sweep-s1/t1-2", "a/t1", "b/t1"
     assert list(map(Path, folders)) == list(map(Path, expected))
+
+
+def test_the_trials_of_a_function_share_no_run_dir(server, variables):
+    for trial in ("t4", "t5"):
+        variables(SWEEP_ID="s1", RUN_ID=trial)
+        with wandb.init():
+            assert Path(in_own_folder(Config(run_dir="runs")).run_dir) == Path("runs", trial)
 
 
 def test_a_trial_that_is_preempted_before_it_trains_is_queued_again(server, variables, tmp_path):
