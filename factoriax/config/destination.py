@@ -84,13 +84,16 @@ def on_storage(call: Callable[[], T]) -> T:
 
 
 def _trials_in(storage: str | None, name: str | None) -> int:
-    """How many trials a stored Optuna study has."""
+    """How many trials of a stored Optuna study have ended."""
     if not storage:
         return 0
     import optuna
 
     studies = on_storage(lambda: optuna.get_all_study_summaries(storage))
-    return sum(study.n_trials for study in studies if study.study_name == name)
+    if not any(study.study_name == name for study in studies):
+        return 0
+    trials = optuna.load_study(study_name=name, storage=storage).trials
+    return sum(trial.state.is_finished() for trial in trials)
 
 
 def _earlier_trials(*, _root_: DictConfig) -> int:

@@ -163,6 +163,8 @@ def names(folders):
     return " ".join(folder.name for folder in folders)
 
 
+@pytest.mark.slow
+@pytest.mark.guard
 def test_a_job_is_found_by_its_settings(sweep):
     grid = "--multirun", "run_dir=grid", "level=mining"
     assert names(sweep(*grid, "agent.lr=1e-3,3e-3", "seed=0,1")) == "0 1 2 3"
@@ -171,6 +173,8 @@ def test_a_job_is_found_by_its_settings(sweep):
     assert names(sweep(*grid, "seed=0")) == "6"  # the default rate is another setting
 
 
+@pytest.mark.slow
+@pytest.mark.guard
 def test_a_budget_tells_jobs_apart_only_where_it_is_swept(sweep):
     grid = "--multirun", "run_dir=grid", "level=mining"
     assert names(sweep(*grid, "total_steps=1e5")) == "0"

@@ -13,6 +13,7 @@ from factoriax.config.defaults import built_in
 from factoriax.config.schema import Config
 from factoriax.runs.advice import in_sweep
 from factoriax.runs.training import identity_asked
+from factoriax.settings import flatten
 from factoriax.storage.jobs import Job, folder_for
 
 
@@ -42,7 +43,7 @@ def _varied(config: Config, hydra: DictConfig, typed: Sequence[str]) -> set[str]
     varied = {one.key_or_group for one in parse(list(hydra.overrides.task))} - fixed
     choices = hydra.runtime.choices
     groups = varied & choices.keys()
-    if not all(built_in(group, choices[group]) for group in groups):
+    if not all(flatten(built_in(group, choices[group])) for group in groups):
         varied |= (config.given or frozenset()) - fixed  # a user's own file may set any key
     if any(key.startswith("cpu_sizes.") for key in varied):
         varied.add("total_steps")
