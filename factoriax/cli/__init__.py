@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from factoriax.caching.store import keeping
 from factoriax.cli.pipes import quiet_if_cut_off
+from factoriax.compiling import require_compiler
 from factoriax.host.background import abandon
 from factoriax.host.process import short_errors, use_compile_cache
 
@@ -26,6 +27,7 @@ _COMMANDS = {
     "edit": ("edit", "Draw a level with the mouse, try it, and save it as YAML."),
     "bench": ("bench", "Measure the speed of the environment and of training."),
 }
+_ONLY_COMPILED = ("eval", "audit", "solve", "collect", "bench")  # without jit, they would take days
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -41,6 +43,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             command.set_defaults(run=module.run)
     with short_errors(), quiet_if_cut_off(), keeping():
         args = parser.parse_args(arguments)
+        if arguments[0] in _ONLY_COMPILED:
+            require_compiler()
         use_compile_cache()
         try:
             args.run(args)

@@ -11,7 +11,7 @@ from factoriax.training.population import Population, bytes_of
 
 def require_room_to_train(config: Config, population: Population, needed: int) -> None:
     """Refuse a run of which a program needs more bytes on each device than there are."""
-    is_mostly_state = 2 * population.state_memory() > needed
+    is_mostly_state = 3 * population.state_memory() > needed  # a program may hold it twice
     culprits = _settings_behind_state(config, population) if is_mostly_state else ""
     require_memory("Training", needed, population.mesh.local_devices, culprits)
 
@@ -28,18 +28,22 @@ def require_room_to_save(config: Config, population: Population, loaded: Checkpo
 
 
 def _settings_behind_state(config: Config, population: Population) -> str:
-    """Name the settings that are lengths of the state's largest array, the largest first.
+    """Name the settings that are lengths of the state's largest arrays, the longest first.
 
-    Going by the shape, it finds the size of a plug-in's buffer or layer as well as of ours.
+    Going by the shapes, it finds the size of a plug-in's buffer or layer as well as of ours. Short
+    lengths are left out, since they matter little, and many settings share one by chance.
     """
-    members, *lengths = max(jax.tree.leaves(population.shapes), key=bytes_of).shape
+    arrays = jax.tree.leaves(population.shapes)
+    least = max(map(bytes_of, arrays)) / 4
+    lengths = {n for array in arrays if bytes_of(array) >= least for n in array.shape[1:] if n > 1}
     found = [
         (length, f"{key}={value}")
         for key, value in flatten(config.agent, "agent.").items()
-        for length in {*lengths} - {0, 1}
+        for length in lengths
         if length in (value if isinstance(value, list | tuple) else [value])
     ]
-    names = list(dict.fromkeys(name for _, name in sorted(found, reverse=True)))
-    if names and members > 1:
-        names.append(f"the number of members, {members}")
+    found.sort(reverse=True)
+    names = list(dict.fromkeys(name for length, name in found if length**2 >= found[0][0]))
+    if names and len(population.seeds) > 1:
+        names.append(f"num_seeds={len(population.seeds)}")
     return " or ".join(names)

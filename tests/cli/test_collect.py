@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -73,17 +74,23 @@ def test_a_runs_policy_plays():
     dataset = collected("run --episodes 3 --greedy")
     assert [episode.rewards.sum() for episode in dataset] == [5, 5, 5]
     assert dataset.storage.metadata["algorithm_name"] == "ppo"
-    other = collected("run --episodes 1 agent.gamma=0.5", "mine/other-v0")
+    other = collected("run agent.gamma=0.5 --episodes 1", "mine/other-v0")
     assert other.env_spec.kwargs["settings"]["agent"]["gamma"] == 0.5
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("looks_past", [True, False])
 def test_only_a_termination_takes_the_potential_back(looks_past):
-    level = "level=go_to_machine level.max_timesteps=1 agent=random --episodes 1"
-    (episode,) = collected(f"{level} agent.bootstrap_time_limit={looks_past}")
+    level = "level=go_to_machine level.max_timesteps=1 agent=random"
+    (episode,) = collected(f"{level} agent.bootstrap_time_limit={looks_past} --episodes 1")
     assert (episode.truncations[0], episode.terminations[0]) == (looks_past, not looks_past)
     assert (episode.rewards[0] < -0.05) != looks_past
+
+
+def test_it_is_refused_without_jit(capsys):
+    with jax.disable_jit(), pytest.raises(SystemExit, match="2"):
+        collected("level=mining agent=random")
+    assert "JAX_DISABLE_JIT" in capsys.readouterr().err
 
 
 def test_a_draft_is_removed_once_its_process_has_gone(tmp_path):

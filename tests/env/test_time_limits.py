@@ -17,7 +17,7 @@ def in_jax(limit, discount):
     env, params = factoriax.make(LEVEL)
     params = params.replace(max_timesteps=np.int32(limit), discount=np.float32(discount))
     _, _, reward, _, truncated, _ = env.step(KEY, env.reset(KEY, params)[1], 0, params)
-    return reward, truncated
+    return float(reward), truncated
 
 
 def singly(limit, discount):

@@ -96,13 +96,11 @@ def test_what_cannot_fit_is_refused(toy, tmp_path, monkeypatch, count):
     assert not (tmp_path / "checkpoints").exists()
 
 
-@pytest.mark.parametrize(("free", "cause"), [(1e6, "on each device"), (1e8, "saves a checkpoint")])
+@pytest.mark.parametrize(("free", "cause"), [(1e6, "on each device"), (3e7, "saves a checkpoint")])
 def test_a_buffer_that_cannot_fit_is_named(toy, tmp_path, monkeypatch, free, cause):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=free))
     buffer = "agent=dqn", "agent.buffer_length=65536", "devices=1"
-    with pytest.raises(
-        ValueError, match=f"{cause}.* Lower agent.buffer_length=65536 or agent.num_e"
-    ):
+    with pytest.raises(ValueError, match=f"{cause}.* Lower agent.buffer_length=65536.$"):
         toy(tmp_path, *buffer)
 
 
