@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import hydra
 import jax
@@ -22,7 +22,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from factoriax import LEVELS, OBSERVATIONS, REWARDS
-from factoriax.config import defaults
+from factoriax.config import defaults, user_files
 from factoriax.config.agent import completed
 from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME, SCHEMA
 from factoriax.config.destination import check_local, check_references, folder_of_job
@@ -88,6 +88,8 @@ def explained() -> Iterator[None]:
                 raise InputError(cause) from None
         if unknown := re.match(r"Could not override '([\w.]+)'", str(error)):
             raise _unknown_key(unknown[1]) from None
+        if "Cannot merge DictConfig with ListConfig" in str(error) and "In '" in str(error):
+            raise user_files.misplaced_list() from None
         lines = [line for line in str(error).splitlines() if not line.startswith("See http")]
         override = getattr(error, "override", None)
         start = f"Cannot read {override!r} (put odd characters in quotes): " if override else ""
@@ -97,38 +99,12 @@ def explained() -> Iterator[None]:
 def _unknown_key(key: str) -> InputError:
     section = key.split(".")[0]
     if section in GROUPS:  # these take any key, unless a file has put a name in their place
-        return _misplaced_choice(section)
+        return user_files.misplaced_choice(section)
+    if key in flatten(SCHEMA):
+        return user_files.not_built_on_ours()
     if isinstance(SCHEMA.get(section), dict):
         return UnknownNameError.among("key", key, [f"{section}.{k}" for k in SCHEMA[section]])
     return UnknownNameError.among("key", key, SCHEMA)
-
-
-def _misplaced_choice(group: str, value: object = None) -> InputError:
-    name = value if isinstance(value, str) else "NAME"
-    more = ""
-    if group == "level" and isinstance(value, list):
-        name, more = "mix", " Then list the levels under level.of."
-    return InputError(
-        f"A config file chooses its {group} in its defaults list, and not under `{group}:`. "
-        f"Begin it with `defaults: [{CONFIG_NAME}, {{override {group}: {name}}}, _self_]`.{more}"
-    )
-
-
-def _check_sections(root: DictConfig) -> None:
-    """Refuse a config file that has replaced a group's whole section, or lacks our settings."""
-    raw: Any = OmegaConf.to_container(root)
-    if "cpu_sizes" not in raw:
-        raise InputError(
-            f"A config file must build on ours, and choose its level and other groups in the same "
-            f"list: `defaults: [{CONFIG_NAME}, {{override level: NAME}}, _self_]`."
-        )
-    if "sweep" in raw:
-        raise _misplaced_choice("sweep", raw["sweep"])
-    for group in GROUPS:
-        section = raw.get(group)
-        # An override of one of its keys turns the file's name into a section of that key alone.
-        if not (isinstance(section, dict) and (TARGET if group == "agent" else "name") in section):
-            raise _misplaced_choice(group, section)
 
 
 def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Config:
@@ -144,7 +120,7 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
     with explained():
         with open_dict(root := copy.deepcopy(composed)):
             root.pop("hydra", None)
-        _check_sections(root)
+        user_files.check_files(root, job)
         join_typed_terms(root, job)
         given = set(defaults.given_keys(root, job))
         if root.reward.name == AUTO:  # a run that is resumed keeps the reward that it had
@@ -153,7 +129,6 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
         cluster = parse(DistributedConfig, dict(root.distributed), "distributed.")
         if joins and cluster.enabled and not jax.distributed.is_initialized():
             join(cluster.coordinator, cluster.num_processes, cluster.process_id)
-        _check_config_dirs(job)
         root.total_steps, root.agent.num_envs = default_sizes(root)
         if (dtype := default_dtype(root)) and "dtype" not in defaults.resolved(root)["agent"]:
             root.agent.dtype = dtype
@@ -171,19 +146,6 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
     trust = convert(bool, data.pop("trust", False), "trust")
     config = parse_config(data | {"agent": completed(data["agent"]), "run_dir": run_dir})
     return dataclasses.replace(config, trust=trust, given=frozenset(given))
-
-
-def _check_config_dirs(job: DictConfig) -> None:
-    """Hydra searches our files first, so it would pass over a user's of the same name."""
-    used = {f"{group}/{name}.yaml" for group, name in job.runtime.choices.items()}
-    used.add(f"{job.job.config_name.removesuffix('.yaml')}.yaml")
-    for folder in (
-        Path(s.path) for s in job.runtime.config_sources if s.provider == "command-line"
-    ):
-        for name in sorted(used):
-            theirs, ours = folder / name, resources.files(CONFIG_MODULE) / name
-            if theirs.is_file() and ours.is_file() and ours.read_bytes() != theirs.read_bytes():
-                raise InputError(f"A built-in file would be used in place of {theirs}. Rename it.")
 
 
 def load_config(

@@ -45,6 +45,15 @@ def test_the_buffer_against_worked_numbers():
     assert (ring.next_legal == np.array([True, True, False])).all() and (ring.choice < 2).all()
 
 
+def test_the_target_has_the_scale_that_its_weights_were_fitted_to():
+    members = members_on(Chain(True), buffer_length=10)
+    states, _ = members.advance(members.init(), members.empty_sums(), 1, 2)
+    before = float(states[0].reward_scale.size)
+    (state,), _ = members.advance(states, members.empty_sums(), 1, 2)
+    assert state.algorithm[1].reward_scale == pytest.approx(before)
+    assert state.reward_scale.size != pytest.approx(before)
+
+
 def test_several_members_update_their_buffers_in_place():
     members = members_on(Chain(True), seeds=(0, 1), buffer_length=200_000)
     ring = sum(

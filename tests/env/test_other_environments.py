@@ -37,11 +37,22 @@ def test_success_on_a_navix_task_with_no_goal_tile_is_what_the_task_pays_for():
 
 def test_navix_pays_its_own_rewards_term_by_term():
     pytest.importorskip("navix")
-    terms = ["reward.terms.on_goal_reached=1", "reward.terms.time_cost.cost=0.5"]
+    terms = ["reward=on_goal_reached", "reward.terms.time_cost.cost=0.5"]
     env, _ = build_env(load_config(["level=navix", "level.id=Navix-Empty-5x5-v0", *terms]))
     key = jax.random.key(0)
     *_, reward, _, info = env.step_env(key, env.reset(key)[1], 0)
     assert (reward, info["reward_terms"]) == (-0.5, {"on_goal_reached": 0, "time_cost": -0.5})
+
+
+def test_a_typed_term_is_added_to_what_a_navix_task_pays():
+    pytest.importorskip("navix")
+    task = ["level=navix", "level.id=Navix-Empty-5x5-v0"]
+    own, _ = build_env(load_config(task))
+    env, _ = pickled(build_env(load_config([*task, "reward.terms.time_cost.cost=0.5"])))
+    _, state = own.reset(key := jax.random.key(0))
+    _, _, paid, _, _ = own.step_env(key, state, 0)
+    *_, info = env.step_env(key, state, 0)
+    assert info["reward_terms"] == {"default": paid, "time_cost": -0.5}
 
 
 @pytest.mark.slow

@@ -76,6 +76,8 @@ BAD = {
     "--multirun agent=ppo,[ppo_cnn,ppo_gru]": ["agent takes one name"],
     "reward._target_=.a.b": ["Cannot import"],
     "members.samples=4": ["needs ranges"],
+    "level.max_timesteps=2e9": ["2,000,000,000 steps", "level.max_timesteps to at most"],
+    "level=factory_haul level.max_timesteps=1000001": ["at most 1,000,000"],
     "stray": ["stray"],
     "level=factory_haul level.rules_version=1": ["takes no level.rules_version"],
     "run_dir=gs://bucket/run": ["run_dir must name a folder", "gs://bucket/run"],
