@@ -18,9 +18,10 @@ from factoriax.host.hardware import is_first_process, max_over_processes
 from factoriax.host.memory import describe_memory
 from factoriax.host.process import RunError, as_command, say
 from factoriax.host.signals import StopRequest
+from factoriax.runs.budget import last_progress
 from factoriax.runs.outputs import Outputs, Standing
 from factoriax.runs.preparation import Training
-from factoriax.runs.schedule import Schedule
+from factoriax.runs.schedule import Schedule, note_smaller_validations
 from factoriax.search.batches import rows_of
 from factoriax.storage import checkpoints
 from factoriax.storage.folder import Row
@@ -34,8 +35,14 @@ class Monitor:
     """`training.py` says in which order these are called."""
 
     def __init__(
-        self, training: Training, outputs: Outputs, clock: Clock, stop: StopRequest
+        self,
+        training: Training,
+        outputs: Outputs,
+        clock: Clock,
+        stop: StopRequest,
+        reached: float = 0.0,
     ) -> None:
+        self._reached = reached  # the `Envs.progress` of the last update
         self.population, self.progress, self._update_bytes, self._evaluation = training
         self.outputs, self.clock, self.stop, self.config = outputs, clock, stop, outputs.config
         self.schedule = Schedule(self.config, self.population.tasks)
@@ -62,6 +69,7 @@ class Monitor:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """Show a progress bar, and let a signal wait for a checkpoint."""
+        note_smaller_validations(self.config, self.population.tasks)
         say(f"Training in {self.outputs.folder.path}")
         self.clock.add(self.progress.earlier_seconds)
         self.stop.work_to_save = True
@@ -74,9 +82,10 @@ class Monitor:
         progress = self.progress
         with self.clock.timing("train"):
             progress.states, progress.sums = self.population.advance(
-                progress.states, progress.sums, updates, self.schedule.budget
+                progress.states, progress.sums, updates, self.schedule.budget, self._reached
             )
         progress.updates, progress.unreported = progress.updates + updates, True
+        self._reached = last_progress(progress.updates, self.schedule.budget, self._reached)
         self._bar.update(updates * self.config.steps_per_update)
         self._check_divergence()
         if progress.updates == updates:
@@ -195,6 +204,7 @@ class Monitor:
                 "devices": self.population.mesh.size,
                 "seconds": self.clock.seconds(),
                 "unreported": progress.unreported,
+                "progress": self._reached,
                 "code": self.outputs.code,
             }
             checkpoint = checkpoints.Checkpoint(self.env_steps, arrays, notes)

@@ -76,9 +76,9 @@ class Population:
         start: Any = self.learner.init
         update: Any = self._update_one
         if self.at_once > 1:
-            start, update = jax.vmap(start), jax.vmap(update, (0, 0, None))
+            start, update = jax.vmap(start), jax.vmap(update, (0, 0, None, None))
         self._init = jax.jit(spread(start, in_specs=_SHARED, out_specs=state))
-        self.update = spread(update, in_specs=(state, _SHARED, _SHARED), out_specs=(state, _SHARED))
+        self.update = spread(update, in_specs=(state, *[_SHARED] * 3), out_specs=(state, _SHARED))
 
     def with_fewer_at_once(self, share: float) -> "Population":
         """The same members, in equal groups of at most this share of the present one."""
@@ -124,12 +124,12 @@ class Population:
         return stacked
 
     @property
-    def arguments(self) -> tuple[RunState, Hyperparameters, Any]:
-        """What `update` takes, or its shapes: a group's state and numbers, and the budget."""
+    def arguments(self) -> tuple[RunState, Hyperparameters, Any, Any]:
+        """What `update` takes, or its shapes: a group's state and numbers, and two of the run's."""
         state = self._with_shardings(
             lambda sharding, a: a.update(sharding=sharding), self._layout[0]
         )
-        return state, self._groups[0][1], np.int32(1)
+        return state, self._groups[0][1], np.int32(1), np.float32(0)
 
     def staged_init(self) -> Callable[[], Any]:
         """Return a call that compiles the program of `init`."""
@@ -202,16 +202,21 @@ class Population:
         return mapped
 
     def advance(
-        self, states: Sequence[RunState], sums: MetricSums, updates: int, budget: int
+        self,
+        states: Sequence[RunState],
+        sums: MetricSums,
+        updates: int,
+        budget: int,
+        reached: float = 0.0,
     ) -> tuple[list[RunState], MetricSums]:
-        """Run some updates, and use `states` up. `budget` is the run's, in updates.
+        """Run some updates, and use `states` up. `Learner.update` takes `budget` and `reached`.
 
         All are sent off before any result is read, so the devices never wait for the host.
         """
         following, rows = [], []
         for state, (_, numbers) in zip(states, self._groups, strict=True):
             for _ in range(updates):
-                state, row = self.program(state, numbers, np.int32(budget))
+                state, row = self.program(state, numbers, np.int32(budget), np.float32(reached))
                 rows.append(row.vector)
             following.append(state)
         leaves, structure = jax.tree.flatten(sums)
@@ -222,8 +227,8 @@ class Population:
         return following, jax.tree.unflatten(structure, shaped)
 
     def _update_one(
-        self, state: RunState, numbers: Hyperparameters, budget: Array
+        self, state: RunState, numbers: Hyperparameters, budget: Array, reached: Array
     ) -> tuple[RunState, _Row]:
-        state, sums = self.learner.update(state, numbers, budget)
+        state, sums = self.learner.update(state, numbers, budget, reached)
         leaves, structure = jax.tree.flatten(sums)
         return state, _Row(ravel_pytree(sums)[0], structure, tuple(map(np.shape, leaves)))
