@@ -98,8 +98,9 @@ def main() -> None:
 
         from factoriax.env.adapters.sb3 import SB3VecEnv
 
-        singles = [lambda: gymnasium.make(f"factoriax/{LEVEL}-v0", observation=view)] * ENVS
-        found["SB3VecEnv"] = _sb3(SB3VecEnv(LEVEL, ENVS, observation=view, discount=0.9), STEPS)
+        options: dict[str, Any] = {"observation": view, "discount": 0.9}
+        singles = [lambda: gymnasium.make(f"factoriax/{LEVEL}-v0", **options)] * ENVS
+        found["SB3VecEnv"] = _sb3(SB3VecEnv(LEVEL, ENVS, **options), STEPS)
         found["DummyVecEnv"] = _sb3(DummyVecEnv(singles), DUMMY_STEPS)
     save({"format_version": 1, "adapters": found, "hardware": describe_hardware(cores())})
     print(found)

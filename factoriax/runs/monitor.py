@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import shlex
 import time
 from collections.abc import Iterator
 
@@ -11,13 +10,13 @@ import numpy as np
 
 from factoriax.building.members import ranked
 from factoriax.building.objective import value_of
-from factoriax.config.overrides import as_overrides
 from factoriax.host.background import wait_for
 from factoriax.host.clock import Clock
 from factoriax.host.hardware import is_first_process, max_over_processes
 from factoriax.host.memory import describe_memory
-from factoriax.host.process import RunError, as_command, say
+from factoriax.host.process import RunError, say
 from factoriax.host.signals import StopRequest
+from factoriax.runs.advice import after_saving
 from factoriax.runs.budget import last_progress
 from factoriax.runs.outputs import Outputs, Standing
 from factoriax.runs.preparation import Training
@@ -118,10 +117,7 @@ class Monitor:
                 stop.signum = stop.signum or signum
         if not signum or stop.waived():
             return True
-        path = str(self.outputs.folder.path)
-        plain = f"run_dir={path}" if shlex.quote(path) == path else None
-        where = plain or as_command(as_overrides({"run_dir": path}))
-        say(f"Saved at step {self.env_steps:,}. To go on, run the same with {where}")
+        say(after_saving(self.env_steps, str(self.outputs.folder.path)))
         return False
 
     def _check_divergence(self) -> None:

@@ -45,5 +45,5 @@ def _settings_behind_state(config: Config, population: Population) -> str:
     found.sort(reverse=True)
     names = list(dict.fromkeys(name for length, name in found if length**2 >= found[0][0]))
     if names and len(population.seeds) > 1:
-        names.append(f"num_seeds={len(population.seeds)}")
+        names.append(f"num_seeds (there are {len(population.seeds)} members)")
     return " or ".join(names)
