@@ -22,13 +22,14 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from factoriax import LEVELS, OBSERVATIONS, REWARDS
-from factoriax.config import defaults
+from factoriax.config import defaults, user_files
 from factoriax.config.agent import completed
 from factoriax.config.defaults import CONFIG_MODULE, CONFIG_NAME, SCHEMA
 from factoriax.config.destination import check_local, check_references, folder_of_job
 from factoriax.config.overrides import GROUPS, Overrides, as_hydra_takes_them
 from factoriax.config.schema import Config, DistributedConfig, parse_config
 from factoriax.config.sizes import default_dtype, default_sizes
+from factoriax.config.terms import AUTO, join_typed_terms
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.host.cluster import join
 from factoriax.host.hardware import prepare_devices
@@ -87,6 +88,8 @@ def explained() -> Iterator[None]:
                 raise InputError(cause) from None
         if unknown := re.match(r"Could not override '([\w.]+)'", str(error)):
             raise _unknown_key(unknown[1]) from None
+        if "Cannot merge DictConfig with ListConfig" in str(error) and "In '" in str(error):
+            raise user_files.misplaced_list() from None
         lines = [line for line in str(error).splitlines() if not line.startswith("See http")]
         override = getattr(error, "override", None)
         start = f"Cannot read {override!r} (put odd characters in quotes): " if override else ""
@@ -95,6 +98,10 @@ def explained() -> Iterator[None]:
 
 def _unknown_key(key: str) -> InputError:
     section = key.split(".")[0]
+    if section in GROUPS:  # these take any key, unless a file has put a name in their place
+        return user_files.misplaced_choice(section)
+    if key in flatten(SCHEMA):
+        return user_files.not_built_on_ours()
     if isinstance(SCHEMA.get(section), dict):
         return UnknownNameError.among("key", key, [f"{section}.{k}" for k in SCHEMA[section]])
     return UnknownNameError.among("key", key, SCHEMA)
@@ -105,15 +112,23 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
 
     It first joins the cluster and sets up the devices, on which some defaults depend.
     """
+    if "format_version" in composed.keys():  # noqa: SIM118 - `in` would resolve the value
+        raise InputError(
+            "A run's config.yaml cannot be part of another config. To repeat the run, give "
+            "--config-path RUN --config-name config."
+        )
     with explained():
         with open_dict(root := copy.deepcopy(composed)):
             root.pop("hydra", None)
+        user_files.check_files(root, job)
+        join_typed_terms(root, job)
         given = set(defaults.given_keys(root, job))
+        if root.reward.name == AUTO:  # a run that is resumed keeps the reward that it had
+            given.discard("reward.name")
         prepare_devices(convert(int | None, root.devices, "devices"))
         cluster = parse(DistributedConfig, dict(root.distributed), "distributed.")
         if joins and cluster.enabled and not jax.distributed.is_initialized():
             join(cluster.coordinator, cluster.num_processes, cluster.process_id)
-        _check_config_dirs(job)
         root.total_steps, root.agent.num_envs = default_sizes(root)
         if (dtype := default_dtype(root)) and "dtype" not in defaults.resolved(root)["agent"]:
             root.agent.dtype = dtype
@@ -131,19 +146,6 @@ def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Con
     trust = convert(bool, data.pop("trust", False), "trust")
     config = parse_config(data | {"agent": completed(data["agent"]), "run_dir": run_dir})
     return dataclasses.replace(config, trust=trust, given=frozenset(given))
-
-
-def _check_config_dirs(job: DictConfig) -> None:
-    """Hydra searches our files first, so it would pass over a user's of the same name."""
-    used = {f"{group}/{name}.yaml" for group, name in job.runtime.choices.items()}
-    used.add(f"{job.job.config_name.removesuffix('.yaml')}.yaml")
-    for folder in (
-        Path(s.path) for s in job.runtime.config_sources if s.provider == "command-line"
-    ):
-        for name in sorted(used):
-            theirs, ours = folder / name, resources.files(CONFIG_MODULE) / name
-            if theirs.is_file() and ours.is_file() and ours.read_bytes() != theirs.read_bytes():
-                raise InputError(f"A built-in file would be used in place of {theirs}. Rename it.")
 
 
 def load_config(
@@ -166,6 +168,6 @@ def load_config(
     try:
         with explained(), hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
             composed = hydra.compose(config_name, taken, return_hydra_config=True)
+            return from_hydra(composed, composed.hydra, joins)
     finally:  # a caller's own Hydra application keeps its state
         GlobalHydra.instance().hydra, _ConfigDir.folder = outer, None
-    return from_hydra(composed, composed.hydra, joins)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import shlex
 import time
 from collections.abc import Iterator
 
@@ -11,16 +10,17 @@ import numpy as np
 
 from factoriax.building.members import ranked
 from factoriax.building.objective import value_of
-from factoriax.config.overrides import as_overrides
 from factoriax.host.background import wait_for
 from factoriax.host.clock import Clock
 from factoriax.host.hardware import is_first_process, max_over_processes
 from factoriax.host.memory import describe_memory
-from factoriax.host.process import RunError, as_command, say
+from factoriax.host.process import RunError, say
 from factoriax.host.signals import StopRequest
+from factoriax.runs.advice import after_saving
+from factoriax.runs.budget import last_progress
 from factoriax.runs.outputs import Outputs, Standing
 from factoriax.runs.preparation import Training
-from factoriax.runs.schedule import Schedule
+from factoriax.runs.schedule import Schedule, note_smaller_validations
 from factoriax.search.batches import rows_of
 from factoriax.storage import checkpoints
 from factoriax.storage.folder import Row
@@ -34,8 +34,14 @@ class Monitor:
     """`training.py` says in which order these are called."""
 
     def __init__(
-        self, training: Training, outputs: Outputs, clock: Clock, stop: StopRequest
+        self,
+        training: Training,
+        outputs: Outputs,
+        clock: Clock,
+        stop: StopRequest,
+        reached: float = 0.0,
     ) -> None:
+        self._reached = reached  # the `Envs.progress` of the last update
         self.population, self.progress, self._update_bytes, self._evaluation = training
         self.outputs, self.clock, self.stop, self.config = outputs, clock, stop, outputs.config
         self.schedule = Schedule(self.config, self.population.tasks)
@@ -62,6 +68,7 @@ class Monitor:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """Show a progress bar, and let a signal wait for a checkpoint."""
+        note_smaller_validations(self.config, self.population.tasks)
         say(f"Training in {self.outputs.folder.path}")
         self.clock.add(self.progress.earlier_seconds)
         self.stop.work_to_save = True
@@ -74,9 +81,10 @@ class Monitor:
         progress = self.progress
         with self.clock.timing("train"):
             progress.states, progress.sums = self.population.advance(
-                progress.states, progress.sums, updates, self.schedule.budget
+                progress.states, progress.sums, updates, self.schedule.budget, self._reached
             )
         progress.updates, progress.unreported = progress.updates + updates, True
+        self._reached = last_progress(progress.updates, self.schedule.budget, self._reached)
         self._bar.update(updates * self.config.steps_per_update)
         self._check_divergence()
         if progress.updates == updates:
@@ -109,10 +117,7 @@ class Monitor:
                 stop.signum = stop.signum or signum
         if not signum or stop.waived():
             return True
-        path = str(self.outputs.folder.path)
-        plain = f"run_dir={path}" if shlex.quote(path) == path else None
-        where = plain or as_command(as_overrides({"run_dir": path}))
-        say(f"Saved at step {self.env_steps:,}. To go on, run the same with {where}")
+        say(after_saving(self.env_steps, str(self.outputs.folder.path)))
         return False
 
     def _check_divergence(self) -> None:
@@ -189,11 +194,13 @@ class Monitor:
         vocabulary = self.population.algorithm.spec.vocabulary
         if is_first_process():
             arrays = checkpoints.named(state=state, sums=progress.sums, best=progress.best)
+            del state  # so that saving can free its arrays
             notes = {
                 "vocabulary": vocabulary and dataclasses.asdict(vocabulary),
                 "devices": self.population.mesh.size,
                 "seconds": self.clock.seconds(),
                 "unreported": progress.unreported,
+                "progress": self._reached,
                 "code": self.outputs.code,
             }
             checkpoint = checkpoints.Checkpoint(self.env_steps, arrays, notes)
