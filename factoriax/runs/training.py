@@ -22,6 +22,7 @@ from factoriax.host.clock import Clock
 from factoriax.host.hardware import is_first_process, wait_for_processes
 from factoriax.host.process import say, use_compile_cache, without_x64
 from factoriax.host.signals import StopRequest
+from factoriax.runs.budget import progress_at
 from factoriax.runs.earlier import with_earlier_settings
 from factoriax.runs.finished import is_finished
 from factoriax.runs.monitor import Monitor
@@ -122,12 +123,13 @@ def _run(config: Config) -> Results:
                 searched = teach(training.population, training.progress, config.search)
 
         folder = folder or stack.enter_context(_claimed(config))
+        reached = progress_at(checkpoint, folder)
         warn_of_unused(evaluator.algorithm)
         wait_for_processes()  # every process has read the folder before the first one writes to it
         outputs = stack.enter_context(recording(config, folder, evaluator, checkpoint, stop))
         outputs.log(searched)
 
-        monitor = training and Monitor(training, outputs, clock, stop)
+        monitor = training and Monitor(training, outputs, clock, stop, reached)
         if monitor is None or _train(monitor):
             stop.release()
             if is_first_process():
