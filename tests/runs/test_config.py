@@ -18,6 +18,7 @@ from factoriax.building.members import members_of
 from factoriax.cli import train as cli
 from factoriax.config.loading import load_config
 from factoriax.config.overrides import as_overrides
+from factoriax.config.schema import as_data, parse_config
 from factoriax.errors import InputError
 
 BAD = {
@@ -243,6 +244,12 @@ def test_a_value_that_omegaconf_cannot_resolve_is_named(value):
 @pytest.mark.parametrize("name", ["2024_01_01", "1.10", "1e3"])
 def test_a_folder_named_like_a_number_keeps_its_name(name):
     assert load_config([f"run_dir={name}"]).run_dir == name
+
+
+def test_what_was_stored_opens_whatever_its_time_limit():
+    stored = parse_config(as_data(load_config(["level.max_timesteps=2e6"])))
+    env, params = build_env(stored)
+    assert env.time_limit(params) == 2_000_000
 
 
 def test_setting_a_terms_weight_keeps_the_rest_of_it():
