@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import filelock
+from factoriax.storage.locks import holding
 
-_PREFIX, _DATASET = ".draft-", "dataset"
+_PREFIX, _DATASET, _LOCK = ".draft-", "dataset", ".lock"
 
 
 @contextlib.contextmanager
@@ -17,22 +17,21 @@ def new_draft(root: Path) -> Iterator[Path]:
     _remove_abandoned(root)
     with (
         tempfile.TemporaryDirectory(prefix=_PREFIX, dir=root) as scratch,
-        contextlib.ExitStack() as held,
+        holding(Path(scratch, _LOCK)),
     ):
-        with contextlib.suppress(OSError):  # with no locks, no other process removes it either
-            held.enter_context(_lock(Path(scratch)))
         (draft := Path(scratch, _DATASET)).mkdir()  # only now can another process find it
         yield draft
 
 
-def _lock(scratch: Path) -> filelock.BaseFileLock:
-    """The system frees it however its process ends."""
-    return filelock.FileLock(scratch / ".lock", blocking=False, fallback_to_soft=False)
-
-
 def _remove_abandoned(root: Path) -> None:
+    """On a file system with no locks, none is known to be abandoned."""
+
+    def pass_over() -> None:
+        raise BlockingIOError
+
     for scratch in [draft.parent for draft in root.glob(f"{_PREFIX}*/{_DATASET}")]:
         with contextlib.suppress(OSError):  # it is still being written, or is another user's
-            with _lock(scratch):
-                pass
-            shutil.rmtree(scratch)
+            with holding(scratch / _LOCK, pass_over) as is_abandoned:
+                pass  # Windows removes no file that is open
+            if is_abandoned:
+                shutil.rmtree(scratch)

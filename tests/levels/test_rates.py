@@ -37,10 +37,10 @@ def start():
     return state.replace(player_inventory=inventory)
 
 
-def play(script, state=None):
+def play(script, state=None, params=PARAMS):
     words = [(*word.split("*"), 1)[:2] for word in script.split()]
     actions = [Action[name] for name, times in words for _ in range(int(times))]
-    return Recording.from_actions(ENV, PARAMS, state or start(), actions + [0] * 120)
+    return Recording.from_actions(ENV, params, state or start(), actions + [0] * 120)
 
 
 def most_wire_in_pallets(recording):
@@ -90,7 +90,8 @@ def test_building_wins_and_the_shaping_leads_there():
 
 
 def test_shaping_sums_to_the_same_whatever_is_done():
-    recordings = [play(script) for script in ("", ARM + MINER, *CHEATS.values())]
+    final = PARAMS.replace(bootstrap_time_limit=np.False_)  # so that nothing is left to bootstrap
+    recordings = [play(script, params=final) for script in ("", ARM + MINER, *CHEATS.values())]
     returns = [r.rewards @ 0.99 ** np.arange(len(r)) for r in recordings]
     returns[1] -= 0.99 ** (recordings[1].goal_step - 1)
     np.testing.assert_allclose(returns, returns[0], atol=1e-5)

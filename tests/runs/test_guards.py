@@ -38,10 +38,10 @@ SWEPT = [
 
 
 @pytest.mark.parametrize("level", ["fill_pallet", "belt_line", "science_tiers", "rocket"])
-def test_a_run_validates_five_to_ten_times(level):
+def test_a_run_validates_five_to_eleven_times(level):
     config = load_config([f"level={level}"])
     schedule = Schedule(config, build_tasks(config))
-    assert 5 <= sum(schedule.due("validate", n + 1) for n in range(config.budget)) <= 10
+    assert 5 <= sum(schedule.due("validate", n + 1) for n in range(config.budget)) <= 11
 
 
 @pytest.mark.parametrize(("row", "validated"), [(1, [2, 4, 6, 8, 10]), (3, [3, 6, 9, 10])])

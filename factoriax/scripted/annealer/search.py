@@ -45,7 +45,7 @@ def _checked(task: FactoryTask) -> FactoryTask:
     check_task(task)
     if int(task.side) not in TICKS:
         raise InputError(f"The task's side must be one of {sorted(TICKS)}, not {task.side}.")
-    types = dict.fromkeys(("ground", "start"), np.uint8)
+    types: dict[str, Any] = dict.fromkeys(("ground", "start"), np.uint8)
     types |= dict.fromkeys(("kit", "item", "sink", "player"), np.int32)
     return task._replace(**{name: np.asarray(getattr(task, name), t) for name, t in types.items()})
 
