@@ -42,13 +42,16 @@ class Job:
 
 
 @contextlib.contextmanager
-def folder_for(job: Job, offered: Path, varied: Collection[str]) -> Iterator[Path]:
+def folder_for(
+    job: Job, offered: Path, varied: Collection[str], earlier: frozenset[str]
+) -> Iterator[Path]:
     """Give the job's folder, which is `offered` or one beside it, once no other job runs there.
 
     Jobs differ in the keys of `varied` even where a resume could change them, as `total_steps`.
+    `earlier` has the keys that were given to the jobs whose folders have no mark.
     """
     with holding(offered.parent / ".jobs.lock"):
-        folder, given = _found(job, offered, varied) or (_free(offered), frozenset())
+        folder, given = _found(job, offered, varied, earlier) or (_free(offered), frozenset())
         _mark(folder, Job(job.identity, job.given | given))
 
     def tell() -> None:
@@ -58,12 +61,18 @@ def folder_for(job: Job, offered: Path, varied: Collection[str]) -> Iterator[Pat
         yield folder
 
 
-def _found(job: Job, offered: Path, varied: Collection[str]) -> tuple[Path, frozenset[str]] | None:
+def has_marks(sweep: Path) -> bool:
+    return any(sweep.glob(f"*/{_MARK}"))
+
+
+def _found(
+    job: Job, offered: Path, varied: Collection[str], earlier: frozenset[str]
+) -> tuple[Path, frozenset[str]] | None:
     """The folder whose settings are nearest the job's, and the keys that were given for it."""
     matches = []
     for folder in sorted(filter(_is_taken, offered.parent.iterdir())):
         try:
-            stored = _stored_if_same(job, folder)
+            stored = _stored_if_same(job, folder, earlier)
         except InputError as error:
             say(f"Warning: {folder} is passed over. {error}")
             continue
@@ -73,11 +82,11 @@ def _found(job: Job, offered: Path, varied: Collection[str]) -> tuple[Path, froz
     return min(matches)[2:] if matches else None
 
 
-def _stored_if_same(job: Job, folder: Path) -> Job | None:
+def _stored_if_same(job: Job, folder: Path, earlier: frozenset[str]) -> Job | None:
     """A mark is quick to read, but the settings of the folder's results have the last word."""
     run, marked = RunFolder(folder), _marked(folder)
     if marked is None:
-        stored = Job(run.identity(), frozenset())
+        stored = Job(run.identity(), earlier)
     elif job.is_same_as(stored := marked) and run.holds_results():
         with contextlib.suppress(InputError):  # the job then fails, and says what is damaged
             stored = Job(run.identity(), marked.given)

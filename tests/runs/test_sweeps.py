@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import json
 import os
 import shlex
 import shutil
@@ -187,6 +188,10 @@ def test_a_budget_tells_jobs_apart_only_where_it_is_swept(sweep):
     assert names(sweep("--config-dir", "mine", *grid, "+budget=long,short")) == "2 0"
 
 
+def test_agents_that_differ_only_in_tuning_are_different_jobs(sweep):
+    assert names(sweep("--multirun", "level=mining", "agent=ppo_designer,ppo")) == "0 1"
+
+
 def test_a_stored_sweep_is_found_though_a_default_has_changed(sweep):
     """Folder 0 is from a release that wrote no `job.json`, and 1 has that file's first format."""
     for seed in (0, 1):
@@ -195,6 +200,17 @@ def test_a_stored_sweep_is_found_though_a_default_has_changed(sweep):
         RunFolder(f"grid/{seed}").write_config(planned(stored)[0])
     shutil.copy(Path(__file__).parents[1] / "data" / "job_v1.json", "grid/1/job.json")
     assert names(sweep("--multirun", "run_dir=grid", "level=mining", "seed=2,1,0")) == "2 1 0"
+
+
+def test_a_stored_sweep_keeps_the_jobs_that_its_command_set_apart(sweep):
+    typed = ["level=mining", "agent=ppo_designer", "agent.lr=0.01"]
+    Path("grid/0").mkdir(parents=True)
+    RunFolder("grid/0").write_config(planned(load_config(typed))[0])
+    command = {"hydra": {"overrides": {"task": typed}, "sweeper": {"params": None}}}
+    Path("grid/multirun.yaml").write_text(json.dumps(command), "utf-8")
+    grid = "--multirun", "run_dir=grid", "level=mining"
+    assert names(sweep(*grid, "agent=ppo_designer")) == "1"
+    assert names(sweep(*grid, "agent=ppo,ppo_designer", "agent.lr=0.01")) == "2 0"
 
 
 def stop_at(count):

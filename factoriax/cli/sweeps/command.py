@@ -3,12 +3,14 @@
 import contextlib
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar
 
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, flag_override
 from omegaconf.errors import OmegaConfBaseException
 
+from factoriax.cli.sweeps.stored import keep_command
 from factoriax.errors import InputError
 from factoriax.host.process import RunError
 from factoriax.runs.advice import how_to_go_on
@@ -24,6 +26,7 @@ class Sweep(Callback):
         with contextlib.suppress(OmegaConfBaseException):  # the sweeper meets it too, and raises
             folder = str(config.hydra.sweep.dir)
             Sweep.advice = _advice(config, folder)
+            keep_command(Path(folder))
             _join_study(config.hydra.sweeper, folder)
 
 

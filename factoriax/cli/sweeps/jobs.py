@@ -9,6 +9,7 @@ from pathlib import Path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
+from factoriax.cli.sweeps.stored import given_earlier
 from factoriax.config.defaults import built_in
 from factoriax.config.schema import Config
 from factoriax.runs.advice import in_sweep
@@ -26,12 +27,19 @@ def as_job(config: Config, hydra: DictConfig, typed: Sequence[str]) -> Iterator[
     with contextlib.ExitStack() as stack:
         stack.callback(in_sweep.reset, in_sweep.set(True))
         if Path(str(hydra.sweep.subdir)).name:  # or else its neighbours are no part of the sweep
-            job = Job(identity_asked(config), config.given or frozenset())
-            folder = stack.enter_context(folder_for(job, offered, _varied(config, hydra, typed)))
+            job = Job(identity_asked(config), _given(config, hydra))
+            varied, earlier = _varied(config, hydra, typed), given_earlier(offered.parent)
+            folder = stack.enter_context(folder_for(job, offered, varied, earlier))
             config = dataclasses.replace(config, run_dir=str(folder))
             if folder != offered and not hydra.job.chdir:
                 stack.callback(_remove_if_empty, offered)
         yield config
+
+
+def _given(config: Config, hydra: DictConfig) -> frozenset[str]:
+    """With the keys of the agent's file, since two such files may differ in nothing but tuning."""
+    chosen = flatten(built_in("agent", hydra.runtime.choices.get("agent")))
+    return frozenset({*(config.given or ()), *chosen})
 
 
 def _varied(config: Config, hydra: DictConfig, typed: Sequence[str]) -> set[str]:
