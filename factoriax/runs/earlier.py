@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-import jax
-
 from factoriax.building.algorithms import bound
 from factoriax.config.agent import completed
 from factoriax.config.overrides import as_overrides
 from factoriax.config.schema import Config, as_data, with_data
+from factoriax.config.terms import AUTO
 from factoriax.errors import InputError
+from factoriax.host.hardware import devices_of_each_process
 from factoriax.host.process import say
 from factoriax.plugins import TARGET
+from factoriax.runs.inherited import check_wandb_settings, in_typed_order, without_destination
 from factoriax.settings import flatten
 from factoriax.storage import transfer
 from factoriax.storage.checkpoints import Checkpoint, MisfitError
 from factoriax.storage.folder import RunFolder
-from factoriax.storage.plugin_code import edited
 from factoriax.storage.saved_run import SavedRun, stored_vocabulary, stored_weights
 from factoriax.storage.trust import plugins_of, require_trust
 from factoriax.training.algorithm import Algorithm, Weights
@@ -28,6 +28,7 @@ def with_earlier_settings(config: Config) -> Config:
     """With what the command leaves unset from the run that it resumes, or else with the inputs
     that the weights of `init_from` expect.
     """
+    check_wandb_settings(config.wandb)
     folder = RunFolder(config.run_dir) if config.run_dir else None
     if folder is not None and folder.holds_results():
         return _resumed(config, folder)
@@ -44,21 +45,27 @@ def _resumed(config: Config, folder: RunFolder) -> Config:
             both = isinstance(new[key], dict) and isinstance(old.get(key), dict)
             return merged(old[key], new[key], f"{prefix}{key}.") if both else new[key]
 
-        return old | {key: value_of(key) for key in new if config.sets(f"{prefix}{key}")}
+        typed = {key: value_of(key) for key in new if config.sets(f"{prefix}{key}")}
+        if prefix == "wrappers.":  # an argument alone says nothing of its wrapper's place
+            named = [key for key in typed if config.sets(f"{prefix}{key}.{TARGET}")]
+            return in_typed_order(old | typed, named)
+        is_ordered = prefix.startswith(("members.grid.", "members.sample."))
+        return in_typed_order(old | typed, list(typed)) if is_ordered else old | typed
 
-    earlier = folder.read_config()
+    chosen = [key for key in ("wandb.entity", "wandb.project") if config.sets(key)]
+    earlier = without_destination(folder.read_config(), chosen)
     old, new = as_data(earlier), as_data(config)
     data = merged(old, new, "") | {key: new[key] for key in ("run_dir", "distributed")}
     if _subject(data) != _subject(old):
         return config  # its settings would mean nothing here, and the folder refuses the command
-    if (data["devices"] or 0) > jax.local_device_count():
+    if (data["devices"] or 0) > devices_of_each_process():
         data["devices"] = config.devices
-    if data["wandb"]["mode"] == "online":  # whose folder it is must not decide what is uploaded
-        data["wandb"]["mode"] = config.wandb.mode
     require_trust(with_data(config, data), folder.path, config.trust)
     data["agent"] = completed(data["agent"])
     usual = flatten(new)
     kept = {k: v for k, v in flatten(data).items() if usual.get(k) not in (None, "auto", v)}
+    if config.reward.name == AUTO and earlier.reward.terms and not earlier.reward.name:
+        kept["reward.name"] = None  # its terms stand alone
     if kept:
         say(f"Note: this run keeps its own {' '.join(as_overrides(kept))}")
     return with_data(config, data)
@@ -72,19 +79,15 @@ def _subject(data: dict[str, Any]) -> tuple[str, str]:
 def check_plugins_fit(
     config: Config, algorithm: Algorithm, tasks: Sequence[Task], checkpoint: Checkpoint, seeds: int
 ) -> None:
-    """By tracing alone. A user's code may have changed since the checkpoint, unlike the config."""
+    """By tracing alone. A user's code may have changed where no stored digest shows it."""
     if not plugins_of(config):
         return
-    changed = edited(config, checkpoint.notes)
-    news = f"The code of {changed} has changed since step {checkpoint.env_steps:,}."
     try:
         like = weights_like(bound(algorithm, tasks, stored_vocabulary(checkpoint)))
         stored_weights(checkpoint, "state-weights", like, seeds)
     except MisfitError as error:
         advice = "Restore the code to resume, or use another run_dir."
-        raise MisfitError(f"{news if changed else ''} {error} {advice}".strip()) from None
-    if changed:
-        say(f"Warning: {news} Training goes on from those weights, under the new code.")
+        raise MisfitError(f"{error} {advice}") from None
 
 
 def starting_point(

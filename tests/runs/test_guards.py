@@ -38,10 +38,10 @@ SWEPT = [
 
 
 @pytest.mark.parametrize("level", ["fill_pallet", "belt_line", "science_tiers", "rocket"])
-def test_a_run_validates_five_to_fifteen_times(level):
+def test_a_run_validates_five_to_eleven_times(level):
     config = load_config([f"level={level}"])
     schedule = Schedule(config, build_tasks(config))
-    assert 5 <= sum(schedule.due("validate", n + 1) for n in range(config.budget)) <= 15
+    assert 5 <= sum(schedule.due("validate", n + 1) for n in range(config.budget)) <= 11
 
 
 @pytest.mark.parametrize(("row", "validated"), [(1, [2, 4, 6, 8, 10]), (3, [3, 6, 9, 10])])
@@ -94,6 +94,20 @@ def test_what_cannot_fit_is_refused(toy, tmp_path, monkeypatch, count):
     with pytest.raises(ValueError, match="Training needs at least"):
         toy(tmp_path, f"agent.num_envs={count}", "total_steps=1e6", "devices=1")
     assert not (tmp_path / "checkpoints").exists()
+
+
+@pytest.mark.parametrize(("free", "cause"), [(1e6, "on each device"), (3e7, "saves a checkpoint")])
+def test_a_buffer_that_cannot_fit_is_named(toy, tmp_path, monkeypatch, free, cause):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(available=free))
+    buffer = "agent=dqn", "agent.buffer_length=65536", "devices=1"
+    with pytest.raises(ValueError, match=f"{cause}.* Lower agent.buffer_length=65536.$"):
+        toy(tmp_path, *buffer)
+
+
+def test_a_run_without_jit_is_refused(toy, tmp_path):
+    with jax.disable_jit(), pytest.raises(ValueError, match="JAX_DISABLE_JIT"):
+        toy(tmp_path / "run")
+    assert not (tmp_path / "run").exists()
 
 
 def test_any_number_of_episodes_is_evaluated_in_little_memory(toy, tmp_path, monkeypatch):
