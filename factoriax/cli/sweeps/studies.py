@@ -33,12 +33,12 @@ class Worker(optuna.samplers.BaseSampler):
         self._make: Callable[..., Any] = functools.partial(get_class(kind), **settings)
         self._seed = settings.get("seed")
         self._samplers: dict[int, Any] = {}  # by the number of their trial
-        given = direction if isinstance(direction, MutableSequence) else [direction]
+        given: Any = direction if isinstance(direction, MutableSequence) else [direction]
         on_storage(
             lambda: optuna.create_study(
                 storage=storage,
                 study_name=study,
-                directions=[getattr(one, "name", one) for one in given],
+                directions=[str(getattr(one, "name", one)) for one in given],
                 load_if_exists=True,
             )
         )
