@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import errno
 import json
 import math
 import os
@@ -12,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
 import yaml
 
 from factoriax.building.levels import level_files, with_level_files
@@ -22,11 +20,10 @@ from factoriax.host.process import saving, say
 from factoriax.storage import contents
 from factoriax.storage.checkpoints import steps_in
 from factoriax.storage.identity import Identity, identity_of
-from factoriax.storage.identity import settings_in_effect as settings_in_effect
+from factoriax.storage.locks import holding
 from factoriax.storage.migrations import migrated_config
 
 Row = dict[str, Any]
-_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 def new_folder(config: Config) -> Path:
@@ -49,21 +46,14 @@ class RunFolder:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other processes out. The system frees the lock however this process ends."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        # The soft lock that filelock would fall back to is a file, which outlives a killed run.
-        lock = filelock.FileLock(self.path / ".lock", fallback_to_soft=False)
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"Another process is training in {self.path}.") from None
-        except OSError as error:
-            if error.errno not in _NO_LOCKS:
-                raise
-            say(f"Warning: this file system has no locks. Start no second run in {self.path}.")
-        try:
+
+        def refuse() -> None:
+            raise InputError(f"Another process is training in {self.path}.")
+
+        with holding(self.path / ".lock", refuse) as has_locks:
+            if not has_locks:
+                say(f"Warning: this file system has no locks. Start no second run in {self.path}.")
             yield
-        finally:
-            lock.release()
 
     def read_config(self) -> Config:
         """With the paths of level files pointing to the folder's own copies."""
@@ -130,9 +120,9 @@ class RunFolder:
 
     def write_config(self, config: Config) -> None:
         for path in level_files(config.level):
-            _replace(self._level_copy(str(path)), path.read_bytes())
+            replace_file(self._level_copy(str(path)), path.read_bytes())
         data = {"format_version": contents.FORMAT_VERSION, **as_data(config)}
-        _replace(self._config, yaml.safe_dump(data, sort_keys=False).encode())
+        replace_file(self._config, yaml.safe_dump(data, sort_keys=False).encode())
 
     def _level_copy(self, path: str) -> Path:
         return self.path / "level" / Path(path).name
@@ -151,7 +141,7 @@ class RunFolder:
     def rewind(self, env_steps: int | None) -> None:
         """Drops the rows after this step, which will be written again; with None, all of them."""
         kept = [] if env_steps is None else [r for r in self.rows() if r["env_steps"] <= env_steps]
-        _replace(self.metrics, _lines(kept))
+        replace_file(self.metrics, _lines(kept))
 
     def append(self, rows: Sequence[Row]) -> None:
         with saving(self.metrics), self.metrics.open("ab") as file:
@@ -168,7 +158,7 @@ class RunFolder:
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         versioned = {"format_version": contents.FORMAT_VERSION, **summary}
-        _replace(self.summary, to_json(versioned, 2).encode())
+        replace_file(self.summary, to_json(versioned, 2).encode())
 
 
 def to_json(data: Any, indent: int | None = None) -> str:
@@ -188,7 +178,7 @@ def _lines(rows: Sequence[Row]) -> bytes:
     return "".join(map(to_json, rows)).encode()
 
 
-def _replace(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes) -> None:
     """Writes a file whole or not at all."""
     path.parent.mkdir(exist_ok=True)
     draft = path.with_name(f".{path.name}.tmp")
