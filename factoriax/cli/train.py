@@ -105,4 +105,4 @@ def main() -> None:
         if not flags.cfg and folder != flags.folder:  # it repeats a run
             sys.argv[1:] = [*(word for word in rest if word not in typed), *overrides]
         with explained_ending():
-            app(lambda composed: _job(composed, typed, cards))()
+            app(lambda composed: _job(composed, overrides, cards))()

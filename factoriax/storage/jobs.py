@@ -13,9 +13,9 @@ from pathlib import Path
 
 from factoriax.errors import InputError
 from factoriax.host.hardware import is_first_process
-from factoriax.host.process import saving, say
+from factoriax.host.process import say
 from factoriax.storage import contents
-from factoriax.storage.folder import RunFolder
+from factoriax.storage.folder import RunFolder, replace_file
 from factoriax.storage.identity import Identity, canonical
 from factoriax.storage.locks import holding
 
@@ -108,11 +108,7 @@ def _free(offered: Path) -> Path:
 def _mark(folder: Path, job: Job) -> None:
     data = {"format_version": _FORMAT_VERSION, "given": sorted(job.given)}
     data |= {"settings": job.identity.settings, "code": job.identity.code}
-    folder.mkdir(exist_ok=True)
-    draft = folder / f".{_MARK}.tmp"
-    with saving(folder / _MARK):
-        draft.write_text(json.dumps(data, indent=2, default=str) + "\n", "utf-8")
-    draft.replace(folder / _MARK)
+    replace_file(folder / _MARK, f"{json.dumps(data, indent=2, default=str)}\n".encode())
 
 
 def _marked(folder: Path) -> Job | None:
