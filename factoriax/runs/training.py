@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import io
 import logging
 import math
 import shlex
 import signal
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ from factoriax.host.clock import Clock
 from factoriax.host.hardware import is_first_process, wait_for_processes
 from factoriax.host.process import say, use_compile_cache, without_x64
 from factoriax.host.signals import StopRequest
+from factoriax.runs.budget import progress_at
 from factoriax.runs.earlier import with_earlier_settings
 from factoriax.runs.finished import is_finished
 from factoriax.runs.monitor import Monitor
@@ -29,6 +32,7 @@ from factoriax.runs.repeating import command_for
 from factoriax.runs.teaching import teach
 from factoriax.storage.checkpoints import load_newest
 from factoriax.storage.folder import Row, RunFolder, new_folder
+from factoriax.storage.identity import Identity, identity_of
 from factoriax.storage.trust import remember
 from factoriax.tracking.tracker import requeue_unstarted_trial
 from factoriax.tracking.trials import check_sweep, in_own_folder
@@ -80,6 +84,17 @@ def run(config: Config) -> Results:
         raise
 
 
+def identity_asked(config: Config) -> Identity:
+    """Return the identity of a new run with these settings. The run itself gives any warnings."""
+    config = dataclasses.replace(config, run_dir=None)
+    with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings(), without_x64():
+        use_compile_cache()
+        remember(config)
+        if config.init_from and RunFolder(config.init_from).path.exists():  # a resume needs none
+            config = with_earlier_settings(config)
+        return identity_of(planned(config)[0])
+
+
 def _run(config: Config) -> Results:
     """The whole path of a run: plan, compile, teach, train and evaluate."""
     use_compile_cache()
@@ -108,12 +123,13 @@ def _run(config: Config) -> Results:
                 searched = teach(training.population, training.progress, config.search)
 
         folder = folder or stack.enter_context(_claimed(config))
+        reached = progress_at(checkpoint, folder)
         warn_of_unused(evaluator.algorithm)
         wait_for_processes()  # every process has read the folder before the first one writes to it
         outputs = stack.enter_context(recording(config, folder, evaluator, checkpoint, stop))
         outputs.log(searched)
 
-        monitor = training and Monitor(training, outputs, clock, stop)
+        monitor = training and Monitor(training, outputs, clock, stop, reached)
         if monitor is None or _train(monitor):
             stop.release()
             if is_first_process():
