@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from factoriax.caching import sources as sources  # first, to see the files before they are read
+from factoriax import startup as startup
+from factoriax.caching import sources as sources  # early, to see the files before they are read
 from factoriax.engine.observations import OBSERVATIONS
 from factoriax.engine.rewards import REWARDS
 from factoriax.env.base import Environment, Outcome

@@ -1,4 +1,4 @@
-"""The code that this process runs. `factoriax` imports this module before all its others."""
+"""The code that this process runs. `factoriax` imports this module before the engine."""
 
 import contextlib
 import os
