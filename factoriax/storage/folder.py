@@ -107,7 +107,8 @@ class RunFolder:
         if changes := identity_of(config).changes_from(earlier):
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes)}. "
-                "Restore them to resume, or use another run_dir."
+                "Restore them to resume, or use another run_dir, where init_from can take over "
+                "these weights."
             )
         ended_at = summary["env_steps"] if summary else 0
         mending = steps and (self.path / "damaged-checkpoints").exists()

@@ -6,6 +6,11 @@ import numpy as np
 import yaml
 
 
+def validating(scores):
+    """For `logged`: each seed has this score in every validation."""
+    return lambda seed, _: {"eval/score": scores[seed], "eval/success_rate": 0}
+
+
 def write_run(folder, scores, settings=None, own=None, finished=True, rows=8, logged=None):
     """`scores` is each seed's last score, or None where it diverges. `own` is settings by seed.
 

@@ -11,7 +11,7 @@ from factoriax.errors import InputError
 from factoriax.settings import flatten
 from factoriax.storage.agent_names import agent_choice
 from factoriax.storage.reporting import read_members
-from tests.analysis.made_up_runs import write_run
+from tests.analysis.made_up_runs import validating, write_run
 
 PPO = "factoriax.agents.PPO"
 ROOT = Path(__file__).parents[2]
@@ -117,8 +117,9 @@ def test_a_bad_label_is_refused(labels, message, tmp_path):
 def test_a_name_keeps_its_colour_whatever_its_rank(tmp_path):
     for level, score in (("mining", 1), ("rocket", 3)):
         settings = {"level": {"name": level}}
-        write_run(tmp_path / level / "a", {0: 2}, settings)
-        write_run(tmp_path / level / "b", {0: score}, stored(settings | {"agent": PQN}))
+        write_run(tmp_path / level / "a", {0: 2}, settings, logged=validating([2]))
+        settings = stored(settings | {"agent": PQN})
+        write_run(tmp_path / level / "b", {0: score}, settings, logged=validating([score]))
     shown = coloured(by_level(read_members([tmp_path]))).values()
     mining, rocket = ([(group.label, colour) for group, colour in each] for each in shown)
     assert mining == rocket[::-1] and mining[0][1] != mining[1][1]

@@ -41,9 +41,10 @@ def drawn(path):
 
 
 def body(latex):
-    """The table's rows below its header, as cells."""
+    """The table's rows below its header, as cells, without the note under each group."""
     lines = latex.replace(r"\allowbreak{}", "").partition(r"\midrule")[2].splitlines()
-    return [line.removesuffix(r" \\").split(" & ") for line in lines if line.endswith(r" \\")]
+    lines = [line for line in lines if line.endswith(r" \\") and r"\scriptsize" not in line]
+    return [line.removesuffix(r" \\").split(" & ") for line in lines]
 
 
 def contents(folder):
@@ -162,6 +163,33 @@ def test_the_tables_compile_and_fit_the_line(columns, stored, made_up, tmp_path)
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)
     assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout
+
+
+def test_every_table_and_curve_counts_the_steps_before_training(tmp_path):
+    def logged(seed, row):
+        before = {"search/steps": [4_000_000, 6_000_000][seed], "init/steps": 100_000}
+        return {"eval/score": 7, "eval/success_rate": 0} | (before if row == 1 else {})
+
+    write_run(tmp_path / "runs/taught", {0: 1, 1: 3}, {"init_from": "x"}, logged=logged)
+    write_run(tmp_path / "runs/unknown", {0: 1}, {"init_from": "y"})
+    folder = report(tmp_path / "report.html", tmp_path / "runs")
+    taught, unknown = rows(folder / "report.csv")
+    steps = [taught[f"{part}_steps"] for part in ("env", "training", "search", "init")]
+    assert steps == ["5108000", "8000", "5000000", "100000"] and unknown["init_steps"] == ""
+    assert (taught["validation_score"], taught["score"]) == ("7.0", "2.0")
+    curve = rows(folder / "report-curves.csv", group="1", metric="eval/score")
+    assert (curve[0]["env_steps"], curve[-1]["env_steps"]) == ("5101000", "5108000")
+    assert {row["seeds"] for row in curve} == {"2"}
+    (last,) = rows(folder / "report-seeds.csv", group="1", seed="1", training_steps="8000")
+    assert last["env_steps"] == "6108000"
+    page, latex = ((folder / name).read_text() for name in ("report.html", "report-table.tex"))
+    for text in ("5,108,000", "5,000,000 of search", "from not counted"):
+        assert text in page and text in latex.replace(r"\allowbreak{}", "")
+    assert "Validation score" in page and "validation score 7" in latex
+    for name in ("validation-score-curve", "achievements"):
+        assert any(
+            t.endswith("M") for t in drawn(folder / f"report-figures/mining-{name}.svg") if t
+        )
 
 
 def test_a_label_is_not_mathtext(made_up):

@@ -1,7 +1,6 @@
 """The reward and the objective that a run gets when it names none, and its last warning."""
 
 import dataclasses
-import json
 import shlex
 import shutil
 from pathlib import Path
@@ -136,10 +135,8 @@ def test_success_comes_first_and_the_score_breaks_ties():
 def test_a_report_ranks_by_what_the_level_asks(level, order, tmp_path):
     for name, success, score in (("scores", 0.5, 5.0), ("solves", 0.99, 1.7)):
         settings = {"level": {"name": level}, "agent": {"lr": success}}
-        file = write_run(tmp_path / name, {0: score}, settings) / "summary.json"
-        summary = json.loads(file.read_bytes())
-        summary["eval"]["success_rate"] = success
-        file.write_text(json.dumps(summary))
+        row = {"eval/score": score, "eval/success_rate": success}
+        write_run(tmp_path / name, {0: 1}, settings, logged=lambda *_, row=row: row)
     assert [group.runs[0] for group in by_level(read_members([tmp_path]))[level]] == order
 
 
