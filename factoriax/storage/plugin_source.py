@@ -18,7 +18,7 @@ from factoriax.plugins import LIBRARIES
 # Our own agents rest on these too, and a run outlasts their upgrades.
 _FRAMEWORKS = {"factoriax", "flax", "jax", "numpy", "optax", *sys.stdlib_module_names}
 _CHANGING_METHODS = {"add", "append", "extend", "insert", "pop", "remove", "setdefault", "update"}
-_texts: dict[str, tuple[list[object], str]] = {}  # by file: what was loaded, and from which text
+_texts: dict[str, tuple[list[Any], str]] = {}  # by file: what was loaded, and from which text
 
 
 class Reader:

@@ -129,8 +129,8 @@ def test_the_table_of_stored_runs(stored):
     heading, *groups = body((stored / "report-table.tex").read_text("utf-8"))
     assert r"\textit{mining}" in heading[0]
     assert groups[0][1:] == ["1", "$29.6$", "$84.4$", "$29.6$"]
-    assert groups[2][0] == "pqn\\_gru"
-    assert [group[2] for group in groups[1:]] == ["$1.9$", "$1.1$", "$0.2$"]
+    assert groups[1][0] == "pqn\\_gru"
+    assert [group[2] for group in groups[1:]] == ["$1.1$", "$1.9$", "$0.2$"]  # by validation
 
 
 def test_the_table_has_intervals_and_counts_what_did_not_finish(made_up):
