@@ -54,13 +54,14 @@ def build_tasks(config: Config) -> list[Task]:
         if swept_terms(config):
             require("members", env)
         if config.given is not None:  # a command's settings. What is stored opens, as it did.
-            _check_time_limit(env)
+            check_time_limit(env)
         env = SkillEnv(env) if config.skills else env  # outermost, since it discounts each tick
         tasks.append(Task(env, env.default_params, weight).with_discount(*discount))
     return tasks
 
 
-def _check_time_limit(env: _Env) -> None:
+def check_time_limit(env: _Env) -> None:
+    """Refuse a level whose episodes could not be played to their end."""
     if (limit := env.time_limit(env.default_params) or 0) > MAX_TIME_LIMIT:
         raise InputError(
             f"The time limit of {env.name} is {limit:,} steps, and an episode must be played to "

@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from factoriax import LEVELS
+from factoriax import LEVELS, FactoriaxEnv
 from factoriax.building.algorithms import bound, build_algorithm
-from factoriax.building.environments import build_tasks
+from factoriax.building.environments import build_tasks, check_time_limit
 from factoriax.building.levels import is_factory, level_named, name_of_level, parts_of
 from factoriax.building.members import members_of
 from factoriax.caching.store import kept
@@ -86,6 +86,8 @@ def on_level(config: Config, name: str) -> Config:
     view = dataclasses.replace(config.observation, targets=None)
     moved = dataclasses.replace(config, level=level, reward=reward, observation=view)
     moved = with_inputs_of(config, moved)
+    if level.path and level not in parts:  # a file that the user names now, and not the run's own
+        check_time_limit(FactoriaxEnv(level.path))
     if (flagged := config.observation.levels) and name_of_level(level) not in flagged:
         say(f"Warning: the policy was told which of its levels it played, and {name} is not one.")
     return moved

@@ -63,9 +63,8 @@ def plugins_of(config: Config) -> list[Call]:
 
 
 def _token(call: Call, code: str) -> str:
-    return hashlib.sha256(
-        os.fsencode(json.dumps(call, sort_keys=True, default=str) + code)
-    ).hexdigest()
+    plain = json.loads(json.dumps(call, default=str))  # numbers and text as keys would not sort
+    return hashlib.sha256(os.fsencode(json.dumps(plain, sort_keys=True) + code)).hexdigest()
 
 
 def _place(target: str) -> str:

@@ -1,7 +1,9 @@
 """A stored run calls no code of its choosing."""
 
+import dataclasses
 import os
 import py_compile
+import re
 import shutil
 import subprocess
 import sys
@@ -256,3 +258,19 @@ def test_a_runs_config_cannot_come_in_through_a_defaults_list():
     with pytest.raises(InputError, match="cannot be part of another config"):
         train([], config_dir=".", config_name="mine")
     assert not Path("marker").exists()
+
+
+def test_a_call_may_have_numbers_beside_text_as_its_keys():
+    config = load_config()
+    section = {"_target_": "tests.toy.Toy", "table": {1: 2, "other": 3}}
+    config = dataclasses.replace(config, wrappers={"own": section})
+    with pytest.raises(InputError, match="not trained with"):
+        trust.require_trust(config, "It", trust=False)
+    trust.require_trust(config, "It", trust=True)
+
+
+def test_an_absurd_time_limit_is_refused_in_a_level_to_evaluate_on(tmp_path):
+    level = (SAMPLE.parents[1] / "level_v1.yaml").read_text("utf-8")
+    (path := tmp_path / "long.yaml").write_text(re.sub(r"steps: \d+", "steps: 2000000", level))
+    with pytest.raises(InputError, match="at most 1,000,000"):
+        load_policy(SAMPLE, level=path)

@@ -33,7 +33,7 @@ def planes_of(tiles: Tiles) -> dict[str, Array]:
 
 def _rules_of(params: EnvParams) -> dict[str, Any]:
     settings = [jnp.asarray(getattr(params, name), jnp.int32) for name in SETTINGS.names or ()]
-    book = book_table(params.recipes, params.blocked_actions)
+    book = book_table(params.recipes, tuple(params.open_actions.tolist()))
     return {"book": book, "settings": jnp.stack(settings)}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from factoriax.engine.constants import NUM_ACTIONS, NUM_ITEMS, Action, Direction, Machine
+from factoriax.engine.constants import NUM_ACTIONS, NUM_ITEMS, Direction, Machine
 from factoriax.engine.recipes import RecipeBook
 from factoriax.engine.slots import COUNT_BITS
 
@@ -70,8 +70,8 @@ def as_words(table: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def book_table(recipes: RecipeBook, blocked_actions: frozenset[Action] = frozenset()) -> np.ndarray:
-    """Return the `BOOK` of these recipes, as words. NOOP is never blocked."""
+def book_table(recipes: RecipeBook, open_actions: tuple[bool, ...] | bool = True) -> np.ndarray:
+    """Return the `BOOK` of these recipes and of the actions that are not blocked, as words."""
     book = np.zeros((), BOOK)
     for recipe in recipes:
         slots = [item << COUNT_BITS | count for item, count in recipe.inputs]
@@ -79,5 +79,5 @@ def book_table(recipes: RecipeBook, blocked_actions: frozenset[Action] = frozens
         book["of"][recipe.output] = low, high, recipe.count, recipe.ticks, recipe.machine
         is_furnace = int(recipe.machine == Machine.FURNACE)
         book["product"][is_furnace, low >> COUNT_BITS, high >> COUNT_BITS] = recipe.output
-    book["open_actions"] = [a == Action.NOOP or a not in blocked_actions for a in Action]
+    book["open_actions"] = open_actions
     return as_words(book)
