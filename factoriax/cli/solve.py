@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import hashlib
 import itertools
 import json
 import random
@@ -36,6 +35,7 @@ from factoriax.search.explorer import Explorer
 from factoriax.search.plans import begin
 from factoriax.search.simulator import Simulator
 from factoriax.settings import flatten
+from factoriax.storage.identity import file_digest
 from factoriax.tracking.display import activity, progress_bar, show_search
 
 _KEYS = "level", "reward", "seed", "search.steps", "search.aim"
@@ -63,9 +63,7 @@ def _checked(override: str) -> list[str]:
 def _settings(config: Config) -> dict[str, Any]:
     """What a search must keep to go on. A level file counts by its contents."""
     data = as_data(config)
-    data["level"]["path"] = [
-        hashlib.sha256(path.read_bytes()).hexdigest()[:12] for path in level_files(config.level)
-    ]
+    data["level"]["path"] = [file_digest(str(path)) for path in level_files(config.level)]
     kept = flatten({key: data[key] for key in ("level", "reward", "seed")})
     return dict(json.loads(json.dumps(kept | {"search.aim": config.search.aim})))
 
