@@ -1,6 +1,6 @@
 """Trains an agent: `python train.py level=fill_pallet`."""
 
-from factoriax.cli.train import main
+from factoriax.trainer.command.train import main
 
 if __name__ == "__main__":
     main()

@@ -16,7 +16,7 @@ import numpy as np
 
 import factoriax.env.adapters.gymnasium  # noqa: F401 - it registers the levels
 from factoriax.engine.observations import local_superficial
-from factoriax.host.hardware import cores, describe_hardware
+from factoriax.trainer.host.hardware import cores, describe_hardware
 from measuring.results import results_writer
 
 LEVEL, ENVS = "go_to_machine", 64

@@ -19,8 +19,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from factoriax.host.hardware import cores, describe_hardware
-from factoriax.host.process import short_errors
+from factoriax.trainer.host.hardware import cores, describe_hardware
+from factoriax.trainer.host.process import short_errors
 from measuring.busy_factory import BUSY_CHUNKS, factory_lists
 from measuring.commands import README_RUN, timed, with_cache
 from measuring.results import results_writer, resumed

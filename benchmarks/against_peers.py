@@ -16,11 +16,11 @@ from pathlib import Path
 
 import jax
 
-from factoriax.checks import whole_number
+from factoriax.common.checks import whole_number
+from factoriax.common.output_files import Kind, check_output, drafted
 from factoriax.errors import InputError
-from factoriax.host.hardware import describe_hardware
-from factoriax.host.process import short_errors
-from factoriax.output_files import Kind, check_output, drafted
+from factoriax.trainer.host.hardware import describe_hardware
+from factoriax.trainer.host.process import short_errors
 from measuring.peers import PARTS, Peers
 from measuring.results import results_writer, resumed
 from measuring.showing import save_plot, tables

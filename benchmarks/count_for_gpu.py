@@ -17,14 +17,14 @@ from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from factoriax import VectorEnv
-from factoriax.building.algorithms import bound, build_algorithm
-from factoriax.building.environments import build_tasks
-from factoriax.building.members import hyperparameters_of
-from factoriax.config.loading import load_config
-from factoriax.engine.kernel import building, cuda
-from factoriax.host.memory import needed_by
-from factoriax.storage.transfer import vocabulary_for
-from factoriax.training.population import Population
+from factoriax.game.engine.kernel import building, cuda
+from factoriax.trainer.building.algorithms import bound, build_algorithm
+from factoriax.trainer.building.environments import build_tasks
+from factoriax.trainer.building.members import hyperparameters_of
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.host.memory import needed_by
+from factoriax.trainer.loop.population import Population
+from factoriax.trainer.storage.transfer import vocabulary_for
 from measuring.results import results_writer
 
 LEVELS, NUM_ENVS = ("fill_pallet", "easy_rocket", "rocket", "factory_assemble"), 8192

@@ -14,8 +14,8 @@ from typing import Any
 
 import jax
 
-from factoriax.engine.kernel.building import has_kernel
-from factoriax.host.hardware import describe_hardware
+from factoriax.game.engine.kernel.building import has_kernel
+from factoriax.trainer.host.hardware import describe_hardware
 from measuring.busy_factory import BUSY_CHUNKS, factory_lists
 from measuring.commands import ENDLESS, for_seconds, steady_rate, train_command, watch, with_cache
 from measuring.results import results_writer

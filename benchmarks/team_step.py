@@ -10,7 +10,7 @@ import jax
 from jax import Array
 
 import factoriax
-from factoriax.host.process import use_compile_cache
+from factoriax.trainer.host.process import use_compile_cache
 
 BATCH, STEPS, ROUNDS = 256, 200, 7
 

@@ -1,4 +1,4 @@
-# docs/training.md explains every key. Defaults are in factoriax/config/schema.py and the agent's class.
+# docs/training.md explains every key. Defaults are in factoriax/trainer/config/schema.py and the agent's class.
 # A level tunes the agent; the agent's own file then has the last word.
 defaults:
   - defaults
@@ -34,6 +34,6 @@ hydra:
     subdir: ${sum:${earlier_trials:},${hydra.job.num}}
   callbacks:
     factoriax:
-      _target_: factoriax.cli.sweeps.command.Sweep
+      _target_: factoriax.trainer.command.sweeps.command.Sweep
   help:
     app_name: factoriax-train

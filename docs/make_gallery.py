@@ -11,9 +11,9 @@ import factoriax
 from factoriax.analysis import Recording
 from factoriax.engine import EnvState, ItemType
 from factoriax.engine.picture import pixels, rgb
+from factoriax.game.render.hud import spoken
+from factoriax.game.render.sheet import MARGIN, Sheet
 from factoriax.render import frame
-from factoriax.render.hud import spoken
-from factoriax.render.sheet import MARGIN, Sheet
 from factoriax.scripted import scripted_player
 
 DOCS = Path(__file__).parent

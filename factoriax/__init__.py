@@ -1,24 +1,24 @@
 """A factory-building grid world for reinforcement learning, and its trainer, in pure JAX."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from factoriax import startup as startup
-from factoriax.caching import sources as sources  # early, to see the files before they are read
-from factoriax.engine.observations import OBSERVATIONS
-from factoriax.engine.rewards import REWARDS
-from factoriax.env.base import Environment, Outcome
-from factoriax.env.making import make, make_factory
-from factoriax.env.single import FactoriaxEnv
-from factoriax.env.skills import SkillEnv
-from factoriax.env.vector import VectorEnv
-from factoriax.env.wrappers import StatefulWrapper, Wrapper, WrapperState
-from factoriax.levels import LEVELS, Level
+from factoriax.common import sources as sources  # early, to see the files before they are read
+from factoriax.common import startup as startup
+from factoriax.common.lazy import on_first_use
+from factoriax.game.engine.observations import OBSERVATIONS
+from factoriax.game.engine.rewards import REWARDS
+from factoriax.game.env.base import Environment, Outcome
+from factoriax.game.env.making import make, make_factory
+from factoriax.game.env.single import FactoriaxEnv
+from factoriax.game.env.skills import SkillEnv
+from factoriax.game.env.vector import VectorEnv
+from factoriax.game.env.wrappers import StatefulWrapper, Wrapper, WrapperState
+from factoriax.game.levels import LEVELS, Level
 
 if TYPE_CHECKING:
-    from factoriax.runs.policy import load_policy
-    from factoriax.runs.training import train
-    from factoriax.text import action_named, describe, why_not
+    from factoriax.game.text import action_named, describe, why_not
+    from factoriax.trainer.runs.policy import load_policy
+    from factoriax.trainer.runs.training import train
 
 __all__ = [
     "LEVELS",
@@ -43,10 +43,12 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    """Imports the trainer and the texts on first use: the environments do without them."""
-    modules = {"load_policy": "runs.policy", "train": "runs.training"}
-    modules |= dict.fromkeys(("action_named", "describe", "why_not"), "text")
-    if name not in modules:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"factoriax.{modules[name]}"), name)
+# The environments need neither the trainer nor the texts.
+__getattr__ = on_first_use(
+    __name__,
+    {
+        "factoriax.game.text": ["action_named", "describe", "why_not"],
+        "factoriax.trainer.runs.policy": ["load_policy"],
+        "factoriax.trainer.runs.training": ["train"],
+    },
+)

@@ -1,5 +1,5 @@
 """`python -m factoriax` is the `factoriax` command."""
 
-from factoriax.cli import main
+from factoriax.tools.cli import main
 
 main()

@@ -5,8 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from factoriax.levels.missions import MISSIONS
-from factoriax.levels.skills import SKILLS
+from factoriax.game.levels.missions import MISSIONS
+from factoriax.game.levels.skills import SKILLS
 
 HERE = Path(__file__).resolve().parent
 PLAYERS = ("random", "scripted")

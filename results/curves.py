@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from factoriax.analysis.report.figures import COLOURS, STYLE
+from factoriax.tools.report.figures import COLOURS, STYLE
 
 _LINES = dict(zip(PLAYERS, (":", "--"), strict=True))
 

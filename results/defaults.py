@@ -13,8 +13,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from factoriax.levels.missions import MISSIONS
-from factoriax.levels.skills import SKILLS
+from factoriax.game.levels.missions import MISSIONS
+from factoriax.game.levels.skills import SKILLS
 
 SOLVED = 0.95
 # The default agent has no memory.

@@ -12,11 +12,11 @@ from factoriax.analysis import Recording
 from factoriax.engine import Action, BlockType, ItemType
 from factoriax.engine.picture import rgb
 from factoriax.factories import FactoryTask, Submission, frozen_tasks, mark
-from factoriax.factories.answers import read_reply
-from factoriax.factories.level_file import as_level_file
+from factoriax.game.factories.level_file import as_level_file
+from factoriax.game.factories.words.answers import read_reply
+from factoriax.game.scripted.showing import run_after
 from factoriax.render import save_video
 from factoriax.scripted.builder import build
-from factoriax.scripted.showing import run_after
 
 _REPLAYS, _ROCKET = HERE / "replays", HERE / "designs" / "rocket.yaml"
 _ROCKET_TICKS = 700

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from factoriax.factories import FACTORY_LEVELS, sets
+from factoriax.factories import FACTORY_LEVELS
+from factoriax.game.factories import sets
 
 if __name__ == "__main__":
     arrays: dict[str, Any] = {

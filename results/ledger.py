@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from catalogue import COMMANDS, HERE, commit, folder_of
 
-from factoriax.storage.folder import RunFolder
+from factoriax.trainer.storage.folder import RunFolder
 
 Row = dict[str, str]
 Ledger = dict[str, list[Row]]  # by command

@@ -13,9 +13,9 @@ from factoriax import load_policy
 from factoriax.analysis import Recording
 from factoriax.engine import EnvState
 from factoriax.render import save_video
-from factoriax.storage import checkpoints
-from factoriax.storage.folder import RunFolder
-from factoriax.storage.saved_run import SavedRun
+from factoriax.trainer.storage import checkpoints
+from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.storage.saved_run import SavedRun
 
 
 def export_policy(run: Path, to: Path) -> None:

@@ -6,9 +6,9 @@ from unittest import mock
 
 import jax
 
-from factoriax.engine.kernel import cuda
-from factoriax.engine.kernel.calls import TARGETS
-from factoriax.engine.kernel.compiler import library_of
+from factoriax.game.engine.kernel import cuda
+from factoriax.game.engine.kernel.calls import TARGETS
+from factoriax.game.engine.kernel.compiler import library_of
 from tests.engine.fuzzing import DRIVER
 
 CODE = b"\x7fELF"  # as much of a cubin as the mock reads

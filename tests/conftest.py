@@ -19,7 +19,7 @@ os.environ.update(
 )
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(_CACHE))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
-# Tests mostly compile. These are the options of a short run, from `factoriax/compiling.py`.
+# Tests mostly compile. These are the options of a short run, from `factoriax/common/compiling.py`.
 _QUICK = "--xla_disable_hlo_passes=tree_reduction_rewriter"
 if metadata.version("jaxlib").startswith("0.10."):
     _QUICK += " --xla_cpu_use_fusion_emitters=false"

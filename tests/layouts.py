@@ -4,7 +4,7 @@ import functools
 
 import jax
 
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import to_arrays
 
 

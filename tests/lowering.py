@@ -7,8 +7,8 @@ from unittest import mock
 import jax
 from jax import export
 
-from factoriax.engine.kernel import building
-from factoriax.engine.kernel.calls import TARGETS
+from factoriax.game.engine.kernel import building
+from factoriax.game.engine.kernel.calls import TARGETS
 from tests import card
 
 _LOOP = re.compile(

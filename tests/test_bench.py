@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, ItemType, Machine, tick, to_arrays
 from measuring.busy_factory import BUSY_STEPS, factory_arrays
 from measuring.commands import Row, steady_rate

@@ -10,8 +10,8 @@ import zipfile
 
 import pytest
 
-from factoriax.storage.checkpoints import steps_in
-from factoriax.storage.folder import RunFolder
+from factoriax.trainer.storage.checkpoints import steps_in
+from factoriax.trainer.storage.folder import RunFolder
 from tests.runs.outcomes import assert_same_run, summary
 from tests.runs.test_processes import finish, wait_for_step
 from tests.test_packaging import ROOT, build_wheel
@@ -66,7 +66,7 @@ def test_it_learns_is_killed_resumes_and_is_evaluated(name, installed, tmp_path)
     scores = [row["eval/score"] for row in RunFolder(whole).rows() if "eval/score" in row]
     assert max(scores[-2:]) > 1.5 * min(scores[:2])
 
-    again = "factoriax.cli.train", "--config-dir=.", f"--config-name={name}", *short
+    again = "factoriax.trainer.command.train", "--config-dir=.", f"--config-name={name}", *short
     process = command(*again, "run_dir=broken")
     wait_for_step(broken, 40_000, process)
     process.kill()
@@ -74,5 +74,5 @@ def test_it_learns_is_killed_resumes_and_is_evaluated(name, installed, tmp_path)
     assert 0 < steps_in(broken / "checkpoints")[0] < summary(whole)["env_steps"]
     assert "Resuming" in finish(command(*again, "run_dir=broken"))
     assert_same_run(broken, whole)
-    figures = json.loads(finish(command("factoriax.cli", "eval", "broken", "--json")))
+    figures = json.loads(finish(command("factoriax.tools.cli", "eval", "broken", "--json")))
     assert figures == summary(whole)["eval"]

@@ -9,8 +9,8 @@ from typing import Literal
 import optax
 import pytest
 
+from factoriax.common.settings import bounded, parse
 from factoriax.errors import InputError
-from factoriax.settings import bounded, parse
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,5 +71,5 @@ def test_a_wrong_value_is_named(given, message):
 
 @pytest.mark.slow
 def test_the_environments_import_no_pydantic():
-    code = "import sys, factoriax.settings; sys.exit('pydantic' in ' '.join(sys.modules))"
+    code = "import sys, factoriax.common.settings; sys.exit('pydantic' in ' '.join(sys.modules))"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from factoriax.host.process import RunError
+from factoriax.trainer.host.process import RunError
 from measuring.workers import BENCH
 
 README_RUN = ["level=fill_pallet", "reward=dense"]
@@ -39,7 +39,7 @@ class Watched(NamedTuple):
 
 
 def train_command(overrides: Sequence[str], folder: str) -> list[str]:
-    program = "from factoriax.cli.train import main; main()"
+    program = "from factoriax.trainer.command.train import main; main()"
     return [sys.executable, "-c", program, *overrides, f"run_dir='{folder}'"]
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from factoriax import LEVELS
-from factoriax.config.loading import load_config
-from factoriax.host.hardware import cores
-from factoriax.storage.checkpoints import load_newest
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.host.hardware import cores
+from factoriax.trainer.storage.checkpoints import load_newest
 from measuring import commands
 from measuring.busy_factory import BUSY_CHUNKS, factory_lists
 from measuring.commands import ENDLESS, Row, for_seconds, steady_rate, train_command, watch

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from factoriax.common.output_files import Kind, check_output, write_outputs
 from factoriax.errors import InputError
-from factoriax.host.process import short_errors
-from factoriax.output_files import Kind, check_output, write_outputs
+from factoriax.trainer.host.process import short_errors
 
 
 def results_writer(path: Path | None, key: str) -> Callable[[dict[str, Any]], None]:

@@ -13,8 +13,8 @@ from typing import Any
 
 import jax
 
-from factoriax.host.hardware import cores
-from factoriax.host.process import RunError
+from factoriax.trainer.host.hardware import cores
+from factoriax.trainer.host.process import RunError
 
 BENCH = Path(__file__).parents[1]
 

@@ -1,1 +1,5 @@
-"""Episodes as Minari datasets. This needs the extra `minari`."""
+"""What a Minari dataset calls to rebuild its environment."""
+
+from factoriax.common.lazy import on_first_use
+
+__getattr__ = on_first_use(__name__)

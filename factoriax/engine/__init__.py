@@ -1,6 +1,7 @@
 """The rules of the game, as pure JAX functions."""
 
-from factoriax.engine.constants import (
+from factoriax.common.lazy import on_first_use
+from factoriax.game.engine.constants import (
     MAX_ACHIEVEMENTS,
     MINEABLE_BLOCKS,
     Action,
@@ -9,12 +10,12 @@ from factoriax.engine.constants import (
     ItemType,
     Machine,
 )
-from factoriax.engine.params import EnvParams
-from factoriax.engine.platforms import by_platform, unfused
-from factoriax.engine.recipes import Recipe, RecipeBook
-from factoriax.engine.rules import tick
-from factoriax.engine.snapshots import from_arrays, to_arrays
-from factoriax.engine.state import EnvState
+from factoriax.game.engine.params import EnvParams
+from factoriax.game.engine.platforms import by_platform, unfused
+from factoriax.game.engine.recipes import Recipe, RecipeBook
+from factoriax.game.engine.rules import tick
+from factoriax.game.engine.snapshots import from_arrays, to_arrays
+from factoriax.game.engine.state import EnvState
 
 __all__ = [
     "MAX_ACHIEVEMENTS",
@@ -34,3 +35,5 @@ __all__ = [
     "to_arrays",
     "unfused",
 ]
+
+__getattr__ = on_first_use(__name__)

@@ -1,1 +1,5 @@
-"""Environments: a level, a reward and an observation behind `reset` and `step`."""
+"""The adapters for other libraries. The environments themselves are in `factoriax`."""
+
+from factoriax.common.lazy import on_first_use
+
+__getattr__ = on_first_use(__name__)

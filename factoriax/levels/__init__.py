@@ -1,28 +1,8 @@
 """The levels, and finding one by name."""
 
-import os
-
-from factoriax.levels.files import load_level
-from factoriax.levels.level import Level
-from factoriax.levels.missions import MISSIONS
-from factoriax.levels.open_world import OPEN_WORLD
-from factoriax.levels.scenarios import SCENARIOS
-from factoriax.levels.skills import SKILLS
-from factoriax.levels.teams import TEAMS
-from factoriax.registry import Registry
+from factoriax.common.lazy import on_first_use
+from factoriax.game.levels import LEVELS, Level
 
 __all__ = ["LEVELS", "Level"]
 
-LEVELS = Registry(
-    "level",
-    {level.name: level for level in (*SKILLS, *MISSIONS, *SCENARIOS.values(), OPEN_WORLD, *TEAMS)},
-)
-
-
-def find_level(level: Level | str | os.PathLike[str]) -> Level:
-    """The level with this registered or published name, or in this file."""
-    if isinstance(level, Level):
-        return level
-    if not isinstance(level, str) or (level not in LEVELS and ("." in level or os.sep in level)):
-        return load_level(level)
-    return SCENARIOS.get(level) or LEVELS[level]
+__getattr__ = on_first_use(__name__)

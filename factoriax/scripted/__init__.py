@@ -1,51 +1,8 @@
 """Scripted players: they prove the levels solvable, give a score to beat, and teach."""
 
-import functools
-from collections.abc import Callable
-
-from jax import Array
-
-from factoriax.engine.params import EnvParams
-from factoriax.engine.state import EnvState
-from factoriax.errors import InputError
-from factoriax.levels import Level
-from factoriax.scripted import easy_rocket, missions, scenarios, skill_levels, teams
-from factoriax.scripted.plans import Plan, follow
+from factoriax.common.lazy import on_first_use
+from factoriax.game.scripted import scripted_player
 
 __all__ = ["scripted_player"]
 
-_PLANS: dict[str, Plan] = {
-    "fill_pallet": skill_levels.fill_pallet,
-    "craft_pallets": skill_levels.craft_pallets,
-    "craft_miners": skill_levels.craft_miners,
-    "deploy_miner": skill_levels.deploy_miner,
-    "place_and_fuel": skill_levels.place_and_fuel,
-    "mining_factory": skill_levels.mining_factory,
-    "withdraw_ore": skill_levels.withdraw_ore,
-    "deposit_into_pallets": skill_levels.deposit_into_pallets,
-    "pickup_machines": skill_levels.pickup_machines,
-    "belt_line": skill_levels.belt_line,
-    "assembler_production": skill_levels.assembler_production,
-    "go_to_machine": missions.go_to_machine,
-    "fetch_machine": missions.fetch_machine,
-    "put_near": missions.put_near,
-    "ordered_pickup": missions.ordered_pickup,
-    "memory_corridor": missions.memory_corridor,
-    "team_mining": teams.mining,
-    "team_relay": teams.relay,
-    "team_assembly": teams.assembly,
-    "mining": scenarios.mining,
-    "miner_bootstrap": easy_rocket.miner_bootstrap,
-    "easy_rocket": easy_rocket.easy_rocket,
-    "science_tiers": scenarios.science_tiers,
-    "rocket": scenarios.rocket,
-}
-
-
-def scripted_player(level: Level) -> Callable[[EnvState, EnvParams], Array]:
-    """The level's player: a pure function from the state to an action, for `jit` and `vmap`."""
-    if level.name not in _PLANS:
-        raise InputError(
-            f"The level {level.name!r} has no scripted player. These do: {', '.join(_PLANS)}."
-        )
-    return functools.partial(follow, _PLANS[level.name])
+__getattr__ = on_first_use(__name__)

@@ -1,40 +1,5 @@
 """A classical place-and-route planner. It sees only the task, and never runs the engine."""
 
-import random
+from factoriax.game.scripted.planner import plan
 
-import numpy as np
-
-from factoriax.engine.constants import Machine
-from factoriax.factories import FACTORY_LEVELS, KINDS, FactoryTask
-from factoriax.factories.grid import grid_of
-from factoriax.factories.pieces import counts
-from factoriax.factories.placing import Placer
-from factoriax.factories.routing import Board
-from factoriax.factories.tasks import framed
-
-_TRIES = 200  # at one line
-_TRIES_PER_SLACK = 25
-
-
-def plan(level: str, task: FactoryTask, seed: int = 0) -> np.ndarray:
-    """A blueprint, laid from nothing even where machines stand. It may be the bare sink.
-
-    Where the score has no ceiling, it joins lines to the first until no more fit.
-    """
-    grid, item = grid_of(int(task.side)), int(task.item)
-    kit, sink = task.kit + counts(task.start), grid.tile(*task.sink)
-    board = Board(grid, framed(task.ground, grid.side), sink, kit[KINDS.index(Machine.CROSSING)])
-    placer = Placer(random.Random(seed), board, kit[KINDS.index(Machine.MINER)])
-
-    def one_more(board: Board) -> Board | None:
-        targets = 1 << sink | board.belts.get(item, 0)
-        tries = (
-            placer.with_line(board, item, targets, n // _TRIES_PER_SLACK) for n in range(_TRIES)
-        )
-        return next((b for b in tries if b and (counts(b.planes()[0]) <= kit).all()), None)
-
-    while longer := one_more(board):
-        board = longer
-        if FACTORY_LEVELS[level].capped:
-            break
-    return np.asarray(framed(board.planes()[0], len(task.ground)))
+__all__ = ["plan"]

@@ -2,12 +2,12 @@
 
 import jax
 
-from factoriax.building.algorithms import bound, build_algorithm
-from factoriax.building.members import hyperparameters_of, members_of
-from factoriax.config.loading import load_config
-from factoriax.runs.progress import fetched
-from factoriax.training.population import Population
-from factoriax.training.tasks import Task
+from factoriax.trainer.building.algorithms import bound, build_algorithm
+from factoriax.trainer.building.members import hyperparameters_of, members_of
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.loop.population import Population
+from factoriax.trainer.loop.tasks import Task
+from factoriax.trainer.runs.progress import fetched
 from tests.toy import SMALL
 
 

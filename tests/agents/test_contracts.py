@@ -12,13 +12,14 @@ from factoriax.agents.networks.convolution import convolve
 from jax.test_util import check_grads
 
 from factoriax import OBSERVATIONS
-from factoriax.building.algorithms import bound, build_algorithm
-from factoriax.building.environments import build_tasks
-from factoriax.compiling import quick_jit
-from factoriax.config.loading import load_config
-from factoriax.features.vocabulary import FULL_VOCABULARY
-from factoriax.storage.checkpoints import named
-from factoriax.training import choose, contract
+from factoriax.common.compiling import quick_jit
+from factoriax.trainer.building.algorithms import bound, build_algorithm
+from factoriax.trainer.building.environments import build_tasks
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.features.vocabulary import FULL_VOCABULARY
+from factoriax.trainer.loop import contract
+from factoriax.trainer.storage.checkpoints import named
+from factoriax.training import choose
 from tests.agents.members import first, trained
 from tests.toy import Toy
 

@@ -8,9 +8,9 @@ from factoriax.agents.starts import Curriculum
 
 import factoriax
 from factoriax import train
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
+from factoriax.trainer.loop.devices import AXIS
 from factoriax.training import CurriculumConfig, Episodes, Transition, choose
-from factoriax.training.devices import AXIS
 
 SIZE = 64
 ENV, PARAMS = factoriax.make("mining", radius=1)

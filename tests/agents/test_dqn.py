@@ -6,12 +6,12 @@ import pytest
 from factoriax.agents import DQN
 
 from factoriax import train
-from factoriax.building.algorithms import bound
 from factoriax.errors import InputError
-from factoriax.storage.checkpoints import steps_in
-from factoriax.training.population import Population
-from factoriax.training.state import Hyperparameters
-from factoriax.training.tasks import Task
+from factoriax.trainer.building.algorithms import bound
+from factoriax.trainer.loop.population import Population
+from factoriax.trainer.loop.state import Hyperparameters
+from factoriax.trainer.loop.tasks import Task
+from factoriax.trainer.storage.checkpoints import steps_in
 from tests.agents.test_pqn import Chain
 from tests.runs.outcomes import assert_same_run
 from tests.toy import TOY

@@ -10,14 +10,15 @@ import pytest
 from factoriax.agents import PPO, Encoder
 
 import factoriax
-from factoriax.building.algorithms import bound, build_algorithm
-from factoriax.building.environments import build_tasks
-from factoriax.compiling import quick_jit
-from factoriax.config.loading import load_config
+from factoriax.common.compiling import quick_jit
 from factoriax.errors import InputError
 from factoriax.factories import frozen_tasks
-from factoriax.features.vocabulary import FULL_VOCABULARY
-from factoriax.training import Spec, choose, contract
+from factoriax.trainer.building.algorithms import bound, build_algorithm
+from factoriax.trainer.building.environments import build_tasks
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.features.vocabulary import FULL_VOCABULARY
+from factoriax.trainer.loop import contract
+from factoriax.training import Spec, choose
 
 
 def on_haul(command):

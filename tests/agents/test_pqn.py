@@ -6,11 +6,11 @@ import numpy as np
 from factoriax.agents import PQN
 
 from factoriax import Environment, Outcome
-from factoriax.building.algorithms import bound
+from factoriax.trainer.building.algorithms import bound
+from factoriax.trainer.loop.population import Population
+from factoriax.trainer.loop.state import Hyperparameters
+from factoriax.trainer.loop.tasks import Task
 from factoriax.training import TrainState
-from factoriax.training.population import Population
-from factoriax.training.state import Hyperparameters
-from factoriax.training.tasks import Task
 
 # By time. The third action is masked, so the states are worth 2, 4, 8 and 16.
 Q = np.array([[2, 1, 99], [3, 4, 99], [8, 5, 99], [6, 16, 99]], "f")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from factoriax.agents.bonuses import RandomNetworkDistillation
 
+from factoriax.trainer.loop.devices import AXIS
 from factoriax.training import Transition
-from factoriax.training.devices import AXIS
 from tests.agents.members import trained
 from tests.toy import Toy
 

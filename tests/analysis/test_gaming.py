@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from factoriax.analysis.gaming import empty_rise
+from factoriax.trainer.tracking.gaming import empty_rise
 
 RISING, FLAT = np.minimum(np.arange(40) / 20, 1), np.zeros(40)
 

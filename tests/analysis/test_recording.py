@@ -5,10 +5,11 @@ import jax
 import numpy as np
 import pytest
 
-from factoriax.analysis import Recording, recording_file
+from factoriax.analysis import Recording
 from factoriax.engine import Action, ItemType
 from factoriax.engine.achievements import Achievement, mined_at_least
 from factoriax.errors import InputError
+from factoriax.game.recordings import recording_file
 from tests.episode import ACHIEVEMENTS, ACTIONS, PARAMS, SAMPLE, record
 
 
@@ -74,7 +75,7 @@ def test_works_out_an_added_id_and_reports_a_removed_one(saved):
 
 def test_measures_alike_when_the_states_do_not_fit_at_once(monkeypatch):
     recording = record()
-    monkeypatch.setattr("factoriax.analysis.recording._states_that_fit", lambda state: 5)
+    monkeypatch.setattr("factoriax.game.recordings.recording._states_that_fit", lambda state: 5)
     before, after = recording.measure(lambda prev, new: (prev.timestep, new.timestep))
     assert before.tolist() == (after - 1).tolist() == list(range(len(ACTIONS)))
 

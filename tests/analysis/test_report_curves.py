@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from factoriax.analysis.report.pooling import pooled
-from factoriax.storage.reporting import read_members
+from factoriax.tools.report.pooling import pooled
+from factoriax.tools.report.reading import read_members
 from tests.analysis.made_up_runs import write_run
 
 STEPS = np.arange(1.0, 21)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from factoriax.analysis.report.estimates import band, estimate, interquartile_mean
+from factoriax.tools.report.estimates import band, estimate, interquartile_mean
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.analysis.report.figures import coloured
-from factoriax.analysis.report.groups import by_level
-from factoriax.config.agent import completed
-from factoriax.config.loading import load_config
-from factoriax.config.schema import as_data
+from factoriax.common.settings import flatten
 from factoriax.errors import InputError
-from factoriax.settings import flatten
-from factoriax.storage.agent_names import agent_choice
-from factoriax.storage.reporting import read_members
+from factoriax.tools.report.figures import coloured
+from factoriax.tools.report.groups import by_level
+from factoriax.tools.report.reading import read_members
+from factoriax.trainer.config.agent import completed
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.config.schema import as_data
+from factoriax.trainer.storage.agent_names import agent_choice
 from tests.analysis.made_up_runs import validating, write_run
 
 PPO = "factoriax.agents.PPO"

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from factoriax.analysis.report.groups import by_level, differing_keys
 from factoriax.errors import InputError
-from factoriax.storage.reporting import read_members
+from factoriax.tools.report.groups import by_level, differing_keys
+from factoriax.tools.report.reading import read_members
 from tests.analysis.made_up_runs import validating, write_run
 
 

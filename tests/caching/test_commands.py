@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from factoriax.storage.folder import RunFolder
+from factoriax.trainer.storage.folder import RunFolder
 from tests.caching.test_keys import LEVEL
 from tests.runs.outcomes import assert_same_run, summary
 from tests.test_packaging import ROOT
@@ -20,7 +20,7 @@ SCRIPT = """
 import atexit, json, sys
 sys.meta_path[:] = [finder for finder in sys.meta_path if "Editable" not in repr(finder)]
 import jax.monitoring
-from factoriax.cli.train import main
+from factoriax.trainer.command.train import main
 
 lowered = []
 jax.monitoring.register_event_duration_secs_listener(
@@ -89,7 +89,7 @@ def test_each_edit_shows_in_the_next_run(command, tmp_path):
     edit(tmp_path / "mine.yaml", "steps: 9", "steps: 4")
     assert paid() == 4
     edit(
-        tmp_path / "factoriax/engine/rewards/blocks.py",
+        tmp_path / "factoriax/game/engine/rewards/blocks.py",
         "-jnp.float32(cost)",
         "-2 * jnp.float32(cost)",
     )

@@ -10,15 +10,16 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.building.algorithms import bound
-from factoriax.building.members import hyperparameters_of
-from factoriax.building.planning import planned
-from factoriax.caching import sources, store
-from factoriax.caching.description import digest
-from factoriax.caching.programs import staged
-from factoriax.compiling import QUICK
-from factoriax.config.loading import load_config
-from factoriax.training.learner import static_parts
+from factoriax.common import sources
+from factoriax.common.compiling import QUICK
+from factoriax.trainer.building.algorithms import bound
+from factoriax.trainer.building.members import hyperparameters_of
+from factoriax.trainer.building.planning import planned
+from factoriax.trainer.caching import store
+from factoriax.trainer.caching.description import digest
+from factoriax.trainer.caching.programs import staged
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.loop.learner import static_parts
 from tests.toy import TOY
 
 LEVEL = """version: 2
@@ -120,7 +121,7 @@ def test_a_value_is_worked_out_once_and_again_if_its_entry_is_damaged(folder):
 
 def test_a_program_that_does_not_load_is_compiled(folder, monkeypatch):
     def doubled():
-        monkeypatch.setattr("factoriax.caching.programs._in_memory", {})
+        monkeypatch.setattr("factoriax.trainer.caching.programs._in_memory", {})
         given = [np.float32(2)]
         return staged(lambda x: 2 * x, given, QUICK, jax.devices()[:1], "double")()(*given)
 

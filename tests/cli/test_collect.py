@@ -14,9 +14,9 @@ import pytest
 
 import factoriax
 from factoriax.analysis import Recording
-from factoriax.cli import main
-from factoriax.datasets.drafts import new_draft
 from factoriax.engine import Action
+from factoriax.tools.cli import main
+from factoriax.tools.datasets.drafts import new_draft
 from tests.caching.test_keys import LEVEL
 from tests.toy import TOY
 
@@ -109,7 +109,7 @@ def test_a_signal_leaves_no_draft(datasets, monkeypatch):
     monkeypatch.setattr(
         MinariStorage, "update_metadata", lambda *_: signal.raise_signal(signal.SIGTERM)
     )
-    monkeypatch.setattr("factoriax.host.signals.abandon", lambda *_: None)
+    monkeypatch.setattr("factoriax.trainer.host.signals.abandon", lambda *_: None)
     with pytest.raises(SystemExit, match="143"):
         collected(" ".join(TOY_EPISODES))
     assert not list(datasets.iterdir())
@@ -117,8 +117,8 @@ def test_a_signal_leaves_no_draft(datasets, monkeypatch):
 
 FULL_DISK = """
 import resource, sys
-from factoriax.cli import main
-from factoriax.datasets import writing
+from factoriax.tools.cli import main
+from factoriax.tools.datasets import writing
 
 def require_room(*given, own=writing._require_room):
     resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.cli import main
 from factoriax.errors import InputError
-from factoriax.storage import trust
+from factoriax.tools.cli import main
+from factoriax.trainer.storage import trust
 
 minari = pytest.importorskip("minari")
 gymnasium = pytest.importorskip("gymnasium")

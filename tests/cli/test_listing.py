@@ -1,9 +1,9 @@
 import functools
 
 import factoriax
-from factoriax.cli import main
 from factoriax.factories import FACTORY_LEVELS
-from factoriax.levels.level import LEVEL_REWARDS
+from factoriax.game.levels.level import LEVEL_REWARDS
+from factoriax.tools.cli import main
 
 
 def listed(capsys, *arguments):

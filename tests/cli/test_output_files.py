@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from factoriax.analysis import Recording
-from factoriax.analysis.report import writing
-from factoriax.cli import main
+from factoriax.common.output_files import Kind, drafted, write_outputs
 from factoriax.errors import InputError
-from factoriax.output_files import Kind, drafted, write_outputs
+from factoriax.game.render.faults import FAULTS_PICTURE, draw_faults
 from factoriax.render import check_video_path, frame, save_video
-from factoriax.render.faults import FAULTS_PICTURE, draw_faults
-from factoriax.render.modes import Playing
+from factoriax.tools.cli import main
+from factoriax.tools.play.modes import Playing
+from factoriax.tools.report import writing
 from tests.analysis.made_up_runs import write_run
 from tests.cli.test_report_paper import contents
 from tests.episode import ACTIONS, ENV, PARAMS, SAMPLE, record, start

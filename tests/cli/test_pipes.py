@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from factoriax.cli import main
+from factoriax.tools.cli import main
 
 
 @pytest.fixture

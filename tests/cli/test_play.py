@@ -4,9 +4,9 @@ import pytest
 
 import factoriax
 from factoriax.analysis import Recording
-from factoriax.cli import main
 from factoriax.engine import Action
-from factoriax.render import window
+from factoriax.tools.cli import main
+from factoriax.tools.play import window
 from tests.episode import ENV, PARAMS, SAMPLE
 
 

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from factoriax.analysis.report import figures, page
-from factoriax.cli import main
+from factoriax.tools.cli import main
+from factoriax.tools.report import figures, page
 from tests.analysis.made_up_runs import write_run
 
 NAME = '=1+1 <script>alert("x") $\\frac{$ & 日本'
@@ -50,7 +50,8 @@ def out(tmp_path_factory):
     grid = {"num_seeds": 1, "members": {"grid": {"agent": {"lr": [0.5, 0.25]}}}}
     write_run(sweep / "stopped", {0: 5, 1: 6}, grid, finished=False)
     out = sweep / "new/page.html"
-    script = "import sys; from factoriax.cli import main; main(); assert 'wandb' not in sys.modules"
+    script = "import sys; from factoriax.tools.cli import main; main()"
+    script += "; assert 'wandb' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, "report", sweep, "--out", out], check=True)
     return out
 

@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from factoriax.analysis.report.groups import by_level
-from factoriax.analysis.report.latex import as_latex
-from factoriax.cli import main
-from factoriax.storage.reporting import read_members
+from factoriax.tools.cli import main
+from factoriax.tools.report.groups import by_level
+from factoriax.tools.report.latex import as_latex
+from factoriax.tools.report.reading import read_members
 from tests.analysis.made_up_runs import write_run
 
 DATA = Path(__file__).parents[1] / "data"

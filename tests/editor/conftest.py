@@ -1,8 +1,8 @@
 import pytest
 
-from factoriax.editor.document import Document
-from factoriax.editor.editor import Editor
-from factoriax.render import window
+from factoriax.tools.editor.document import Document
+from factoriax.tools.editor.editor import Editor
+from factoriax.tools.play import window
 
 
 @pytest.fixture

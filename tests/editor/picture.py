@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from factoriax.editor import screen
-from factoriax.editor.document import Document
-from factoriax.editor.editor import Editor
+from factoriax.tools.editor import screen
+from factoriax.tools.editor.document import Document
+from factoriax.tools.editor.editor import Editor
 
 ROOT = Path(__file__).parents[2]
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from factoriax.cli import main
 from factoriax.levels.files import load_level
+from factoriax.tools.cli import main
 from tests import traces
 from tests.levels.test_files import start_of
 
@@ -18,7 +18,7 @@ SMELTER = (traces.FOLDER / "levels/smelter.json").read_text("utf-8")
 def test_the_command_starts_a_new_level(unseen, tmp_path, monkeypatch):
     import pygame
 
-    from factoriax.editor.window import Window
+    from factoriax.tools.editor.window import Window
     from tests.editor.user import key_event
 
     keys, pump = iter(["t", "7", "return", "ctrl+q", "s"]), Window.pump

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.editor.goals import KINDS
+from factoriax.game.levels.files.yaml_goals import COUNTS
 from factoriax.levels.files import load_level
-from factoriax.levels.files.yaml_goals import COUNTS
+from factoriax.tools.editor.goals import KINDS
 
 SCATTERED = (Path(__file__).parents[1] / "data/level_v2.yaml").read_text("utf-8")
 LEVEL = "version: 1  # old\nmap: |\n  C@\nlegend: {C: coal}\ngoal: {holds: coal}\n"

@@ -2,10 +2,10 @@ import jax
 import numpy as np
 import pytest
 
-from factoriax.editor.draft import Tile
-from factoriax.editor.goals import Goal
-from factoriax.editor.screen import describe
 from factoriax.engine import BlockType, Direction, ItemType, Machine
+from factoriax.tools.editor.draft import Tile
+from factoriax.tools.editor.goals import Goal
+from factoriax.tools.editor.screen import describe
 
 STOCKED = """version: 1
 map: |

@@ -8,12 +8,12 @@ import pytest
 
 import factoriax
 from factoriax.analysis import Recording
-from factoriax.editor.document import Document
-from factoriax.editor.view import strip
 from factoriax.engine import BlockType, Direction, ItemType, Machine, to_arrays
 from factoriax.engine.picture import rgb
 from factoriax.levels.files import load_level
-from factoriax.render import window
+from factoriax.tools.editor.document import Document
+from factoriax.tools.editor.view import strip
+from factoriax.tools.play import window
 from tests import traces
 from tests.levels.test_files import start_of
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.editor.document import Document
-from factoriax.editor.draft import Tile, stacks
-from factoriax.editor.goals import Goal
 from factoriax.engine import BlockType, ItemType
 from factoriax.errors import InputError
 from factoriax.levels.files import load_level
+from factoriax.tools.editor.document import Document
+from factoriax.tools.editor.draft import Tile, stacks
+from factoriax.tools.editor.goals import Goal
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = sorted([*ROOT.glob("tests/data/level_v*.yaml"), *ROOT.glob("examples/levels/*.yaml")])

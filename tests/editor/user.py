@@ -2,8 +2,8 @@
 
 import pygame
 
-from factoriax.editor.screen import LEFT
-from factoriax.editor.window import Window
+from factoriax.tools.editor.screen import LEFT
+from factoriax.tools.editor.window import Window
 
 _MODS = {"ctrl": pygame.KMOD_LCTRL, "shift": pygame.KMOD_LSHIFT}
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from factoriax.engine.kernel import checking
-from factoriax.engine.kernel.compiler import SOURCES, compile_c
-from factoriax.engine.kernel.signatures import ENTRIES, MAX_BUFFERS
-from factoriax.scripted import annealer
+from factoriax.game.engine.kernel import checking
+from factoriax.game.engine.kernel.compiler import SOURCES, compile_c
+from factoriax.game.engine.kernel.signatures import ENTRIES, MAX_BUFFERS
+from factoriax.game.scripted import annealer
 
 NATIVE = Path(__file__).with_name("native")
 ADDRESSES = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")

@@ -2,9 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import ItemType, Machine, from_arrays
-from factoriax.engine import achievements as ach
+from factoriax.game.engine import achievements as ach
 from tests.engine.worlds import empty, put
 
 

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from factoriax.engine import from_arrays, tick
-from factoriax.engine.kernel import building, checking, compiler, cuda
-from factoriax.engine.kernel.compiler import SOURCES, BuildError, library_of
-from factoriax.engine.kernel.signatures import ENTRIES, QUICK_BYTES, WARPS_PER_BLOCK
-from factoriax.runs import preparation
+from factoriax.game.engine.kernel import building, checking, compiler, cuda
+from factoriax.game.engine.kernel.compiler import SOURCES, BuildError, library_of
+from factoriax.game.engine.kernel.signatures import ENTRIES, QUICK_BYTES, WARPS_PER_BLOCK
+from factoriax.trainer.runs import preparation
 from tests import card
 from tests.engine import fuzzing, worlds
 from tests.lowering import as_on_a_card

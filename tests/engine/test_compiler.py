@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.compiling import cache_folder
-from factoriax.engine.kernel.compiler import BuildError, library_of
+from factoriax.common.compiling import cache_folder
+from factoriax.game.engine.kernel.compiler import BuildError, library_of
 from tests.card import path_of
 
 pytestmark = pytest.mark.skipif(os.name != "posix" or not shutil.which("cc"), reason="needs cc")

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.engine import EnvParams, Recipe, RecipeBook, from_arrays, rewards, tick, to_arrays
+from factoriax.engine import EnvParams, Recipe, RecipeBook, from_arrays, tick, to_arrays
 from factoriax.engine.achievements import achievement_fn
-from factoriax.engine.books import BOOKS
-from factoriax.levels.scenarios import SCENARIOS
+from factoriax.game.engine import rewards
+from factoriax.game.engine.books import BOOKS
+from factoriax.game.levels.scenarios import SCENARIOS
 from tests import traces
 from tests.lowering import as_on_a_card, with_no_kernel
 

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
-from factoriax.engine import Action, BlockType, Direction, ItemType, Machine, from_arrays, rewards
+from factoriax.common.compiling import quick_jit
+from factoriax.engine import Action, BlockType, Direction, ItemType, Machine, from_arrays
+from factoriax.game.engine import rewards
 from tests import traces
 from tests.engine.test_properties import stock
 from tests.engine.worlds import after, empty, put, settings

@@ -7,11 +7,11 @@ import pytest
 
 from factoriax import train
 from factoriax.analysis import Recording
-from factoriax.building.environments import build_tasks
-from factoriax.config.loading import load_config
 from factoriax.engine import ItemType
-from factoriax.storage.folder import RunFolder
-from factoriax.storage.migrations import migrated_config
+from factoriax.trainer.building.environments import build_tasks
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.storage.migrations import migrated_config
 
 DATA = Path(__file__).parents[1] / "data"
 SAMPLE = DATA / "rules_v1"

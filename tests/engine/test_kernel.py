@@ -13,17 +13,17 @@ from jax.sharding import Mesh, PartitionSpec
 
 import factoriax
 from factoriax.engine import Action, BlockType, EnvParams, from_arrays, tick
-from factoriax.engine.books import BOOKS
-from factoriax.engine.kernel.building import has_kernel
-from factoriax.engine.kernel.compiler import SOURCES, compile_c
-from factoriax.engine.kernel.signatures import ENTRIES
-from factoriax.engine.paths import approach
-from factoriax.engine.player import action_mask
-from factoriax.engine.rows import copy_flagged, take_rows
-from factoriax.env.blueprint import BlueprintEnv
 from factoriax.factories import PIECES, frozen_tasks
-from factoriax.factories.scoring import rate_of
-from factoriax.features.loose_ends import ports_of
+from factoriax.game.engine.books import BOOKS
+from factoriax.game.engine.kernel.building import has_kernel
+from factoriax.game.engine.kernel.compiler import SOURCES, compile_c
+from factoriax.game.engine.kernel.signatures import ENTRIES
+from factoriax.game.engine.players.paths import approach
+from factoriax.game.engine.players.player import action_mask
+from factoriax.game.engine.rows import copy_flagged, take_rows
+from factoriax.game.env.blueprint import BlueprintEnv
+from factoriax.game.factories.loose_ends import ports_of
+from factoriax.game.factories.scoring import rate_of
 from tests.engine import worlds
 from tests.engine.fuzzing import ADDRESSES, fuzzer, run_fuzzer
 from tests.lowering import as_on_a_card, for_cuda, with_no_kernel
@@ -224,7 +224,7 @@ def test_the_annealer_survives_any_netlist(tmp_path):
 
 DIGS = """
 import factoriax.engine as e
-from factoriax.engine.kernel.building import has_kernel
+from factoriax.game.engine.kernel.building import has_kernel
 state = e.from_arrays({"block": [[4]], "ore": [[9]], "machine": [[1]]})
 for params in e.EnvParams.create(), e.EnvParams.create("rocket"):
     state = e.tick(state, 0, params)

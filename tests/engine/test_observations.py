@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from factoriax import OBSERVATIONS
-from factoriax.compiling import quick_jit
-from factoriax.engine import BlockType, ItemType, from_arrays, observations
+from factoriax.common.compiling import quick_jit
+from factoriax.engine import BlockType, ItemType, from_arrays
 from factoriax.errors import InputError
+from factoriax.game.engine import observations
 from tests.engine.worlds import HEIGHT, WIDTH, empty, settings
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from factoriax.engine import Action, BlockType, Direction, Machine, from_arrays
-from factoriax.engine.constants import STEP
-from factoriax.engine.paths import approach
-from factoriax.scripted import ground
+from factoriax.game.engine.constants import STEP
+from factoriax.game.engine.players.paths import approach
+from factoriax.game.scripted import ground
 
 MAPS, HEIGHT, WIDTH = 300, 5, 37
 WAYS = {way.name: tuple(STEP[way][::-1]) for way in Direction}  # as (dy, dx)

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, BlockType, ItemType, Machine, from_arrays, to_arrays
 from tests import traces
 from tests.engine.worlds import after, crowded, empty, put

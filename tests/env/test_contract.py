@@ -11,10 +11,10 @@ import factoriax
 from examples.own_wrapper import ClippedRewards, StickyActions
 from factoriax import SkillEnv, Wrapper
 from factoriax.analysis import Recording
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, EnvState
-from factoriax.env.mixing import MixedObservation
 from factoriax.errors import InputError
+from factoriax.game.env.mixing import MixedObservation
 from factoriax.plugins import require_shapes
 from tests.toy import Toy
 
@@ -32,13 +32,13 @@ def factory(mode):
 
 
 def gymnax():
-    from factoriax.env.adapters.gymnax import FromGymnax
+    from factoriax.game.env.adapters.gymnax import FromGymnax
 
     return FromGymnax("CartPole-v1")
 
 
 def navix():
-    from factoriax.env.adapters.navix import FromNavix
+    from factoriax.game.env.adapters.navix import FromNavix
 
     return FromNavix("Navix-Empty-5x5-v0")
 

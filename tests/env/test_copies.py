@@ -9,7 +9,7 @@ import jax
 import pytest
 
 import factoriax
-from factoriax.engine import rewards
+from factoriax.game.engine import rewards
 from tests import traces
 
 FILES = [*sorted(Path(__file__).parents[2].glob("examples/levels/*"))]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.env.spaces import Box
 from factoriax.errors import InputError
+from factoriax.game.env.spaces import Box
 
 KEY = jax.random.key(0)
 

@@ -184,7 +184,7 @@ def test_a_batch_acts_as_gymnasiums_own_loop_over_single_environments(mode):
 
 @pytest.mark.slow
 def test_one_seed_draws_the_layouts_of_vector_env():
-    from factoriax.env.adapters.gymnasium_common import draw_key
+    from factoriax.game.env.adapters.gymnasium_common import draw_key
 
     envs, random = three(max_episode_steps=1, autoreset_mode="SameStep"), np.random.default_rng(5)
     env, params = factoriax.make("mining", radius=1)

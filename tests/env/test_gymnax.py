@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.env.base import for_gymnax
-from factoriax.env.spaces import Box
+from factoriax.game.env.base import for_gymnax
+from factoriax.game.env.spaces import Box
 from tests.env.test_copies import pickled
 from tests.env.test_dict_observations import parts
 

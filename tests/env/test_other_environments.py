@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from factoriax import train
-from factoriax.building.environments import build_env
-from factoriax.config.loading import load_config
+from factoriax.trainer.building.environments import build_env
+from factoriax.trainer.config.loading import load_config
 from tests.env.test_copies import pickled
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.building.rewards import reward_on
-from factoriax.compiling import quick_jit
-from factoriax.config.schema import RewardConfig
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import BlockType, EnvParams, ItemType, Machine, Recipe, from_arrays
 from factoriax.errors import InputError
+from factoriax.trainer.building.rewards import reward_on
+from factoriax.trainer.config.schema import RewardConfig
 
 WIRE, COAL, TIN = ItemType.WIRE, ItemType.COAL, ItemType.TIN_ORE
 PARAMS = EnvParams.create([Recipe("wire", {"tin_ore": 1})])

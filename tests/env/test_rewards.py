@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
-from factoriax.engine import Action, BlockType, EnvParams, ItemType, Machine, from_arrays, rewards
+from factoriax.common.compiling import quick_jit
+from factoriax.engine import Action, BlockType, EnvParams, ItemType, Machine, from_arrays
 from factoriax.engine.achievements import holds_item
+from factoriax.game.engine import rewards
 from tests.engine.worlds import empty, put
 
 WORLD = put(put(empty(), 1, 0, machine=Machine.PALLET), 0, 1, block=BlockType.WATER)

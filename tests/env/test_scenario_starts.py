@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import MINEABLE_BLOCKS, Action, BlockType, Direction, to_arrays
 from tests import traces
 

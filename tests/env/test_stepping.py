@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
-from factoriax.engine import Action, EnvParams, achievements, batching
+from factoriax.common.compiling import quick_jit
+from factoriax.engine import Action, EnvParams
+from factoriax.game.engine import achievements, batching
 
 NUM_ENVS, LIMIT, STEPS = 12, 4, 100
 

@@ -7,7 +7,7 @@ import pytest
 
 import factoriax
 from factoriax.analysis import Recording, production
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import to_arrays
 from factoriax.render import frame
 from tests.episode import ACTIONS, ENV, PARAMS

@@ -3,8 +3,8 @@
 import numpy as np
 
 from factoriax.engine import Machine
-from factoriax.factories.scoring import TICKS
-from factoriax.factories.tasks import RULES
+from factoriax.game.factories.scoring import TICKS
+from factoriax.game.factories.tasks import RULES
 from tests.engine import plain_rules
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from factoriax.errors import InputError
 from factoriax.factories import FACTORY_LEVELS, frozen_tasks
-from factoriax.factories.answers import answers_in, read_answer
-from factoriax.factories.reading import read_blueprint
-from factoriax.factories.text import describe_task, write_blueprint
+from factoriax.game.factories.words.answers import answers_in, read_answer
+from factoriax.game.factories.words.reading import read_blueprint
+from factoriax.game.factories.words.text import describe_task, write_blueprint
 
 TASK = frozen_tasks("factory_smelt").at(0)
 ANSWER = write_blueprint(TASK.solution)

@@ -4,12 +4,12 @@ import re
 import numpy as np
 import pytest
 
-from factoriax.cli import main
 from factoriax.errors import InputError
 from factoriax.factories import frozen_tasks
-from factoriax.factories.answers import read_answer
-from factoriax.factories.level_file import as_level_file
-from factoriax.factories.text import write_blueprint
+from factoriax.game.factories.level_file import as_level_file
+from factoriax.game.factories.words.answers import read_answer
+from factoriax.game.factories.words.text import write_blueprint
+from factoriax.tools.cli import main
 
 TASK = frozen_tasks("factory_smelt").at(0)
 ANSWER = write_blueprint(TASK.solution)

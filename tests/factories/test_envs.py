@@ -3,17 +3,17 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.audit.throughput import HONEST, attack
 from factoriax.engine import Action, BlockType, Direction, Machine
-from factoriax.env.blueprint import action_for, stop_action
 from factoriax.errors import InputError
 from factoriax.factories import PIECES, Submission, frozen_tasks, piece
-from factoriax.factories.answers import read_reply
-from factoriax.factories.pieces import counts
-from factoriax.factories.tasks import joined
 from factoriax.features import agreeing, ports_of
+from factoriax.game.env.blueprint import action_for, stop_action
+from factoriax.game.factories.pieces import counts
+from factoriax.game.factories.tasks import joined
+from factoriax.game.factories.words.answers import read_reply
 from factoriax.scripted.builder import build
 from factoriax.teachers import teacher_of
+from factoriax.tools.audit.throughput import HONEST, attack
 from tests.factories.plain_score import plain_score
 from tests.factories.test_submissions import SUBMISSIONS
 

@@ -6,19 +6,21 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.cli import main
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, BlockType, ItemType, Machine, to_arrays
 from factoriax.factories import FACTORY_LEVELS, frozen_tasks, piece, score_blueprints
-from factoriax.factories.bounds import rate_bound
-from factoriax.factories.legality import check_blueprints
-from factoriax.factories.pieces import upright
-from factoriax.factories.scoring import TICKS, rate_of
-from factoriax.factories.tasks import stacked
-from factoriax.factories.worlds import ON_FOOT
-from factoriax.scripted.annealer import anneal, search
-from factoriax.scripted.builder import build, reachable_part
+from factoriax.game.factories.bounds import rate_bound
+from factoriax.game.factories.legality import check_blueprints
+from factoriax.game.factories.pieces import upright
+from factoriax.game.factories.scoring import TICKS, rate_of
+from factoriax.game.factories.tasks import stacked
+from factoriax.game.factories.worlds import ON_FOOT
+from factoriax.game.scripted.annealer import search
+from factoriax.game.scripted.builder import reachable_part
+from factoriax.scripted.annealer import anneal
+from factoriax.scripted.builder import build
 from factoriax.scripted.planner import plan
+from factoriax.tools.cli import main
 from tests.engine import plain_rules
 from tests.factories.plain_score import plain_score
 

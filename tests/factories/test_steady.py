@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from factoriax.cli import main
-from factoriax.factories import steady
+from factoriax.game.factories import steady
+from factoriax.tools.cli import main
 
 LEVEL = """
 version: 1

@@ -5,17 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.cli import main
 from factoriax.errors import InputError
-from factoriax.factories import (
-    Submission,
-    frozen_tasks,
-    mark,
-    statement,
-    submissions,
-    write_blueprint,
-)
-from factoriax.factories.leaderboard import leaderboard
+from factoriax.factories import Submission, frozen_tasks, mark, statement, write_blueprint
+from factoriax.game.factories.entries import submissions
+from factoriax.game.factories.entries.leaderboard import leaderboard
+from factoriax.tools.cli import main
 
 ROOT = Path(__file__).parents[2]
 SUBMISSIONS, SAMPLE = ROOT / "results" / "submissions", ROOT / "tests/data/submission_v1.json"

@@ -5,10 +5,12 @@ import pytest
 
 from factoriax.engine import BlockType, ItemType, Machine
 from factoriax.errors import InputError
-from factoriax.factories import FACTORY_LEVELS, KINDS, fresh_tasks, frozen_tasks, generator, sets
-from factoriax.factories.bounds import rate_bound
-from factoriax.factories.legality import check_blueprints
-from factoriax.factories.pieces import SINK, counts
+from factoriax.factories import FACTORY_LEVELS, KINDS, fresh_tasks, frozen_tasks
+from factoriax.game.factories import sets
+from factoriax.game.factories.bounds import rate_bound
+from factoriax.game.factories.legality import check_blueprints
+from factoriax.game.factories.making import generator
+from factoriax.game.factories.pieces import SINK, counts
 from tests.factories.plain_score import plain_score
 
 V1 = [name for name, level in FACTORY_LEVELS.items() if level.test_set == "factories-v1"]

@@ -10,12 +10,12 @@ from factoriax.agents.starts import Learnability
 
 import factoriax
 from factoriax.analysis import Recording
-from factoriax.cli import main
-from factoriax.env.blueprint import action_for
 from factoriax.errors import InputError
 from factoriax.factories import Submission
+from factoriax.game.env.blueprint import action_for
+from factoriax.tools.cli import main
+from factoriax.trainer.loop.devices import AXIS
 from factoriax.training import Episodes, Transition
-from factoriax.training.devices import AXIS
 from tests.toy import TOY
 
 POLICY = Path(__file__).parents[2] / "results" / "policies" / "factories"

@@ -1,10 +1,10 @@
 import jax
 import numpy as np
 
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import BlockType, Direction, ItemType, Machine
-from factoriax.features.bearings import bearings, layers_of, ways
-from factoriax.features.vocabulary import Vocabulary
+from factoriax.trainer.features.bearings import bearings, layers_of, ways
+from factoriax.trainer.features.vocabulary import Vocabulary
 
 
 def test_bearings_agree_with_a_search_of_every_tile():

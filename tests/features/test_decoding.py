@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, BlockType, ItemType, Machine, from_arrays
-from factoriax.engine.books import BOOKS
-from factoriax.engine.constants import MACHINE_ITEM_OFFSET, MACHINES, ORE_OF_BLOCK, STACK_LIMIT
-from factoriax.engine.tiles import SLOT_NAMES
-from factoriax.features.decoding import Decoder
-from factoriax.features.vocabulary import FULL_VOCABULARY, Vocabulary, vocabulary_of
+from factoriax.game.engine.books import BOOKS
+from factoriax.game.engine.constants import MACHINE_ITEM_OFFSET, MACHINES, ORE_OF_BLOCK, STACK_LIMIT
+from factoriax.game.engine.tiles import SLOT_NAMES
+from factoriax.trainer.features.decoding import Decoder
+from factoriax.trainer.features.vocabulary import FULL_VOCABULARY, Vocabulary, vocabulary_of
 from tests.layouts import drawn
 from tests.lowering import as_on_a_card, with_no_kernel
 

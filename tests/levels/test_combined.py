@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import ItemType, Machine, from_arrays, to_arrays
-from factoriax.levels.files import yaml_level
+from factoriax.game.levels.files import yaml_level
 
 COAL, IRON, WIRE = ItemType.COAL, ItemType.IRON_ORE, ItemType.WIRE
 HEAD = """

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import to_arrays
-from factoriax.engine.observations import BUILT_IN, observation_size
-from factoriax.levels.missions import MISSIONS
-from factoriax.levels.skills import SKILLS
+from factoriax.engine.observations import observation_size
+from factoriax.game.engine.observations import BUILT_IN
+from factoriax.game.levels.missions import MISSIONS
+from factoriax.game.levels.skills import SKILLS
 from tests.layouts import drawn
 
 NAMES = list(factoriax.LEVELS)

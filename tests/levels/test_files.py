@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import (
     Action,
     BlockType,

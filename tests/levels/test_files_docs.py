@@ -7,7 +7,7 @@ import jax
 import pytest
 
 import factoriax
-from factoriax.levels.files import yaml_level
+from factoriax.game.levels.files import yaml_level
 
 DOCS = Path(__file__).parents[2] / "docs"
 

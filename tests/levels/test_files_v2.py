@@ -11,12 +11,14 @@ import yaml
 
 import factoriax
 from factoriax.errors import InputError
-from factoriax.levels.files import yaml_goals, yaml_level, yaml_map
-from factoriax.levels.files.schema import level_schema
+from factoriax.game.levels.files import yaml_goals, yaml_level, yaml_map
+from factoriax.game.levels.files.schema import level_schema
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = (ROOT / "tests/data/level_v2.yaml").read_text(encoding="utf-8")
-SCHEMA = json.loads((resources.files("factoriax.levels.files") / "level.schema.json").read_bytes())
+SCHEMA = json.loads(
+    (resources.files("factoriax.game.levels.files") / "level.schema.json").read_bytes()
+)
 FILES = [*sorted(ROOT.glob("examples/levels/*.yaml")), *sorted(ROOT.glob("tests/data/level_v*"))]
 
 
@@ -133,7 +135,7 @@ def test_pieces_that_would_wall_something_in_are_refused():
 
 
 def test_the_shipped_schema_is_current():
-    """Write it again with `python -m factoriax.levels.files.schema`."""
+    """Write it again with `python -m factoriax.game.levels.files.schema`."""
     assert level_schema() == SCHEMA
 
 

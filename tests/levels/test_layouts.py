@@ -4,9 +4,9 @@ import pytest
 from factoriax import LEVELS
 from factoriax.engine import MINEABLE_BLOCKS, BlockType, Machine
 from factoriax.errors import InputError
-from factoriax.levels.missions import MISSIONS
+from factoriax.game.levels.missions import MISSIONS
+from factoriax.game.levels.skills import SKILLS
 from factoriax.levels.open_world import open_world
-from factoriax.levels.skills import SKILLS
 from tests.layouts import drawn
 
 

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
-from factoriax.engine import Action, BlockType, EnvParams, ItemType, Machine, from_arrays, rewards
-from factoriax.engine.player import act
-from factoriax.levels.missions import MISSIONS
+from factoriax.common.compiling import quick_jit
+from factoriax.engine import Action, BlockType, EnvParams, ItemType, Machine, from_arrays
+from factoriax.game.engine import rewards
+from factoriax.game.engine.players.player import act
+from factoriax.game.levels.missions import MISSIONS
 
 PARAMS = EnvParams.create()
 

@@ -3,11 +3,12 @@ import numpy as np
 import pytest
 
 from factoriax import LEVELS
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import BlockType, Direction, EnvParams, ItemType, Machine, Recipe, from_arrays
-from factoriax.engine.constants import action_family
 from factoriax.errors import InputError
-from factoriax.levels.potentials import closeness, recipe_potential, total_work
+from factoriax.game.engine.constants import action_family
+from factoriax.game.levels.potentials import total_work
+from factoriax.levels.potentials import closeness, recipe_potential
 from tests.layouts import drawn
 
 BOOK = [

@@ -10,11 +10,11 @@ import pytest
 import factoriax
 from factoriax.analysis import Recording
 from factoriax.audit import audit
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, ItemType, Machine, from_arrays, to_arrays
-from factoriax.engine.player import act
-from factoriax.engine.rules import run_machines
-from factoriax.levels.rates import measure_rates
+from factoriax.game.engine.players.player import act
+from factoriax.game.engine.rules import run_machines
+from factoriax.game.levels.rates import measure_rates
 from tests.lowering import host_waits
 
 # .......

@@ -6,8 +6,9 @@ import pytest
 
 import factoriax
 from factoriax.engine import BlockType, Direction, ItemType, Machine
-from factoriax.levels.files import load_level, yaml_level
-from factoriax.levels.scatter import Shape, plan_scatter
+from factoriax.game.levels.files import yaml_level
+from factoriax.game.levels.scatter import Shape, plan_scatter
+from factoriax.levels.files import load_level
 from tests.layouts import drawn
 from tests.lowering import host_waits
 

@@ -6,9 +6,9 @@ import pytest
 from factoriax.engine import Action
 from factoriax.engine.picture import rgb
 from factoriax.errors import InputError
+from factoriax.game.render.hud import HUD_WIDTH, draw_scene
+from factoriax.game.render.replay import scenes
 from factoriax.render import frame
-from factoriax.render.hud import HUD_WIDTH, draw_scene
-from factoriax.render.replay import scenes
 from tests.episode import PARAMS, record
 
 

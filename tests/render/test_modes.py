@@ -3,8 +3,8 @@ import numpy as np
 
 from factoriax.analysis import Recording
 from factoriax.engine import Action
-from factoriax.engine.constants import action_family
-from factoriax.render.modes import ACTION_KEYS, MENU_KEYS, Playing, Replaying, Watching
+from factoriax.game.engine.constants import action_family
+from factoriax.tools.play.modes import ACTION_KEYS, MENU_KEYS, Playing, Replaying, Watching
 from tests.episode import ACTIONS, ENV, PARAMS, record
 
 
@@ -66,7 +66,7 @@ def test_a_policy_plays_to_the_end_and_starts_afresh():
 
 
 def test_stepping_through_a_recording(monkeypatch):
-    monkeypatch.setattr("factoriax.render.modes._PAGE", 4)
+    monkeypatch.setattr("factoriax.tools.play.modes._PAGE", 4)
     mode, seen = Replaying(record(), None), []
     for key in ("left", "right", "up", "up", "left", "down", "end", "home"):
         press(mode, key)

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from factoriax.storage.checkpoints import load_newest
+from factoriax.trainer.storage.checkpoints import load_newest
 
 
 def arrays(folder, prefix=""):

@@ -8,9 +8,9 @@ import numpy as np
 import orbax.checkpoint as ocp
 import pytest
 
-from factoriax.host.process import RunError
-from factoriax.storage import checkpoints
-from factoriax.storage.checkpoints import Checkpoint, load_newest, save, steps_in
+from factoriax.trainer.host.process import RunError
+from factoriax.trainer.storage import checkpoints
+from factoriax.trainer.storage.checkpoints import Checkpoint, load_newest, save, steps_in
 
 
 def at(step):
@@ -61,8 +61,8 @@ def test_a_failed_save_gives_its_whole_cause(folder, monkeypatch):
 def test_a_checkpoint_with_no_room_ends_in_one_line(tmp_path):
     program = """
 import pathlib, resource, numpy as np, orbax.checkpoint
-from factoriax.storage import checkpoints
-from factoriax.host import process
+from factoriax.trainer.storage import checkpoints
+from factoriax.trainer.host import process
 arrays = {f"w{i}": np.random.rand(20_000) for i in range(60)}
 resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
 with process.short_errors():

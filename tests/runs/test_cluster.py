@@ -8,8 +8,8 @@ import pytest
 from jax._src import clusters, distributed
 
 from factoriax.errors import InputError
-from factoriax.host.cluster import join
-from factoriax.host.coordinator import coordinator_address
+from factoriax.trainer.host.cluster import join
+from factoriax.trainer.host.coordinator import coordinator_address
 
 SLURM = {"SLURM_JOB_ID": "7", "SLURM_STEP_NODELIST": "127.0.0.1", "SLURM_STEP_NUM_NODES": "2"}
 ALONE = SLURM | {"SLURM_NTASKS": "2", "SLURM_PROCID": "1", "SLURM_LOCALID": "0"}

@@ -12,14 +12,14 @@ from omegaconf import OmegaConf
 
 import factoriax
 from factoriax import train
-from factoriax.building.algorithms import build_algorithm, check_sizes
-from factoriax.building.environments import build_env, build_tasks
-from factoriax.building.members import members_of
-from factoriax.cli import train as cli
-from factoriax.config.loading import load_config
-from factoriax.config.overrides import as_overrides
-from factoriax.config.schema import as_data, parse_config
 from factoriax.errors import InputError
+from factoriax.trainer.building.algorithms import build_algorithm, check_sizes
+from factoriax.trainer.building.environments import build_env, build_tasks
+from factoriax.trainer.building.members import members_of
+from factoriax.trainer.command import train as cli
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.config.overrides import as_overrides
+from factoriax.trainer.config.schema import as_data, parse_config
 
 BAD = {
     "level=fill_palet": ["Unknown level 'fill_palet'", "Did you mean 'fill_pallet'", "mining"],

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from factoriax.config.loading import load_config
 from factoriax.errors import InputError
+from factoriax.trainer.config.loading import load_config
 
 
 def loaded(folder, text, *overrides):

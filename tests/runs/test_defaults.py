@@ -10,15 +10,15 @@ import pytest
 import yaml
 
 from factoriax import train
-from factoriax.building.algorithms import check_sizes
-from factoriax.building.planning import describe_run, planned
-from factoriax.cli import train as cli
-from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.runs.earlier import with_earlier_settings
-from factoriax.runs.repeating import command_for
-from factoriax.runs.schedule import Schedule, validation_episodes
-from factoriax.storage.folder import RunFolder
+from factoriax.trainer.building.algorithms import check_sizes
+from factoriax.trainer.building.planning import describe_run, planned
+from factoriax.trainer.command import train as cli
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.runs.earlier import with_earlier_settings
+from factoriax.trainer.runs.repeating import command_for
+from factoriax.trainer.runs.schedule import Schedule, validation_episodes
+from factoriax.trainer.storage.folder import RunFolder
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -14,18 +14,18 @@ import pytest
 
 from factoriax import load_policy, train
 from factoriax.analysis import Recording
-from factoriax.building.environments import (
+from factoriax.trainer.building.environments import (
     build_env,
     build_tasks,
     spelled_out,
     warn_of_unused_radius,
 )
-from factoriax.building.members import alone, members_of
-from factoriax.config.loading import load_config
-from factoriax.host.memory import needed_by
-from factoriax.host.signals import StopRequest
-from factoriax.runs import training
-from factoriax.runs.schedule import Schedule
+from factoriax.trainer.building.members import alone, members_of
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.host.memory import needed_by
+from factoriax.trainer.host.signals import StopRequest
+from factoriax.trainer.runs import training
+from factoriax.trainer.runs.schedule import Schedule
 from tests.toy import SMALL, TOY
 
 SWEPT = [
@@ -133,7 +133,7 @@ def test_ctrl_c_does_not_wait_for_a_compile(tmp_path):
     script = """
 import contextlib, os, signal, threading
 from jax.stages import Lowered
-from factoriax.cli.train import main
+from factoriax.trainer.command.train import main
 once = threading.Lock()
 def endless(*_):  # like XLA's, it takes no notice of Ctrl-C
     while True:

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from factoriax.host import memory
-from factoriax.host.process import RunError
-from factoriax.host.signals import StopRequest
-from factoriax.storage.folder import RunFolder
-from factoriax.tracking import display
-from factoriax.tracking.curves import save_curves
+from factoriax.trainer.host import memory
+from factoriax.trainer.host.process import RunError
+from factoriax.trainer.host.signals import StopRequest
+from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.tracking import display
+from factoriax.trainer.tracking.curves import save_curves
 from tests.runs.outcomes import summary
 from tests.runs.test_processes import ROOT, finish, start
 from tests.toy import SMALL, TOY
@@ -47,7 +47,7 @@ def python(program, folder, without=(), **variables):
 def test_a_damaged_compile_cache_heals_in_silence(tmp_path):
     program = """
 import jax
-from factoriax.host.process import use_compile_cache
+from factoriax.trainer.host.process import use_compile_cache
 use_compile_cache()
 print(jax.jit(jax.numpy.square)(3), jax.jit(jax.numpy.negative)(3))
 """
@@ -140,8 +140,8 @@ def test_a_trial_that_its_agent_stops_is_no_failure(monkeypatch):
 def test_a_signal_ends_a_search(command, tmp_path):
     program = f"""
 import os, signal
-from factoriax.cli import main, train
-from factoriax.search.explorer import Explorer
+from factoriax.tools.cli import main, train
+from factoriax.trainer.search.explorer import Explorer
 def endless(*_):
     os.kill(os.getpid(), signal.SIGTERM)
     while True:

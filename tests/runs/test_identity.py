@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.config.schema import parse_config
 from factoriax.errors import InputError
-from factoriax.storage.folder import RunFolder
-from factoriax.storage.identity import identity_of
-from factoriax.storage.reporting import read_members
+from factoriax.tools.report.reading import read_members
+from factoriax.trainer.config.schema import parse_config
+from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.storage.identity import identity_of
 
 PPO = {"_target_": "factoriax.agents.PPO"}
 A, B = {"_target_": "gone.A"}, {"_target_": "gone.B"}

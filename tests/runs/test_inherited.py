@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.config.loading import load_config
-from factoriax.config.schema import WandbConfig
 from factoriax.errors import InputError
-from factoriax.runs.earlier import with_earlier_settings
-from factoriax.runs.repeating import command_for
-from factoriax.storage.folder import RunFolder
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.config.schema import WandbConfig
+from factoriax.trainer.runs.earlier import with_earlier_settings
+from factoriax.trainer.runs.repeating import command_for
+from factoriax.trainer.storage.folder import RunFolder
 
 SAMPLE = Path(__file__).parents[1] / "data" / "runs_v2" / "pqn_gru"
 

@@ -10,17 +10,17 @@ import pytest
 
 import factoriax
 from factoriax import LEVELS, Level
-from factoriax.analysis.report.groups import by_level
-from factoriax.building.environments import build_tasks, spelled_out
-from factoriax.building.levels import parts_of
-from factoriax.building.objective import value_of
-from factoriax.config.loading import load_config
 from factoriax.engine.rewards import dense_craft_reward, sparse_mining_reward
-from factoriax.levels.scenarios import SCENARIOS
-from factoriax.search import progress_file
-from factoriax.storage.folder import RunFolder
-from factoriax.storage.reporting import read_members
-from factoriax.tracking.diagnosis import gaming_warnings
+from factoriax.game.levels.scenarios import SCENARIOS
+from factoriax.tools.report.groups import by_level
+from factoriax.tools.report.reading import read_members
+from factoriax.trainer.building.environments import build_tasks, spelled_out
+from factoriax.trainer.building.levels import parts_of
+from factoriax.trainer.building.objective import value_of
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.search import progress_file
+from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.tracking.diagnosis import gaming_warnings
 from tests.analysis.made_up_runs import write_run
 from tests.analysis.test_gaming import RISING, rows
 from tests.toy import Toy

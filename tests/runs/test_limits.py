@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from factoriax.storage.checkpoints import MEMORY_FACTOR
+from factoriax.trainer.storage.checkpoints import MEMORY_FACTOR
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")]
 
@@ -19,7 +19,7 @@ def printed(program, folder):
 
 SAVING = """
 import pathlib, numpy as np, psutil
-from factoriax.storage.checkpoints import Checkpoint, save
+from factoriax.trainer.storage.checkpoints import Checkpoint, save
 
 def saved(size):
     ring = {{"ring": np.random.default_rng(0).integers(1, {values}, (32, size // 32), np.uint8)}}

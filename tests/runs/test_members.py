@@ -8,10 +8,10 @@ import wandb
 import yaml
 
 from factoriax import load_policy
-from factoriax.building.members import Member
-from factoriax.host.process import RunError
-from factoriax.runs.progress import Best
-from factoriax.tracking.display import evaluation_table
+from factoriax.trainer.building.members import Member
+from factoriax.trainer.host.process import RunError
+from factoriax.trainer.runs.progress import Best
+from factoriax.trainer.tracking.display import evaluation_table
 from tests.runs.outcomes import arrays, wandb_logs
 from tests.toy import Toy
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from factoriax import load_policy, train
-from factoriax.building.environments import build_tasks, spelled_out
-from factoriax.cli import main
-from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.storage.saved_run import SavedRun
-from factoriax.storage.transfer import policies, with_inputs_of
+from factoriax.tools.cli import main
+from factoriax.trainer.building.environments import build_tasks, spelled_out
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.storage.saved_run import SavedRun
+from factoriax.trainer.storage.transfer import policies, with_inputs_of
 from tests.runs.outcomes import arrays, assert_same_run, summary
 from tests.toy import SMALL
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from factoriax import load_policy
-from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.runs import preparation
-from factoriax.storage import plugin_source
-from factoriax.storage.plugin_code import changed_targets, digests
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.runs import preparation
+from factoriax.trainer.storage import plugin_source
+from factoriax.trainer.storage.plugin_code import changed_targets, digests
 
 NETWORK = "agent.network._target_=edited_net.Net"
 CODE = """import flax.linen as nn
@@ -106,8 +106,8 @@ def test_an_edit_counts_only_once_its_module_is_loaded_again(write):
 @pytest.mark.slow
 def test_a_scripts_loop_over_a_size_makes_versions(write):
     loop = """
-from factoriax.config.loading import load_config
-from factoriax.storage.plugin_code import digests
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.storage.plugin_code import digests
 for WIDTH in (8, 16, 8):
     print(digests(load_config(["agent.network._target_=__main__.Net"])))
 """

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from factoriax import load_policy, train
-from factoriax.building.environments import build_env, build_tasks, spelled_out
-from factoriax.cli import main
-from factoriax.config.loading import load_config
-from factoriax.config.schema import as_data, parse_config
 from factoriax.errors import InputError
+from factoriax.tools.cli import main
+from factoriax.trainer.building.environments import build_env, build_tasks, spelled_out
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.config.schema import as_data, parse_config
 from tests.runs import plugins
 from tests.runs.outcomes import arrays, assert_same_run, summary
 from tests.runs.test_processes import finish, start
@@ -60,7 +60,7 @@ MISTAKES = {
 def test_a_mistake_is_named_before_any_program_is_compiled(mistake, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        "factoriax.caching.programs._compiled", lambda *_: pytest.fail("It compiled.")
+        "factoriax.trainer.caching.programs._compiled", lambda *_: pytest.fail("It compiled.")
     )
     with (
         jax.log_compiles(),

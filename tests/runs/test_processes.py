@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from factoriax.cli import main
-from factoriax.storage.checkpoints import steps_in
-from factoriax.storage.folder import RunFolder
+from factoriax.tools.cli import main
+from factoriax.trainer.storage.checkpoints import steps_in
+from factoriax.trainer.storage.folder import RunFolder
 from tests.runs.outcomes import arrays, assert_same_run, summary, wandb_logs
 from tests.toy import SMALL
 

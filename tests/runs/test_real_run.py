@@ -16,9 +16,9 @@ from PIL import Image
 import factoriax
 from factoriax import load_policy, train
 from factoriax.analysis import Recording
-from factoriax.building.environments import build_env
-from factoriax.cli import main
-from factoriax.config.loading import load_config
+from factoriax.tools.cli import main
+from factoriax.trainer.building.environments import build_env
+from factoriax.trainer.config.loading import load_config
 from tests.runs.outcomes import arrays, summary, wandb_logs
 from tests.toy import SMALL
 

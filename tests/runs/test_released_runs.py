@@ -8,11 +8,11 @@ import jax
 import pytest
 
 from factoriax import train
-from factoriax.analysis.report.groups import by_level
-from factoriax.building.environments import build_tasks, spelled_out
-from factoriax.config.loading import load_config
-from factoriax.storage.folder import RunFolder
-from factoriax.storage.reporting import read_members
+from factoriax.tools.report.groups import by_level
+from factoriax.tools.report.reading import read_members
+from factoriax.trainer.building.environments import build_tasks, spelled_out
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.storage.folder import RunFolder
 from tests.runs.choices import choices
 from tests.runs.test_processes import finish, start
 

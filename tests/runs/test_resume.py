@@ -9,12 +9,12 @@ import orbax.checkpoint as ocp
 import pytest
 
 from factoriax import load_policy
-from factoriax.host.process import RunError
-from factoriax.runs import monitor
-from factoriax.runs.evaluator import Evaluator
-from factoriax.storage import checkpoints
-from factoriax.storage.folder import RunFolder
-from factoriax.tracking.tracker import Tracker
+from factoriax.trainer.host.process import RunError
+from factoriax.trainer.runs import monitor
+from factoriax.trainer.runs.evaluator import Evaluator
+from factoriax.trainer.storage import checkpoints
+from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.tracking.tracker import Tracker
 from tests.runs.outcomes import arrays, assert_same_run, summary
 from tests.toy import UPDATE
 

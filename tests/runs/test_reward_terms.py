@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.building.planning import planned
-from factoriax.cli import train as cli
-from factoriax.config.loading import load_config
-from factoriax.runs.earlier import with_earlier_settings
-from factoriax.runs.repeating import command_for
-from factoriax.storage.folder import RunFolder
+from factoriax.trainer.building.planning import planned
+from factoriax.trainer.command import train as cli
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.runs.earlier import with_earlier_settings
+from factoriax.trainer.runs.repeating import command_for
+from factoriax.trainer.storage.folder import RunFolder
 
 DATA = Path(__file__).parents[1] / "data"
 COST = "reward.terms.time_cost.cost=0.02"
@@ -105,7 +105,7 @@ def test_a_swept_weight_keeps_the_rest_of_its_term(swept, monkeypatch):
         def __init__(self, config):
             seen.append(config.reward.terms["wall_hit_cost"])
 
-    monkeypatch.setattr("factoriax.runs.training.run", Results)
+    monkeypatch.setattr("factoriax.trainer.runs.training.run", Results)
     # Setting up the log would close the streams that pytest captures.
     monkeypatch.setattr("hydra._internal.logging_config.configure_logging", lambda _: None)
     monkeypatch.setattr(sys, "argv", ["train.py", "--multirun", *swept.split(), "run_dir=sweep"])

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from factoriax import train
-from factoriax.building.environments import build_tasks
-from factoriax.config.loading import load_config
-from factoriax.runs.budget import progress_at
-from factoriax.runs.schedule import Schedule, note_smaller_validations
-from factoriax.storage.checkpoints import load_newest
-from factoriax.storage.folder import RunFolder
+from factoriax.trainer.building.environments import build_tasks
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.runs.budget import progress_at
+from factoriax.trainer.runs.schedule import Schedule, note_smaller_validations
+from factoriax.trainer.storage.checkpoints import load_newest
+from factoriax.trainer.storage.folder import RunFolder
 from tests.toy import TOY
 
 DATA = Path(__file__).parents[1] / "data"

@@ -14,13 +14,13 @@ from unittest import mock
 import filelock
 import pytest
 
-from factoriax.building.planning import planned
-from factoriax.cli import train as cli
-from factoriax.cli.sweeps.command import explained_ending
-from factoriax.config.loading import load_config
-from factoriax.runs import training
-from factoriax.runs.advice import after_saving
-from factoriax.storage.folder import RunFolder
+from factoriax.trainer.building.planning import planned
+from factoriax.trainer.command import train as cli
+from factoriax.trainer.command.sweeps.command import explained_ending
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.runs import training
+from factoriax.trainer.runs.advice import after_saving
+from factoriax.trainer.storage.folder import RunFolder
 
 
 @pytest.fixture
@@ -274,7 +274,7 @@ def test_a_stopped_trial_is_resumed_by_the_next_command(sweep):
 @pytest.mark.parametrize("kind", ["TPESampler", "RandomSampler"])
 def test_workers_with_one_seed_draw_different_trials_and_leave_each_others(kind, tmp_path):
     optuna, storage = pytest.importorskip("optuna"), f"sqlite:///{tmp_path / 'study.db'}"
-    from factoriax.cli.sweeps.studies import Worker
+    from factoriax.trainer.command.sweeps.studies import Worker
 
     def ask():
         where = {"storage": storage, "study": "s", "sweep": str(tmp_path), "direction": "maximize"}

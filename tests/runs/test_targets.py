@@ -11,14 +11,14 @@ import pytest
 from omegaconf import OmegaConf
 
 from factoriax import load_policy
-from factoriax.building.algorithms import bound, build_algorithm
-from factoriax.building.environments import build_tasks
-from factoriax.building.observations import observation_of
-from factoriax.building.rewards import build_reward
-from factoriax.config.loading import load_config
-from factoriax.config.schema import as_data, parse_config
 from factoriax.errors import InputError
-from factoriax.plugins import instantiate
+from factoriax.trainer.building.algorithms import bound, build_algorithm
+from factoriax.trainer.building.environments import build_tasks
+from factoriax.trainer.building.observations import observation_of
+from factoriax.trainer.building.rewards import build_reward
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.config.schema import as_data, parse_config
+from factoriax.trainer.plugins import instantiate
 from tests.runs import plugins
 from tests.runs.outcomes import arrays
 from tests.toy import TOY

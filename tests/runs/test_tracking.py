@@ -18,14 +18,14 @@ import wandb
 import yaml
 
 from factoriax import train
-from factoriax.building.members import members_of
-from factoriax.config.schema import Config, WandbConfig
-from factoriax.host.process import as_command
-from factoriax.host.signals import StopRequest
-from factoriax.storage.checkpoints import steps_in
-from factoriax.storage.folder import RunFolder
-from factoriax.tracking import tracker as tracking
-from factoriax.tracking.trials import in_own_folder
+from factoriax.trainer.building.members import members_of
+from factoriax.trainer.config.schema import Config, WandbConfig
+from factoriax.trainer.host.process import as_command
+from factoriax.trainer.host.signals import StopRequest
+from factoriax.trainer.storage.checkpoints import steps_in
+from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.tracking import tracker as tracking
+from factoriax.trainer.tracking.trials import in_own_folder
 from tests.runs.mock_wandb import MockWandb
 from tests.runs.outcomes import summary, wandb_logs
 from tests.toy import TOY

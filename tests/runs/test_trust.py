@@ -13,13 +13,13 @@ import pytest
 import yaml
 
 from factoriax import load_policy, train
-from factoriax.cli import main
-from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.plugins import import_target
-from factoriax.runs.repeating import command_for
-from factoriax.storage import folder_code, trust
-from factoriax.storage.reporting import read_members
+from factoriax.tools.cli import main
+from factoriax.tools.report.reading import read_members
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.plugins import import_target
+from factoriax.trainer.runs.repeating import command_for
+from factoriax.trainer.storage import folder_code, trust
 
 SAMPLE = Path(__file__).parents[1] / "data" / "runs_v2" / "transformer"
 CALL = {"_target_": "os.mkdir", "path": "marker"}
@@ -31,7 +31,7 @@ PLACES = {
     "a reward's argument": {"reward": {"terms": {"time_cost": {"cost": CALL}}}},
     "a list in the agent": {"agent": {"hidden": [CALL]}},
     "through our modules": {
-        "agent": {"network": CALL | {"_target_": "factoriax.storage.folder.os.mkdir"}}
+        "agent": {"network": CALL | {"_target_": "factoriax.trainer.storage.folder.os.mkdir"}}
     },
 }
 

@@ -6,13 +6,14 @@ import pytest
 
 import factoriax
 from factoriax.audit import audit
-from factoriax.cli import main
-from factoriax.engine import Action, EnvParams, ItemType, Machine, rewards
-from factoriax.engine.queries import items_in
+from factoriax.engine import Action, EnvParams, ItemType, Machine
 from factoriax.errors import InputError
+from factoriax.game.engine import rewards
+from factoriax.game.engine.queries import items_in
 from factoriax.levels.layouts import Layout
 from factoriax.levels.potentials import recipe_potential
 from factoriax.scripted import scripted_player
+from factoriax.tools.cli import main
 from tests.toy import Toy
 
 STEPS = 30
@@ -140,11 +141,11 @@ def test_bad_input_is_refused():
 def test_the_command_prints_loops_and_compares_them_with_solving(monkeypatch, capsys):
     # Handing the command this file's environment saves a compile; the slow tests build their own.
     params = WORKSHOP.params.replace(miner_mining_rate=np.int32(list(REWARDS).index("pickup")))
-    monkeypatch.setattr("factoriax.cli.audit.build_env", lambda _: (ENV, params))
+    monkeypatch.setattr("factoriax.tools.cli.audit.build_env", lambda _: (ENV, params))
     arguments = ["audit", "level=pickup_machines", "--depth=2", "--starts=8"]
     main(arguments)
     assert "No scripted player solves this level" in capsys.readouterr().out
-    monkeypatch.setattr("factoriax.cli.audit.scripted_player", lambda _: craft)
+    monkeypatch.setattr("factoriax.tools.cli.audit.scripted_player", lambda _: craft)
     main(arguments)
     lines = capsys.readouterr().out.splitlines()
     assert lines[2].startswith("Loop 1 pays 5.") and "PICKUP" in lines[2]

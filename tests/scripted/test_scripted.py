@@ -11,8 +11,8 @@ import pytest
 import factoriax
 from factoriax.engine import Action, EnvState, ItemType, Machine
 from factoriax.errors import InputError
-from factoriax.levels.missions import MISSIONS
-from factoriax.levels.skills import SKILLS
+from factoriax.game.levels.missions import MISSIONS
+from factoriax.game.levels.skills import SKILLS
 from factoriax.scripted import scripted_player
 
 LAYOUTS = 200

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from factoriax.engine import Action, BlockType, ItemType, Machine
-from factoriax.engine.skills import TO_MACHINE, TO_ORE, WAIT
-from factoriax.search.archive import Archive
-from factoriax.search.counts import NUM_THINGS, PLACED
-from factoriax.search.discovery import Discovery
-from factoriax.search.edits import edited
-from factoriax.search.plans import Node, Stage
-from factoriax.search.routines import UNTIL_DONE, Routine, Routines
+from factoriax.game.engine.players.skills import TO_MACHINE, TO_ORE, WAIT
+from factoriax.trainer.search.archive import Archive
+from factoriax.trainer.search.counts import NUM_THINGS, PLACED
+from factoriax.trainer.search.discovery import Discovery
+from factoriax.trainer.search.edits import edited
+from factoriax.trainer.search.plans import Node, Stage
+from factoriax.trainer.search.routines import UNTIL_DONE, Routine, Routines
 
 ORE, PLATE, WIRE = ItemType.IRON_ORE, ItemType.IRON_PLATE, ItemType.WIRE
 TO_IRON, TO_FURNACE = (

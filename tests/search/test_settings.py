@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.building.planning import warn_of_unused_search
-from factoriax.config.loading import load_config
 from factoriax.errors import InputError
-from factoriax.storage.folder import RunFolder
-from factoriax.storage.reporting import read_members
+from factoriax.tools.report.reading import read_members
+from factoriax.trainer.building.planning import warn_of_unused_search
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.storage.folder import RunFolder
 
 RELEASED = Path(__file__).parents[1] / "data" / "run_v1"
 SEARCH = "agent.curriculum.source=search"

@@ -12,9 +12,9 @@ import pytest
 
 import factoriax
 from factoriax.analysis import Recording
-from factoriax.cli import main
 from factoriax.engine import Action, ItemType, to_arrays
-from factoriax.search import progress_file
+from factoriax.tools.cli import main
+from factoriax.trainer.search import progress_file
 
 HERE = Path(__file__).parent
 WORKSHOP, SAMPLE = HERE / "workshop.yaml", HERE.parent / "data" / "search_v1.json"

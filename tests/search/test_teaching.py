@@ -12,7 +12,7 @@ from factoriax.agents.self_imitation import BestPlay, sequences_at, weighted_mea
 from factoriax import load_policy, train
 from factoriax.analysis import Recording
 from factoriax.errors import InputError
-from factoriax.render.modes import Watching
+from factoriax.tools.play.modes import Watching
 from factoriax.training import Demonstrations, Rollout, Spec, Transition
 
 WORKSHOP = "level=file", f"level.path={Path(__file__).with_name('workshop.yaml')}"

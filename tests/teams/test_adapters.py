@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.compiling import quick_jit
+from factoriax.common.compiling import quick_jit
 from factoriax.engine import Direction
-from factoriax.engine.observations import NUM_PLAYER_SCALARS
 from factoriax.env.adapters.jaxmarl import JaxMARLEnv
 from factoriax.errors import InputError
+from factoriax.game.engine.observations import NUM_PLAYER_SCALARS
 from tests.env.test_copies import pickled
 
 

@@ -5,7 +5,7 @@ import pytest
 import factoriax
 from factoriax.analysis import Recording
 from factoriax.errors import InputError
-from factoriax.levels.teams import TEAMS
+from factoriax.game.levels.teams import TEAMS
 from factoriax.scripted import scripted_player
 from tests.toy import SMALL
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import factoriax
-from factoriax.building.algorithms import bound
-from factoriax.building.members import hyperparameters_of
-from factoriax.config.loading import load_config
+from factoriax.trainer.building.algorithms import bound
+from factoriax.trainer.building.members import hyperparameters_of
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.loop.population import Population
+from factoriax.trainer.loop.tasks import Task
 from factoriax.training import Algorithm, TrainState
-from factoriax.training.population import Population
-from factoriax.training.tasks import Task
 from tests.lowering import as_on_a_card
 from tests.toy import Toy
 

@@ -6,16 +6,16 @@ import pytest
 
 import factoriax
 from factoriax import FactoriaxEnv, VectorEnv
-from factoriax.building.algorithms import bound, build_algorithm
-from factoriax.building.environments import build_tasks
-from factoriax.building.members import hyperparameters_of
-from factoriax.config.loading import load_config
 from factoriax.engine import EnvParams
-from factoriax.engine.batching import anywhere, when
-from factoriax.features.vocabulary import FULL_VOCABULARY
-from factoriax.training.layouts import Layouts
-from factoriax.training.population import Population
-from factoriax.training.tasks import Task
+from factoriax.game.engine.batching import anywhere, when
+from factoriax.trainer.building.algorithms import bound, build_algorithm
+from factoriax.trainer.building.environments import build_tasks
+from factoriax.trainer.building.members import hyperparameters_of
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.features.vocabulary import FULL_VOCABULARY
+from factoriax.trainer.loop.layouts import Layouts
+from factoriax.trainer.loop.population import Population
+from factoriax.trainer.loop.tasks import Task
 from tests.agents.members import on
 from tests.lowering import as_on_a_card, host_waits, with_no_kernel
 from tests.toy import SMALL, Toy

@@ -9,15 +9,15 @@ import pytest
 
 import factoriax
 from factoriax.analysis import Recording
-from factoriax.building.algorithms import bound
-from factoriax.building.members import hyperparameters_of
-from factoriax.building.planning import planned
-from factoriax.config.loading import load_config
-from factoriax.env.requirements import REQUIREMENTS
 from factoriax.errors import InputError
-from factoriax.storage.transfer import vocabulary_for
-from factoriax.training.evaluation import Player, evaluate
-from factoriax.training.population import Population
+from factoriax.game.env.requirements import REQUIREMENTS
+from factoriax.trainer.building.algorithms import bound
+from factoriax.trainer.building.members import hyperparameters_of
+from factoriax.trainer.building.planning import planned
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.loop.evaluation import Player, evaluate
+from factoriax.trainer.loop.population import Population
+from factoriax.trainer.storage.transfer import vocabulary_for
 from tests.test_packaging import ROOT
 from tests.toy import SMALL
 

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from factoriax.trainer.loop.devices import AXIS
+from factoriax.trainer.loop.metrics import EpisodeSums, MetricSums
+from factoriax.trainer.loop.reward_scale import RewardScale
+from factoriax.trainer.loop.tasks import Task, share_out
 from factoriax.training import Rollout, Transition, estimate_advantages
-from factoriax.training.devices import AXIS
-from factoriax.training.metrics import EpisodeSums, MetricSums
-from factoriax.training.reward_scale import RewardScale
-from factoriax.training.tasks import Task, share_out
 from tests.toy import Toy
 
 

@@ -1,1 +1,5 @@
-"""Adapters to and from other libraries. Each module needs the extra of its name."""
+"""Our environments through the interfaces of other libraries, with a module for each."""
+
+from factoriax.common.lazy import on_first_use
+
+__getattr__ = on_first_use(__name__)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from factoriax.engine import BlockType, Direction, ItemType, Machine, from_arrays
-from factoriax.engine.observations import rgb
 from factoriax.errors import InputError
+from factoriax.game.engine.picture.overview import rgb
 
 WIDTH = 41
 PLANES = ("ore", "machine", "direction", "countdown", "buffer_item", "buffer_count", "out_item")

@@ -1,0 +1,1 @@
+"""Small helpers that the game, the trainer and the tools all use."""

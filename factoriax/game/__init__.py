@@ -1,0 +1,1 @@
+"""The game: its rules, levels and environments, and ways to record, draw and script it."""

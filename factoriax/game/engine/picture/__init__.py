@@ -1,0 +1,1 @@
+"""The game as pictures: `rgb` for people, and `pixels` for networks."""

@@ -1,0 +1,1 @@
+"""What players do: one action, several players in a tick, and skills of many ticks."""

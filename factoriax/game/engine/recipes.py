@@ -1,0 +1,129 @@
+"""Recipes and recipe books, checked when they are made."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from factoriax.common.checks import member, whole_number
+from factoriax.errors import InputError
+from factoriax.game.engine.constants import (
+    CRAFTERS,
+    MAX_SLOT_COUNT,
+    MAX_TICKS,
+    NUM_ITEMS,
+    ItemType,
+    Machine,
+)
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class Recipe:
+    """`count` of `output` from one or two inputs, by hand at once or in `ticks` in a machine.
+
+    Items and machines may be given by name: `Recipe("pallet", {"iron_ore": 5}, ticks=4)`.
+    """
+
+    output: ItemType
+    inputs: tuple[tuple[ItemType, int], ...]
+    ticks: int
+    machine: Machine
+    count: int
+
+    def __init__(
+        self,
+        output: ItemType | str,
+        inputs: Mapping[ItemType, int] | Mapping[str, int] | Iterable[tuple[ItemType, int]],
+        ticks: int = 1,
+        machine: Machine | str = Machine.ASSEMBLER,
+        count: int = 1,
+    ) -> None:
+        product = member(ItemType, output, "item")
+        name = f"The recipe for {product.name}"
+        needs = tuple(
+            (
+                member(ItemType, item, "item"),
+                whole_number(n, f"{name}: an input", 1, MAX_SLOT_COUNT),
+            )
+            for item, n in (inputs.items() if isinstance(inputs, Mapping) else inputs)
+        )
+        items = [product, *(item for item, _ in needs)]
+        maker = member(Machine, machine, "machine")
+        if len(needs) not in (1, 2):
+            raise InputError(f"{name} needs one or two inputs, not {len(needs)}.")
+        if len(set(items)) < len(items):
+            raise InputError(f"{name} names an item twice.")
+        if ItemType.EMPTY in items:
+            raise InputError(f"{name} names EMPTY, which is not an item.")
+        if maker not in CRAFTERS:
+            raise InputError(f"{name} must run in an ASSEMBLER or a FURNACE, not {maker.name}.")
+        vars(self).update(
+            output=product,
+            inputs=needs,
+            ticks=whole_number(ticks, f"{name}: ticks", 1, MAX_TICKS),
+            machine=maker,
+            count=whole_number(count, f"{name}: count", 1, MAX_SLOT_COUNT),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class RecipeTable:
+    """A book as arrays indexed by output item. An item with no recipe has zeros."""
+
+    input_items: np.ndarray  # [34, 2]
+    input_counts: np.ndarray  # [34, 2]
+    count: np.ndarray
+    ticks: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class RecipeBook:
+    """Recipes of which at most one makes each item, and at most one matches a machine's inputs."""
+
+    recipes: tuple[Recipe, ...]
+
+    def __init__(self, recipes: Iterable[Recipe]) -> None:
+        vars(self).update(recipes=tuple(recipes))
+        for index, recipe in enumerate(self.recipes):
+            for other in self.recipes[:index]:
+                if other.output == recipe.output:
+                    raise InputError(f"Two recipes make {recipe.output.name}.")
+                same_items = dict(other.inputs).keys() == dict(recipe.inputs).keys()
+                if same_items and other.machine == recipe.machine:
+                    raise InputError(
+                        f"The recipes for {other.output.name} and {recipe.output.name} are "
+                        f"ambiguous: both take the same items in the {recipe.machine.name}."
+                    )
+
+    def __iter__(self) -> Iterator[Recipe]:
+        return iter(self.recipes)
+
+    def __len__(self) -> int:
+        return len(self.recipes)
+
+    def get(self, item: int) -> Recipe | None:
+        """The recipe that makes this item, if there is one."""
+        return next((recipe for recipe in self.recipes if recipe.output == item), None)
+
+    def reachable(self, items: Iterable[int]) -> set[int]:
+        """These items, and all that can be made from them."""
+        found = set(map(int, items))
+        for _ in self.recipes:
+            found |= {int(r.output) for r in self.recipes if found.issuperset(dict(r.inputs))}
+        return found
+
+    def needed_for(self, item: int) -> list[Recipe]:
+        """The recipes of this item and of all that goes into it."""
+        wanted = {item}
+        for _ in self.recipes:
+            wanted |= {part for r in self.recipes if r.output in wanted for part, _ in r.inputs}
+        return [recipe for recipe in self.recipes if recipe.output in wanted]
+
+    @functools.cached_property
+    def table(self) -> RecipeTable:
+        pairs, singles = np.zeros((2, NUM_ITEMS, 2), np.int32), np.zeros((2, NUM_ITEMS), np.int32)
+        for recipe in self.recipes:
+            pairs[:, recipe.output, : len(recipe.inputs)] = np.transpose(recipe.inputs)
+            singles[:, recipe.output] = recipe.count, recipe.ticks
+        return RecipeTable(pairs[0], pairs[1], singles[0], singles[1])

@@ -1,0 +1,1 @@
+"""Environments: a level, a reward and an observation behind `reset` and `step`."""

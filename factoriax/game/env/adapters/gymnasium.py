@@ -1,0 +1,141 @@
+"""Our environments through Gymnasium. Importing this registers `factoriax/<level>-v0` for each
+level that is for one player.
+"""
+
+import functools
+from typing import Any
+
+import gymnasium
+import jax
+import numpy as np
+from gymnasium.envs.registration import WrapperSpec
+
+from factoriax.common.compiling import compiled_method
+from factoriax.common.settings import flatten
+from factoriax.game.engine.params import EnvParams
+from factoriax.game.engine.picture.overview import rgb
+from factoriax.game.env.adapters import gymnasium_common as common
+from factoriax.game.env.adapters.gymnasium_vector import GymnasiumVectorEnv
+from factoriax.game.env.adapters.learners import with_discount
+from factoriax.game.env.adapters.packing import pack
+from factoriax.game.env.base import Environment
+from factoriax.game.factories.levels import FACTORY_LEVELS
+from factoriax.game.levels import LEVELS
+from factoriax.game.levels.level import Level
+
+__all__ = ["GymnasiumEnv", "GymnasiumVectorEnv"]
+
+
+@functools.lru_cache(256)
+def _placed(action: int) -> jax.Array:
+    return jax.device_put(np.int32(action))
+
+
+@compiled_method
+def _reset(env: Environment[Any, Any], seed: Any, settings: Any) -> Any:
+    key, params = jax.random.key(seed), settings[1].unpack(settings[0])
+    obs, state = env.reset(key, params)
+    return pack((key, state)), pack((obs, env.action_mask(state, params)))
+
+
+@compiled_method
+def _step(env: Environment[Any, Any], now: Any, settings: Any, action: Any) -> Any:
+    """`advance` on packed trees. It gives the next key and state, and all that the host needs."""
+    (key, state), params = now[1].unpack(now[0]), settings[1].unpack(settings[0])
+    key, after, (obs, mask, (*ends, info)) = common.advance(env, key, state, action, params)
+    seen = obs, mask, ends, flatten(info, separator="/")
+    return pack((key, after)), pack(seen)
+
+
+class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]):
+    """Takes a level with the options of `make` or `make_factory`, or an `Environment`."""
+
+    metadata = {**common.METADATA}  # noqa: RUF012
+
+    def __init__(
+        self,
+        level: Level | str | Environment[Any, Any],
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        *,
+        discount: float | None = None,
+        **options: Any,
+    ) -> None:
+        self._env, self.render_mode = common.build(level, **options), render_mode
+        params = with_discount(self._env.default_params, discount)
+        self.params = common.limited(params, render_mode, max_episode_steps)
+        self._now: Any = None  # the packed key and state
+        self._packed: tuple[Any, Any] = (), None  # `params` as it was last packed, and the result
+        self.observation_space = common.observation_space(self._env)
+        self.action_space = gymnasium.spaces.Discrete(self._env.num_actions)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        common.refuse_stale_fork()
+        common.warn_of_unused(options)
+        super().reset(seed=seed)
+        self._now, (seen, layout) = _reset(
+            self._env, common.draw_seed(self.np_random), self._settings()
+        )
+        obs, self._mask = layout.unpack(np.array(seen))
+        info = {name: zeros.copy() for name, zeros in self._blank_info.items()}
+        return obs, info | {"action_mask": self._mask.astype(np.int8)}
+
+    @functools.cached_property
+    def _blank_info(self) -> dict[str, np.ndarray]:
+        return common.blank_info(self._env, self.params)
+
+    def _settings(self) -> Any:
+        # Ours are frozen. Another game's may have been changed in place.
+        if self._packed[0] is not self.params or not isinstance(self.params, EnvParams):
+            self._packed = self.params, pack(self.params)
+        return self._packed[1]
+
+    def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        common.refuse_stale_fork()
+        common.require_reset(self._now)
+        number = int(self._env.action_number(action) if isinstance(action, str) else action)
+        self._now, (seen, layout) = _step(self._env, self._now, self._settings(), _placed(number))
+        obs, self._mask, (reward, terminated, truncated), info = layout.unpack(np.array(seen))
+        info["action_mask"] = self._mask.astype(np.int8)
+        return obs, float(reward), bool(terminated), bool(truncated), info
+
+    def action_masks(self) -> np.ndarray:
+        """Return `bool[num_actions]`, under the name that sb3-contrib looks for."""
+        common.require_reset(self._now)
+        return self._mask.copy()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        common.require_reset(self._now)
+        _, state = self._now[1].unpack(np.array(self._now[0]))
+        return rgb(self._env.world(state), recipes=self.params.recipes)
+
+
+class ShareTimeLimit(gymnasium.Wrapper[Any, int, Any, int], gymnasium.utils.RecordConstructorArgs):
+    """Hands the limit of Gymnasium's `TimeLimit` to the game, whose clock and rewards need it."""
+
+    def __init__(self, env: Any) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+        own = env.unwrapped
+        own.params = common.limited(own.params, None, env.spec and env.spec.max_episode_steps)
+
+
+class _NotForBatches(tuple[WrapperSpec, ...]):
+    """`make_vec` refuses a spec that counts any wrappers, and gives a batch the limit itself."""
+
+    def __len__(self) -> int:
+        return 0
+
+
+for _name in (*(name for name in LEVELS if (LEVELS[name].players or 1) == 1), *FACTORY_LEVELS):
+    gymnasium.register(
+        f"factoriax/{_name}-v0",
+        entry_point="factoriax.env.adapters.gymnasium:GymnasiumEnv",
+        vector_entry_point="factoriax.env.adapters.gymnasium:GymnasiumVectorEnv",
+        additional_wrappers=_NotForBatches([ShareTimeLimit.wrapper_spec()]),
+        kwargs={"level": _name},
+    )

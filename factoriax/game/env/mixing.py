@@ -1,0 +1,47 @@
+"""An observation that has the same shape on several levels, and says which one is played."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from factoriax.errors import InputError
+from factoriax.game.engine.constants import MACHINES
+from factoriax.game.engine.observations import IntegerView
+from factoriax.game.env.base import Environment, Obs, View
+from factoriax.game.env.wrappers import Wrapper
+
+
+class MixedObservation(Wrapper):
+    """Pads the mission with zeros to `targets` targets, and adds a one-hot of `levels`."""
+
+    def __init__(self, env: Environment[Any, Any], targets: int, levels: Sequence[str]) -> None:
+        super().__init__(env)
+        own = (env.level and env.level.mission_length) or 0
+        if targets < own:
+            raise InputError(f"observation.targets must be at least {own}, for {env.name}.")
+        self._padding = np.zeros((targets - own) * len(MACHINES), np.float32)
+        self._flags = np.array([name == env.name for name in levels], np.float32)
+
+    def view(self, params: Any) -> View | None:
+        return self.env.view(params)  # the planes still come first
+
+    def integer_view(self, state: Any, params: Any) -> IntegerView | None:
+        if self.env.level is None or (seen := self.env.integer_view(state, params)) is None:
+            return None
+        return seen.replace(extras=jnp.concatenate([seen.extras, self._padding, self._flags]))
+
+    def observe(self, state: Any, params: Any) -> Obs:
+        obs = self.env.observe(state, params)
+        if isinstance(obs, Mapping):
+            mission = jnp.concatenate([obs.get("mission", self._padding[:0]), self._padding])
+            if "level" in obs and self._flags.size:
+                raise InputError('observation.levels adds the key "level": rename yours.')
+            added = {"mission": mission, "level": jnp.asarray(self._flags)}
+            return {**obs, **{name: part for name, part in added.items() if part.size}}
+        if obs.ndim == 1:
+            return jnp.concatenate([obs, self._padding, self._flags], dtype=obs.dtype)
+        if self._flags.size:
+            raise InputError("observation.levels needs an observation that is flat, or a dict.")
+        return obs

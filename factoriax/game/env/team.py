@@ -1,0 +1,120 @@
+"""Several players who each give an action on every tick."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.common.compiling import compiled_method
+from factoriax.game.engine.constants import BlockType, Machine
+from factoriax.game.engine.observations import IntegerView
+from factoriax.game.engine.params import EnvParams
+from factoriax.game.engine.players.turns import act_in_turn, as_seen_by
+from factoriax.game.engine.rules import finish_tick
+from factoriax.game.engine.state import EnvState
+from factoriax.game.engine.tiles import label_of
+from factoriax.game.env.base import Environment, Obs, Outcome, View
+from factoriax.game.env.single import FactoriaxEnv
+from factoriax.game.env.spaces import Box
+from factoriax.game.env.wrappers import Wrapper
+
+TEAMMATE = BlockType.INVALID  # the block that a flat view shows where another player stands
+
+
+class Team(Wrapper):
+    """A level on which all the players act at once, and the selected one observes.
+
+    `advance` takes an action for each player, and gives a reward for each. So a wrapper that is
+    written for one player's observation, or for actions and rewards of any shape, fits on top.
+    """
+
+    env: FactoriaxEnv
+
+    def __init__(self, env: FactoriaxEnv, players: int) -> None:
+        """`env` must have been made with `num_players=players`."""
+        super().__init__(env)
+        self.action_shape, self.is_direct = (players,), True
+
+    def view(self, params: EnvParams) -> View | None:
+        return self.env.view(params)
+
+    def for_own_states(self, params: EnvParams) -> EnvParams:
+        return self.env.for_own_states(params)
+
+    def reward_space(self, params: EnvParams | None = None) -> Box:
+        return self.env.reward_space(params)
+
+    def observe(self, state: EnvState, params: EnvParams) -> Obs:
+        return self.env.observe(_with_teammates(state) if self.env.has_flat_view else state, params)
+
+    def integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
+        return self.env.integer_view(_with_teammates(state), params)
+
+    def steps_between_truncations(self, params: EnvParams) -> float:
+        return self.env.steps_between_truncations(params)
+
+    def advance(
+        self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams
+    ) -> tuple[EnvState, Outcome]:
+        """Each player gets the reward that it would as the selected one.
+
+        A goal, an achievement or an end counts for all if it holds for any.
+        """
+        game, actions = self.env, jnp.asarray(action)
+        acted, events = act_in_turn(state, actions, params)
+        new = game.tracked(state, finish_tick(acted, params), params)
+        players = np.arange(self.players, dtype=np.int32)
+        latched = jax.vmap(lambda player: game.latched(as_seen_by(new, player, events)))(players)
+        new = new.replace(
+            achievements_unlocked=latched.achievements_unlocked.any(axis=0),
+            goal_reached=latched.goal_reached.any(),
+        )
+
+        def outcome_of(player: Any) -> Outcome:
+            before = state.replace(selected_player=player)
+            return game.outcome(before, as_seen_by(new, player, events), params)
+
+        reward, terminated, truncated, each = jax.vmap(outcome_of)(players)
+        info = each | {
+            "score": jnp.asarray(each["score"], jnp.float32).mean(),
+            "success": new.goal_reached,
+            "achievements": new.achievements_unlocked,
+            "actions": actions[None],
+        }
+        return new, Outcome(reward, terminated.any(), truncated[0] & ~terminated.any(), info)
+
+
+def game_of(env: Environment[Any, Any]) -> Any:
+    """Return the level's own environment, for as many players, with no other wrapper."""
+    game: Any = env.unwrapped
+    return Team(game, env.players) if env.action_shape else game
+
+
+def _with_teammates(state: EnvState) -> EnvState:
+    """For a view alone: each other player's tile is a `TEAMMATE`, with its facing if it is bare."""
+    tiles, label = state.tiles, state.tiles.label
+    places = (state.player_positions @ np.array([1, tiles.width], np.int32)).astype(jnp.uint16)
+    for player, (place, facing) in enumerate(zip(places, state.player_directions, strict=True)):
+        here = (np.arange(len(label), dtype=np.uint16) == place) & (player != state.selected_player)
+        way = jnp.where(tiles.holds(Machine.NONE), facing.astype(jnp.uint16), tiles.direction)
+        label = jnp.where(here, label_of(TEAMMATE, tiles.machine, way), label)
+    return state.replace(tiles=tiles.replace(label=label))
+
+
+class TeamEnv(Wrapper):
+    """A team whose observations and masks have the players as their first axis too."""
+
+    walks = True
+
+    def view(self, params: Any) -> View | None:
+        return self.env.view(params)  # of each player
+
+    def observe(self, state: Any, params: Any) -> Obs:
+        return self.for_each_player(self.env.observe, state, params)
+
+    @compiled_method
+    def action_mask(self, state: Any, params: Any = None) -> Array:
+        return self.for_each_player(self.env.action_mask, state, self._or_default(params))

@@ -1,0 +1,1 @@
+"""The factory benchmark: tasks, the score of a blueprint, and entries."""

@@ -1,0 +1,1 @@
+"""Entries to the benchmark: submissions, their marks and the leaderboard."""

@@ -1,0 +1,85 @@
+"""Marks for answers to the test set: one with the reasons for its score, or all of a level's."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from factoriax.common.checks import whole_number
+from factoriax.common.forks import refuse_stale_fork
+from factoriax.errors import InputError
+from factoriax.game.engine.constants import ItemType
+from factoriax.game.factories.inspection import Inspection, inspect_task
+from factoriax.game.factories.levels import FACTORY_LEVELS
+from factoriax.game.factories.scoring import score_blueprints
+from factoriax.game.factories.sets import FROZEN_TASKS, frozen_tasks
+from factoriax.game.factories.tasks import FactoryTask, framed
+from factoriax.game.factories.words.answers import read_reply
+from factoriax.game.factories.words.text import describe_task
+
+
+class Marks(NamedTuple):
+    score: float
+    success: bool
+    feedback: str  # what `factoriax score` prints
+    found: Inspection | None = None  # unless the answer was refused
+
+
+def numbered_task(level: str, number: int) -> FactoryTask:
+    return frozen_tasks(level).at(whole_number(number, "The task's number", 0, FROZEN_TASKS - 1))
+
+
+def statement(level: str, number: int) -> str:
+    """Return a task of the test set in words, with the rules and the form of an answer."""
+    title = f"{FACTORY_LEVELS[level].test_set} {level} {number}"
+    return describe_task(level, numbered_task(level, number), title)
+
+
+def mark(level: str, number: int, reply: str) -> Marks:
+    """Return the marks of a reply to a `statement`. One that is refused scores 0, and says why."""
+    task = numbered_task(level, number)
+    try:
+        blueprint = read_reply(reply, task)
+    except InputError as error:
+        return Marks(0.0, False, f"Refused: {error}")
+    return mark_blueprint(level, task, blueprint)
+
+
+def mark_blueprint(level: str, task: FactoryTask, blueprint: np.ndarray) -> Marks:
+    refuse_stale_fork()
+    own, side = FACTORY_LEVELS[level], int(task.side)
+    state = jax.jit(FactoryTask.world)(task.framed(side), framed(blueprint, side))
+    found = inspect_task(state, ItemType(task.item))
+    score = float(own.score(np.float32(found.rate), task.par))
+    if own.is_open:
+        verdict = f"Score {score:.3g}, against an upper bound of {task.par:.3g}."
+    else:
+        verdict = f"Score {score:.3g}, against a par of {task.par:.3g}: "
+        verdict += "success." if own.succeeds(score) else "no success."
+    if own.capped and own.succeeds(score):
+        found = found._replace(faults=[])
+    return Marks(score, own.succeeds(score), f"{verdict}\n{found.in_words()}", found)
+
+
+def mark_level(
+    level: str, numbers: Iterable[int], read: Callable[[int, FactoryTask], np.ndarray]
+) -> dict[str, Any]:
+    """The figures of the answers to these tasks. Any other scores 0, as does a refused one."""
+    own, tasks, refused, numbers = FACTORY_LEVELS[level], frozen_tasks(level), [], list(numbers)
+    blueprints = tasks.bare()
+    for number in numbers:
+        try:
+            blueprints[number] = read(number, tasks.at(number))
+        except InputError as error:
+            refused.append(str(error))
+    scores = score_blueprints(level, tasks, blueprints)
+    return {
+        "tasks": own.test_set,
+        "score": float(scores.mean()),
+        "success_rate": float(own.succeeds(scores).mean()),
+        **own.apart(tasks.item, scores),
+        "answered": len(numbers),
+        "refused": refused,
+        "scores": scores.tolist(),
+    }

@@ -1,0 +1,1 @@
+"""Making new tasks: a random map, and a factory that is laid on it."""

@@ -1,0 +1,76 @@
+"""Where tasks come from: the frozen sets for testing and validation, and the generator."""
+
+import functools
+from importlib import resources
+from typing import Literal
+
+import numpy as np
+
+from factoriax.errors import InputError
+from factoriax.game.factories.levels import FACTORY_LEVELS, FactoryLevel
+from factoriax.game.factories.making.generator import damaged, draw_tasks
+from factoriax.game.factories.tasks import FactoryTask, joined
+from factoriax.trainer.caching.store import kept
+
+VERSION = 1  # of the file's format
+FROZEN_TASKS = 256
+
+Split = Literal["test", "validation"]
+
+
+def drawn(level: FactoryLevel, count: int, stream: str) -> FactoryTask:
+    if not level.damages:
+        return draw_tasks(level, count, stream)
+    share = -(-count // len(level.damages))
+    whole = [draw_tasks(other, share, f"{level.name}/{stream}") for other in level.damages]
+    return _repairs(level, whole, count, stream)
+
+
+def _repairs(level: FactoryLevel, whole: list[FactoryTask], count: int, stream: str) -> FactoryTask:
+    """Of each level in turn, so that the first few tasks are as varied as all of them."""
+    share = -(-count // len(whole))
+    tasks = joined([damaged(some, share, stream).framed(level.side) for some in whole])
+    return tasks.at(np.arange(len(tasks.item)).reshape(-1, share).T.ravel()[:count])
+
+
+@functools.cache
+def frozen_tasks(level: str, split: Split = "test") -> FactoryTask:
+    """A level's 256 tasks in its test set."""
+    name, test_set = FACTORY_LEVELS[level].name, FACTORY_LEVELS[level].test_set
+    with (resources.files(__package__) / f"{test_set}.npz").open("rb") as file:
+        arrays = np.load(file, allow_pickle=False)
+        if (version := int(arrays["version"])) != VERSION:
+            raise InputError(
+                f"{test_set} has format version {version}, and this release reads {VERSION}."
+            )
+        return FactoryTask(*(arrays[f"{split}/{name}/{field}"] for field in FactoryTask._fields))
+
+
+@functools.lru_cache(len(FACTORY_LEVELS))
+def fresh_tasks(level: str, count: int, seed: int) -> FactoryTask:
+    """New ones, from a stream that neither training nor the frozen sets use."""
+    return drawn(FACTORY_LEVELS[level], count, f"fresh/{seed}")
+
+
+@functools.cache
+def training_tasks(name: str, count: int) -> FactoryTask:
+    """The same for every seed, less any whose map is that of a frozen task."""
+    return kept(_laid, name, count)
+
+
+def _laid(name: str, count: int) -> FactoryTask:
+    level = FACTORY_LEVELS[name]
+    if level.damages:  # a mix has drawn these already
+        scale = count / level.training_tasks
+        sizes = {other.name: int(other.training_tasks * scale) for other in level.damages}
+        whole = [training_tasks(other, max(size, 1)) for other, size in sizes.items()]
+        return _repairs(level, whole, count, "training")
+    tasks, held_out = draw_tasks(level, count, "training"), _frozen_maps(level.side)
+    return tasks.at(np.array([ground.tobytes() not in held_out for ground in tasks.ground]))
+
+
+def _frozen_maps(side: int) -> set[bytes]:
+    sets = [
+        frozen_tasks(name, split) for name in FACTORY_LEVELS for split in ("test", "validation")
+    ]
+    return {ground.tobytes() for tasks in sets for ground in tasks.framed(side).ground}

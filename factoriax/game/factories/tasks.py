@@ -1,0 +1,100 @@
+"""A task, and the world in which it is played."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from factoriax.game.engine.constants import (
+    MACHINE_ITEM_OFFSET,
+    MAX_ORE,
+    NUM_ITEMS,
+    BlockType,
+    Direction,
+)
+from factoriax.game.engine.params import EnvParams
+from factoriax.game.engine.snapshots import from_arrays
+from factoriax.game.engine.state import EnvState
+from factoriax.game.factories.pieces import KINDS, SINK, counts, facing_of, kind_of
+
+# The reference's rules, under which each task's par was found.
+RULES = EnvParams.create("base", max_machines=48 * 48, keep_surplus=False)
+
+_PLANES = ("ground", "start", "solution", "order")
+_KIT_ITEMS = np.array(KINDS) + MACHINE_ITEM_OFFSET
+
+
+class FactoryTask(NamedTuple):
+    """One task, or a batch of them. A map that is smaller than its planes lies at the top left."""
+
+    ground: Any  # uint8[H, W] of blocks
+    start: Any  # uint8[H, W] of pieces: the sink, and on `factory_repair` the broken factory
+    kit: Any  # int32[7]: the machines in hand, by `KINDS`
+    item: Any
+    par: Any  # items a tick: those of its solution, or on an open level an upper bound
+    side: Any
+    sink: Any  # (x, y)
+    player: Any  # (x, y)
+    # No solver may read these two.
+    solution: Any  # uint8[H, W] of pieces; on an open level one line, or the bare sink
+    order: Any  # [H, W]: when each was laid, counted from the sink
+
+    def at(self, index: Any) -> "FactoryTask":
+        return FactoryTask(*(field[index] for field in self))
+
+    def framed(self, side: int) -> "FactoryTask":
+        """With planes of this side, cut or padded."""
+        outside = {"ground": BlockType.OUT_OF_BOUNDS}
+        planes = {name: framed(getattr(self, name), side, outside.get(name, 0)) for name in _PLANES}
+        return self._replace(**planes)
+
+    def bare(self) -> np.ndarray:
+        """The blueprint that has only the sink."""
+        return np.where(self.start == SINK, self.start, 0)
+
+    def with_start(self, start: Any) -> "FactoryTask":
+        """With other machines standing, and the rest of the same ones in hand."""
+        return self._replace(start=start, kit=self.kit + counts(self.start) - counts(start))
+
+    def world(self, pieces: Any = None) -> EnvState:
+        """The start of the game; or with these pieces standing, and the rest in hand."""
+        task = self if pieces is None else self.with_start(pieces)
+        arrays = {
+            "block": task.ground,
+            "ore": jnp.where(task.ground >= BlockType.IRON, MAX_ORE, 0),
+            "machine": kind_of(task.start),
+            "direction": facing_of(task.start),
+            "player_position": task.player[None],
+            "player_direction": np.array([Direction.DOWN]),
+            "inventory": jnp.zeros((1, NUM_ITEMS), jnp.int32).at[0, _KIT_ITEMS].set(task.kit),
+        }
+        return from_arrays(arrays)
+
+
+def framed(planes: Any, side: int, outside: int = 0) -> Any:
+    if side <= (own := planes.shape[-1]):
+        return planes[..., :side, :side]
+    shape = *planes.shape[:-2], side, side
+    if isinstance(planes, np.ndarray):
+        wide = np.full(shape, outside, planes.dtype)
+        wide[..., :own, :own] = planes
+        return wide
+    # XLA would fuse a pad into its readers, which then lose their vector instructions.
+    blank = jnp.full(shape, int(outside), planes.dtype)
+    return jax.lax.dynamic_update_slice(blank, planes, (0,) * planes.ndim)
+
+
+def pieces_of(state: EnvState) -> Any:
+    """The blueprint of what stands in a world."""
+    return state.tiles.grid(state.tiles.label >> 4).astype(np.uint8)
+
+
+def joined(batches: Sequence[FactoryTask]) -> FactoryTask:
+    tasks: FactoryTask = jax.tree.map(lambda *fields: np.concatenate(fields), *batches)
+    return tasks
+
+
+def stacked(tasks: Sequence[FactoryTask]) -> FactoryTask:
+    return FactoryTask(*map(np.array, zip(*tasks, strict=True)))

@@ -1,0 +1,1 @@
+"""Tasks and blueprints as text, for solvers that read and write."""

@@ -1,0 +1,1 @@
+"""Frames with a HUD, and videos of recordings."""

@@ -1,0 +1,130 @@
+"""A recording as a GIF or an MP4."""
+
+import errno
+import importlib.util
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from factoriax.common.checks import whole_number
+from factoriax.common.output_files import Kind, check_output, drafted
+from factoriax.errors import InputError
+from factoriax.game.engine.picture import colours
+from factoriax.game.recordings.recording import Recording
+from factoriax.game.render import sheet
+from factoriax.game.render.hud import Scene, draw_scene, tile_size
+from factoriax.game.render.replay import scenes
+
+_LAST_FRAME_SECONDS = 2
+_PALETTE_FRAMES = 4
+_CLEAR = 255  # the one entry of the palette that is no colour
+_FIRST_COLOURS = sheet.PAPER, sheet.FAINT, sheet.MUTED, sheet.ACCENT
+_COMMENT = "Factoriax replay"
+
+
+def _ends_with_our_comment(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 256, 0))
+        return re.search(b"\xa9cmt.*" + _COMMENT.encode(), file.read(), re.DOTALL) is not None
+
+
+_NAME = "marked as one of our replays"
+_KINDS = {
+    ".gif": Kind.starting(_NAME, b"GIF89a.{7}" + re.escape(b"".join(map(bytes, _FIRST_COLOURS)))),
+    ".mp4": Kind(_NAME, _ends_with_our_comment),
+}
+
+
+def check_video_path(path: str | os.PathLike[str]) -> None:
+    """Raises the `InputError` that `save_video` would, without drawing or compiling anything."""
+    path = Path(path)
+    if path.suffix.lower() not in _KINDS:
+        raise InputError(f"A video's name must end in .gif or .mp4, which {path.name!r} does not.")
+    if path.suffix.lower() == ".mp4" and importlib.util.find_spec("imageio_ffmpeg") is None:
+        raise InputError('MP4 needs an extra: pip install -e ".[video]". GIF does not.')
+    check_output(path, _KINDS[path.suffix.lower()])
+
+
+def save_video(
+    recording: Recording, path: str | os.PathLike[str], *, fps: int = 12, max_frames: int = 301
+) -> None:
+    """Writes a GIF or an MP4. A longer episode skips steps evenly, and keeps its first and last."""
+    check_video_path(path)
+    whole_number(fps, "fps", 1, 50)
+    whole_number(max_frames, "max_frames", 2, 100_000)
+    stride = max(1, math.ceil(len(recording) / (max_frames - 1)))
+    shown = list(scenes(recording, [*range(0, len(recording), stride), len(recording)]))
+    suffix = Path(path).suffix.lower()
+    with drafted(path, _KINDS[suffix]) as draft:
+        (_write_gif if suffix == ".gif" else _write_mp4)(shown, draft, fps)
+
+
+def _frames(shown: Iterable[Scene]) -> Iterator[Image.Image]:
+    return (draw_scene(scene, tile_size(scene.state)) for scene in shown)
+
+
+def _palette(shown: list[Scene]) -> Image.Image:
+    """The art's own colours, so that none is missed, then the blends found in a few frames."""
+    flat = [
+        *_FIRST_COLOURS,  # by which a replay is known
+        *(colours.INK, colours.WHITE, colours.STEEL, colours.FLAME, colours.PLAYER),
+        *colours.GROUND.values(),
+        *colours.ITEM.values(),
+    ]
+    picks = np.linspace(0, len(shown) - 1, _PALETTE_FRAMES, dtype=int)
+    sample = Image.fromarray(np.vstack([np.asarray(f) for f in _frames(shown[i] for i in picks)]))
+    blends = sample.quantize(_CLEAR - len(flat), Image.Quantize.FASTOCTREE).getpalette() or []
+    found = zip(blends[::3], blends[1::3], blends[2::3], strict=True)
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([part for colour in dict.fromkeys([*flat, *found]) for part in colour])
+    return palette
+
+
+def _changes(shown: list[Scene]) -> Iterator[Image.Image]:
+    """Each frame with what has not changed left clear, which costs next to nothing to store."""
+    palette, before = _palette(shown), np.array(_CLEAR, np.uint8)
+    colour_table = (palette.getpalette() or []) + [0] * 768
+    for image in _frames(shown):
+        now = np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE))
+        change = Image.fromarray(np.where(now == before, np.uint8(_CLEAR), now))
+        change.putpalette(colour_table[:768])
+        before = now
+        yield change
+
+
+def _write_gif(shown: list[Scene], path: Path, fps: int) -> None:
+    frames = _changes(shown)
+    next(frames).save(
+        path,
+        save_all=True,
+        append_images=frames,
+        duration=[1000 // fps] * (len(shown) - 1) + [1000 * _LAST_FRAME_SECONDS],
+        loop=0,
+        transparency=_CLEAR,
+        disposal=1,  # each frame is drawn over the one before
+        optimize=False,  # keeps the one palette
+    )
+
+
+def _write_mp4(shown: list[Scene], path: Path, fps: int) -> None:
+    import imageio_ffmpeg
+
+    # Otherwise it starts ffmpeg by a plain fork, which can deadlock on JAX's threads.
+    os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
+    size = next(_frames(shown)).size
+    marked = ["-metadata", f"comment={_COMMENT}"]
+    # The path is absolute, so it cannot be taken for an option or an address.
+    writer = imageio_ffmpeg.write_frames(
+        str(path), size, fps=fps, quality=7, macro_block_size=2, output_params=marked
+    )
+    writer.send(None)
+    for image in _frames(shown + shown[-1:] * (fps * _LAST_FRAME_SECONDS - 1)):
+        writer.send(image.tobytes())
+    writer.close()  # which does not report a failure
+    if not _ends_with_our_comment(path):
+        raise OSError(errno.EIO, "ffmpeg stopped before the end")

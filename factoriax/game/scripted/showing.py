@@ -1,0 +1,45 @@
+"""An episode of any level as a recording."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from factoriax.common.compiling import quick_jit
+from factoriax.game.engine.constants import Action
+from factoriax.game.engine.params import EnvParams
+from factoriax.game.env.base import Environment
+from factoriax.game.env.single import FactoriaxEnv
+from factoriax.game.factories.scoring import TICKS
+from factoriax.game.factories.tasks import FactoryTask
+from factoriax.game.factories.worlds import level_of
+from factoriax.game.recordings.playback import play
+from factoriax.game.recordings.recording import Recording
+from factoriax.game.scripted.builder import build, reachable_part
+
+
+def recording_of(
+    env: Environment[Any, Any], params: EnvParams, start: Any, actions: np.ndarray, keys: Any = None
+) -> Recording:
+    """Return an agent's episode as a recording of the game.
+
+    A factory then runs by itself. A blueprint is first built by the scripted builder, less any
+    part that is on an island.
+    """
+    if env.level is not None:
+        return Recording.from_actions(env, env.for_own_states(params), start, actions, keys)
+    task: FactoryTask = jax.device_get(env.unwrap(start).task)
+    last, actions, *_ = play(env, params, start, actions, keys)
+    if not env.unwrapped.walks:
+        blueprint = reachable_part(task, np.asarray(env.unwrap(last).pieces))
+        actions = np.array(build(task, blueprint) or [], int)
+    return run_after(task, env.name, actions)
+
+
+def run_after(task: FactoryTask, name: str, actions: Any) -> Recording:
+    """The actions, and then as many ticks with an idle player as the score takes."""
+    taken = np.append(actions, [Action.NOOP] * sum(TICKS[int(task.side)]))
+    world = FactoriaxEnv(level_of(task, name))
+    params = world.default_params.replace(max_timesteps=np.int32(len(taken)))
+    start = quick_jit(FactoryTask.world)(task.framed(int(task.side)))
+    return Recording.from_actions(world, params, start, taken)

@@ -1,6 +1,0 @@
-"""Frames with a HUD, and videos of recordings."""
-
-from factoriax.render.replay import frame
-from factoriax.render.video import check_video_path, save_video
-
-__all__ = ["check_video_path", "frame", "save_video"]

@@ -1,5 +1,0 @@
-"""A classical solver that anneals a factory's layout, and has the engine mark each one."""
-
-from factoriax.scripted.annealer.search import anneal
-
-__all__ = ["anneal"]

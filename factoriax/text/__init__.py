@@ -1,7 +1,0 @@
-"""The game in words, for language models and for debugging. These names are public."""
-
-from factoriax.engine.names import action_named
-from factoriax.text.description import describe
-from factoriax.text.reasons import why_not
-
-__all__ = ["action_named", "describe", "why_not"]

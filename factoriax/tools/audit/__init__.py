@@ -1,0 +1,1 @@
+"""Searching a reward for loops that pay."""

@@ -1,0 +1,1 @@
+"""Episodes as Minari datasets. This needs the extra `minari`."""

@@ -1,0 +1,1 @@
+"""The window in which a person plays a level, or watches an episode."""

@@ -1,0 +1,119 @@
+"""The members of a run: seeds, and settings from a grid or a random sample."""
+
+import dataclasses
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from factoriax.common.settings import convert, flatten
+from factoriax.errors import InputError, UnknownNameError
+from factoriax.trainer.building.algorithms import hyperparameter_names
+from factoriax.trainer.config.agent import completed
+from factoriax.trainer.config.schema import MAX_MEMBERS, Config, MembersConfig
+from factoriax.trainer.loop.algorithm import Algorithm
+from factoriax.trainer.loop.state import Hyperparameters
+
+
+class Member(NamedTuple):
+    """Its seed is its name. It trains as a single run with this seed and these overrides would."""
+
+    seed: int
+    settings: dict[str, float]
+
+
+def members_of(config: Config) -> list[Member]:
+    """Return each point of the grid, crossed with each sample and each seed."""
+    grid, ranges = _listed(config, "grid"), _listed(config, "sample")
+    if both := grid.keys() & ranges.keys():
+        raise InputError(f"{min(both)} is in both members.grid and members.sample.")
+    if not ranges and config.members.samples != MembersConfig.samples:
+        raise InputError("members.samples needs ranges to draw from, in members.sample.")
+    draws = config.members.samples if ranges else 1
+    count = math.prod(map(len, grid.values())) * draws * config.num_seeds
+    if count > MAX_MEMBERS:
+        raise InputError(
+            f"A run has at most {MAX_MEMBERS} members, and these settings give {count}."
+        )
+    random = np.random.RandomState(config.seed)  # its stream is the same in every NumPy
+    samples = [{key: _draw(random, *ends) for key, ends in ranges.items()} for _ in range(draws)]
+    points = [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
+    settings = [p | s for p in points for s in samples for _ in range(config.num_seeds)]
+    return [Member(config.seed + index, chosen) for index, chosen in enumerate(settings)]
+
+
+def check_members(config: Config, algorithm: Algorithm) -> None:
+    """Refuses a setting that members cannot differ in, or a value outside its range."""
+    choices = [f"agent.{name}" for name in hyperparameter_names(algorithm)]
+    choices += [f"reward.terms.{name}.weight" for name in config.reward.terms]
+    for kind in ("grid", "sample"):
+        for key, values in _listed(config, kind).items():
+            if key not in choices:
+                raise UnknownNameError.among(f"setting for members.{kind}", key, choices)
+            for number in values if key.startswith("agent.") else ():
+                try:
+                    completed(config.agent | {key.removeprefix("agent."): number})
+                except InputError as error:
+                    raise InputError(f"In members.{kind}, {error}") from None
+
+
+def _listed(config: Config, kind: str) -> dict[str, tuple[float, ...]]:
+    """Return the numbers that `members.grid` or `members.sample` lists for each key."""
+    listed = {}
+    for key, values in flatten(getattr(config.members, kind)).items():
+        listed[key] = numbers = convert(tuple[float, ...], values, f"members.{kind}.{key}")
+        if not numbers or (kind == "sample" and (len(numbers) != 2 or numbers[0] > numbers[1])):
+            wanted = "one or more values" if kind == "grid" else "[lowest,highest]"
+            raise InputError(f"members.{kind}.{key} must list {wanted}.")
+    return listed
+
+
+def _draw(random: np.random.RandomState, lowest: float, highest: float) -> float:
+    """On a log scale for a positive range that spans a factor of ten, to four digits."""
+    if lowest > 0 and highest >= 10 * lowest:
+        return float(f"{math.exp(random.uniform(math.log(lowest), math.log(highest))):.4g}")
+    return float(f"{random.uniform(lowest, highest):.4g}")
+
+
+def swept_terms(config: Config) -> list[str]:
+    """The reward's terms whose weights differ by member. The environment gives them weight 1."""
+    keys = flatten(config.members.grid) | flatten(config.members.sample)
+    return [name for name in config.reward.terms if f"reward.terms.{name}.weight" in keys]
+
+
+def ranked(objectives: dict[int, float]) -> list[int]:
+    """The seeds from best to worst. Of equals, the earlier one comes first."""
+    return sorted(objectives, key=lambda seed: -objectives[seed])
+
+
+def alone(config: Config, member: Member) -> Config:
+    """The single run that trains as this member does."""
+    own, terms = member.settings, dict(config.reward.terms)
+    for name in swept_terms(config):
+        spec = terms[name] if isinstance(terms[name], dict) else {}
+        terms[name] = spec | {"weight": own[f"reward.terms.{name}.weight"]}
+    tuned = {k.removeprefix("agent."): v for k, v in own.items() if k.startswith("agent.")}
+    return dataclasses.replace(
+        config,
+        seed=member.seed,
+        num_seeds=1,
+        members=MembersConfig(),
+        agent=config.agent | tuned,
+        reward=dataclasses.replace(config.reward, terms=terms),
+    )
+
+
+def hyperparameters_of(config: Config, algorithm: Algorithm) -> Hyperparameters:
+    """The members' traced settings, stacked."""
+    members, names = members_of(config), hyperparameter_names(algorithm)
+
+    def column(key: str, default: float) -> Any:
+        return np.array([member.settings.get(key, default) for member in members], np.float32)
+
+    return Hyperparameters(
+        agent={name: column(f"agent.{name}", getattr(algorithm, name)) for name in names},
+        term_weights={
+            name: column(f"reward.terms.{name}.weight", 1) for name in swept_terms(config)
+        },
+    )

@@ -1,0 +1,1 @@
+"""The training command, and the sweeps that it launches."""

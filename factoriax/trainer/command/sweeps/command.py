@@ -1,0 +1,95 @@
+"""A whole sweep, in the process that launches its jobs: how it starts, and how it ends early."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf, flag_override
+from omegaconf.errors import OmegaConfBaseException
+
+from factoriax.errors import InputError
+from factoriax.trainer.command.sweeps.stored import keep_command
+from factoriax.trainer.host.process import RunError
+from factoriax.trainer.runs.advice import how_to_go_on
+
+
+class Sweep(Callback):
+    """`train.yaml` has Hydra call this."""
+
+    advice: ClassVar[str | None] = None  # on how to go on with the sweep, once one has started
+    until_its_end: ClassVar[contextlib.ExitStack] = contextlib.ExitStack()
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        with contextlib.suppress(OmegaConfBaseException):  # the sweeper meets it too, and raises
+            folder = str(config.hydra.sweep.dir)
+            Sweep.advice = _advice(config, folder)
+            keep_command(Path(folder))
+            _join_study(config.hydra.sweeper, folder)
+
+
+def _advice(config: DictConfig, folder: str) -> str:
+    """One `run_dir` cannot stand for a folder that Hydra's key names, or that differs by job."""
+    overrides = config.hydra.overrides
+    typed = {word.partition("=")[0].lstrip("+") for word in (*overrides.hydra, *overrides.task)}
+    if config.run_dir is None:
+        is_one = not typed & {"run_dir", "hydra.sweep.dir"}
+    else:
+        is_one = not OmegaConf.is_interpolation(config, "run_dir")
+    return how_to_go_on(folder) if is_one else "To go on, run the same again."
+
+
+def _join_study(sweeper: DictConfig, folder: str) -> None:
+    """Put our worker in the place of a stored study's sampler. A grid's shares itself out."""
+    if not (sweeper.get("storage") and sweeper.get("study_name")):
+        return
+    if not (sampler := sweeper.sampler).get("_partial_"):
+        with flag_override(sampler, ["struct", "readonly"], False):
+            sampler.kind, sampler._target_ = sampler._target_, f"{__package__}.studies.Worker"
+            sampler.storage, sampler.study = sweeper.storage, sweeper.study_name
+            sampler.direction, sampler.sweep = sweeper.direction, folder
+
+
+@contextlib.contextmanager
+def explained_ending() -> Iterator[None]:
+    """Say how a stopped sweep goes on, and shorten the errors of its sweeper and its launcher."""
+    Sweep.advice = None
+    try:
+        with Sweep.until_its_end:
+            yield
+    except (KeyboardInterrupt, SystemExit) as stop:
+        by_signal = isinstance(stop, KeyboardInterrupt) or stop.code in range(129, 256)
+        if by_signal and Sweep.advice:
+            print(f"The sweep has stopped. {Sweep.advice}", file=sys.stderr)
+        raise
+    except ValueError as error:
+        if "No trials are completed" in str(error):  # Optuna, asked for its best trial
+            raise RunError("Every trial failed.") from None
+        raise
+    except (RuntimeError, FileNotFoundError) as error:
+        if short := _of_submitit(error):
+            raise short from None
+        raise
+
+
+def _of_submitit(error: Exception) -> Exception | None:
+    """The short form of an error, if it comes from submitit or from Slurm's commands."""
+    if (submitit := sys.modules.get("submitit")) is None:
+        return None
+    kinds, text = submitit.core.utils, str(error).strip()
+    if 'Could not detect "srun"' in text or getattr(error, "filename", None) == "sbatch":
+        return InputError(
+            "Slurm's commands srun and sbatch are not both on the PATH. Start the sweep on a "
+            "cluster, or use sweep=local on this machine."
+        )
+    if isinstance(error, kinds.FailedSubmissionError) or (
+        isinstance(error, kinds.FailedJobError) and error.__cause__ is not None
+    ):
+        return RunError(f"Slurm refused the sweep: {text or error.__cause__}")
+    if isinstance(error, kinds.UncompletedJobError):  # it was cancelled or killed, or crashed
+        lines = [line for line in text.splitlines() if line.strip("- ")]
+        shown = lines if len(lines) <= 8 else [*lines[:2], "...", *lines[-6:]]
+        return RunError("\n".join([*shown, Sweep.advice or ""]).strip())
+    return None

@@ -1,0 +1,289 @@
+"""Acting in a batch of environments. The episodes' statistics come from here, for any algorithm."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from factoriax.game.engine.rows import choose
+from factoriax.game.env.base import Environment
+from factoriax.trainer.loop.algorithm import Algorithm
+from factoriax.trainer.loop.bonus import Bonus
+from factoriax.trainer.loop.bootstrap import Bootstrap, Moment, Value
+from factoriax.trainer.loop.inputs import inputs_and_masks
+from factoriax.trainer.loop.layouts import Layouts
+from factoriax.trainer.loop.loops import scan_with_many_results
+from factoriax.trainer.loop.metrics import EpisodeSums, results, step_totals, with_score
+from factoriax.trainer.loop.seats import Seats
+from factoriax.trainer.loop.state import RunningEpisodes, RunState
+from factoriax.trainer.loop.tasks import Task, join, key_for_each, over_levels, split
+from factoriax.trainer.loop.transitions import (
+    Carry,
+    Demonstrations,
+    Following,
+    Rollout,
+    TimeStep,
+    Transition,
+)
+from factoriax.trainer.plugins import blamed, pair, require_shapes
+
+T = TypeVar("T")
+Policy = Callable[[Carry, TimeStep, Any], tuple[Array, Carry, Any]]
+
+_LAYOUTS = 2**31 - 1  # folded into the policy's key: no split of that goes so far
+
+
+class _Playing(NamedTuple):
+    """What passes from one step of a rollout to the next."""
+
+    running: tuple[RunningEpisodes, ...]  # for each level
+    used: tuple[Array, ...]  # each row's restarts so far
+    carry: Carry
+    kept: Moment | None  # for the bootstrap
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(tuple(own.states for own in self.running), self.carry)
+
+
+class _LevelStep(NamedTuple):
+    """What a rollout keeps of one level's outcomes."""
+
+    reward: Array  # discounted within a skill
+    env_reward: Array
+    bonus: Array | None
+    ended: Array
+    truncated: Array
+    success: Array
+    ticks: Array | None
+    reported: Any  # whether an episode that counts in the metrics ended here
+    metrics: dict[str, Array]
+    unscored: Any
+
+    def settled(self, env: Environment[Any, Any]) -> "_LevelStep":
+        """Return `[T, B]` steps with any scores that the environment left for later."""
+        if self.unscored is None:
+            return self
+        flat = jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:]), (self.unscored, self.ended))
+        score, success = (part.reshape(self.ended.shape) for part in env.settle(*flat))
+        reward, metrics = self.reward + score, with_score(self.metrics, score, success)
+        return self._replace(
+            reward=reward, env_reward=reward, success=success, metrics=metrics, unscored=None
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Envs:
+    """One device's environments, for one update."""
+
+    budget: Array  # the run's, in updates
+    _reached: ArrayLike  # the `progress` of the last update before a resume
+    _algorithm: Algorithm
+    _tasks: Sequence[Task]
+    _counts: Sequence[int]
+    _bonus: Bonus
+    _term_weights: Mapping[str, Array]
+    _state: RunState
+    _keys: Array  # one for the policy, then one for each step
+
+    @property
+    def num_envs(self) -> int:
+        return sum(self._counts)
+
+    @property
+    def updates(self) -> Array:
+        """The number of updates before this one."""
+        return self._state.updates
+
+    @property
+    def progress(self) -> Array:
+        """The share of the budget that is used, which never falls.
+
+        If a run is resumed with a longer budget, it stays until the new share has caught up.
+        """
+        return jnp.maximum(self.updates / self.budget, self._reached)
+
+    @property
+    def last_reward_scale(self) -> Array:
+        """The `reward_scale` of the previous update's rollout, and 1 before the first."""
+        return self._state.reward_scale.size
+
+    @property
+    def demonstrations(self) -> Demonstrations | None:
+        """The steps that a search found: as many as the algorithm's `wanted_demonstrations`."""
+        found: Demonstrations | None = self._state.demonstrations
+        return found
+
+    def map(self, function: Callable[[Environment[Any, Any], Any, Any], T], states: Any) -> T:
+        """Return `function(env, state, params)` for each of `TimeStep.states`, as one batch."""
+        return over_levels(function, self._tasks, states)
+
+    def rollout(
+        self,
+        policy: Policy,
+        value: Value | None = None,
+        draw: Callable[[Array, int], Any] = jax.random.split,
+        following: bool = False,
+    ) -> Rollout:
+        """Take `rollout_steps` steps of `action, carry, extras = policy(carry, timestep, key)`.
+
+        `value(carry, obs, mask)` is asked for what follows the last step and each time limit.
+        `draw(key, steps)` may give the policy something else than a key for each step: drawing
+        all of its random numbers at once is faster. `following` also keeps what each step led to.
+        """
+        state, length = self._state, self._algorithm.rollout_steps
+        policy_key = self._keys[0]
+        keys = key_for_each(jax.random.fold_in(policy_key, _LAYOUTS), len(self._tasks))
+        layouts = [
+            Layouts.drawn_ahead(task, key, length, running.states)
+            for task, key, running in zip(self._tasks, keys, state.actors, strict=True)
+        ]
+
+        bootstrap = Bootstrap(self._algorithm, self._tasks, value)
+
+        def one_step(now: _Playing, inputs: tuple[Array, Any]) -> Any:
+            return self._step(policy, bootstrap, following, layouts, now, *inputs)
+
+        used = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
+        first = _Playing(state.actors, used, state.carry, None)
+        first = first._replace(kept=bootstrap.room(first.moment))
+        inputs = self._keys[1:], draw(policy_key, length)
+        last, (decisions, levels) = scan_with_many_results(one_step, first, inputs)
+        levels = [own.settled(task.env) for own, task in zip(levels, self._tasks, strict=True)]
+        outcomes = join([own._replace(reported=None, metrics={}) for own in levels], axis=1)
+        obs, mask, action, values, extras, led_to = decisions
+        cut = outcomes.truncated & self._algorithm.bootstrap_time_limit
+        final_value, last_value = bootstrap.finish(last.kept, last.moment, cut, values)
+        if last_value is not None:
+            last_value = jnp.where(outcomes.ended[-1], final_value[-1], last_value)
+        steps = Transition(
+            obs=obs,
+            mask=mask,
+            action=action,
+            reward=outcomes.reward,
+            ended=outcomes.ended,
+            final_value=final_value,
+            env_reward=outcomes.env_reward,
+            success=outcomes.success,
+            extras=extras,
+            ticks=outcomes.ticks,
+            following=led_to,
+        )
+        after = state.replace(actors=last.running, carry=last.carry)
+        after, reward = self._rewards(after, steps, outcomes.bonus)
+        sums = tuple(EpisodeSums.over(own.reported, own.metrics) for own in levels)
+        scale = after.reward_scale.size if self._algorithm.scale_rewards else jnp.float32(1)
+        steps = steps._replace(reward=reward, unscaled_reward=reward * scale)
+        return Rollout(steps, state.carry, last_value, (after, sums), scale)
+
+    def _step(
+        self,
+        policy: Policy,
+        bootstrap: Bootstrap,
+        keeps_following: bool,
+        layouts: Sequence[Layouts],
+        playing: _Playing,
+        key: Array,
+        noise: Any,
+    ) -> Any:
+        """Act once in every environment. Return the scan's next carry, and what it keeps."""
+        (running, used, carry, kept), states = playing, playing.moment.states
+        now = TimeStep(*inputs_and_masks(self._algorithm, self._tasks, states), states)
+        size = self.num_envs
+        action, following, extras = policy(carry, now, noise)
+        require_shapes("The policy's actions", action, jax.ShapeDtypeStruct((size,), jnp.int32))
+        require_shapes("The policy's carry", following, carry)
+        keys, actions = key_for_each(key, len(running)), split(action, self._counts)
+        running, levels = zip(
+            *map(self._step_level, self._tasks, running, actions, keys), strict=True
+        )
+        finals = tuple(own.states for own in running)
+        ended, truncated = join([(own.ended, own.truncated) for own in levels])
+        cut, led_to = truncated & self._algorithm.bootstrap_time_limit, None
+        kept, values = bootstrap.step(kept, Moment(finals, following), cut)
+        if keeps_following:
+            led_to = Following(
+                *inputs_and_masks(self._algorithm, self._tasks, finals), ended & ~cut
+            )
+        running = tuple(map(self._restarted, layouts, running, used, levels, keys))
+        used = tuple(count + own.ended for count, own in zip(used, levels, strict=True))
+        carry = choose(ended, self._algorithm.initial_carry(size), following)
+        decisions = now.obs, now.mask, action, values, extras, led_to
+        return _Playing(running, used, carry, kept), (decisions, levels)
+
+    def _reads(self, env: Environment[Any, Any], states: Any) -> Any:
+        return jax.vmap(lambda one: self._bonus.reads(env, one))(states)
+
+    def _step_level(
+        self, task: Task, running: RunningEpisodes, action: Array, key: Array
+    ) -> tuple[RunningEpisodes, _LevelStep]:
+        """Return one level's episodes after a step and before any restart, and its outcomes."""
+        env, params, _ = task
+        seats, read = Seats(env.scoring_late()), functools.partial(self._reads, env)
+        finals, (reward, terminated, truncated, info) = seats.advance(
+            key, running.states, action, params
+        )
+        ended = terminated | truncated
+        with blamed(self._bonus, "step"):
+            result = self._bonus.step(running.bonus, read(running.states), read(finals), ended)
+            kept, bonus = pair(result, "the carry and the rewards")
+            require_shapes("Its carry", kept, running.bonus)
+            if bonus is not None:
+                require_shapes("Its rewards", bonus, reward)
+        added = step_totals(reward, info, self._term_weights)
+        totals, reward = jax.tree.map(jnp.add, running.paid, added), added["return"]
+        if discounted := info.get("discounted"):  # within a skill
+            reward = step_totals(discounted["reward"], discounted, self._term_weights)["return"]
+        step = _LevelStep(
+            reward=reward,
+            env_reward=added["return"],
+            bonus=bonus,
+            ended=ended,
+            truncated=truncated,
+            success=info["success"],
+            ticks=info.get("ticks"),
+            reported=ended & running.reported,
+            metrics=totals | results(env, info),
+            unscored=info.get("unscored"),
+        )
+        return running.replace(states=finals, paid=totals, bonus=kept), step
+
+    def _restarted(
+        self, layouts: Layouts, running: RunningEpisodes, used: Array, step: _LevelStep, key: Array
+    ) -> RunningEpisodes:
+        """Return one level's episodes, with new ones in place of those that have ended."""
+        env, ended = layouts.task.env, step.ended
+        states = Seats(env).aligned(layouts.restart(key, ended, used, running.states))
+        return RunningEpisodes(
+            states=states,
+            paid={name: jnp.where(ended, 0, total) for name, total in running.paid.items()},
+            reported=jnp.where(ended, self._algorithm.starts is None, running.reported),  # `Starts`
+            bonus=choose(ended, self._bonus.initial_carry(self._reads(env, states)), running.bonus),
+        )
+
+    def _rewards(
+        self, state: RunState, steps: Transition, step_bonus: Array | None
+    ) -> tuple[RunState, Array]:
+        """Return the next state, and the rewards to learn from: scaled, and with any bonus."""
+        reward, algorithm = steps.reward, self._algorithm
+        if algorithm.scale_rewards:
+            scale, running = state.reward_scale.observe(
+                state.running_return, reward, steps.ended, algorithm.gamma
+            )
+            state = state.replace(reward_scale=scale, running_return=running)
+            reward = reward / scale.size
+        with blamed(self._bonus, "update"):
+            result = self._bonus.update(state.bonus, steps)
+            kept, rollout_bonus = pair(result, "its state and the rewards")
+            require_shapes("Its state", kept, state.bonus)
+            if rollout_bonus is not None:
+                require_shapes("Its rewards", rollout_bonus, reward)
+        for bonus in (rollout_bonus, step_bonus):
+            if bonus is not None:
+                reward += algorithm.bonus_weight * bonus
+        return state.replace(bonus=kept), reward

@@ -1,0 +1,209 @@
+"""What the host does around the compiled updates: checking, logging, validating and saving."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+from factoriax.common.streams import VALIDATION
+from factoriax.trainer.building.members import ranked
+from factoriax.trainer.building.objective import value_of
+from factoriax.trainer.host.background import wait_for
+from factoriax.trainer.host.clock import Clock
+from factoriax.trainer.host.hardware import is_first_process, max_over_processes
+from factoriax.trainer.host.memory import describe_memory
+from factoriax.trainer.host.process import RunError, say
+from factoriax.trainer.host.signals import StopRequest
+from factoriax.trainer.runs.advice import after_saving
+from factoriax.trainer.runs.budget import last_progress
+from factoriax.trainer.runs.outputs import Outputs, Standing
+from factoriax.trainer.runs.preparation import Training
+from factoriax.trainer.runs.schedule import Schedule, note_smaller_validations
+from factoriax.trainer.search.batches import rows_of
+from factoriax.trainer.storage import checkpoints
+from factoriax.trainer.storage.folder import Row
+from factoriax.trainer.tracking.display import activity, nth, progress_bar, show_score
+
+_SECONDS_PER_CHECKPOINT = 120  # with checkpoint.every_steps, only to the first one
+
+
+class Monitor:
+    """`training.py` says in which order these are called."""
+
+    def __init__(
+        self,
+        training: Training,
+        outputs: Outputs,
+        clock: Clock,
+        stop: StopRequest,
+        reached: float = 0.0,
+    ) -> None:
+        self._reached = reached  # the `Envs.progress` of the last update
+        self.population, self.progress, self._update_bytes, self._evaluation = training
+        self.outputs, self.clock, self.stop, self.config = outputs, clock, stop, outputs.config
+        self.schedule = Schedule(self.config, self.population.tasks)
+        self.diverged = self.progress.fetched("diverged")
+        self._saved_at, self.has_saved = time.monotonic(), False
+
+    @property
+    def env_steps(self) -> int:
+        return self.progress.updates * self.config.steps_per_update
+
+    @property
+    def validation(self) -> dict[int, float]:
+        """By seed, the best objective in validation of each member that has not diverged."""
+        members, objective = self.outputs.members, self.progress.best.objective
+        return {members[i].seed: float(objective[i]) for i in np.flatnonzero(~self.diverged)}
+
+    def standing(self) -> Standing:
+        weights = self.progress.fetched("weights")
+        return Standing(weights, self.env_steps, self.validation, self.population.mesh.size)
+
+    def due(self, event: str) -> bool:
+        return self.schedule.due(event, self.progress.updates)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Show a progress bar, and let a signal wait for a checkpoint."""
+        note_smaller_validations(self.config, self.population.tasks)
+        say(f"Training in {self.outputs.folder.path}")
+        self.clock.add(self.progress.earlier_seconds)
+        self.stop.work_to_save = True
+        total = max(self.env_steps, self.schedule.budget * self.config.steps_per_update)
+        with progress_bar(self.env_steps, total) as self._bar:
+            yield
+
+    def advance(self, updates: int) -> None:
+        """Run so many compiled updates, and check that the members are still sound."""
+        progress = self.progress
+        with self.clock.timing("train"):
+            progress.states, progress.sums = self.population.advance(
+                progress.states, progress.sums, updates, self.schedule.budget, self._reached
+            )
+        progress.updates, progress.unreported = progress.updates + updates, True
+        self._reached = last_progress(progress.updates, self.schedule.budget, self._reached)
+        self._bar.update(updates * self.config.steps_per_update)
+        self._check_divergence()
+        if progress.updates == updates:
+            self._check_devices_agree()
+
+    def await_evaluation(self) -> None:
+        """Wait for its compile, so that one which cannot fit ends the run now, and not later."""
+        if self._evaluation is not None:
+            with activity("compiling the evaluation", self._bar):
+                compiled = wait_for(self._evaluation, give_up=lambda: self.stop.signum)
+            if compiled:
+                say(describe_memory(self._update_bytes, self._evaluation.result()[1]))
+        self._evaluation = None
+
+    def report(self) -> None:
+        """Validate, make a replay and write a row of metrics for each member, as they are due."""
+        if is_first_process():
+            show_score(self._bar, self._report())
+        self.progress.unreported = False
+
+    def go_on(self, save: bool) -> bool:
+        """Save if asked to, if it is time, or on a signal. Return false if the run is to stop."""
+        stop = self.stop
+        signum, overdue = max_over_processes((stop.signum, self._checkpoint_overdue()))
+        stop.signum = stop.signum or signum
+        if signum or overdue or save:
+            self._save()
+            if not signum:  # one that came meanwhile need not wait for a validation
+                (signum,) = max_over_processes((stop.signum,))
+                stop.signum = stop.signum or signum
+        if not signum or stop.waived():
+            return True
+        say(after_saving(self.env_steps, str(self.outputs.folder.path)))
+        return False
+
+    def _check_divergence(self) -> None:
+        before, self.diverged = self.diverged, self.progress.fetched("diverged")
+        if self.diverged.all():
+            raise RunError(
+                f"The loss became NaN or infinite by step {self.env_steps:,}. Any earlier "
+                "checkpoint stays. Check that the reward is finite, or lower agent.lr."
+            )
+        for seed in self.population.seeds[self.diverged & ~before]:
+            say(f"Warning: seed {seed} diverged by step {self.env_steps:,}. The others go on.")
+
+    def _check_devices_agree(self) -> None:
+        if fields := self.population.drifted(self.progress.states):
+            raise RunError(
+                f"The devices disagree on the shared state ({', '.join(fields)}). Pass gradients "
+                "and the like through factoriax.training.mean_over_devices, or set devices=1."
+            )
+
+    def _report(self) -> list[Row]:
+        progress, outputs = self.progress, self.outputs
+        healthy = [int(index) for index in np.flatnonzero(~self.diverged)]
+        if self.due("replay"):
+            best = ranked(self.validation)[0] - self.config.seed
+            with activity("replaying", self._bar):
+                evaluation = outputs.evaluate(progress.fetched("weights"), best, VALIDATION)
+                outputs.replay(evaluation, best, self.env_steps, f"replays/{self.env_steps}")
+        validates = self.due("validate")
+        if not (validates or self.due("log")):
+            return []
+        validation = self._validate(healthy) if validates else {}
+        envs = [task.env for task in self.population.tasks]
+        rows = [
+            {
+                "seed": outputs.members[index].seed,
+                "env_steps": self.env_steps,
+                **rows_of(progress.sums, index).row(envs, self.population.algorithm.name),
+                **validation.get(index, {}),
+            }
+            for index in healthy
+        ]
+        progress.sums = jax.tree.map(np.zeros_like, progress.sums)
+        outputs.log(rows)
+        return rows
+
+    def _validate(self, healthy: list[int]) -> dict[int, Row]:
+        weights, rows = self.progress.fetched("weights"), {}
+        objective = np.full(len(self.diverged), np.nan)
+        for position, index in enumerate(healthy):
+            with activity(nth("validating", position, len(healthy)), self._bar):
+                evaluation = self.outputs.evaluate(weights, index, VALIDATION)
+            metrics = self.outputs.evaluator.metrics(evaluation)
+            objective[index] = value_of(self.config.objective, metrics)
+            sections = {"eval": metrics}
+            sections |= {f"eval/{name}": own for name, own in metrics.get("levels", {}).items()}
+            rows[index] = {
+                f"{section}/{key}": own[key]
+                for section, own in sections.items()
+                for key in ("return", "score", "success_rate")
+            }
+            rows[index] |= {f"eval/{k}/score": v for k, v in metrics.get("by_item", {}).items()}
+            rows[index]["eval/objective"] = float(objective[index])
+        self.progress.best = self.progress.best.updated(weights, objective)
+        return rows
+
+    def _checkpoint_overdue(self) -> bool:
+        waited = time.monotonic() - self._saved_at
+        timed = self.config.checkpoint.every_steps is None or not self.has_saved
+        return timed and waited > _SECONDS_PER_CHECKPOINT
+
+    def _save(self) -> None:
+        self._check_devices_agree()
+        progress, state = self.progress, self.progress.fetched()
+        vocabulary = self.population.algorithm.spec.vocabulary
+        if is_first_process():
+            arrays = checkpoints.named(state=state, sums=progress.sums, best=progress.best)
+            del state  # so that saving can free its arrays
+            notes = {
+                "vocabulary": vocabulary and dataclasses.asdict(vocabulary),
+                "devices": self.population.mesh.size,
+                "seconds": self.clock.seconds(),
+                "unreported": progress.unreported,
+                "progress": self._reached,
+                "code": self.outputs.code,
+            }
+            checkpoint = checkpoints.Checkpoint(self.env_steps, arrays, notes)
+            folder, keep = self.outputs.folder.checkpoints, self.config.checkpoint.keep
+            checkpoints.save(folder, checkpoint, keep, read_back=not self.has_saved)
+        self._saved_at, self.has_saved = time.monotonic(), True

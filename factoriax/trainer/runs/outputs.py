@@ -1,0 +1,196 @@
+"""Everything that a run writes besides checkpoints. Only the first process writes."""
+
+import contextlib
+import dataclasses
+import math
+import os
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from factoriax.common.settings import flatten
+from factoriax.common.streams import EVALUATION
+from factoriax.errors import InputError
+from factoriax.trainer.building.members import members_of, ranked
+from factoriax.trainer.building.objective import value_of
+from factoriax.trainer.config.schema import Config
+from factoriax.trainer.host.background import in_background, result_of
+from factoriax.trainer.host.clock import Clock
+from factoriax.trainer.host.hardware import describe_hardware, is_first_process
+from factoriax.trainer.host.process import say
+from factoriax.trainer.host.signals import Ending, StopRequest
+from factoriax.trainer.loop.algorithm import Weights
+from factoriax.trainer.runs.evaluator import Evaluations, Evaluator, Metrics, combined
+from factoriax.trainer.storage.checkpoints import Checkpoint, set_aside_newer, steps_in
+from factoriax.trainer.storage.costs import INIT_KEY, SEARCH_KEY, cost_per_member
+from factoriax.trainer.storage.folder import Row, RunFolder
+from factoriax.trainer.storage.plugin_code import digests
+from factoriax.trainer.tracking.diagnosis import gaming_warnings
+from factoriax.trainer.tracking.display import activity, evaluation_table, nth
+from factoriax.trainer.tracking.tracker import Tracker
+
+
+class Standing(NamedTuple):
+    """Where a run's members stand at its end."""
+
+    weights: Weights
+    env_steps: int
+    validation: dict[int, float]  # by seed, the best objective of each that did not diverge
+    devices: int
+
+
+def untrained(config: Config) -> Standing:
+    return Standing((), 0, {member.seed: -math.inf for member in members_of(config)}, 1)
+
+
+class Outputs:
+    def __init__(
+        self, config: Config, folder: RunFolder, evaluator: Evaluator, resumed: bool
+    ) -> None:
+        self.config, self.folder, self.evaluator = config, folder, evaluator
+        self.members = members_of(config)
+        self.code = digests(config)  # now, since the files may be edited while it trains
+        self.tracker = Tracker(config, folder, self.members, resumed)
+        self._inherited: dict[int, Row] = {}  # by seed, until its first row
+
+    def count_init_from(self) -> None:
+        """Let each member's first row say how many steps went into the weights it starts from."""
+        if self.config.init_from is None:
+            return
+        source = RunFolder(self.config.init_from)
+        new = {member.seed for member in self.members} - {row["seed"] for row in self.folder.rows()}
+        if new and (trained := steps_in(source.checkpoints)):  # by a resume, it may be gone
+            steps = cost_per_member(source.rows()).before_training + trained[0]
+            self._inherited = {seed: {INIT_KEY: steps} for seed in new}
+
+    def log(self, rows: Sequence[Row]) -> None:
+        if rows and is_first_process():
+            rows = [row | self._inherited.pop(row["seed"], {}) for row in rows]
+            self.folder.append(rows)
+            self.tracker.log(rows)
+
+    def evaluate(self, weights: Weights, index: int, purpose: int) -> Evaluations:
+        return self.evaluator(weights, index, self.members[index].seed, purpose)
+
+    def replay(self, evaluation: Evaluations, index: int, env_steps: int, name: str) -> None:
+        if self.config.replay.enabled and self.evaluator.tasks[0].env.has_world:
+            path = self.folder.path / name
+            path.parent.mkdir(exist_ok=True)
+            member, video = self.members[index], path.with_suffix(".gif")
+            try:
+                self.evaluator.save_replay(evaluation, member, video, path.with_suffix(".npz"))
+            except InputError as error:
+                return say(f"Warning: there is no replay. {error}")
+            self.tracker.log_replay(member.seed, env_steps, video)
+
+    def _final_metrics(
+        self, weights: Weights, env_steps: int, validation: dict[int, float]
+    ) -> Metrics:
+        indices = {member.seed: index for index, member in enumerate(self.members)}
+        evaluations, each = {}, []
+        for position, seed in enumerate(validation):
+            with activity(nth("Evaluating", position, len(validation))):
+                evaluations[seed] = self.evaluate(weights, indices[seed], EVALUATION)
+            each.append(self.evaluator.metrics(evaluations[seed]))
+            self.tracker.summarise(seed, flatten(each[-1], separator="/"))
+        best = ranked(validation)[0]
+        self.replay(evaluations[best], indices[best], env_steps, "episode")
+        return combined(env_steps, list(validation), each, list_each=len(self.members) > 1)
+
+    def conclude(self, standing: Standing, clock: Clock) -> None:
+        """Evaluate each member, and write the replay of the best, the curves and the summary."""
+        from factoriax.trainer.tracking.curves import save_curves  # matplotlib is slow to import
+
+        weights, env_steps, validation, devices = standing
+        where = self.evaluator.algorithm.name, self.folder.path / "curves.png"
+        drawing = in_background(save_curves, self.folder.rows(), *where) if env_steps else None
+        metrics = self._final_metrics(weights, env_steps, validation)
+        if not env_steps:
+            self.log([_row_of(self.config.seed, one) for one in metrics.get("per_seed", [metrics])])
+        rows = self.folder.rows()
+        result_of(drawing or in_background(save_curves, rows, *where))
+        seconds = clock.seconds()
+        steps = env_steps * len(self.members)
+        objective = self.config.objective
+        bests = {seed: best for seed, best in validation.items() if math.isfinite(best)}
+        summary = {
+            "env_steps": env_steps,
+            "total_steps": self.config.total_steps,
+            "steps_per_second": steps / seconds["train"] if steps else 0.0,
+            "seconds": seconds,
+            "objective": statistics.fmean(bests.values())
+            if bests
+            else value_of(objective, metrics),
+            "eval": metrics,
+            "members": [
+                member._asdict()
+                | {"diverged": member.seed not in validation, "validation": bests.get(member.seed)}
+                for member in self.members
+            ],
+            "hardware": describe_hardware(devices),
+        }
+        if self.code:
+            summary["code"] = self.code
+        if self.config.searches:
+            summary["search_steps"] = sum(row.get(SEARCH_KEY, 0) for row in rows)
+        if inherited := sum(row.get(INIT_KEY, 0) for row in rows):
+            summary["init_steps"] = inherited
+        self.folder.write_summary(summary)
+        print(evaluation_table(metrics, self.members, objective, validation))
+        if failed := [str(m.seed) for m in self.members if m.seed not in validation]:
+            print(f"Diverged, and left out: seed {', '.join(failed)}")
+        print(f"Saved in {os.fsencode(self.folder.path).decode(errors='replace')}", flush=True)
+        for warning in gaming_warnings(self.config, self.evaluator.tasks, rows):
+            say(warning)
+
+
+@contextlib.contextmanager
+def recording(
+    config: Config,
+    folder: RunFolder,
+    evaluator: Evaluator,
+    checkpoint: Checkpoint | None,
+    stop: StopRequest,
+) -> Iterator[Outputs]:
+    """Open a run's outputs, as they were at its checkpoint, and tell W&B how it ended."""
+    outputs = Outputs(config, folder, evaluator, resumed=checkpoint is not None)
+    if not is_first_process():
+        yield outputs
+        return
+    if checkpoint is not None:
+        say(f"Resuming from step {checkpoint.env_steps:,}.")
+    elif folder.metrics.exists():
+        say("Starting over, since the earlier attempt left no checkpoint.")
+    folder.write_config(dataclasses.replace(config, run_dir=str(folder.path)))
+    step = checkpoint.env_steps if checkpoint else 0
+    folder.rewind(step - checkpoint.notes.get("unreported", False) if checkpoint else None)
+    ending: Ending = "failed"
+    try:
+        set_aside_newer(folder.checkpoints, step)
+        outputs.count_init_from()
+        yield outputs
+        ending = stop.ending
+    except KeyboardInterrupt:
+        ending = "interrupted"
+        raise
+    except SystemExit:  # from the handler of a signal
+        ending = stop.ending if stop.signum else "preempted"
+        raise
+    finally:
+        outputs.tracker.close(ending)
+
+
+def _row_of(seed: int, final: Metrics) -> Row:
+    """Return an evaluation as the one row of a run that did not train."""
+    return {
+        "seed": final.get("seed", seed),
+        "env_steps": 0,
+        **{f"episode/{key}": final[key] for key in ("return", "score", "length")},
+        "episode/success": final["success_rate"],
+        **{
+            f"levels/{level}/{key.removesuffix('_rate')}": value
+            for level, own in final.get("levels", {}).items()
+            for key, value in own.items()
+        },
+        **{f"achievements/{name}": rate for name, rate in final["achievements"].items()},
+    }

@@ -1,0 +1,190 @@
+"""A run's folder: its settings, its metrics and its summary."""
+
+import contextlib
+import dataclasses
+import json
+import math
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from factoriax.errors import InputError
+from factoriax.trainer.building.levels import level_files, with_level_files
+from factoriax.trainer.config.schema import Config, as_data, parse_config
+from factoriax.trainer.host.process import saving, say
+from factoriax.trainer.storage import contents
+from factoriax.trainer.storage.checkpoints import steps_in
+from factoriax.trainer.storage.identity import Identity, identity_of
+from factoriax.trainer.storage.locks import holding
+from factoriax.trainer.storage.migrations import migrated_config
+
+Row = dict[str, Any]
+
+
+def new_folder(config: Config) -> Path:
+    parent = Path("results", "runs")
+    parent.mkdir(parents=True, exist_ok=True)
+    prefix = f"{config.level.name}-{time.strftime('%Y%m%d-%H%M%S')}-"
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+    folder.chmod(parent.stat().st_mode)
+    return parent / folder.name
+
+
+class RunFolder:
+    def __init__(self, path: str | Path, config_name: str = "config.yaml") -> None:
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's refuses the name ~draft
+        self.checkpoints = self.path / "checkpoints"
+        self.metrics = self.path / "metrics.jsonl"
+        self.summary = self.path / "summary.json"
+        self._config = self.path / config_name
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out. The system frees the lock however this process ends."""
+
+        def refuse() -> None:
+            raise InputError(f"Another process is training in {self.path}.")
+
+        with holding(self.path / ".lock", refuse) as has_locks:
+            if not has_locks:
+                say(f"Warning: this file system has no locks. Start no second run in {self.path}.")
+            yield
+
+    def read_config(self) -> Config:
+        """With the paths of level files pointing to the folder's own copies."""
+        if not self._config.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no config.yaml.")
+        with contents.reading(self._config):
+            data = yaml.safe_load(self._config.read_bytes())
+        if not isinstance(data, dict) or "format_version" not in data:
+            raise InputError(f"{self._config} is not the config of a run.")
+        with contents.reading(self._config):
+            contents.check_version(version := data.pop("format_version"))
+            contents.check_size(data)
+            if "process_id" not in (data.get("distributed") or {}):  # the last key that is written
+                raise ValueError("it is cut short")
+            config = parse_config(migrated_config(data, version))
+            contents.check_agent(config.agent)
+            level = with_level_files(config.level, lambda path: str(self._level_copy(path)))
+        return dataclasses.replace(config, level=level)
+
+    def format_version(self) -> int:
+        """Of a folder whose config has been read."""
+        return int(yaml.safe_load(self._config.read_bytes())["format_version"])
+
+    def identity(self) -> Identity:
+        """Return what the stored run was trained with. This imports none of its plug-ins."""
+        config = self.read_config()
+        stored = self.read_summary() or self._newest_notes()
+        with contents.reading(self.path):
+            return identity_of(config, contents.checked_code(stored.get("code") or {}))
+
+    def _newest_notes(self) -> dict[str, Any]:
+        """Of the newest checkpoint whose notes can be read, without loading its arrays."""
+        for step in steps_in(self.checkpoints):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+                notes = self.checkpoints / str(step) / "notes" / "metadata"
+                return dict(json.loads(notes.read_bytes()))
+        return {}
+
+    def holds_results(self) -> bool:
+        """Whether there is anything that a run with other settings would spoil."""
+        return bool(steps_in(self.checkpoints)) or self.summary.exists()
+
+    def check_fits(self, config: Config) -> None:
+        """Refuses to go on with, or write over, the results of other settings."""
+        steps = steps_in(self.checkpoints)
+        if not (steps or any(p.exists() for p in (self._config, self.summary, self.metrics))):
+            return
+        earlier, summary = self.identity(), self.read_summary()
+        if not (summary or steps):
+            return
+        if changes := identity_of(config).changes_from(earlier):
+            raise InputError(
+                f"{self.path} holds a run with other settings: {'; '.join(changes)}. "
+                "Restore them to resume, or use another run_dir, where init_from can take over "
+                "these weights."
+            )
+        ended_at = summary["env_steps"] if summary else 0
+        mending = steps and (self.path / "damaged-checkpoints").exists()
+        if ended_at > max(steps, default=0) and not mending:
+            raise InputError(
+                f"{self.path} holds a finished run without its last checkpoint, so training would "
+                "write over its results. Use another run_dir, or delete this one."
+            )
+        self.rows()  # so that damage shows before the compile
+
+    def write_config(self, config: Config) -> None:
+        for path in level_files(config.level):
+            replace_file(self._level_copy(str(path)), path.read_bytes())
+        data = {"format_version": contents.FORMAT_VERSION, **as_data(config)}
+        replace_file(self._config, yaml.safe_dump(data, sort_keys=False).encode())
+
+    def _level_copy(self, path: str) -> Path:
+        return self.path / "level" / Path(path).name
+
+    def rows(self) -> list[Row]:
+        """The metrics, without a last line that a crash left unfinished."""
+        if not self.metrics.exists():
+            return []
+        rows = []
+        for number, line in enumerate(self.metrics.read_bytes().split(b"\n")[:-1], 1):
+            if line.strip():
+                with contents.reading(f"{self.metrics}, line {number},"):
+                    rows.append(contents.checked_row(json.loads(line)))
+        return rows
+
+    def rewind(self, env_steps: int | None) -> None:
+        """Drops the rows after this step, which will be written again; with None, all of them."""
+        kept = [] if env_steps is None else [r for r in self.rows() if r["env_steps"] <= env_steps]
+        replace_file(self.metrics, _lines(kept))
+
+    def append(self, rows: Sequence[Row]) -> None:
+        with saving(self.metrics), self.metrics.open("ab") as file:
+            file.write(_lines(rows))
+            file.flush()
+            os.fsync(file.fileno())  # a checkpoint must never be ahead of the rows
+
+    def read_summary(self) -> dict[str, Any] | None:
+        """Of the last budget that the run finished, if it has finished one."""
+        if not self.summary.exists():
+            return None
+        with contents.reading(self.summary):
+            return contents.checked_summary(json.loads(self.summary.read_bytes()))
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        versioned = {"format_version": contents.FORMAT_VERSION, **summary}
+        replace_file(self.summary, to_json(versioned, 2).encode())
+
+
+def to_json(data: Any, indent: int | None = None) -> str:
+    """Strict JSON: a number that is not finite becomes null."""
+
+    def strict(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [strict(item) for item in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(strict(data), indent=indent) + "\n"
+
+
+def _lines(rows: Sequence[Row]) -> bytes:
+    return "".join(map(to_json, rows)).encode()
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Writes a file whole or not at all."""
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_name(f".{path.name}.tmp")
+    with saving(path), draft.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,41 @@
+"""A factory task's own solution as a teacher."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from factoriax.game.env.blueprint import action_for, stop_action
+from factoriax.game.env.requirements import require
+from factoriax.game.factories.levels import CANVAS
+from factoriax.game.factories.pieces import PIECES
+from factoriax.game.factories.tasks import framed
+from factoriax.trainer.teachers.base import Advice, Teacher
+
+
+class SolutionTeacher(Teacher):
+    """It lays the solution's machines from the sink outwards."""
+
+    def check_advice(self) -> None:
+        require("solution", self.env)
+
+    def advise(self, state: Any, params: Any) -> Advice:
+        own = self.env.unwrap(state)
+        wanted, order = own.task.solution.ravel(), own.task.order.ravel()
+        wrong = wanted != own.pieces.ravel()
+        tile = jnp.where(wrong, order, np.iinfo(order.dtype).max).argmin()
+        y, x = jnp.divmod(tile, len(own.pieces))
+        piece = jnp.argmax(wanted[tile] == np.array(PIECES, np.uint8))
+        canvas = max(len(own.pieces), CANVAS)
+        action = jnp.where(wrong.any(), action_for(piece, x, y, canvas), stop_action(canvas))
+        return Advice(action.astype(jnp.int32), jnp.asarray(framed(own.task.solution, canvas)))
+
+    def stages(self, starts: Any, params: Any, count: int) -> Any:
+        def partly_built(state: Any, stage: Array) -> Any:
+            task = self.env.unwrap(state).task
+            stands = task.order <= task.order.max().astype(jnp.int32) * stage // count
+            return self.env.start_on(task.with_start(jnp.where(stands, task.solution, task.start)))
+
+        return jax.vmap(jax.vmap(partly_built, (None, 0)), (0, None))(starts, jnp.arange(count))

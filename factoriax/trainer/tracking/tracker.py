@@ -1,0 +1,264 @@
+"""Mirroring the metrics to W&B, one run for each member. No failure here reaches training."""
+
+import contextlib
+import itertools
+import os
+import statistics
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from factoriax.common.settings import flatten
+from factoriax.trainer.building.members import Member, members_of
+from factoriax.trainer.config.schema import Config, WandbConfig, as_data
+from factoriax.trainer.host.hardware import is_first_process
+from factoriax.trainer.host.process import as_command, say
+from factoriax.trainer.host.signals import Ending, StopRequest
+from factoriax.trainer.storage.folder import Row, RunFolder
+from factoriax.trainer.storage.identity import identity_of
+from factoriax.trainer.tracking.ids import Ids, choosing_the_id
+from factoriax.trainer.tracking.trials import callers_run, in_trial
+
+_START_SECONDS = 30
+_FINISH_SECONDS = 20  # for all the members together: Slurm kills a job 30 s after SIGTERM
+
+# W&B reads 255 as killed, and believes a run's mark of pre-emption only if its code is not 0.
+_EXIT_CODES: dict[Ending, int] = {"finished": 0, "failed": 1, "preempted": 1, "interrupted": 255}
+
+
+class Tracker:
+    """Starts on first use, since W&B takes seconds that the first update need not wait for.
+
+    A run that the caller has open stands for a lone member's. Of several, it gets their mean.
+    """
+
+    def __init__(
+        self, config: Config, folder: RunFolder, members: Sequence[Member], resumed: bool
+    ) -> None:
+        self._config, self._folder, self._members = config, folder, members
+        self._runs: dict[int, Any] = {}  # by seed, those that we opened
+        self._callers: Any = None
+        self._trial: str | None = None  # the id of the sweep's trial, if this run is that trial
+        self._logged: dict[Any, int] = {}  # by run, the last step that W&B has
+        self._finals: list[Row] = []
+        self._defined = {"env_steps"}  # of the metrics in the caller's run
+        self._started = False
+        self._working = config.wandb.mode != "disabled"
+        self._resumed, self._identity = resumed, identity_of(config)
+        self._ids = Ids(folder.path, self._identity)
+        if not resumed and is_first_process():  # the rows under that id are another run's
+            self._ids.file.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _shielded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if type(error) is Exception and not error.args:  # how an agent stops a trial function
+                raise
+            was_working, self._working = self._working, False
+            if was_working:
+                cause = _first_line(error)
+                say(f"Warning: W&B failed ({cause}). metrics.jsonl still has everything.")
+
+    def _ready(self) -> bool:
+        if self._working and not self._started:
+            self._started = True
+            with self._shielded():
+                self._start()
+            self.log(self._folder.rows())  # an offline run cannot resume, so it starts over
+        return self._working
+
+    def _start(self) -> None:
+        if (run := callers_run()) and _fits(run, self._config.wandb):
+            if (logged := self._ids.claim(run, self._resumed)) is not None:
+                self._callers, self._logged[run] = run, logged
+                run.tags = tuple(dict.fromkeys([*(run.tags or ()), *self._config.wandb.tags]))
+            else:
+                say("Note: your W&B run holds another training, so this one gets its own.")
+        if not self._callers or len(self._members) > 1:
+            self._open_all()
+
+    def _open_all(self) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # to W&B, whatever the server
+        if os.path.expanduser("~") == "~":  # noqa: PTH111 - with no home, Path's and W&B's raise
+            os.environ.setdefault("WANDB_CONFIG_DIR", str(self._ids.file.parent))
+            os.environ.setdefault("NETRC", os.devnull)
+        import wandb
+
+        mode: Any = self._config.wandb.mode
+        if mode == "auto" and (outer := callers_run()):
+            mode = outer.settings.mode
+        elif mode == "auto":  # the settings hold what `wandb offline` and `wandb disabled` chose
+            mode = os.environ.get("WANDB_MODE") or wandb.setup().settings.mode
+        if mode == "disabled":
+            self._working = self._callers is not None
+            return
+        ids = self._run_ids()
+        reason = ""
+        try:
+            if mode == "online" and not _logged_in():
+                mode, reason = "offline", " (no login)"
+        except wandb.Error as error:  # a malformed key
+            mode, reason = "offline", f" ({_first_line(error)})"
+        for member, run_id in zip(self._members, ids, strict=True):
+            try:
+                self._open(member, mode, run_id)
+            except (wandb.Error, TimeoutError) as error:
+                if mode != "online":
+                    raise
+                mode, reason = "offline", f" ({_first_line(error)})"
+                if self._runs or callers_run():  # W&B holds a failed id until all its runs end
+                    run_id += "-offline"
+                else:
+                    wandb.teardown()
+                self._open(member, mode, run_id)
+        if paths := [str(Path(run.dir).parent) for run in self._runs.values() if run.offline]:
+            say(f"W&B is offline{reason}. To upload: {as_command(['wandb', 'sync', *paths])}")
+
+    def _run_ids(self) -> list[str]:
+        """One for each member. A variable outlives a run, so only a sweep's may be a run's id."""
+        stored = self._ids.file.exists() and self._ids.file.read_bytes()
+        own = self._ids.own()
+        if stored and stored != own.encode():
+            say("Note: this folder may be a copy, so it goes on in a new W&B run, with every row.")
+        ids = [f"{own}-{member.seed}" for member in self._members]
+        if not callers_run() and (given := os.environ.get("WANDB_RUN_ID")):
+            self._trial = self._ids.claim_trial(given)
+            if not self._trial:
+                say(f"Note: other runs may share WANDB_RUN_ID={given}, so this one has its own id.")
+        return [self._trial or ids[0], *ids[1:]]
+
+    def _open(self, member: Member, mode: Any, run_id: str) -> None:
+        """The config comes first, then W&B's variables and settings files, then our defaults."""
+        import wandb
+
+        config, path, seed = self._config, self._folder.path.resolve(), member.seed
+        chosen, variable = config.wandb, os.environ.get
+        project = chosen.project or variable("WANDB_PROJECT") or wandb.setup().settings.project
+        group = chosen.group or variable("WANDB_RUN_GROUP")
+        group = group or (path.parent if in_trial() else path).name
+        name = variable("WANDB_NAME") or (group if group == path.name else f"{group}/{path.name}")
+        usual: dict[str, Any] = {
+            "silent": True,
+            "console": "off",
+            "resume": "allow" if mode == "online" else None,
+            "init_timeout": _START_SECONDS,
+            "finish_timeout": _FINISH_SECONDS,
+            "finish_timeout_raises": True,
+        }
+        settings = flatten(as_data(config)) | member.settings | {"seed": seed}
+        with contextlib.nullcontext() if self._trial else choosing_the_id():
+            self._runs[seed] = run = wandb.init(
+                project=project or "factoriax",
+                entity=chosen.entity,
+                group=group,
+                name=f"{name}/seed {seed}" if len(self._members) > 1 else name,
+                id=run_id,
+                tags=chosen.tags or None,
+                config=settings | {"identity": self._identity.digest},
+                dir=path,
+                mode=mode,
+                reinit="create_new",
+                settings={k: v for k, v in usual.items() if not variable(f"WANDB_{k.upper()}")},
+            )
+        run.define_metric("env_steps")
+        run.define_metric("*", step_metric="env_steps")
+        goes_on = self._resumed and run.resumed
+        self._logged[run] = run.summary.get("env_steps", -1) if goes_on else -1
+        if mode == "online":
+            say(f"W&B: {run.url}")
+
+    def log(self, rows: Sequence[Row]) -> None:
+        if self._ready():
+            with self._shielded():
+                for row in rows if self._runs else ():
+                    self._log(self._runs[row["seed"]], row)
+                steps = itertools.groupby(rows, lambda row: row["env_steps"])
+                for env_steps, together in steps if self._callers else ():
+                    row = _mean(list(together))
+                    for key in row.keys() - self._defined:  # the caller's own keep their axis
+                        self._callers.define_metric(key, step_metric="env_steps")
+                        self._defined.add(key)
+                    self._log(self._callers, row | {"env_steps": env_steps})
+
+    def _log(self, run: Any, row: Row) -> None:
+        if row["env_steps"] > self._logged[run]:
+            run.log(row)
+            self._logged[run] = row["env_steps"]
+
+    def log_replay(self, seed: int, env_steps: int, gif: Path) -> None:
+        if self._ready():
+            with self._shielded():
+                import wandb
+
+                video = wandb.Video(str(gif), format="gif")
+                self._runs.get(seed, self._callers).log({"env_steps": env_steps, "replay": video})
+
+    def summarise(self, seed: int, figures: dict[str, Any]) -> None:
+        if self._ready():
+            with self._shielded():
+                self._finals.append({f"final/{key}": value for key, value in figures.items()})
+                if self._runs:
+                    self._runs[seed].summary.update(self._finals[-1])
+                if self._callers:
+                    self._callers.summary.update(_mean(self._finals))
+
+    def close(self, ending: Ending) -> None:
+        """Ends the members' runs at once, so that they share one time limit."""
+
+        def finish(run: Any) -> None:
+            with self._shielded():
+                if ending == "preempted":
+                    run.mark_preempting()
+                if run is not self._callers:
+                    run.finish(exit_code=_EXIT_CODES[ending])
+
+        if ending == "failed" or in_trial():
+            self._ready()  # so that a job that ended at once shows in its group or sweep too
+        runs = filter(None, [*self._runs.values(), self._callers])
+        threads = [threading.Thread(target=finish, args=(run,), daemon=True) for run in runs]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+
+def requeue_unstarted_trial(config: Config, folder: RunFolder | None, stop: StopRequest) -> None:
+    """Tells a sweep of a trial that was pre-empted before it trained, as during a compile."""
+    unstarted = stop.ending == "preempted" and not (stop.work_to_save or stop.released)
+    if unstarted and folder and in_trial() and is_first_process():
+        Tracker(config, folder, members_of(config), resumed=True).close("preempted")
+
+
+def _fits(run: Any, chosen: WandbConfig) -> bool:
+    """Whether the config leaves the place of its metrics to the caller's run, or agrees with it."""
+    found = {"mode": "offline" if run.offline else "online"}
+    found |= {"project": run.project, "entity": run.entity, "group": run.group}
+    return all(getattr(chosen, key) in (None, "auto", value) for key, value in found.items())
+
+
+def _logged_in() -> bool:
+    """W&B will not look during a run, or while its own setting is offline."""
+    import wandb
+
+    if run := callers_run():
+        return bool(run.settings.mode == "online")
+    settings = wandb.setup().settings
+    before, settings.mode = settings.mode, "online"
+    try:
+        return wandb.login(prompt=False, verify=False)
+    finally:
+        settings.mode = before
+
+
+def _mean(rows: Sequence[Row]) -> Row:
+    if len(rows) == 1:
+        return rows[0]
+    keys = {key for row in rows for key, value in row.items() if value is not None} - {"seed"}
+    return {k: statistics.fmean(row[k] for row in rows if row.get(k) is not None) for k in keys}
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]

@@ -1,0 +1,41 @@
+"""What an algorithm, a bonus or a source of starts is, and the compiled loop that runs them."""
+
+from factoriax.common.settings import bounded, hyperparameter
+from factoriax.game.engine.batching import anywhere, when
+from factoriax.game.engine.rows import choose
+from factoriax.game.env.requirements import require
+from factoriax.trainer.loop.advantages import estimate_advantages
+from factoriax.trainer.loop.algorithm import Algorithm, CurriculumConfig, Spec, TrainState
+from factoriax.trainer.loop.bonus import Bonus
+from factoriax.trainer.loop.devices import mean_over_devices, sum_over_devices
+from factoriax.trainer.loop.rollout import Envs
+from factoriax.trainer.loop.starts import Episodes, Starts, StartsState
+from factoriax.trainer.loop.transitions import Demonstrations, Rollout, TimeStep, Transition
+from factoriax.trainer.loop.weights import LabelledWeights, labelled
+
+__all__ = [
+    "Algorithm",
+    "Bonus",
+    "CurriculumConfig",
+    "Demonstrations",
+    "Envs",
+    "Episodes",
+    "LabelledWeights",
+    "Rollout",
+    "Spec",
+    "Starts",
+    "StartsState",
+    "TimeStep",
+    "TrainState",
+    "Transition",
+    "anywhere",
+    "bounded",
+    "choose",
+    "estimate_advantages",
+    "hyperparameter",
+    "labelled",
+    "mean_over_devices",
+    "require",
+    "sum_over_devices",
+    "when",
+]
