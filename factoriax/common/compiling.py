@@ -1,4 +1,4 @@
-"""The ways in which we call `jax.jit`, and where compiled code is kept."""
+"""How we call `jax.jit`, in which processes it can run, and where compiled code is kept."""
 
 import functools
 import os
@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 
-from factoriax.common.forks import refuse_stale_fork
 from factoriax.errors import InputError
 
 compiled_method = functools.partial(jax.jit, static_argnums=0)
@@ -30,6 +29,33 @@ REPEATABLE = {"xla_gpu_deterministic_ops": True}
 # not from inside another compiled function.
 QUICK = _OLD_EMITTERS | REPEATABLE | {"xla_backend_optimization_level": 0}
 quick_jit = functools.partial(jax.jit, compiler_options=QUICK)
+
+_SPAWN = 'Start processes with multiprocessing.get_context("spawn").'
+_jax_started_in: set[int] = set()  # the processes that had started JAX when they forked
+
+
+def _before_fork() -> None:
+    devices = jax.config.values["jax_num_cpu_devices"]
+    try:
+        jax.config.update("jax_num_cpu_devices", devices + 2)  # refused once JAX has started
+        jax.config.update("jax_num_cpu_devices", devices)
+    except RuntimeError:
+        _jax_started_in.add(os.getpid())
+
+
+if hasattr(os, "register_at_fork"):  # not on Windows
+    os.register_at_fork(before=_before_fork)
+
+
+def refuse_stale_fork(advice: str = _SPAWN) -> None:
+    """Raise an `InputError` in a process that was forked after JAX had started.
+
+    A fork has none of its parent's threads, and JAX would wait for them for ever.
+    """
+    if _jax_started_in - {os.getpid()}:
+        raise InputError(
+            f"This process was forked after JAX had started, so JAX would hang in it. {advice}"
+        )
 
 
 def require_compiler() -> None:

@@ -1,7 +1,8 @@
-"""The rule for a file that a user asks for: it replaces only an earlier output of its own kind.
+"""Writing files: each is written whole or not at all, and a user's output replaces only its kind.
 
-A command calls `check_output` before it does any work. Writing checks again, and leaves the earlier
-file as it was unless the new one is whole.
+`replacing` and `write_whole` serve every file that we write. A file that a user asks for has one
+more rule: it replaces only an earlier output of the same `Kind`. A command calls `check_output`
+before it does any work, and `drafted` and `write_outputs` check again.
 """
 
 import contextlib
@@ -15,7 +16,45 @@ from typing import NamedTuple
 
 from factoriax.errors import InputError
 
+DRAFT_PREFIX = ".draft-"  # of the hidden folder that holds a file until it is whole
 _HEAD = 4096  # bytes
+
+
+@contextlib.contextmanager
+def replacing(path: Path, *, sync: bool = True, name: str | None = None) -> Iterator[Path]:
+    """Give a path to write to, and rename that file to `path` if the block raises nothing.
+
+    A reader, a kill or a full disk therefore never meets half a file. The new file takes the
+    permissions of the one that it replaces. Several processes may write one path at once.
+
+    Args:
+        path: The file to make or replace. Its folder must exist.
+        sync: Whether to wait until the contents are on the disk, so that they outlast a power
+            cut. A cache, which can tell a damaged entry, need not.
+        name: The name of the draft, where that should differ from the name of `path`.
+
+    Raises:
+        OSError: The system's own error. `path` is as it was.
+    """
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
+        yield (draft := Path(folder, name or path.name))
+        if sync:
+            sync_file(draft)
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+def write_whole(path: Path, contents: bytes, *, sync: bool = True) -> None:
+    """Write these bytes to a file by `replacing` it."""
+    with replacing(path, sync=sync) as draft:
+        draft.write_bytes(contents)
+
+
+def sync_file(path: Path) -> None:
+    """Wait until a file's contents are on the disk."""
+    with path.open("r+b") as file:  # Windows syncs only a file that is open for writing
+        os.fsync(file.fileno())
 
 
 class Kind(NamedTuple):
@@ -26,7 +65,7 @@ class Kind(NamedTuple):
 
     @classmethod
     def starting(cls, name: str, pattern: bytes) -> "Kind":
-        """The files whose first bytes match this regular expression."""
+        """Return the kind of the files whose first bytes match this regular expression."""
 
         def recognises(path: Path) -> bool:
             with path.open("rb") as file:
@@ -36,14 +75,14 @@ class Kind(NamedTuple):
 
 
 def in_the_way(path: Path, kind: Kind) -> bool:
-    """Whether something is here that an output of this kind must leave. An empty file is not."""
+    """Return whether the path holds something, other than an empty file, of another kind."""
     if not path.is_file():
         return path.exists()
     return path.stat().st_size > 0 and not kind.recognises(path)
 
 
 def check_output(path: str | os.PathLike[str], kind: Kind, *, new_folders: bool = False) -> Path:
-    """Where the path leads, if an output of this kind may go there."""
+    """Return where the path leads, or raise an `InputError` if this kind may not go there."""
     target = Path(os.path.realpath(path))  # `resolve` raises on a loop of links
     folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir():
@@ -65,15 +104,12 @@ def check_output(path: str | os.PathLike[str], kind: Kind, *, new_folders: bool 
 def drafted(
     path: str | os.PathLike[str], kind: Kind, *, new_folders: bool = False
 ) -> Iterator[Path]:
-    """An absolute path to write to. That file becomes the output if the block ends well."""
+    """Check the path, and give a draft that becomes the output if the block raises nothing."""
     target = check_output(path, kind, new_folders=new_folders)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
-            yield (draft := Path(folder, Path(path).name))
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        with replacing(target, name=Path(path).name) as draft:
+            yield draft
     except OSError as error:
         if error.strerror is None:  # it has been put into words already
             raise
@@ -81,7 +117,7 @@ def drafted(
 
 
 def write_outputs(files: Mapping[Path, tuple[Kind, bytes]], *, new_folders: bool = False) -> None:
-    """Replaces no file until all of them have been written."""
+    """Write several outputs, and replace no file until all of them have been written."""
     for path, (kind, _) in files.items():
         check_output(path, kind, new_folders=new_folders)
     with contextlib.ExitStack() as stack:

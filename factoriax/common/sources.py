@@ -1,4 +1,8 @@
-"""The code that this process runs. `factoriax` imports this module before the engine."""
+"""Which code this process runs. `factoriax` imports this module before any library.
+
+It keeps the working folder's files from being imported in a library's place, and notes the state
+of our own files before they are read, so that the cache can tell when they have changed.
+"""
 
 import contextlib
 import os
@@ -7,12 +11,18 @@ import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 
+# `python -m factoriax` puts the working folder, which may be another person's run, before every
+# library. While Python looks for that module, the first argument is `-m`.
+_IS_OUR_COMMAND = sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv)] == "factoriax"
+if _IS_OUR_COMMAND and not sys.flags.safe_path and Path(sys.path[0]) == Path.cwd():
+    del sys.path[0]
+
 Stamp = tuple[str, int, int, int]
 _LIBRARIES = ("site-packages", "dist-packages", sysconfig.get_path("stdlib"))
 
 
 def _stamp(file: str | Path) -> Stamp:
-    """Any write changes it, even one that keeps the size and puts the old date back."""
+    """Return a mark that any write changes, even one that keeps the file's size and date."""
     with contextlib.suppress(OSError):
         found = Path(file).stat()
         return str(file), found.st_size, found.st_mtime_ns, found.st_ctime_ns
@@ -20,7 +30,7 @@ def _stamp(file: str | Path) -> Stamp:
 
 
 def _package_folders() -> tuple[str, ...]:
-    """In a clone, the agents lie beside the package."""
+    """Return the folders of our code. In a clone, the agents lie beside the package."""
     agents = find_spec("factoriax.agents")
     return str(Path(__file__).parents[1]), *((agents and agents.submodule_search_locations) or ())
 

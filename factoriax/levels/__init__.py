@@ -1,6 +1,6 @@
 """The levels, and finding one by name."""
 
-from factoriax.common.lazy import on_first_use
+from factoriax.common.registry import on_first_use
 from factoriax.game.levels import LEVELS, Level
 
 __all__ = ["LEVELS", "Level"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from factoriax.trainer.host import memory
+from factoriax.trainer.host import hardware
 from factoriax.trainer.host.process import RunError
 from factoriax.trainer.host.signals import StopRequest
 from factoriax.trainer.storage.folder import RunFolder
@@ -25,10 +25,11 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's files 
 
 @linux
 @pytest.mark.parametrize("name", ["metrics.jsonl", "summary.json", "curves.png"])
-def test_a_file_that_finds_the_disk_full_is_named(name, tmp_path):
+def test_a_file_that_finds_the_disk_full_is_named(name, tmp_path, monkeypatch):
     folder, rows = RunFolder(tmp_path), [{"seed": 0, "env_steps": 1}]
-    for link in (name, f".{name}.tmp"):
-        (tmp_path / link).symlink_to("/dev/full")
+    (tmp_path / name).symlink_to("/dev/full")
+    if name == "summary.json":  # it is written beside the link, and then renamed
+        monkeypatch.setattr(os, "fsync", lambda _: Path("/dev/full").write_bytes(b"1"))
     with pytest.raises(RunError, match=rf"^Cannot save .*{name}: No space left on device\.$"):
         folder.append(rows)
         folder.write_summary({})
@@ -95,9 +96,9 @@ def test_free_memory_is_what_a_containers_limit_leaves(own, groups, tmp_path, mo
         for name, contents in files.items():
             (tmp_path / group / name).write_text(f"{contents}\n", "utf-8")
     (tmp_path / "own").write_text(own, "utf-8")
-    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
-    assert memory.free_memory([types.SimpleNamespace(memory_stats=dict)] * 2) == 3000
+    monkeypatch.setattr(hardware, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(hardware, "_CGROUPS", tmp_path)
+    assert hardware.free_memory([types.SimpleNamespace(memory_stats=dict)] * 2) == 3000
 
 
 def test_a_file_gets_a_plain_line_for_each_tenth(capsys, monkeypatch):

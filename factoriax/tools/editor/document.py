@@ -2,11 +2,11 @@
 
 import itertools
 import os
-import shutil
 from pathlib import Path
 
 import yaml
 
+from factoriax.common.output_files import write_whole
 from factoriax.errors import InputError
 from factoriax.game.levels import Level
 from factoriax.game.levels.files import FORMATS, load_level, yaml_level
@@ -91,7 +91,7 @@ class Document:
 
     def save(self, path: Path) -> None:
         data, _ = self.checked()
-        _write_whole(path.resolve(), data)
+        _write_unless_read_only(path.resolve(), data)
         self.path, self._on_disk, self._saved = path, data, self.draft
 
 
@@ -104,17 +104,7 @@ def _new(path: Path, size: tuple[int, int]) -> bytes:
     return blank(*size)
 
 
-def _write_whole(path: Path, data: bytes) -> None:
+def _write_unless_read_only(path: Path, data: bytes) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"{path.name} is read-only.")
-    partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, data)

@@ -1,23 +1,27 @@
-"""What each of our commands sets up for its process."""
+"""What a command needs of its process: errors, messages, JAX's settings, a clock and locks."""
 
 import contextlib
+import errno
 import logging
 import shlex
 import subprocess
 import sys
+import time
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import filelock
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 from tqdm import tqdm
 
-from factoriax.common.compiling import cache_folder
-from factoriax.common.forks import refuse_stale_fork
+from factoriax.common.compiling import cache_folder, refuse_stale_fork
 from factoriax.errors import InputError
 from factoriax.trainer.caching.store import prune
+
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 class RunError(RuntimeError):
@@ -26,7 +30,7 @@ class RunError(RuntimeError):
 
 @contextlib.contextmanager
 def short_errors() -> Iterator[None]:
-    """Ends the process with the bare message of an error that a user can act on."""
+    """End the process with the bare message of an error that a user can act on."""
     logging.raiseExceptions = False  # or a full disk prints a traceback for each line of W&B's log
     try:
         yield
@@ -39,7 +43,7 @@ def short_errors() -> Iterator[None]:
 
 @contextlib.contextmanager
 def saving(path: Path) -> Iterator[None]:
-    """Names the file in an error, as the system's error from a write does not."""
+    """Name the file in an error, as the system's error from a write does not."""
     try:
         yield
     except OSError as error:
@@ -47,7 +51,7 @@ def saving(path: Path) -> Iterator[None]:
 
 
 def use_compile_cache() -> None:
-    """Keeps compiled programs in the user's cache folder, unless JAX has been given another.
+    """Keep compiled programs in the user's cache folder, unless JAX has been given another.
 
     Without such a folder none is kept: in a shared one, others could plant programs.
     Several processes use no cache, since GPU hosts hang when only some of them find a program.
@@ -70,7 +74,7 @@ def use_compile_cache() -> None:
 
 
 def _delete_cut_entries(cache: Path) -> None:
-    """A kill or a full disk leaves half an entry, which JAX would warn of and never replace.
+    """Delete the half entries that a kill or a full disk leaves, which JAX never replaces.
 
     Only the entries written since the last check are read.
     """
@@ -87,7 +91,7 @@ def _delete_cut_entries(cache: Path) -> None:
 
 @contextlib.contextmanager
 def without_x64() -> Iterator[None]:
-    """Training and evaluation are 32-bit, so a checkpoint means the same in every process."""
+    """Turn JAX's 64-bit types off, so that a checkpoint means the same in every process."""
     before = jax.config.values["jax_enable_x64"]
     if before:
         say("Note: JAX's 64-bit types are off until this run ends.")
@@ -100,11 +104,59 @@ def without_x64() -> Iterator[None]:
 
 
 def as_command(words: Sequence[str]) -> str:
-    """A line to paste into this system's shell."""
+    """Return a line to paste into this system's shell."""
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def say(message: str) -> None:
-    """A line for the user, above any progress bar, from the first process only."""
+    """Print a line for the user, above any progress bar, from the first process only."""
     if jax.process_index() == 0:
         tqdm.write(message, file=sys.stderr)
+
+
+class Clock:
+    """The seconds that a run has spent on each activity, and in total.
+
+    `train` counts the compiled updates alone. A resumed run `add`s the seconds spent before.
+    """
+
+    def __init__(self) -> None:
+        self._began = time.perf_counter()
+        self._spent = {"compile": 0.0, "train": 0.0, "total": 0.0}
+
+    def add(self, seconds: Mapping[str, float]) -> None:
+        for name, spent in seconds.items():
+            self._spent[name] = self._spent.get(name, 0.0) + spent
+
+    @contextlib.contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.add({name: time.perf_counter() - began})
+
+    def seconds(self) -> dict[str, float]:
+        return self._spent | {"total": self._spent["total"] + time.perf_counter() - self._began}
+
+
+@contextlib.contextmanager
+def holding(file: Path, if_taken: Callable[[], object] = lambda: None) -> Iterator[bool]:
+    """Hold the file's lock, and give whether its file system has locks at all.
+
+    If another process has the lock, this calls `if_taken`, and waits unless that raises. The
+    system frees a lock however its process ends.
+    """
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # The soft lock that filelock would fall back to is a file, which outlives a killed process.
+    lock = filelock.FileLock(file, fallback_to_soft=False)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        if_taken()
+        lock.acquire()
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()

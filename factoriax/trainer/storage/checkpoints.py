@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from factoriax.common.forks import refuse_stale_fork
+from factoriax.common.compiling import refuse_stale_fork
 from factoriax.errors import InputError
 from factoriax.trainer.host.process import RunError, say
 from factoriax.trainer.storage import migrations
