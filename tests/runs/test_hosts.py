@@ -28,10 +28,10 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's files 
 def test_a_file_that_finds_the_disk_full_is_named(name, tmp_path, monkeypatch):
     folder, rows = RunFolder(tmp_path), [{"seed": 0, "env_steps": 1}]
     (tmp_path / name).symlink_to("/dev/full")
-    if name == "summary.json":  # it is written beside the link, and then renamed
-        monkeypatch.setattr(os, "fsync", lambda _: Path("/dev/full").write_bytes(b"1"))
     with pytest.raises(RunError, match=rf"^Cannot save .*{name}: No space left on device\.$"):
         folder.append(rows)
+        if name == "summary.json":  # it is written beside the link, and then renamed
+            monkeypatch.setattr(os, "fsync", lambda _: Path("/dev/full").write_bytes(b"1"))
         folder.write_summary({})
         save_curves(rows, "ppo", tmp_path / name)
 
