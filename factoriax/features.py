@@ -10,9 +10,15 @@ from factoriax.game.factories.loose_ends import (
     port_inputs,
     ports_of,
 )
-from factoriax.trainer.features.bearings import ways
-from factoriax.trainer.features.decoding import Decoder, Features, undecoded
-from factoriax.trainer.features.inputs import flat_inputs, picture_cells, tile_planes
+from factoriax.trainer.features.decoding import Decoder, replaceable_by_decoder
+from factoriax.trainer.features.inputs import (
+    Features,
+    flat_inputs,
+    picture_cells,
+    tile_planes,
+    undecoded,
+)
+from factoriax.trainer.features.scalars import ways
 from factoriax.trainer.features.vocabulary import FULL_VOCABULARY, Vocabulary
 
 __all__ = [
@@ -30,6 +36,7 @@ __all__ = [
     "picture_cells",
     "port_inputs",
     "ports_of",
+    "replaceable_by_decoder",
     "tile_planes",
     "undecoded",
     "ways",

@@ -5,22 +5,39 @@ from factoriax.game.engine.batching import anywhere, when
 from factoriax.game.engine.rows import choose
 from factoriax.game.env.requirements import require
 from factoriax.trainer.loop.advantages import estimate_advantages
-from factoriax.trainer.loop.algorithm import Algorithm, CurriculumConfig, Spec, TrainState
-from factoriax.trainer.loop.bonus import Bonus
+from factoriax.trainer.loop.algorithm import (
+    Algorithm,
+    Bonus,
+    CurriculumConfig,
+    PyTree,
+    Spec,
+    TrainState,
+    Weights,
+)
 from factoriax.trainer.loop.devices import mean_over_devices, sum_over_devices
 from factoriax.trainer.loop.rollout import Envs
 from factoriax.trainer.loop.starts import Episodes, Starts, StartsState
-from factoriax.trainer.loop.transitions import Demonstrations, Rollout, TimeStep, Transition
+from factoriax.trainer.loop.transitions import (
+    Carry,
+    Demonstrations,
+    Obs,
+    Rollout,
+    TimeStep,
+    Transition,
+)
 from factoriax.trainer.loop.weights import LabelledWeights, labelled
 
 __all__ = [
     "Algorithm",
     "Bonus",
+    "Carry",
     "CurriculumConfig",
     "Demonstrations",
     "Envs",
     "Episodes",
     "LabelledWeights",
+    "Obs",
+    "PyTree",
     "Rollout",
     "Spec",
     "Starts",
@@ -28,6 +45,7 @@ __all__ = [
     "TimeStep",
     "TrainState",
     "Transition",
+    "Weights",
     "anywhere",
     "bounded",
     "choose",

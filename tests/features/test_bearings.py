@@ -3,7 +3,7 @@ import numpy as np
 
 from factoriax.common.compiling import quick_jit
 from factoriax.engine import BlockType, Direction, ItemType, Machine
-from factoriax.trainer.features.bearings import bearings, layers_of, ways
+from factoriax.trainer.features.scalars import bearings, layers_of, ways
 from factoriax.trainer.features.vocabulary import Vocabulary
 
 

@@ -2,20 +2,21 @@
 
 The flat observation squeezes kinds into fractions, and an item into 1/1024. Here tiles become words
 of one-hot bits, which stay packed in the rollout and are widened in the network. Nothing is read
-that the observation does not show. `engine/kernel/decoding.h` is the same in C.
+that the observation does not show. `game/engine/kernel/decoding.h` is the same in C.
 """
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
 from jax import Array, lax
 
-from factoriax.common.compiling import compiled_method
+from factoriax.common.compiling import compiled_method, quick_jit
 from factoriax.game.engine.constants import (
     NUM_ITEMS,
     STACK_LIMIT,
@@ -24,6 +25,10 @@ from factoriax.game.engine.constants import (
     Direction,
     Machine,
 )
+from factoriax.game.engine.kernel.calls import call
+from factoriax.game.engine.kernel.entries import planes_of
+from factoriax.game.engine.kernel.signatures import Statics, scalars_in
+from factoriax.game.engine.kernel.tables import LEGEND, UNLISTED, as_words, book_table
 from factoriax.game.engine.kernel.twins import kernel_or_twin
 from factoriax.game.engine.observations import (
     CHANNELS,
@@ -31,39 +36,39 @@ from factoriax.game.engine.observations import (
     NUM_PLAYER_SCALARS,
     IntegerView,
 )
-from factoriax.trainer.features.bearings import Kind, bearings, kinds_of, layers_of, ways
-from factoriax.trainer.features.counts import COUNT_STEPS, DIGITS, ORE_STEPS, readable
-from factoriax.trainer.features.legend import decoded_by_kernel
+from factoriax.trainer.features.inputs import Features, Layout
+from factoriax.trainer.features.scalars import (
+    COUNT_STEPS,
+    DIGITS,
+    ORE_STEPS,
+    RAMP_SLOPES,
+    RAMP_STARTS,
+    STATES,
+    Kind,
+    bearings,
+    kinds_of,
+    layers_of,
+    magnitude,
+    readable,
+    ways,
+)
 from factoriax.trainer.features.vocabulary import Vocabulary
 
+Method = TypeVar("Method", bound=Callable[..., object])
+
 _DIRECTIONS = tuple(map(int, Direction))
+_REPLACEABLE: weakref.WeakSet[Callable[..., object]] = weakref.WeakSet()
 
 
-class Layout(NamedTuple):
-    """How `Features.tiles` is packed."""
+def replaceable_by_decoder(method: Method) -> Method:
+    """Declare that a method does nothing to an observation but make it, decode it or pass it on.
 
-    grid: tuple[int, int]  # the height and the width
-    word_sizes: tuple[int, ...]  # how many bits each word uses
-    marks_player: bool  # whether the first word's last bit says where the agent acts
-
-
-class Features(struct.PyTreeNode):
-    """What a network reads, with any batch axes in front."""
-
-    scalars: Array
-    tiles: tuple[Array, ...] = ()  # uint32 words of bits, one of each for every tile
-    picture: Array | None = None  # uint8 [H, W, 3]
-    offsets: Array | None = None  # int16 [2, kinds]: the bearings, where they are attended to
-    layout: Layout | None = struct.field(pytree_node=False, default=None)
-
-
-def undecoded(obs: Any) -> Features:
-    """The first picture in an observation as it is, and all else as one flat vector."""
-    parts = jax.tree.leaves(obs)
-    pictures = [i for i, part in enumerate(parts) if part.dtype == jnp.uint8 and part.ndim == 3]
-    picture = parts.pop(pictures[0]) if pictures else None
-    flat = [part.ravel().astype(jnp.float32) for part in parts] or [jnp.zeros(0, jnp.float32)]
-    return Features(jnp.concatenate(flat), picture=picture)
+    The trainer may then skip the method, and decode the environment's integer view directly. The
+    declaration belongs to this one function, so a subclass that overrides it is always called,
+    unless it makes the declaration too.
+    """
+    _REPLACEABLE.add(method)
+    return method
 
 
 def _pack(flags: Sequence[Array]) -> Array:
@@ -96,17 +101,31 @@ class _Seen(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Decoder:
-    """For one of the four flat views, `height` by `width` tiles."""
+    """Turns one of the four flat views into `Features`: one-hot tiles, and readable counts.
+
+    Attributes:
+        vocabulary: The blocks, machines and items that get features.
+        profile: The view's profile. Under `x_ray` it also shows ore counts and machines' contents.
+        centred: Whether the view is a square around the player, and not the whole map.
+        height: The view's height, in tiles.
+        width: The view's width, in tiles.
+        detail_radius: How far from the player tiles are kept as one-hot words. None keeps them all.
+        bearings: Whether to add, for each kind of tile, how many the view holds and the offset to
+            the nearest.
+        attended: Whether those offsets go to `Features.offsets`, for attention, and not among the
+            scalars.
+        digits: Whether to add the inventory in binary, so that exact counts stand apart.
+    """
 
     vocabulary: Vocabulary
     profile: str
     centred: bool
     height: int
     width: int
-    detail_radius: int | None  # one-hot tiles this far from the player; all of them if None
-    bearings: bool  # also tell where the nearest tile of each kind is, and how many there are
-    attended: bool  # keep the offsets to those apart from the scalars
-    digits: bool = False  # also give the inventory in binary, so that exact counts stand apart
+    detail_radius: int | None
+    bearings: bool
+    attended: bool
+    digits: bool = False
 
     @property
     def reach(self) -> int | None:
@@ -130,10 +149,12 @@ class Decoder:
 
     @property
     def marks_player(self) -> bool:
+        """Whether a bit marks the player's tile, as it must where that is not the middle one."""
         return not self.centred and self.reach is None
 
     @property
     def item_bits(self) -> int:
+        """How many bits spell out an item of the vocabulary."""
         return len(self.vocabulary.items).bit_length()
 
     @property
@@ -152,9 +173,22 @@ class Decoder:
         layers = kinds_of(self.vocabulary, self.profile == "x_ray") if self.bearings else []
         return [kind for layer in layers for kind in layer]
 
+    def in_place_of(self, *methods: Callable[..., object]) -> "Decoder | None":
+        """Return this decoder if each of these methods is `replaceable_by_decoder`, or else None."""
+        functions = (getattr(method, "__func__", method) for method in methods)
+        return self if all(function in _REPLACEABLE for function in functions) else None
+
     @compiled_method
     def __call__(self, obs: Array) -> Features:
-        """Return the features of one flat observation, by finding its whole numbers again."""
+        """Decode one flat observation, by finding the whole numbers in its floats again.
+
+        Args:
+            obs: `float32[size]`, with no batch axis. Numbers that follow the view are passed on as
+                scalars.
+
+        Returns:
+            The features, with no batch axis.
+        """
 
         def whole(fractions: Array, scale: Any) -> Array:
             return (fractions * scale + 0.5).astype(jnp.int32)
@@ -179,11 +213,11 @@ class Decoder:
 
     @compiled_method
     def of_view(self, view: IntegerView) -> Features:
-        """Return the same features from the view itself, with no flat observation in between."""
+        """Return the same features as a call does, from one integer view, which is faster."""
         return kernel_or_twin(self._by_kernel, self._by_twin, view)
 
     def _by_kernel(self, view: IntegerView) -> Features:
-        found = decoded_by_kernel(view, self)
+        found = _decoded_by_kernel(view, self)
         words = (found["surface"], found["inside"])[: len(self.word_sizes)]
         offsets = found["offsets"] if self.kinds and self.attended else None
         return self._features(found["scalars"], words, offsets)
@@ -282,7 +316,7 @@ class Decoder:
     def _survey(
         self, planes: dict[str, Array], x: Array, y: Array, step: Array
     ) -> tuple[list[Array], Array | None]:
-        """The bearings of the whole view, and the products that its crafters name."""
+        """Return the scalars about the whole view, and the offsets that attention reads, if any."""
         grids = {name: plane.reshape(self.height, self.width) for name, plane in planes.items()}
         layers = layers_of(grids, self.vocabulary)
         if not layers:
@@ -295,3 +329,92 @@ class Decoder:
             products = jnp.where(self.vocabulary.is_crafter(planes["machine"]), planes["item2"], 0)
             parts.append(_occur(np.array(self.vocabulary.items, np.uint32), products))
         return parts, offset.astype(jnp.int16) if self.attended else None
+
+
+# The kernel decodes a view from tables that hold a decoder's settings.
+
+
+@functools.cache
+def _legend(decoder: Decoder) -> np.ndarray:
+    """Return the decoder's settings as the words that the kernel reads."""
+    vocabulary, legend = decoder.vocabulary, np.zeros((), LEGEND)
+    bits = iter(1 << np.arange(32))
+    for name, codes in (
+        ("block_bits", vocabulary.blocks),
+        ("machine_bits", vocabulary.machines),
+        ("direction_bits", Direction if vocabulary.machines else ()),
+    ):
+        for code in codes:
+            legend[name][code] = next(bits)
+    legend["player_bit"] = next(bits) * decoder.marks_player
+    legend["machines"] = sum(1 << kind for kind in vocabulary.machines)
+    legend["ore_steps"], legend["count_steps"] = ORE_STEPS, COUNT_STEPS
+    legend["ramp_starts"], legend["ramp_slopes"] = RAMP_STARTS, RAMP_SLOPES
+    legend["items"][: len(vocabulary.items)] = vocabulary.items
+    legend["item_codes"][list(vocabulary.items)] = 1 + np.arange(len(vocabulary.items))
+    legend["item_bits"] = decoder.item_bits
+
+    for name in ("by_block", "by_machine", "by_first_input", "room", *STATES):
+        legend[name] = UNLISTED
+    places = {"open": legend["by_block"][0], "covered": legend["by_block"][1]}
+    places |= {"machine": legend["by_machine"], "first_input": legend["by_first_input"]}
+    for place, (name, code) in enumerate(decoder.kinds):
+        if name in places:
+            places[name][code] = place
+        else:
+            legend[name] = place
+    return as_words(legend)
+
+
+@functools.cache
+def _logarithms(most: int) -> np.ndarray:
+    """Return the `magnitude` of each count up to `most`, to the last bit as XLA works it out."""
+    # A thread of its own is outside whatever is being traced.
+    with ThreadPoolExecutor(1) as pool:
+        numbers = np.arange(most + 1, dtype=np.float32)
+        return np.asarray(pool.submit(quick_jit(magnitude), numbers).result())
+
+
+def _decoded_by_kernel(view: IntegerView, decoder: Decoder) -> dict[str, Array]:
+    """Return the `scalars`, the `offsets`, and each tile's two words, `surface` and `inside`."""
+    vocabulary, tiles, kinds = decoder.vocabulary, view.tiles, len(decoder.kinds)
+    x_ray = decoder.profile == "x_ray"
+    statics = Statics(
+        tiles.height,
+        tiles.width,
+        x_ray=x_ray,
+        centred=view.radius is not None,
+        radius=view.radius or 0,
+        grid_height=decoder.grid[0],
+        grid_width=decoder.grid[1],
+        cropped=decoder.reach is not None,
+        items=len(vocabulary.items),
+        digits=DIGITS * decoder.digits,
+        extras=len(view.extras),
+        front_bits=len(vocabulary.blocks) + len(vocabulary.machines) + 4 * decoder.shows_direction,
+        kinds=kinds,
+        ways=not decoder.attended,
+        products=decoder.names_products,
+        most=max(int(STACK_LIMIT.max()), tiles.height * tiles.width),
+    )
+    arrays = planes_of(tiles) | {
+        "position": view.position,
+        "facing": view.facing,
+        "held": view.held,
+    }
+    others = {
+        "timestep": view.timestep,
+        # XLA divides by a constant in the same way, so the fractions agree to the last bit.
+        "reciprocals": 1 / jnp.array([tiles.width, tiles.height, view.time_limit], jnp.float32),
+        "extras": view.extras if statics.extras else np.zeros(1),
+        "book": book_table(view.recipes),
+        "legend": _legend(decoder),
+        "logarithms": _logarithms(statics.most),
+    }
+    grid = (statics.grid_height * statics.grid_width,)
+    shapes = {
+        "surface": grid,
+        "inside": grid if x_ray else (),
+        "offsets": (2, kinds) if kinds else (),
+    }
+    return call("decode", statics, {**arrays, **others}, scalars=(scalars_in(statics),), **shapes)

@@ -1,25 +1,70 @@
-"""A batch of features, widened into floats for a network's first layer."""
+"""The features that a network reads, and their widening into floats for its first layer."""
 
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jax import Array
 
-from factoriax.game.engine.picture.view import PIXEL_CELL
 from factoriax.game.engine.platforms import by_platform
-from factoriax.trainer.features.decoding import Features, undecoded
+from factoriax.game.env.base import Obs
+
+
+class Layout(NamedTuple):
+    """How `Features.tiles` is packed."""
+
+    grid: tuple[int, int]  # the height and the width
+    word_sizes: tuple[int, ...]  # how many bits each word uses
+    marks_player: bool  # whether the first word's last bit says where the agent acts
+
+
+class Features(struct.PyTreeNode):
+    """What our networks read of an observation. Each array may have batch axes in front.
+
+    Attributes:
+        scalars: `float32[n]`, everything that is not about one tile.
+        tiles: One or two arrays of shape `[height * width]`, with a word of flags for each tile.
+            They stay packed in a rollout, and `flat_inputs` or `tile_planes` widens them.
+        picture: `uint8[height, width, 3]`, if the observation has pixels.
+        offsets: `int16[2, kinds]`, the x and y from the player to the nearest tile of each kind, if
+            attention is to read them.
+        layout: How `tiles` is packed, or None if there are no tiles. It is static.
+    """
+
+    scalars: Array
+    tiles: tuple[Array, ...] = ()
+    picture: Array | None = None
+    offsets: Array | None = None
+    layout: Layout | None = struct.field(pytree_node=False, default=None)
+
+
+def undecoded(obs: Obs) -> Features:
+    """Return the features of one observation of any kind, with no decoding.
+
+    Args:
+        obs: An array or a tree of arrays, with no batch axis.
+
+    Returns:
+        Features whose `picture` is the first `uint8` array of three axes, if there is one, and
+            whose `scalars` are all the other numbers.
+    """
+    parts = jax.tree.leaves(obs)
+    pictures = [i for i, part in enumerate(parts) if part.dtype == jnp.uint8 and part.ndim == 3]
+    picture = parts.pop(pictures[0]) if pictures else None
+    flat = [part.ravel().astype(jnp.float32) for part in parts] or [jnp.zeros(0, jnp.float32)]
+    return Features(jnp.concatenate(flat), picture=picture)
 
 
 def _bits(words: Array, size: int, axis: int) -> Array:
-    """The low bits of each word along a new axis, which is -1 or -2."""
+    """Return the `size` low bits of each word as floats, along a new axis, which is -1 or -2."""
     shifts = np.arange(size, dtype=np.uint32).reshape(size, *[1] * (-axis - 1))
     return (jnp.expand_dims(words, axis) >> shifts & 1).astype(jnp.int32).astype(jnp.float32)
 
 
 def _bit_planes(words: Array, size: int) -> Array:
-    """`[N, size * tiles]`: the first bit of every tile, then the second, and so on."""
+    """Return `[N, size * tiles]` floats: every tile's first bit, then its second, and so on."""
 
     def from_copies() -> Array:  # a CPU copies rows, and masks long ones, with vector instructions
         copies = jax.lax.optimization_barrier(jnp.concatenate([words] * size, axis=1))
@@ -29,8 +74,16 @@ def _bit_planes(words: Array, size: int) -> Array:
     return by_platform(from_copies, lambda: _bits(words, size, -2).reshape(len(words), -1))
 
 
-def flat_inputs(obs: Any) -> list[Array]:
-    """A batch of `Features`, or of observations, as `float32[N, size]` parts."""
+def flat_inputs(obs: Features | Obs) -> list[Array]:
+    """Widen a batch into the inputs of an MLP.
+
+    Args:
+        obs: `Features`, or observations of any kind, with one batch axis of size `N`.
+
+    Returns:
+        A `float32[N, size]` array for the scalars, for each word of the tiles and for the picture,
+            of those that there are. They come apart because joining them is slow on a CPU.
+    """
     features = obs if isinstance(obs, Features) else jax.vmap(undecoded)(obs)
     parts = [features.scalars]
     if features.layout is not None:
@@ -42,7 +95,14 @@ def flat_inputs(obs: Any) -> list[Array]:
 
 
 def tile_planes(features: Features) -> list[Array]:
-    """The decoded tiles, as `[N, height, width, bits]` for each word."""
+    """Widen the tiles of a batch into the inputs of a convolution.
+
+    Args:
+        features: Features that have a `layout`, with one batch axis of size `N`.
+
+    Returns:
+        A `float32[N, height, width, bits]` array of zeros and ones for each word of the tiles.
+    """
     assert features.layout is not None
     grid, sizes = features.layout.grid, features.layout.word_sizes
     words = zip(features.tiles, sizes, strict=True)
@@ -50,7 +110,16 @@ def tile_planes(features: Features) -> list[Array]:
 
 
 def picture_cells(picture: Array) -> Array:
-    """Pictures cut into their square cells: `[N, rows, columns, pixels of one cell]`."""
+    """Cut pictures into the square cells that each show one tile.
+
+    Args:
+        picture: `uint8[N, height, width, 3]`. Pixels beyond the last whole cell are dropped.
+
+    Returns:
+        `float32[N, rows, columns, values]`, each cell's pixels in one vector, scaled to lie near 0.
+    """
+    from factoriax.game.engine.picture.view import PIXEL_CELL  # only a run on pixels loads it
+
     count, height, width, _ = picture.shape
     rows, columns = height // PIXEL_CELL, width // PIXEL_CELL
     cut = picture[:, : rows * PIXEL_CELL, : columns * PIXEL_CELL]

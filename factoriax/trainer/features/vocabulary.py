@@ -22,25 +22,36 @@ from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.snapshots import to_arrays
 from factoriax.game.engine.tiles import SLOT_NAMES
 from factoriax.game.env.base import Environment
-from factoriax.game.env.team import TEAMMATE
 
 _SAMPLED_LAYOUTS = 256
 
 
 @dataclasses.dataclass(frozen=True)
 class Vocabulary:
-    """A run stores its own, so that its policy reads any level in the same way."""
+    """The kinds of thing that a network has inputs for, and the actions that it has outputs for.
 
-    blocks: tuple[int, ...]  # dirt, the absence of any other block, is left out
+    A run stores its vocabulary, so that its policy reads any level in the same way. `a | b` is the
+    union of two. Each attribute lists its codes in rising order.
+
+    Attributes:
+        blocks: Codes of `BlockType`. Dirt is left out, since it is the absence of any other block.
+        machines: Codes of `Machine`.
+        items: Codes of `ItemType`.
+        actions: The environment's actions that can ever be legal.
+    """
+
+    blocks: tuple[int, ...]
     machines: tuple[int, ...]
     items: tuple[int, ...]
     actions: tuple[int, ...]
 
     @property
     def crafters(self) -> tuple[int, ...]:
+        """Those of the machines that follow recipes."""
         return tuple(kind for kind in self.machines if kind in CRAFTERS)
 
     def is_crafter(self, machine: Array) -> Array:
+        """Return whether each code in an array of machines is one of `crafters`."""
         return sum((machine == kind for kind in self.crafters), start=jnp.bool_(False))
 
     def __or__(self, other: "Vocabulary") -> "Vocabulary":
@@ -48,10 +59,12 @@ class Vocabulary:
         return Vocabulary(*(tuple(sorted({*mine, *theirs})) for mine, theirs in pairs))
 
     def covers(self, other: "Vocabulary") -> bool:
+        """Return whether this vocabulary has everything that the other one has."""
         pairs = zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True)
         return all(set(mine) >= set(theirs) for mine, theirs in pairs)
 
 
+# All that the game has. A policy that is trained with it can move to any level.
 FULL_VOCABULARY = Vocabulary(
     blocks=tuple(int(b) for b in BlockType if b not in (BlockType.INVALID, BlockType.DIRT)),
     machines=tuple(map(int, MACHINES)),
@@ -61,7 +74,7 @@ FULL_VOCABULARY = Vocabulary(
 
 
 def vocabulary_of(env: Environment[Any, Any], params: EnvParams) -> Vocabulary:
-    """What a sample of layouts holds, and all that can be mined or made from it."""
+    """Return what a sample of the level's layouts holds, and all that can be made from that."""
 
     def kinds_at_start(key: Array) -> dict[str, Array]:
         arrays = to_arrays(env.world(env.start(key, params)))
@@ -90,8 +103,12 @@ def vocabulary_of(env: Environment[Any, Any], params: EnvParams) -> Vocabulary:
 def extended_for(vocabulary: Vocabulary, env: Environment[Any, Any]) -> Vocabulary:
     """Return a level's vocabulary with what its wrappers add, such as teammates or skills."""
     actions = env.possible_actions(vocabulary.actions, vocabulary.blocks, vocabulary.machines)
-    own = dataclasses.replace(vocabulary, actions=actions)
-    return own | Vocabulary((int(TEAMMATE),), (), (), ()) if env.players > 1 else own
+    extended = dataclasses.replace(vocabulary, actions=actions)
+    if env.players == 1:
+        return extended
+    from factoriax.game.env.team import TEAMMATE  # only a team's run loads it
+
+    return extended | Vocabulary((int(TEAMMATE),), (), (), ())
 
 
 def _can_be_legal(action: Action, items: set[int], params: EnvParams) -> bool:

@@ -9,11 +9,23 @@ from factoriax.trainer.loop.transitions import Rollout
 
 
 def estimate_advantages(rollout: Rollout, values: Array, gamma: ArrayLike, lam: ArrayLike) -> Array:
-    """From the `[T, B]` values of the steps. Adding those gives the lambda-returns.
+    """Return generalised advantage estimates (GAE; Schulman et al., 2016) for a rollout.
 
-    Where an episode ended, `final_value` stands for the future: 0 after a termination, and the
-    value of the last observation after a truncation. Nothing flows back from the next episode.
-    A skill discounts what follows it once for each of its ticks.
+    Where an episode ended, `transitions.final_value` stands for the future: it is 0 after a
+    termination, and the value of the last observation after a time limit. Nothing flows back from
+    the next episode. A skill discounts what follows it once for each of its ticks.
+
+    Args:
+        rollout: What `envs.rollout(policy, value)` returned.
+        values: `float32[T, B]`, the value of the state in which each step was taken.
+        gamma: The discount for one step.
+        lam: GAE's lambda, from 0 for one-step errors to 1 for whole returns.
+
+    Returns:
+        The `float32[T, B]` advantages. Adding `values` to them gives the lambda-returns.
+
+    Raises:
+        ValueError: If the rollout was taken without a value function.
     """
     steps, last = rollout.transitions, rollout.last_value
     if last is None:

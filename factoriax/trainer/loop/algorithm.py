@@ -1,9 +1,12 @@
-"""An algorithm: its settings, and three pure functions."""
+"""What the trainer asks of an algorithm and of its exploration bonus.
+
+In shapes, `T` counts the steps of a rollout, and `B` the environments of one device.
+"""
 
 import abc
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import jax
 from jax import Array
@@ -11,46 +14,98 @@ from jax.typing import ArrayLike
 
 from factoriax.common.settings import bounded, hyperparameter
 from factoriax.game.env.base import Environment, View
-from factoriax.trainer.features.decoding import Decoder
+from factoriax.trainer.features.decoding import Decoder, replaceable_by_decoder
 from factoriax.trainer.features.vocabulary import Vocabulary
-from factoriax.trainer.loop.bonus import Bonus
 from factoriax.trainer.loop.starts import Starts
 from factoriax.trainer.loop.tasks import observation_and_mask
-from factoriax.trainer.loop.transitions import Carry, Obs, Rollout
+from factoriax.trainer.loop.transitions import Carry, Obs, Rollout, Transition
 
 if TYPE_CHECKING:
     from factoriax.trainer.loop.rollout import Envs
 
-Weights = Any
-Metrics = Mapping[str, ArrayLike]  # single numbers
+State = TypeVar("State")  # of an environment
+Params = TypeVar("Params")
+
+# Arrays in any nesting of tuples, lists, dicts and registered classes. As in Optax and Brax, it
+# is a name for `Any`, since no static type covers the classes that a user may register with JAX.
+PyTree: TypeAlias = Any
+Weights: TypeAlias = PyTree
+Metrics: TypeAlias = Mapping[str, ArrayLike]  # each one is a single number
+ObservationShape: TypeAlias = jax.ShapeDtypeStruct | Mapping[str, "ObservationShape"]
 
 
 class TrainState(NamedTuple):
-    """What an algorithm keeps between updates. Each part is any tree of arrays."""
+    """What an algorithm keeps between updates. Checkpoints store all three parts.
 
-    weights: Weights  # all that `act` needs; the same on every device
-    shared: Any = None  # the same on every device too, such as an optimiser's state
-    per_env: Any = None  # with the environments as its first axis; split between devices
+    Attributes:
+        weights: All that `act` needs. It must be the same on every device.
+        shared: Whatever else is the same on every device, such as an optimiser's state.
+        per_env: Arrays of shape `[B, ...]`, such as a replay buffer. They are split between
+            devices.
+    """
+
+    weights: Weights
+    shared: PyTree = None
+    per_env: PyTree = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
-    """What an algorithm is told about its environments."""
+    """What an algorithm is told about its environments, as `self.spec`.
 
-    observation: Any  # the shape and type of one observation, or a dict of them
+    Attributes:
+        observation: The shape and type of one observation, or a dict of those.
+        num_actions: The number of the environment's actions, which count from 0.
+        view: How the observation is laid out, if it is one of the four built-in flat views.
+        vocabulary: The blocks, machines, items and actions that can occur. It is None unless the
+            algorithm has a `wanted_vocabulary` and plays a Factoriax level.
+        blueprint: Whether the observation is a factory's blueprint, which
+            `factoriax.features.ports_of` can read.
+    """
+
+    observation: ObservationShape
     num_actions: int
-    view: View | None = None  # how a built-in flat observation is laid out
-    vocabulary: Vocabulary | None = None  # what can occur, if the algorithm asks for that
+    view: View | None = None
+    vocabulary: Vocabulary | None = None
+    blueprint: bool = False
 
-    def batch(self, size: int) -> Any:
-        """The shapes and types of a batch of observations."""
+    def batch(self, size: int) -> ObservationShape:
+        """Return `observation` with a batch axis of this size in front of each array."""
         return jax.tree.map(
             lambda one: jax.ShapeDtypeStruct((size, *one.shape), one.dtype), self.observation
         )
 
 
+def shows_blueprint(env: Environment[State, Params], observation: ObservationShape) -> bool:
+    """Return whether this is a blueprint, and its wrappers have left it all its planes."""
+    if not isinstance(observation, Mapping):  # so that no other run loads the factories
+        return False
+    from factoriax.game.env.blueprint import BlueprintEnv
+    from factoriax.game.factories.loose_ends import is_blueprint
+
+    return isinstance(env.unwrapped, BlueprintEnv) and is_blueprint(observation)
+
+
 @dataclasses.dataclass(frozen=True)
 class CurriculumConfig:
+    """The settings `agent.curriculum.*`, of a backward curriculum (Salimans and Chen, 2018).
+
+    Episodes start from a bank of stored states: near the goal at first, and further back as the
+    agent succeeds.
+
+    Attributes:
+        source: Where the bank comes from. `scripted` takes it from the level's script or a factory
+            task's solution, `search` from the solutions of a search, and `own` from the agent's own
+            states, by their number of achievements. With `none` there is no curriculum.
+        stages: How many evenly spaced states of each solution the bank keeps.
+        true_starts: The share of episodes that start from the level's own reset. Only these count
+            in the metrics.
+        threshold: The success rate at which the starts move one stage further back. With `own`, a
+            new achievement is a success too.
+        patience: After how many steps without a reward an episode from the bank is replaced. With
+            None it never is.
+    """
+
     source: Literal["none", "scripted", "own", "search"] = "none"
     stages: int = bounded(16, 1, 256)
     true_starts: float = bounded(0.25, 0, 1)
@@ -58,16 +113,113 @@ class CurriculumConfig:
     patience: int | None = bounded(None, 1)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Algorithm(abc.ABC):
-    """Its fields are its settings, `agent.*`. The trainer acts on the ones declared here.
+class Bonus:
+    """An exploration bonus, which works with any algorithm.
 
-    A `hyperparameter` is a traced number inside `init` and `update`, so members can differ in it.
+    The trainer multiplies the payment by `agent.bonus_weight`, and adds it to the scaled reward. It
+    never counts in the logged returns. A subclass writes `step`, which pays from the true states as
+    they pass, or `update`, which pays from a whole rollout, or both. All but `check` must be pure.
     """
 
-    name: ClassVar[str] = "agent"  # its metrics are logged as `<name>/<key>`
-    learns: ClassVar[bool] = True  # if not, a run skips `update`, and only evaluates
-    spec: ClassVar[Spec]  # set on the instance, before any method but the checks is called
+    def check(self, env: Environment[State, Params]) -> None:
+        """Raise a `ValueError` if this environment lacks what the bonus needs."""
+
+    def reads(self, env: Environment[State, Params], state: State) -> PyTree:
+        """Return what `initial_carry` and `step` get of one state.
+
+        Args:
+            env: The environment, with its wrappers.
+            state: One state of it, with no batch axis.
+
+        Returns:
+            Any tree of arrays. By default it is the state of the environment inside the wrappers.
+        """
+        return env.unwrap(state)
+
+    def initial_carry(self, states: PyTree) -> Carry:
+        """Return the memory that `step` begins each episode with.
+
+        Args:
+            states: What `reads` gave of the episodes' first states, as `[B, ...]`.
+
+        Returns:
+            Any tree of `[B, ...]` arrays, or None if the bonus remembers nothing within an episode.
+        """
+        return None
+
+    def step(
+        self, carry: Carry, before: PyTree, after: PyTree, ended: Array
+    ) -> tuple[Carry, Array | None]:
+        """Pay for one step of every environment.
+
+        Args:
+            carry: Each episode's memory. The trainer resets it when the episode ends.
+            before: What `reads` gave of the states before the step, as `[B, ...]`.
+            after: The same of the states after the step, and before any reset.
+            ended: `bool[B]`, true where this step ended the episode.
+
+        Returns:
+            The next carry, and the `float32[B]` payments or None for no payment.
+        """
+        return carry, None
+
+    def init(self, key: Array, obs: Obs) -> PyTree:
+        """Return the state that `update` begins the run with.
+
+        Args:
+            key: A random key, which is the same on every device.
+            obs: The first observations, as `[B, ...]`, after the algorithm's `preprocess`.
+
+        Returns:
+            Any tree of arrays, or None. It must stay the same on every device.
+        """
+        return None
+
+    def update(self, state: PyTree, transitions: Transition) -> tuple[PyTree, Array | None]:
+        """Pay for a whole rollout, and learn from it.
+
+        Args:
+            state: What `init` or the last call returned.
+            transitions: The rollout's steps, as `[T, B, ...]`.
+
+        Returns:
+            The next state, and the `float32[T, B]` payments or None for no payment.
+        """
+        return state, None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Algorithm(abc.ABC):
+    """An algorithm: its settings, and the pure functions `init`, `update` and `act`.
+
+    A subclass is a frozen dataclass, and each of its fields is a setting, `agent.<field>`. The
+    trainer itself acts on the fields that are declared here. A field made by `hyperparameter` is a
+    traced number inside `init` and `update`, so the members of a run can differ in it, and Python
+    cannot branch on it.
+
+    Attributes:
+        name: The prefix of its metrics, which are logged as `<name>/<key>`.
+        learns: If false, a run skips `update` and only evaluates.
+        spec: What it knows of the environments. `bind` sets it before any method but `check` and
+            `check_env` is called.
+        num_envs: How many environments run side by side, over all devices.
+        rollout_steps: How many steps each environment takes in one update.
+        gamma: The discount for one step. Shaped rewards and skills use it too.
+        scale_rewards: Whether rewards are divided by the root mean square of recent discounted
+            returns. Logged returns are never scaled.
+        bootstrap_time_limit: Whether a time limit is followed by the value of the last observation.
+            If false, it counts as a termination.
+        stagger: Whether each environment's first episode is cut short at random, so that episodes
+            end at different times. Those episodes are not reported.
+        bonus: The exploration bonus: a built-in one by its name, or a `Bonus`.
+        bonus_weight: What the bonus is multiplied by before it is added to the scaled reward.
+        curriculum: The settings of the built-in curriculum of start states.
+        starts: Another source of start states, if any.
+    """
+
+    name: ClassVar[str] = "agent"
+    learns: ClassVar[bool] = True
+    spec: ClassVar[Spec]
 
     num_envs: int = bounded(128, 1)
     rollout_steps: int = bounded(32, 1)
@@ -82,72 +234,126 @@ class Algorithm(abc.ABC):
 
     @abc.abstractmethod
     def init(self, key: Array, obs: Obs) -> TrainState:
-        """From the first observations of this device's environments. Devices share the key."""
+        """Return the state that training begins with.
+
+        Args:
+            key: A random key, which is the same on every device.
+            obs: The first observations of this device's environments, as `[B, ...]`, after
+                `preprocess`.
+        """
 
     @abc.abstractmethod
     def update(
         self, state: TrainState, envs: "Envs", key: Array
     ) -> tuple[TrainState, Rollout, Metrics]:
-        """Calls `envs.rollout` once, and learns. Each device has a key of its own."""
+        """Take one rollout, by calling `envs.rollout` exactly once, and learn from it.
+
+        Each device runs this on its own environments, so gradients must pass through
+        `mean_over_devices`.
+
+        Args:
+            state: What `init` or the last update returned.
+            envs: This device's environments, and the run's progress.
+            key: A random key, which differs between devices and between updates.
+
+        Returns:
+            The next state, with the same shapes and types; the rollout; and single numbers to log.
+        """
 
     @abc.abstractmethod
     def act(
         self, weights: Weights, carry: Carry, obs: Obs, mask: Array, key: Array, greedy: bool
     ) -> tuple[Array, Carry]:
-        """An action for each of a batch of observations, outside training, and the next carry."""
+        """Choose actions outside training: in evaluations, in replays and for `load_policy`.
+
+        Args:
+            weights: The `weights` of a `TrainState`.
+            carry: The policy's memory, as `[B, ...]`.
+            obs: The observations, as `[B, ...]`, after `preprocess`.
+            mask: `bool[B, num_actions]`, true for each legal action.
+            key: A random key.
+            greedy: Whether to take the best action, and not draw one. It is a Python bool.
+
+        Returns:
+            The `int32[B]` actions, and the next carry.
+        """
 
     def initial_carry(self, batch: int) -> Carry:
-        """The memory that episodes begin with: any tree of arrays, with the batch first."""
+        """Return the memory that episodes begin with: any tree of `[batch, ...]` arrays.
+
+        The trainer restores it whenever an episode ends. By default there is none.
+        """
         return ()
 
-    def observe(self, env: Environment[Any, Any], state: Any, params: Any) -> tuple[Obs, Array]:
+    @replaceable_by_decoder
+    def observe(
+        self, env: Environment[State, Params], state: State, params: Params
+    ) -> tuple[Obs, Array]:
         """Return the observation and the action mask of one state, for `act` in an evaluation."""
         return observation_and_mask(env, state, params)
 
     def preprocess(self, obs: Obs) -> Obs:
-        """What the other methods get, and rollouts keep, in place of a batch of observations."""
+        """Turn the environment's observations into what the other methods get, and rollouts keep.
+
+        Args:
+            obs: A batch of observations, as `[B, ...]`.
+
+        Returns:
+            Any tree of `[B, ...]` arrays. By default it is the observations as they are.
+        """
         return obs
 
     @property
     def view_decoder(self) -> Decoder | None:
-        """The decoder of flat views, if applying it is all that `preprocess` does.
+        """The decoder that may stand in for `observe` and `preprocess`, or None to call those.
 
-        It is then given an environment's integer view, where there is one, and `preprocess` is
-        not called.
+        Where an environment has an integer view, the trainer decodes that directly, which is faster
+        than making a flat observation and decoding it. An algorithm offers its decoder through
+        `Decoder.in_place_of`, so that a subclass that replaces either method is still called.
         """
         return None
 
     def check(self, devices: int) -> None:  # noqa: B027 - optional
-        """Raises a `ValueError` if the settings cannot work on this many devices."""
+        """Raise a `ValueError` if the settings cannot work on this many devices."""
 
-    def check_env(self, env: Environment[Any, Any]) -> None:  # noqa: B027 - optional
-        """Raises a `ValueError` if this environment lacks what the settings need."""
+    def check_env(self, env: Environment[State, Params]) -> None:  # noqa: B027 - optional
+        """Raise a `ValueError` if this environment lacks what the settings need."""
 
     def unused_settings(self) -> Mapping[str, str]:
-        """The settings that the others leave with no effect, and why. Users are warned."""
+        """Return the reason, by name, for each setting that the others leave with no effect.
+
+        A user who has changed one of them from its default is warned.
+        """
         return {}
 
     @property
     def wanted_vocabulary(self) -> Literal["level", "full"] | None:
-        """What `spec.vocabulary` is to cover. A run stores it with its weights."""
+        """What `spec.vocabulary` is to cover: the run's levels, the whole game, or nothing.
+
+        A run stores the vocabulary with its weights.
+        """
         return None
 
     @property
     def wanted_demonstrations(self) -> int:
-        """How many steps `envs.demonstrations` is to hold, of a search's solutions."""
+        """How many steps of a search's solutions `envs.demonstrations` is to hold."""
         return 0
 
     @property
     def demonstration_length(self) -> int | None:
-        """If set, they come as sequences of so many steps, end to end. It divides their number."""
+        """The length of the sequences in `envs.demonstrations`, or None for steps in no order.
+
+        The sequences lie end to end, so this must divide `wanted_demonstrations`.
+        """
         return None
 
     @property
     def steps_per_update(self) -> int:
+        """How many steps all the environments together take in one update."""
         return self.num_envs * self.rollout_steps
 
     def bind(self, spec: Spec, **settings: Any) -> Self:
-        """A copy that knows its environments, with these settings replaced."""
+        """Return a copy that has this `spec`, and these values in place of its settings."""
         bound = dataclasses.replace(self, **settings)
         object.__setattr__(bound, "spec", spec)
         return bound

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def start(algorithm: Algorithm, key: Array, obs: Obs, size: int) -> tuple[TrainState, Carry]:
-    """Return the first state and the carry, from so many first observations, preprocessed."""
+    """Return the algorithm's first state and carry, from `size` preprocessed observations."""
     with blamed(algorithm, "preprocess"):
         batch_first(obs, size)
     with blamed(algorithm, "initial_carry"):
@@ -37,6 +37,7 @@ def start(algorithm: Algorithm, key: Array, obs: Obs, size: int) -> tuple[TrainS
 def update(
     algorithm: Algorithm, state: TrainState, envs: Envs, key: Array
 ) -> tuple[TrainState, Rollout, dict[str, Array]]:
+    """Call the algorithm's `update`, and check the types and shapes of what it returns."""
     with blamed(algorithm, "update"):
         match algorithm.update(state, envs, key):
             case (TrainState() as learned, Rollout() as rollout, Mapping() as metrics):
@@ -54,7 +55,7 @@ def act(
     key: Array,
     greedy: bool,
 ) -> tuple[Array, Carry]:
-    """From a batch of preprocessed observations."""
+    """Call the algorithm's `act` on preprocessed observations, and check what it returns."""
     with blamed(algorithm, "act"):
         chosen = algorithm.act(weights, carry, obs, mask, key, greedy)
         chosen = pair(chosen, "the actions and the carry")
@@ -67,6 +68,7 @@ def act(
 
 
 def batch_first(tree: T, size: int) -> T:
+    """Return the tree with fixed types, after checking that each array has `size` rows."""
     for path, leaf in jax.tree.leaves_with_path(tree):
         if jnp.shape(leaf)[:1] != (size,):
             raise BrokenRuleError(
@@ -77,6 +79,7 @@ def batch_first(tree: T, size: int) -> T:
 
 
 def numbers(metrics: Mapping[str, Any]) -> dict[str, Array]:
+    """Return the metrics as `float32`, after checking that each is a single number."""
     for name, value in metrics.items():
         if jnp.ndim(value):
             shape = list(jnp.shape(value))
@@ -85,7 +88,10 @@ def numbers(metrics: Mapping[str, Any]) -> dict[str, Array]:
 
 
 def weights_like(algorithm: Algorithm) -> Weights:
-    """The shapes of its weights. Tracing `init` and `act` for them also checks both."""
+    """Return the shapes and types of the algorithm's weights, without compiling anything.
+
+    It traces `init` and `act` to find them, which also checks both.
+    """
 
     def begin(obs: Obs, _device: Array) -> Weights:
         key, mask = (

@@ -1,34 +1,20 @@
 """Batches of states on the host, for the searches here and the audit's."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from jax import Array
 
 from factoriax.common.compiling import quick_jit
+from factoriax.common.trees import joined as joined
+from factoriax.common.trees import rows_of as rows_of
+from factoriax.common.trees import stacked as stacked
 from factoriax.errors import InputError
 from factoriax.game.engine.constants import Action
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.single import FactoriaxEnv
-
-T = TypeVar("T")
-
-
-def rows_of(batch: T, index: Any) -> T:
-    return jax.tree.map(lambda array: array[index], batch)
-
-
-def joined(batches: Sequence[T]) -> T:
-    whole: T = jax.tree.map(lambda *parts: np.concatenate(parts), *batches)
-    return whole
-
-
-def stacked(items: Sequence[T]) -> T:
-    return jax.tree.map(lambda *arrays: np.stack(arrays), *items)
 
 
 @functools.partial(quick_jit, static_argnums=0)

@@ -1,6 +1,10 @@
-"""For each kind of tile in a view: how many there are, and where the nearest is."""
+"""The scalars that a decoder shows a network: counts, and the bearings of tiles.
+
+The bearings say, for each kind of tile in a view, how many there are and where the nearest is.
+"""
 
 import functools
+from itertools import pairwise
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -11,6 +15,31 @@ from factoriax.game.engine.constants import BlockType, Machine
 from factoriax.game.engine.players.sites import loose_ends, room_to_build
 from factoriax.game.engine.tiles import framed
 from factoriax.trainer.features.vocabulary import Vocabulary
+
+# A tile has a bit for each of these that its ore, or the count in a slot, has reached.
+ORE_STEPS, COUNT_STEPS = (4, 32, 256), (1, 3, 16)
+DIGITS = 10  # of an inventory's count in binary
+
+# Each row rises from 0 to 1 between two counts, but for the one that has the magnitude.
+_PLAIN_ROWS, _MAGNITUDE_ROW = 3, 2
+_ENDS = np.array([(0, 1), (0, 8), (0, 1), *pairwise((8, 32, 64, 96, 128, 256, 384))], np.float32)
+RAMP_STARTS, RAMP_SLOPES = _ENDS[:, 0], 1 / (_ENDS[:, 1] - _ENDS[:, 0])
+
+
+def magnitude(count: Array) -> Array:
+    """Return a count's order of magnitude, at a scale that suits a network."""
+    return jnp.log1p(count) / 4
+
+
+def readable(count: Array, ramps: bool = False) -> Array:
+    """Return counts as rows: "any", the first few exactly, and the order of magnitude.
+
+    A logarithm alone hardly tells 90 from 100, so `ramps` cover such counts of items.
+    """
+    rows, count = np.arange(len(_ENDS) if ramps else _PLAIN_ROWS)[:, None], jnp.float32(count)
+    rising = jnp.clip((count - RAMP_STARTS[rows]) * RAMP_SLOPES[rows], 0, 1)
+    return jnp.where(rows == _MAGNITUDE_ROW, magnitude(count), rising)
+
 
 Planes = dict[str, Array]  # the observation's channels as whole numbers, each `[H, W]`
 
@@ -76,7 +105,10 @@ def layers_of(planes: Planes, vocabulary: Vocabulary) -> list[list[Array]]:
 
 
 def bearings(layers: list[list[Array]], x: Array, y: Array, step: Array) -> Bearings:
-    """`step` leads from the player, at `(x, y)`, to the tile in front."""
+    """Return the bearings of each kind in `layers`, for a player at `(x, y)`.
+
+    `step` leads from the player to the tile in front, which counts as the nearest of all.
+    """
     rows, columns = np.indices(layers[0][0].shape, np.int32).reshape(2, -1)
     dx, dy = columns - x, rows - y
     distance = jnp.abs(dx) + jnp.abs(dy)
@@ -97,23 +129,24 @@ def bearings(layers: list[list[Array]], x: Array, y: Array, step: Array) -> Bear
 
 
 def _words(layers: list[list[Array]]) -> list[tuple[Array, int]]:
-    """For each tile, words with a bit for each kind; and how many bits each word uses."""
+    """Return words that have a bit for each kind on each tile, with how many bits each one uses."""
     sizes = np.cumsum([0, *map(len, layers)])
     words = []
     for first in range(0, sizes[-1], 32):
         word = jnp.zeros(layers[0][0].shape, jnp.uint32)
         for start, layer in zip(sizes, layers, strict=False):
-            own = jnp.zeros_like(word)
+            of_layer = jnp.zeros_like(word)
             for bit, flags in enumerate(layer, start - first):
-                own = jnp.where(flags, np.uint32(1 << bit if 0 <= bit < 32 else 0), own)
-            word |= own
+                of_layer = jnp.where(flags, np.uint32(1 << bit if 0 <= bit < 32 else 0), of_layer)
+            word |= of_layer
         words.append((word.ravel(), min(32, sizes[-1] - first)))
     return words
 
 
 def _in_parts(plane: Array) -> list[Array]:
-    """Equal parts, padded with zeros. A CPU combines them with vector instructions, which makes
-    a reduction eight times as fast.
+    """Cut a plane into equal parts, padded with zeros.
+
+    A CPU combines the parts with vector instructions, which makes a reduction eight times as fast.
     """
     frame, margin = framed(plane, _PARTS)
     size = -(-len(plane) // _PARTS)
@@ -121,7 +154,16 @@ def _in_parts(plane: Array) -> list[Array]:
 
 
 def ways(offset: Array) -> Array:
-    """`[..., 2, kinds]` offsets as `[..., 12, kinds]` features, exact within two tiles."""
+    """Turn offsets to tiles into features that say which way to walk.
+
+    Args:
+        offset: `[..., 2, kinds]`, the x and y from the player. Both are 0 where there is no such
+            tile.
+
+    Returns:
+        `float32[..., 12, kinds]`. For each axis, five rows are the offset in one-hot form, clipped
+            to two tiles either way, and a sixth is the offset divided by 8.
+    """
     seen = (offset[..., :1, :] != 0) | (offset[..., 1:, :] != 0)
     near, axis = np.repeat(np.arange(-2, 4), 2)[:, None], np.arange(12)[:, None] % 2
     each = jnp.where(axis == 0, offset[..., :1, :], offset[..., 1:, :])
