@@ -1,6 +1,5 @@
 """Frames with a HUD, and videos of recordings."""
 
-from factoriax.game.render.replay import frame
-from factoriax.game.render.video import check_video_path, save_video
+from factoriax.game.render.video import check_video_path, frame, save_video
 
 __all__ = ["check_video_path", "frame", "save_video"]

@@ -14,6 +14,7 @@ from factoriax.engine.observations import observation_size
 from factoriax.game.engine.observations import BUILT_IN
 from factoriax.game.levels.missions import MISSIONS
 from factoriax.game.levels.skills import SKILLS
+from factoriax.game.levels.teams import TEAMS
 from tests.layouts import drawn
 
 NAMES = list(factoriax.LEVELS)
@@ -27,6 +28,8 @@ def types(tree):
 
 
 def test_the_levels_are_all_there():
+    assert all(level.name == name for name, level in factoriax.LEVELS.items())
+    assert {level.name for level in (*SKILLS, *MISSIONS, *TEAMS)} < set(NAMES)
     assert (len(SKILLS), len(MISSIONS), len(NAMES)) == (11, 5, 25)
 
 

@@ -7,7 +7,7 @@ from factoriax.engine import Action
 from factoriax.engine.picture import rgb
 from factoriax.errors import InputError
 from factoriax.game.render.hud import HUD_WIDTH, draw_scene
-from factoriax.game.render.replay import scenes
+from factoriax.game.render.video import scenes
 from factoriax.render import frame
 from tests.episode import PARAMS, record
 

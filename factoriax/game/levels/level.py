@@ -19,7 +19,7 @@ from factoriax.game.engine.rewards import (
     on_goal_reached,
     potential_difference,
 )
-from factoriax.game.engine.rewards.shaping import Potential
+from factoriax.game.engine.rewards.blocks import Potential
 from factoriax.game.engine.state import EnvState
 
 # The rewards whose meaning depends on the level.

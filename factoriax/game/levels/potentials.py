@@ -26,7 +26,7 @@ from factoriax.game.engine.constants import (
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.platforms import by_platform
 from factoriax.game.engine.recipes import Recipe, RecipeBook
-from factoriax.game.engine.rewards.shaping import Potential
+from factoriax.game.engine.rewards.blocks import Potential
 from factoriax.game.engine.slots import u16
 from factoriax.game.engine.state import EnvState
 

@@ -14,7 +14,7 @@ from factoriax.game.engine.constants import SCIENCE_PACKS, ItemType, Machine
 from factoriax.game.engine.names import words
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.queries import sum_over
-from factoriax.game.engine.rewards.shaping import Potential
+from factoriax.game.engine.rewards.blocks import Potential
 from factoriax.game.engine.state import EnvState
 from factoriax.game.levels.automation import production_steps, rate_steps
 from factoriax.game.levels.memory import marks_of, memory_of, with_mark

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from factoriax.common.checks import whole_number
-from factoriax.common.output_files import write_outputs
+from factoriax.common.output_files import Kind, write_outputs
 from factoriax.errors import InputError
 from factoriax.game.engine.constants import (
     MAX_ACHIEVEMENTS,
@@ -27,7 +27,6 @@ from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.recipes import Recipe
 from factoriax.game.engine.snapshots import from_arrays, to_arrays
 from factoriax.game.engine.tiles import SLOT_NAMES
-from factoriax.game.recordings.recording_kind import RECORDING
 
 VERSION = 3
 MAX_BYTES = 2**28  # unpacked: some 30 million steps
@@ -168,3 +167,15 @@ def _check_start(start: Mapping[str, np.ndarray]) -> None:
 def _check_range(name: str, values: np.ndarray, highest: int | np.ndarray) -> None:
     if ((values < 0) | (values > highest)).any():
         raise InputError(f"Its {name} array holds a value that is out of range.")
+
+
+def _has_our_arrays(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {"header.npy", "start_block.npy"} <= set(archive.namelist())
+    except zipfile.BadZipFile:
+        return False
+
+
+# How a recording is told from a user's other files, their own `.npz` files included.
+RECORDING = Kind("a recording", _has_our_arrays)

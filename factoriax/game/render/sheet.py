@@ -5,8 +5,8 @@ import functools
 from PIL import Image, ImageDraw, ImageFont
 
 from factoriax.game.engine.constants import ItemType
+from factoriax.game.engine.picture.art import draw_item
 from factoriax.game.engine.picture.colours import INK, Colour
-from factoriax.game.engine.picture.item_art import draw_item
 from factoriax.game.engine.picture.pen import Pen, picture
 
 PAPER = (250, 249, 246)

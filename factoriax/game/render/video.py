@@ -1,13 +1,15 @@
-"""A recording as a GIF or an MP4."""
+"""A recording as frames, and as a GIF or an MP4."""
 
 import errno
 import importlib.util
 import math
+import operator
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import jax
 import numpy as np
 from PIL import Image
 
@@ -18,7 +20,6 @@ from factoriax.game.engine.picture import colours
 from factoriax.game.recordings.recording import Recording
 from factoriax.game.render import sheet
 from factoriax.game.render.hud import Scene, draw_scene, tile_size
-from factoriax.game.render.replay import scenes
 
 _LAST_FRAME_SECONDS = 2
 _PALETTE_FRAMES = 4
@@ -38,6 +39,28 @@ _KINDS = {
     ".gif": Kind.starting(_NAME, b"GIF89a.{7}" + re.escape(b"".join(map(bytes, _FIRST_COLOURS)))),
     ".mp4": Kind(_NAME, _ends_with_our_comment),
 }
+
+
+def scenes(recording: Recording, steps: Sequence[int]) -> Iterator[Scene]:
+    """What there is to show at each of these rising steps."""
+    states = recording.states(steps)
+    totals = np.cumsum(recording.rewards, dtype=float)
+    for index, step in enumerate(steps):
+        state = jax.tree.map(operator.itemgetter(index), states)
+        so_far = {
+            id_: at if at is not None and at <= step else None
+            for id_, at in recording.unlock_steps.items()
+        }
+        series = (recording.actions, recording.rewards, totals, recording.scores)
+        last = [values[step - 1].tolist() for values in series] if step else []
+        yield Scene(recording.level, recording.params, state, so_far, *last)
+
+
+def frame(recording: Recording, step: int, block_pixel_size: int | None = None) -> np.ndarray:
+    """`uint8[H, W, 3]`: the map and the HUD after this many actions."""
+    (scene,) = scenes(recording, [whole_number(step, "The step", 0, len(recording))])
+    size = tile_size(scene.state) if block_pixel_size is None else block_pixel_size
+    return np.array(draw_scene(scene, size))
 
 
 def check_video_path(path: str | os.PathLike[str]) -> None:

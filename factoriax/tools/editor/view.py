@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from factoriax.game.engine.constants import CRAFTERS, SLOT_CAPACITY, Machine
-from factoriax.game.engine.picture.look import BAR_STEPS, Look
+from factoriax.game.engine.picture.overview import BAR_STEPS, Look, draw_tile
 from factoriax.game.engine.picture.pen import picture
-from factoriax.game.engine.picture.tile_art import draw_tile
 from factoriax.game.render.sheet import ACCENT, FAINT
 from factoriax.tools.editor.draft import Draft, Spot, Tile
 

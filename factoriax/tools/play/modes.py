@@ -22,9 +22,9 @@ from factoriax.game.env.team import game_of
 from factoriax.game.levels import Level
 from factoriax.game.recordings.playback import spelled_out, ticks_of
 from factoriax.game.recordings.recording import Recording
-from factoriax.game.recordings.recording_kind import RECORDING
+from factoriax.game.recordings.recording_file import RECORDING
 from factoriax.game.render.hud import Scene
-from factoriax.game.render.replay import scenes
+from factoriax.game.render.video import scenes
 from factoriax.tools.play.game import Game
 from factoriax.tools.play.guide import Menu, draw_window
 

@@ -14,6 +14,7 @@ from factoriax.game.engine.constants import (
     ItemType,
     Machine,
 )
+from factoriax.game.engine.picture import PIXEL_CELL
 from factoriax.game.engine.picture.colours import (
     FLAME,
     GROUND,
@@ -26,8 +27,6 @@ from factoriax.game.engine.picture.colours import (
     YELLOW,
     Colour,
 )
-
-PIXEL_CELL = 6
 
 # What lies on a tile: 0 for nothing, an ore's item number, or one of these.
 PRODUCT, RUNNING, PLAYER_ON_TOP = len(ORES) + 1, len(ORES) + 2, len(ORES) + 3

@@ -3,11 +3,13 @@
 import dataclasses
 import math
 from collections.abc import Callable
-
-from PIL import Image, ImageDraw
+from typing import TYPE_CHECKING
 
 from factoriax.game.engine.constants import Direction
 from factoriax.game.engine.picture.colours import INK, Colour
+
+if TYPE_CHECKING:
+    from PIL import Image, ImageDraw
 
 UNITS = 32
 _MIDDLE = complex(UNITS / 2, UNITS / 2)
@@ -18,7 +20,7 @@ TURN: dict[int, complex] = {Direction.LEFT: -1, Direction.UP: -1j, Direction.DOW
 class Pen:
     """Points are runs of `x, y`. One lands on the pixel `origin + scale * (x + iy)`."""
 
-    draw: ImageDraw.ImageDraw
+    draw: "ImageDraw.ImageDraw"
     scale: complex
     origin: complex = 0
     edge: float = 1.0  # the width of an outline, in units
@@ -68,8 +70,10 @@ def ring(x: float, y: float, *radii: float) -> list[float]:
     return run
 
 
-def picture(size: int, paint: Callable[[Pen], None]) -> Image.Image:
-    """A square RGBA picture, drawn larger and scaled down to smooth its edges."""
+def picture(size: int, paint: Callable[[Pen], None]) -> "Image.Image":
+    """Return a square RGBA picture, drawn larger and scaled down to smooth its edges."""
+    from PIL import Image, ImageDraw  # an environment that draws nothing does without Pillow
+
     factor = math.ceil(192 / size)
     image = Image.new("RGBA", (size * factor, size * factor))
     paint(Pen(ImageDraw.Draw(image), size * factor / UNITS))

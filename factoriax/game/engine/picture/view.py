@@ -7,8 +7,7 @@ from jax.typing import ArrayLike
 
 from factoriax.game.engine.constants import NUM_ITEMS, STACK_LIMIT, Action, BlockType, ItemType
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.picture import cells
-from factoriax.game.engine.picture.cells import PIXEL_CELL
+from factoriax.game.engine.picture import PIXEL_CELL, cells
 from factoriax.game.engine.players import handling
 from factoriax.game.engine.queries import window
 from factoriax.game.engine.state import EnvState

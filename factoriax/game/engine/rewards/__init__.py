@@ -1,4 +1,10 @@
-"""Rewards: functions `(prev_state, new_state, params) -> float32[]`."""
+"""The built-in rewards by name, and what one step of each can pay."""
+
+import functools
+import inspect
+import math
+
+import numpy as np
 
 from factoriax.common.registry import Registry
 from factoriax.game.engine.rewards.blocks import (
@@ -10,6 +16,7 @@ from factoriax.game.engine.rewards.blocks import (
     from_transition,
     on_goal_reached,
     on_machine_pickup,
+    potential_difference,
     science_reward,
     time_cost,
     wall_hit_cost,
@@ -40,7 +47,6 @@ from factoriax.game.engine.rewards.missions import (
     on_target_done,
     on_target_fetched,
 )
-from factoriax.game.engine.rewards.shaping import potential_difference
 
 __all__ = [
     "DEFAULT_TASK",
@@ -112,3 +118,49 @@ REWARDS: Registry[Reward] = Registry(
         "science": science_reward,
     },
 )
+
+_ZERO_OR_ONE = (
+    on_goal_reached,
+    on_machine_pickup,
+    on_memory_success,
+    on_ordered_pickups_success,
+    on_put_near_success,
+    on_target_done,
+    on_target_fetched,
+)
+_NEVER_NEGATIVE = (
+    science_reward,
+    sparse_mining_reward,
+    mining_reward,
+    sparse_pallet_crafting_reward,
+    sparse_miner_crafting_reward,
+    miner_throughput_reward,
+    dense_craft_reward,
+    dense_withdraw_reward,
+    dense_pickup_reward,
+    dense_assembler_reward,
+)
+
+
+def reward_bounds(reward: Reward) -> tuple[float, float]:
+    """Return the least and the most that one step can pay, infinite where no bound is known."""
+    if isinstance(reward, WeightedSum):
+        scaled = [
+            sorted(float(np.asarray(weight, np.float32)) * bound for bound in reward_bounds(term))
+            for weight, term in reward.terms.values()
+            if weight != 0
+        ]
+        return sum(low for low, _ in scaled), sum(high for _, high in scaled)
+
+    function = reward.func if isinstance(reward, functools.partial) else reward
+    arguments = {name: p.default for name, p in inspect.signature(reward).parameters.items()}
+    if function is achievement_reward:
+        weights = np.asarray(arguments["weights"])
+        return float(weights[weights < 0].sum()), float(weights[weights > 0].sum())
+    if function in (time_cost, wall_hit_cost):
+        return min(-arguments["cost"], 0.0), max(-arguments["cost"], 0.0)
+    if function is free:
+        return 0.0, 0.0
+    if function in _ZERO_OR_ONE:
+        return 0.0, 1.0
+    return (0.0 if function in _NEVER_NEGATIVE else -math.inf), math.inf

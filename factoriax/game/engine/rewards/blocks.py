@@ -1,19 +1,49 @@
-"""Small rewards to build others from, named after their counterparts in NAVIX."""
+"""What rewards are built from: their types, sums, shaping, and the small ones that NAVIX has."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from factoriax.game.engine.constants import Machine
+from factoriax.errors import UnknownNameError
+from factoriax.game.engine.achievements import Condition
+from factoriax.game.engine.constants import ORES, SCIENCE_PACKS, ItemType, Machine
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.rewards.items import PACK, AnyPack
 from factoriax.game.engine.state import EnvState
 
 Reward = Callable[[EnvState, EnvState, EnvParams], Array]
+"""A pure function `(prev_state, new_state, params) -> float32[]` of one step of one episode."""
+Potential = Callable[[EnvState, EnvParams], Array]
+
+
+class ItemChoice(NamedTuple):
+    """The items that an argument may name. A config is checked against it before any compile."""
+
+    noun: str
+    items: Sequence[ItemType]
+
+    def find(self, value: object) -> ItemType:
+        """The item with this number, or this name in either case."""
+        for item in self.items:
+            if str(value).upper() in (item.name, str(item.value)):
+                return item
+        name = value.name.lower() if isinstance(value, ItemType) else value
+        raise UnknownNameError.among(self.noun, name, [item.name.lower() for item in self.items])
+
+
+ITEM = ItemChoice("item", tuple(ItemType)[1:])
+ORE = ItemChoice("ore", ORES)
+PACK = ItemChoice("science pack", SCIENCE_PACKS)
+
+# The `item` argument of a reward that counts items. None stands for all that it usually counts.
+AnyItem = Annotated[ItemType | str | None, ITEM]
+AnyOre = Annotated[ItemType | str | None, ORE]
+AnyPack = Annotated[ItemType | str | None, PACK]
 
 
 def compose(*rewards: Reward, operator: Callable[[Array], Array] = jnp.sum) -> Reward:
@@ -99,3 +129,29 @@ def science_reward(
 
 
 DEFAULT_TASK = on_goal_reached
+
+
+def potential_difference(potential: Potential, ends: Condition | None = None) -> Reward:
+    """`params.discount * potential(new) - potential(previous)`.
+
+    The potential counts as 0 once the episode is over: where `ends` holds, and at the time limit
+    unless the agent looks past it (`params.bootstrap_time_limit`). The discounted sum over an
+    episode is then the same whatever the agent does.
+    """
+    return functools.partial(_shaping, potential, ends)
+
+
+def _shaping(
+    potential: Potential,
+    ends: Condition | None,
+    prev_state: EnvState,
+    new_state: EnvState,
+    params: EnvParams,
+) -> Array:
+    out_of_time = new_state.timestep >= params.max_timesteps
+    over = out_of_time & jnp.logical_not(params.bootstrap_time_limit)
+    if ends is not None:
+        over |= ends(new_state)
+    of = jax.jit(lambda state: potential(state, params))  # traced once for both states
+    after = jnp.where(over, 0, params.discount * of(new_state))
+    return (after - of(prev_state)).astype(jnp.float32)

@@ -13,7 +13,7 @@ from factoriax.game.engine.achievements import count_machines, total_machines, t
 from factoriax.game.engine.constants import ItemType, Machine
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.queries import distance_to, items_in, sum_over
-from factoriax.game.engine.rewards.items import ITEM, ORE, AnyItem, AnyOre
+from factoriax.game.engine.rewards.blocks import ITEM, ORE, AnyItem, AnyOre
 from factoriax.game.engine.slots import Slot
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import Tiles

@@ -14,6 +14,7 @@ from factoriax.game.engine.achievements import (
 from factoriax.game.engine.constants import ItemType, Machine, action_family
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
+from factoriax.game.levels import PUBLISHED_NAMES
 from factoriax.game.levels.goals import at_least
 from factoriax.game.levels.level import Level
 from factoriax.game.levels.potentials import (
@@ -140,11 +141,8 @@ ROCKET = Level(
     radius=5,
 )
 
-# By the names that the reference gives them.
-SCENARIOS = {
-    "Mining-v1": MINING,
-    "MinerBootstrap-v1": MINER_BOOTSTRAP,
-    "EasyRocket-v1": EASY_ROCKET,
-    "ScienceTiers-v1": SCIENCE_TIERS,
-    "Rocket-v1": ROCKET,
+_BY_NAME = {
+    level.name: level for level in (MINING, MINER_BOOTSTRAP, EASY_ROCKET, SCIENCE_TIERS, ROCKET)
 }
+# By the names that the reference gives them.
+SCENARIOS = {published: _BY_NAME[name] for published, name in PUBLISHED_NAMES.items()}
