@@ -85,7 +85,7 @@ def on_first_use(
     def find(name: str) -> Any:
         if name in homes:
             return getattr(importlib.import_module(homes[name]), name)
-        is_package = hasattr(sys.modules[owner], "__path__")
+        is_package = "__path__" in vars(sys.modules[owner])
         if is_package and not name.startswith("_") and importlib.util.find_spec(f"{owner}.{name}"):
             return importlib.import_module(f"{owner}.{name}")
         raise AttributeError(f"module {owner!r} has no attribute {name!r}")

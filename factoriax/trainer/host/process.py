@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import logging
+import os
 import shlex
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from factoriax.errors import InputError
 from factoriax.trainer.caching.store import prune
 
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_BY_SIGPIPE = 141  # the status that a shell gives any other command that is cut off so
 
 
 class RunError(RuntimeError):
@@ -39,6 +41,21 @@ def short_errors() -> Iterator[None]:
         raise SystemExit(2 if isinstance(error, InputError) else 1) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
+
+
+@contextlib.contextmanager
+def quiet_if_cut_off() -> Iterator[None]:
+    """A command that had come to its end keeps its own status."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise SystemExit(_BY_SIGPIPE) from None
+    finally:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except BrokenPipeError:  # Python would try again as it exits, and complain
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextlib.contextmanager

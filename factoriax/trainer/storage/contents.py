@@ -8,7 +8,7 @@ import yaml
 
 from factoriax.errors import InputError
 
-FORMAT_VERSION = 2  # of config.yaml, metrics.jsonl and summary.json together
+FORMAT_VERSION = 3  # of config.yaml, metrics.jsonl and summary.json together
 _LARGEST = 1e39  # above any float32, which is what a run's figures are made of
 _MAX_DEPTH, _MAX_VALUES = 32, 1_000_000
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, yaml.YAMLError)
