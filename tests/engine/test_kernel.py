@@ -19,8 +19,8 @@ from factoriax.game.engine.kernel.building import has_kernel
 from factoriax.game.engine.kernel.compiler import SOURCES, compile_c
 from factoriax.game.engine.kernel.signatures import ENTRIES
 from factoriax.game.engine.players.paths import approach
-from factoriax.game.engine.players.player import action_mask
 from factoriax.game.engine.rows import copy_flagged, take_rows
+from factoriax.game.engine.rules import action_mask
 from factoriax.game.env.blueprint import BlueprintEnv
 from factoriax.game.factories.loose_ends import ports_of
 from factoriax.game.factories.scoring import rate_of

@@ -156,8 +156,11 @@ def only_where(flag: Array, function: Callable[[T], Array], value: T) -> Array:
     return one(flag, value)
 
 
-def settled(step: Callable[[T], T], words: T, most: int) -> T:
-    """A tree of planes of one shape, after `most` steps. A CPU stops once a step changes none."""
+def fixed_point(step: Callable[[T], T], words: T, most: int) -> T:
+    """Return a tree of planes of one shape after `most` steps, or once a step changes none.
+
+    Only a CPU stops early, which gives the same result.
+    """
     step = jax.jit(step)
 
     def one_step(carry: tuple[Array, T]) -> tuple[Array, T]:

@@ -1,6 +1,7 @@
 """The numbers of the game that never change."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -219,6 +220,7 @@ STACK_LIMIT = np.full(NUM_ITEMS, 1024, np.int32)
 STACK_LIMIT[ItemType.HULL : ItemType.ROCKET_CORE + 1] = 128
 STACK_LIMIT[ItemType.MINER :] = 128
 
+WAYS = tuple(Direction)
 # (dx, dy) of one step, by direction.
 STEP = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1)], np.int32)
 # The way that each action turns the player, or 0.
@@ -228,6 +230,11 @@ _L, _R, _U, _D = Direction
 # By the way that it faces: where a crossing's two lanes run, and where a splitter gives.
 CROSSING_LANES = {_L: (_R, _D), _R: (_L, _D), _U: (_R, _U), _D: (_L, _U)}
 SPLITTER_SIDES = {_L: (_U, _D), _R: (_U, _D), _U: (_L, _R), _D: (_L, _R)}
+
+
+def opposite(direction: Any) -> Any:
+    """Return the opposite of a direction, or of each in an array."""
+    return ((direction - 1) ^ 1) + 1
 
 
 def action_family(prefix: str) -> tuple[Action, ...]:

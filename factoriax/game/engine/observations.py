@@ -23,7 +23,6 @@ from factoriax.game.engine.constants import (
 )
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.picture.view import pixels
-from factoriax.game.engine.players.handling import holds_inputs
 from factoriax.game.engine.recipes import RecipeBook
 from factoriax.game.engine.slots import Slot
 from factoriax.game.engine.state import EnvState
@@ -114,7 +113,7 @@ class IntegerView(struct.PyTreeNode):
 
     def craftable(self) -> Array:
         """Return, by item, whether the player holds the inputs of its recipe."""
-        return holds_inputs(self.held, self.recipes, jnp.arange(NUM_ITEMS))
+        return self.recipes.can_craft(self.held, jnp.arange(NUM_ITEMS))
 
     def front(self) -> Array:
         """Return the kind of the machine in front, and then each slot's item and count."""

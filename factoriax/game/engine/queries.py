@@ -1,5 +1,8 @@
 """Questions about the whole map, for conditions, scores and rewards."""
 
+import functools
+import itertools
+import operator
 from collections.abc import Callable
 
 import jax.numpy as jnp
@@ -7,10 +10,11 @@ import numpy as np
 from jax import Array, lax
 
 from factoriax.game.engine.batching import anywhere, unless_idle
+from factoriax.game.engine.constants import STEP, BlockType, Direction, Machine
 from factoriax.game.engine.platforms import by_platform
 from factoriax.game.engine.slots import folded, u16
 from factoriax.game.engine.state import EnvState
-from factoriax.game.engine.tiles import Tiles
+from factoriax.game.engine.tiles import Tiles, padded, shifted
 
 TileValue = Callable[[Tiles], Array]
 
@@ -59,3 +63,27 @@ def window(state: EnvState, player: Array | int, radius: int) -> Tiles:
     """The square of tiles centred on a player, as flat planes."""
     x, y = state.of_player(state.player_positions, player)
     return state.tiles.around(x, y, radius)
+
+
+def _beside(plane: Array) -> Callable[[int, int], Array]:
+    """Return a function of `(dx, dy)`: for each tile, the value that far away, or 0 off the map."""
+    flat, width = plane.ravel(), plane.shape[1]
+    padding = padded(flat, width + 1)
+    return lambda dx, dy: shifted(flat, width, dx, dy, padding).reshape(plane.shape)
+
+
+def room_to_build(block: Array, machine: Array) -> Array:
+    """Return `bool[H, W]`: the dirt that touches no machine, even at a corner."""
+    beside = _beside(machine)
+    around = (beside(dx, dy) for dx, dy in itertools.product((-1, 0, 1), repeat=2))
+    return (functools.reduce(operator.or_, around) == 0) & (block == int(BlockType.DIRT))
+
+
+def loose_ends(machine: Array, direction: Array) -> Array:
+    """Return `bool[H, W]`: the free tiles that a belt or a miner points at."""
+    pushes = (machine == int(Machine.CONVEYOR_BELT)) | (machine == int(Machine.MINER))
+    facing = _beside(jnp.where(pushes, direction, 0))
+    pointed_at = [
+        facing(-dx, -dy) == int(way) for way, (dx, dy) in zip(Direction, STEP[1:], strict=True)
+    ]
+    return functools.reduce(operator.or_, pointed_at) & (machine == 0)

@@ -4,7 +4,10 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Mapping
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
 
 from factoriax.common.checks import member, whole_number
 from factoriax.errors import InputError
@@ -67,6 +70,11 @@ class Recipe:
         )
 
 
+def of_item(table: ArrayLike, item: Array) -> Array:
+    """Return `table[item]` with no check of bounds, for a table that has a row for each item."""
+    return jnp.asarray(table).at[item].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 @dataclasses.dataclass(frozen=True)
 class RecipeTable:
     """A book as arrays indexed by output item. An item with no recipe has zeros."""
@@ -119,6 +127,22 @@ class RecipeBook:
         for _ in self.recipes:
             wanted |= {part for r in self.recipes if r.output in wanted for part, _ in r.inputs}
         return [recipe for recipe in self.recipes if recipe.output in wanted]
+
+    def can_craft(self, held: Array, item: Array) -> Array:
+        """Return whether an item has a recipe whose inputs are all in an inventory.
+
+        Args:
+            held: `int32[34]`, the inventory's count of each item.
+            item: An `ItemType`, or an array of them.
+
+        Returns:
+            A bool for each item, in the shape of `item`.
+        """
+        items, counts = self.table.input_items.T, self.table.input_counts.T
+        first, second = (
+            of_item(held, of_item(items[i], item)) >= of_item(counts[i], item) for i in (0, 1)
+        )
+        return (of_item(self.table.count, item) > 0) & first & second
 
     @functools.cached_property
     def table(self) -> RecipeTable:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.game.engine.kernel import entries
-from factoriax.game.engine.kernel.twins import kernel_or_twin
+from factoriax.game.engine.platforms import kernel_or_twin
 
 T = TypeVar("T")
 Arrays = list[Array]

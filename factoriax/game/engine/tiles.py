@@ -41,14 +41,14 @@ def lookup(table: Mapping[Any, int], keys: Array) -> Array:
     return result
 
 
-def framed(plane: Array, margin: int) -> tuple[Array, int]:
-    """The plane between two runs of zeros at least this long, and their length."""
+def padded(plane: Array, margin: int) -> tuple[Array, int]:
+    """Return the plane between two runs of zeros at least this long, and their length."""
     margin = max(margin, (_UNFUSED_LENGTH - len(plane) + 1) // 2)
-    return _padded(plane, margin), margin
+    return _between_zeros(plane, margin), margin
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def _padded(plane: Array, margin: int) -> Array:
+def _between_zeros(plane: Array, margin: int) -> Array:
     zeros = np.zeros(margin, plane.dtype)
     return by_platform(
         lambda: lax.optimization_barrier(jnp.concatenate([zeros, plane, zeros])),
@@ -56,13 +56,15 @@ def _padded(plane: Array, margin: int) -> Array:
     )
 
 
-def shifted(plane: Array, width: int, dx: int, dy: int, frame: Any = None) -> Array:
+def shifted(
+    plane: Array, width: int, dx: int, dy: int, padding: tuple[Array, int] | None = None
+) -> Array:
     """For each tile of a flat plane, the value that far away, or 0 off the map.
 
-    Several shifts of one plane may share its `framed` copy.
+    Several shifts of one plane may share its `padded` copy.
     """
-    padded, margin = frame or framed(plane, abs(dy * width + dx))
-    values = padded[margin + dy * width + dx :][: len(plane)]
+    whole, margin = padding or padded(plane, abs(dy * width + dx))
+    values = whole[margin + dy * width + dx :][: len(plane)]
     columns = np.arange(len(plane)) % width + dx
     return jnp.where((columns >= 0) & (columns < width), values, 0) if dx else values
 
@@ -194,11 +196,11 @@ class Tiles(struct.PyTreeNode):
         starts = jnp.clip(y + down[::side], 0, self.height - 1) * self.width + x - radius
 
         def read(plane: Array, outside: int = 0) -> Array:
-            frame, margin = framed(plane, radius)
+            whole, margin = padded(plane, radius)
 
             def row(start: Array) -> Array:
                 return lax.dynamic_slice(
-                    frame, [margin + start], [side], allow_negative_indices=False
+                    whole, [margin + start], [side], allow_negative_indices=False
                 )
 
             return jnp.where(on_map, jax.vmap(row)(starts).ravel(), outside)
@@ -217,3 +219,6 @@ class Tiles(struct.PyTreeNode):
     def grid(self, plane: Array) -> Array:
         """A plane as `int32[H, W]`."""
         return plane.astype(jnp.int32).reshape(*plane.shape[:-1], self.height, self.width)
+
+
+framed = padded

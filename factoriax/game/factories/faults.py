@@ -13,8 +13,8 @@ from factoriax.game.engine.constants import (
     Direction,
     ItemType,
     Machine,
+    opposite,
 )
-from factoriax.game.engine.machines.passes import opposite
 from factoriax.game.engine.names import words
 from factoriax.game.engine.tiles import Tiles
 from factoriax.game.factories.plant import Plant, Tile, reached

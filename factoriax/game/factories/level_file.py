@@ -17,7 +17,7 @@ from factoriax.game.engine.constants import (
 )
 from factoriax.game.engine.names import ARROWS
 from factoriax.game.factories.pieces import KINDS, facing_of, kind_of, upright
-from factoriax.game.factories.tasks import FactoryTask, framed, pieces_of
+from factoriax.game.factories.tasks import FactoryTask, pieces_of, resized
 from factoriax.game.factories.words.text import LETTERS
 from factoriax.game.factories.worlds import GOAL_COUNT
 from factoriax.game.levels import Level
@@ -29,7 +29,7 @@ _SYMBOLS = string.ascii_letters + string.digits + "".join(map(chr, range(0x100, 
 
 def as_level_file(task: FactoryTask, name: str) -> str:
     """YAML of the task's start, with as much of its kit as a player can carry."""
-    task = task.framed(int(task.side))
+    task = task.resized(int(task.side))
     taken = {*LETTERS.values(), *ARROWS.values(), *_ON_DIRT.values()}
     spare = (one for one in _SYMBOLS if one not in taken)
     symbols: dict[tuple[int, int], str] = {}
@@ -69,9 +69,9 @@ def as_level_file(task: FactoryTask, name: str) -> str:
 
 def blueprint_in(level: Level, task: FactoryTask) -> np.ndarray:
     """The machines of a level whose ground is the task's. Nothing else in it counts."""
-    state, ground = jax.jit(level.generate)(jax.random.key(0)), task.framed(int(task.side)).ground
+    state, ground = jax.jit(level.generate)(jax.random.key(0)), task.resized(int(task.side)).ground
     if state.map.shape != ground.shape:
         raise InputError(f"Its map is not {task.side}x{task.side}, as the task's is.")
     for y, x in np.argwhere(np.asarray(state.map) != ground)[:1].tolist():
         raise InputError(f"The task has {BlockType(ground[y, x]).name.lower()} at {(x, y)}.")
-    return np.asarray(framed(upright(np.asarray(pieces_of(state))), len(task.ground)))
+    return np.asarray(resized(upright(np.asarray(pieces_of(state))), len(task.ground)))

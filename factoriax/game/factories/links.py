@@ -15,19 +15,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.game.engine.batching import settled
+from factoriax.game.engine.batching import fixed_point
 from factoriax.game.engine.constants import (
     CRAFTERS,
     ORE_OF_BLOCK,
     ORES,
     STEP,
+    WAYS,
     Direction,
     ItemType,
     Machine,
+    opposite,
 )
 from factoriax.game.engine.kernel import entries
-from factoriax.game.engine.kernel.twins import kernel_or_twin
-from factoriax.game.engine.machines.passes import WAYS, opposite
+from factoriax.game.engine.platforms import kernel_or_twin
 from factoriax.game.engine.recipes import RecipeBook
 from factoriax.game.engine.slots import folded, u16
 from factoriax.game.engine.tiles import lookup, shifted
@@ -207,7 +208,7 @@ class Links(NamedTuple):
             spread: Lanes = jax.lax.fori_loop(0, _STEPS, step, lanes)
             return spread
 
-        return settled(one_round, (jnp.zeros_like(self.ore),) * 2, self._rounds)
+        return fixed_point(one_round, (jnp.zeros_like(self.ore),) * 2, self._rounds)
 
     def flow(self, item: Array) -> Flow:
         def by_kernel(planes: tuple[Array, ...], item: Array) -> Flow:

@@ -17,10 +17,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.game.engine.constants import CRAFTERS, ORES, STEP, BlockType, ItemType, Machine
+from factoriax.game.engine.constants import CRAFTERS, ORES, STEP, WAYS, BlockType, ItemType, Machine
 from factoriax.game.engine.kernel import entries
-from factoriax.game.engine.kernel.twins import kernel_or_twin
-from factoriax.game.engine.machines.passes import WAYS
+from factoriax.game.engine.platforms import kernel_or_twin
 from factoriax.game.engine.slots import folded, u16
 from factoriax.game.engine.tiles import shifted
 from factoriax.game.env.blueprint import action_for, stop_action

@@ -8,6 +8,7 @@ import numpy as np
 from factoriax.game.engine.books import BOOKS
 from factoriax.game.engine.constants import CRAFTERS, ORES, Direction, ItemType, Machine
 from factoriax.game.engine.recipes import Recipe
+from factoriax.game.factories.levels import CANVAS
 
 BOOK = BOOKS["base"]
 # The kinds of a kit, in its order.
@@ -46,6 +47,16 @@ def upright(pieces: Any) -> Any:
 SINK = piece(Machine.PALLET)
 # All that a designer can put on a tile, beginning with nothing.
 PIECES = (0, *dict.fromkeys(piece(kind, way) for kind in KINDS for way in Direction))
+
+
+def action_for(choice: Any, x: Any, y: Any, canvas: int = CANVAS) -> Any:
+    """Return the blueprint's action that puts `PIECES[choice]` on a tile."""
+    return (choice * canvas + y) * canvas + x
+
+
+def stop_action(canvas: int = CANVAS) -> int:
+    """Return the blueprint's last action, which ends the design."""
+    return len(PIECES) * canvas**2
 
 
 def crossing(first: int, second: int) -> int:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from factoriax.game.engine.constants import CRAFTERS, STEP, Direction, ItemType, Machine
-from factoriax.game.engine.machines.passes import opposite
+from factoriax.game.engine.constants import CRAFTERS, STEP, Direction, ItemType, Machine, opposite
 from factoriax.game.engine.recipes import RecipeBook
 from factoriax.game.engine.tiles import Tiles
 from factoriax.game.factories.links import OUTLETS

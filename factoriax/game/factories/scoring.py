@@ -17,8 +17,8 @@ from factoriax.common.forks import refuse_stale_fork
 from factoriax.game.engine.batching import only_where
 from factoriax.game.engine.constants import MACHINES, Machine
 from factoriax.game.engine.kernel import entries
-from factoriax.game.engine.kernel.twins import kernel_or_twin
 from factoriax.game.engine.params import EnvParams
+from factoriax.game.engine.platforms import kernel_or_twin
 from factoriax.game.engine.rules import run_machines
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import SLOT_NAMES, Tiles
@@ -92,7 +92,7 @@ def rate_of(task: FactoryTask, side: int, due: ArrayLike = True) -> Array:
 
     In a batch, one that is not `due` gives 0, and is not run.
     """
-    given = jnp.asarray(due), task.framed(side)
+    given = jnp.asarray(due), task.resized(side)
     count = kernel_or_twin(_by_kernel, _by_twin, *given, ticks=TICKS[side])
     return count.astype(jnp.float32) / TICKS[side][1]
 
@@ -122,7 +122,7 @@ def rates(tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
 
     def run(rows: np.ndarray) -> None:
         side, rows = int(tasks.side[rows[0]]), np.resize(rows, block)
-        found[rows] = _compiled(side)(tasks.at(rows).framed(side))
+        found[rows] = _compiled(side)(tasks.at(rows).resized(side))
 
     tasks, found = tasks._replace(start=blueprints), np.zeros(len(blueprints), np.float32)
     # Being threads, they also run outside any function that is being traced.

@@ -29,7 +29,7 @@ def drawn(level: FactoryLevel, count: int, stream: str) -> FactoryTask:
 def _repairs(level: FactoryLevel, whole: list[FactoryTask], count: int, stream: str) -> FactoryTask:
     """Of each level in turn, so that the first few tasks are as varied as all of them."""
     share = -(-count // len(whole))
-    tasks = joined([damaged(some, share, stream).framed(level.side) for some in whole])
+    tasks = joined([damaged(some, share, stream).resized(level.side) for some in whole])
     return tasks.at(np.arange(len(tasks.item)).reshape(-1, share).T.ravel()[:count])
 
 
@@ -73,4 +73,4 @@ def _frozen_maps(side: int) -> set[bytes]:
     sets = [
         frozen_tasks(name, split) for name in FACTORY_LEVELS for split in ("test", "validation")
     ]
-    return {ground.tobytes() for tasks in sets for ground in tasks.framed(side).ground}
+    return {ground.tobytes() for tasks in sets for ground in tasks.resized(side).ground}

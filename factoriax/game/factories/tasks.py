@@ -44,11 +44,15 @@ class FactoryTask(NamedTuple):
     def at(self, index: Any) -> "FactoryTask":
         return FactoryTask(*(field[index] for field in self))
 
-    def framed(self, side: int) -> "FactoryTask":
-        """With planes of this side, cut or padded."""
+    def resized(self, side: int) -> "FactoryTask":
+        """Return the task with planes of this side, cut or padded with tiles off the map."""
         outside = {"ground": BlockType.OUT_OF_BOUNDS}
-        planes = {name: framed(getattr(self, name), side, outside.get(name, 0)) for name in _PLANES}
+        planes = {
+            name: resized(getattr(self, name), side, outside.get(name, 0)) for name in _PLANES
+        }
         return self._replace(**planes)
+
+    framed = resized
 
     def bare(self) -> np.ndarray:
         """The blueprint that has only the sink."""
@@ -73,17 +77,21 @@ class FactoryTask(NamedTuple):
         return from_arrays(arrays)
 
 
-def framed(planes: Any, side: int, outside: int = 0) -> Any:
-    if side <= (own := planes.shape[-1]):
+def resized(planes: Any, side: int, outside: int = 0) -> Any:
+    """Return `[..., side, side]` from square planes, cut or padded at the right and the bottom."""
+    if side <= (given := planes.shape[-1]):
         return planes[..., :side, :side]
     shape = *planes.shape[:-2], side, side
     if isinstance(planes, np.ndarray):
         wide = np.full(shape, outside, planes.dtype)
-        wide[..., :own, :own] = planes
+        wide[..., :given, :given] = planes
         return wide
     # XLA would fuse a pad into its readers, which then lose their vector instructions.
     blank = jnp.full(shape, int(outside), planes.dtype)
     return jax.lax.dynamic_update_slice(blank, planes, (0,) * planes.ndim)
+
+
+framed = resized
 
 
 def pieces_of(state: EnvState) -> Any:

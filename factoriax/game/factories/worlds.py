@@ -20,7 +20,7 @@ def level_of(task: FactoryTask, name: str) -> Level:
     item = int(task.item)
     return Level(
         name=name,
-        generate=functools.partial(_world, tuple(task.framed(int(task.side)))),
+        generate=functools.partial(_world, tuple(task.resized(int(task.side)))),
         params=ON_FOOT,
         goal=functools.partial(_enough, item),
         score=functools.partial(stored_in_pallets, item=item),

@@ -12,11 +12,11 @@ from jax import Array, lax
 
 from factoriax.game.engine.constants import ORES, Action, ItemType, Machine
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.players import handling
 from factoriax.game.engine.recipes import Recipe
 from factoriax.game.engine.slots import u16
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import Tiles, lookup
+from factoriax.game.engine.twin import handling
 from factoriax.game.scripted import ground, skills
 from factoriax.game.scripted.plans import Rule, only_if
 

@@ -10,7 +10,7 @@ from factoriax.game.factories.making.grid import grid_of
 from factoriax.game.factories.making.placing import Placer
 from factoriax.game.factories.making.routing import Board
 from factoriax.game.factories.pieces import KINDS, counts
-from factoriax.game.factories.tasks import FactoryTask, framed
+from factoriax.game.factories.tasks import FactoryTask, resized
 
 _TRIES = 200  # at one line
 _TRIES_PER_SLACK = 25
@@ -23,7 +23,7 @@ def plan(level: str, task: FactoryTask, seed: int = 0) -> np.ndarray:
     """
     grid, item = grid_of(int(task.side)), int(task.item)
     kit, sink = task.kit + counts(task.start), grid.tile(*task.sink)
-    board = Board(grid, framed(task.ground, grid.side), sink, kit[KINDS.index(Machine.CROSSING)])
+    board = Board(grid, resized(task.ground, grid.side), sink, kit[KINDS.index(Machine.CROSSING)])
     placer = Placer(random.Random(seed), board, kit[KINDS.index(Machine.MINER)])
 
     def one_more(board: Board) -> Board | None:
@@ -37,4 +37,4 @@ def plan(level: str, task: FactoryTask, seed: int = 0) -> np.ndarray:
         board = longer
         if FACTORY_LEVELS[level].capped:
             break
-    return np.asarray(framed(board.planes()[0], len(task.ground)))
+    return np.asarray(resized(board.planes()[0], len(task.ground)))

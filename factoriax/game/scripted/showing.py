@@ -41,5 +41,5 @@ def run_after(task: FactoryTask, name: str, actions: Any) -> Recording:
     taken = np.append(actions, [Action.NOOP] * sum(TICKS[int(task.side)]))
     world = FactoriaxEnv(level_of(task, name))
     params = world.default_params.replace(max_timesteps=np.int32(len(taken)))
-    start = quick_jit(FactoryTask.world)(task.framed(int(task.side)))
+    start = quick_jit(FactoryTask.world)(task.resized(int(task.side)))
     return Recording.from_actions(world, params, start, taken)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import jax.numpy as jnp
 
-from factoriax.game.engine.constants import ItemType, Machine
-from factoriax.game.engine.machines.passes import opposite
+from factoriax.game.engine.constants import ItemType, Machine, opposite
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
 from factoriax.game.scripted import ground, skills, supply

@@ -96,7 +96,7 @@ def _signature_of(entry: Entry) -> str:
     statics = re.compile(rf"\b({'|'.join(Statics._fields)})\b")
     lengths = (statics.sub(r"(uint64_t)s->\1", row.length) for row in rows)
     sizes = ", ".join(f"{row.dtype.itemsize} * ({n})" for row, n in zip(rows, lengths, strict=True))
-    room = f"SPARE_ROOM + ({entry.room} * framed + 7) / 8 * 8" if entry.room else "0"
+    room = f"SPARE_ROOM + ({entry.room} * bordered + 7) / 8 * 8" if entry.room else "0"
     return f"{{{len(rows)}, {len(rows) - len(entry.read)}, {room}, {{{sizes}}}}}"
 
 
@@ -112,7 +112,7 @@ def _signatures() -> Iterator[str]:
     yield "typedef struct { int buffers, results; uint64_t room, rows[MAX_BUFFERS]; } Signature;"
     yield "static inline Signature signature_of(const Statics *s) {"
     yield "    uint64_t height = s->height, width = s->width;"
-    yield "    uint64_t tiles = height * width, framed = (height + 2) * (width + 2);"
+    yield "    uint64_t tiles = height * width, bordered = (height + 2) * (width + 2);"
     for index, entry in enumerate(ENTRIES.values()):
         yield f"    if (s->entry == {index}) return (Signature){_signature_of(entry)};"
     yield "    return (Signature){0};\n}"

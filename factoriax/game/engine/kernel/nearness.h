@@ -31,8 +31,8 @@ static inline bool sweep(const uint8_t *near, uint8_t *__restrict__ next, const 
 }
 
 /* A copy of a plane, or of none, in a frame of this value. Gives its first row inside the frame. */
-static inline uint8_t *framed(const uint8_t *plane, int height, int width, uint8_t frame,
-                              Arena *arena) {
+static inline uint8_t *with_border(const uint8_t *plane, int height, int width, uint8_t frame,
+                                   Arena *arena) {
     int stride = width + 1;
     uint8_t *whole = NEW(arena, uint8_t, (height + 2) * stride);
     FOR_EACH(i, (height + 2) * stride) whole[i] = frame;
@@ -49,11 +49,11 @@ static inline uint8_t *framed(const uint8_t *plane, int height, int width, uint8
 static inline void nearness(int height, int width, uint8_t *near, const uint8_t *costs, int sweeps,
                             Arena *arena) {
     int stride = width + 1;
-    uint8_t *now = framed(near, height, width, 0, arena),
-            *next = framed(0, height, width, 0, arena);
+    uint8_t *now = with_border(near, height, width, 0, arena),
+            *next = with_border(0, height, width, 0, arena);
     /* At the highest cost, the frame stays far away. */
-    const uint8_t *sideways = framed(costs, height, width, UINT8_MAX, arena);
-    const uint8_t *upright = framed(costs + height * width, height, width, UINT8_MAX, arena);
+    const uint8_t *sideways = with_border(costs, height, width, UINT8_MAX, arena);
+    const uint8_t *upright = with_border(costs + height * width, height, width, UINT8_MAX, arena);
     sync_lanes();
     for (int i = 0; i < sweeps; i++) {
         if (!any_lane(sweep(now, next, sideways, upright, stride, height * stride))) break;

@@ -17,7 +17,7 @@ OWN_FRACTIONS = 3  # of a player's scalars: its position, and the clock
 # A card's block has so many warps, and each has this much of the block's shared memory at most.
 WARP_LANES, WARPS_PER_BLOCK, QUICK_BYTES = 32, 4, 8192
 
-# The bytes of working memory that an episode may need: for each tile of its map in a frame, and
+# The bytes of working memory that an episode may need: for each tile of its map with a border, and
 # some more. The C has a static assertion for each.
 ROOM_FOR_A_MACHINE, ROOM_FOR_A_TILE, ROOM_FOR_A_NODE = 164, 14, 88
 ROOM_FOR_A_WAVE, ROOM_FOR_NEARNESS, ROOM_FOR_A_SPOT = 9, 4, 26
@@ -107,8 +107,8 @@ class Entry(NamedTuple):
 
     def bytes_needed(self, statics: Statics) -> int:
         """Return the most working memory that one episode takes."""
-        framed = (statics.height + 2) * (statics.width + 2)
-        return self.room and SPARE_ROOM + -(-self.room * framed // 8) * 8
+        bordered = (statics.height + 2) * (statics.width + 2)
+        return self.room and SPARE_ROOM + -(-self.room * bordered // 8) * 8
 
 
 def _rows(dtype: type | np.dtype, length: str, *names: str) -> dict[str, Row]:

@@ -1,1 +1,1 @@
-"""What players do: one action, several players in a tick, and skills of many ticks."""
+"""Moves that take a player several ticks, and the path-finding that they need."""

@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from factoriax.game.engine.constants import STEP, Action, Direction
 from factoriax.game.engine.kernel import entries
-from factoriax.game.engine.kernel.twins import kernel_or_twin
+from factoriax.game.engine.platforms import kernel_or_twin
 from factoriax.game.engine.state import EnvState
 
 # Ties go to the first. With the vertical leg first, most walks end facing their target.

@@ -16,9 +16,9 @@ from factoriax.game.engine.constants import (
     action_family,
 )
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.players import player
 from factoriax.game.engine.players.paths import approach
-from factoriax.game.engine.players.sites import loose_ends, room_to_build
+from factoriax.game.engine.queries import loose_ends, room_to_build
+from factoriax.game.engine.rules import action_mask
 from factoriax.game.engine.slots import folded
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import Tiles
@@ -88,4 +88,4 @@ def next_action(
     action = jnp.where(move < NUM_ACTIONS, move, stride)
     going_on = jnp.where(walking, (stride != Action.NOOP) & (stride != Action.PICKUP), True)
     going_on &= (move != WAIT) | (_ahead(state, state.tiles.countdown) > 0)
-    return action, going_on & player.action_mask(state, params, offer_done)[action]
+    return action, going_on & action_mask(state, params, offer_done)[action]

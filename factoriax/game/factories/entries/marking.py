@@ -14,7 +14,7 @@ from factoriax.game.factories.inspection import Inspection, inspect_task
 from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.factories.scoring import score_blueprints
 from factoriax.game.factories.sets import FROZEN_TASKS, frozen_tasks
-from factoriax.game.factories.tasks import FactoryTask, framed
+from factoriax.game.factories.tasks import FactoryTask, resized
 from factoriax.game.factories.words.answers import read_reply
 from factoriax.game.factories.words.text import describe_task
 
@@ -49,7 +49,7 @@ def mark(level: str, number: int, reply: str) -> Marks:
 def mark_blueprint(level: str, task: FactoryTask, blueprint: np.ndarray) -> Marks:
     refuse_stale_fork()
     own, side = FACTORY_LEVELS[level], int(task.side)
-    state = jax.jit(FactoryTask.world)(task.framed(side), framed(blueprint, side))
+    state = jax.jit(FactoryTask.world)(task.resized(side), resized(blueprint, side))
     found = inspect_task(state, ItemType(task.item))
     score = float(own.score(np.float32(found.rate), task.par))
     if own.is_open:

@@ -90,7 +90,7 @@ def _open_task(whole: FactoryLevel, number: int, stream: str) -> FactoryTask:
         solution, order = board.planes()
         if (counts(solution) <= level.kit).all():
             task = task._replace(solution=solution, order=order.astype(task.order.dtype))
-    return task.framed(whole.side)
+    return task.resized(whole.side)
 
 
 def _task(

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from factoriax.game.engine.constants import ORE_OF_BLOCK, BlockType, Direction, Machine
-from factoriax.game.engine.machines.passes import opposite
+from factoriax.game.engine.constants import ORE_OF_BLOCK, BlockType, Direction, Machine, opposite
 from factoriax.game.factories.making.grid import Grid, members, shifted
 from factoriax.game.factories.pieces import SINK, crossing, facing_of, piece
 

@@ -62,7 +62,7 @@ _RULES = """\
 
 
 def describe_task(level: str, task: FactoryTask, title: str) -> str:
-    task = task.framed(side := int(task.side))
+    task = task.resized(side := int(task.side))
     item, (warm_up, window) = parts_of(task.item)[0], TICKS[side]
     letters = np.vectorize(LETTERS.get)(task.ground)
     letters[task.start == SINK] = "P"

@@ -17,7 +17,7 @@ from factoriax.game.factories.legality import check_task
 from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.factories.pieces import KINDS, counts
 from factoriax.game.factories.scoring import TICKS, rate_of
-from factoriax.game.factories.tasks import FactoryTask, framed
+from factoriax.game.factories.tasks import FactoryTask, resized
 from factoriax.game.scripted.annealer.netlist import NET, NODE, Netlist
 
 _EFFORT = 6000  # the sweeps of one attempt, times the map's side
@@ -59,7 +59,7 @@ def anneal(level: str, task: FactoryTask, attempts: int = 24, seed: int = 0) -> 
     is_capped, task = FACTORY_LEVELS[level].capped, _checked(task)
     rng, side, item = random.Random(seed), int(task.side), int(task.item)
     own, kit = task._replace(solution=task.start, order=task.start), np.ones(len(Machine), np.int32)
-    own, kit[list(KINDS)] = own.framed(side), task.kit + counts(task.start)
+    own, kit[list(KINDS)] = own.resized(side), task.kit + counts(task.start)
     ground, bare = (
         np.ascontiguousarray(own.ground),
         Netlist.bare(task.sink[1] * side + task.sink[0]),
@@ -85,4 +85,4 @@ def anneal(level: str, task: FactoryTask, attempts: int = 24, seed: int = 0) -> 
                 best, most = pieces, found
             if is_capped and most >= task.par:
                 break
-    return np.asarray(framed(best, len(task.ground)))
+    return np.asarray(resized(best, len(task.ground)))

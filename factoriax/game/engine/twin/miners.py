@@ -10,10 +10,10 @@ from factoriax.game.engine.constants import (
     ORES,
     Machine,
 )
-from factoriax.game.engine.machines.passes import facing, push
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.slots import Slot, u16
 from factoriax.game.engine.state import EnvState
+from factoriax.game.engine.twin.passes import facing, push
 
 
 def run_miners(state: EnvState, params: EnvParams) -> EnvState:

@@ -1,21 +1,14 @@
 """The four passes of a phase, one for each way, and how a tile reaches its neighbours in one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from factoriax.game.engine.constants import STEP, Direction, Machine
+from factoriax.game.engine.constants import STEP, WAYS, Machine, opposite
 from factoriax.game.engine.slots import Slot
 from factoriax.game.engine.tiles import Tiles, shifted
-
-WAYS = tuple(Direction)  # LEFT, RIGHT, UP, DOWN
-
-
-def opposite(direction: Any) -> Any:
-    return ((direction - 1) ^ 1) + 1
 
 
 def facing(tiles: Tiles, kind: Machine, *ways: int) -> Array:

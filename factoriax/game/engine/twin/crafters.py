@@ -4,13 +4,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.game.engine.constants import CRAFTERS, NUM_ITEMS, Machine
-from factoriax.game.engine.machines.passes import WAYS, facing, neighbour, opposite
+from factoriax.game.engine.constants import CRAFTERS, NUM_ITEMS, WAYS, Machine, opposite
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.recipes import Recipe, RecipeBook
 from factoriax.game.engine.slots import Slot
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import Tiles, lookup
+from factoriax.game.engine.twin.passes import facing, neighbour
 
 
 def pull_from_belts(state: EnvState, params: EnvParams) -> EnvState:

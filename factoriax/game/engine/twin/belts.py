@@ -8,12 +8,13 @@ from factoriax.game.engine.constants import (
     MAX_SLOT_COUNT,
     SLOT_CAPACITY,
     SPLITTER_SIDES,
+    WAYS,
     Machine,
 )
-from factoriax.game.engine.machines.passes import WAYS, facing, push
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.slots import u16
 from factoriax.game.engine.state import EnvState
+from factoriax.game.engine.twin.passes import facing, push
 
 
 def run_belts(state: EnvState, params: EnvParams) -> EnvState:

@@ -1,9 +1,9 @@
 """Arms move one item from the machine behind them to the one in front."""
 
-from factoriax.game.engine.constants import Machine
-from factoriax.game.engine.machines.passes import WAYS, facing, neighbour, opposite
+from factoriax.game.engine.constants import WAYS, Machine, opposite
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
+from factoriax.game.engine.twin.passes import facing, neighbour
 
 
 def run_arms(state: EnvState, params: EnvParams) -> EnvState:

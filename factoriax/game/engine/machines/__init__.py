@@ -1,1 +1,0 @@
-"""The machines' phases of a tick, one module for each."""
