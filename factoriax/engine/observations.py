@@ -1,5 +1,8 @@
 """What the agent sees: a view in whole numbers, and the flat observations that are made of it."""
 
+from typing import TYPE_CHECKING
+
+from factoriax.common.lazy import on_first_use
 from factoriax.game.engine.observations import (
     OBSERVATIONS,
     IntegerView,
@@ -10,8 +13,10 @@ from factoriax.game.engine.observations import (
     local_x_ray,
     observation_size,
 )
-from factoriax.game.engine.picture.overview import rgb
-from factoriax.game.engine.picture.view import pixels
+
+if TYPE_CHECKING:
+    from factoriax.game.engine.picture.overview import rgb
+    from factoriax.game.engine.picture.view import pixels
 
 __all__ = [
     "OBSERVATIONS",
@@ -25,3 +30,12 @@ __all__ = [
     "pixels",
     "rgb",
 ]
+
+# The flat observations need none of the art.
+__getattr__ = on_first_use(
+    __name__,
+    {
+        "factoriax.game.engine.picture.overview": ["rgb"],
+        "factoriax.game.engine.picture.view": ["pixels"],
+    },
+)

@@ -9,7 +9,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from factoriax.common.registry import Registry
+from factoriax.common.registry import Deferred, Registry
 from factoriax.errors import UnknownNameError
 from factoriax.game.engine.constants import (
     CRAFTERS,
@@ -22,7 +22,6 @@ from factoriax.game.engine.constants import (
     Machine,
 )
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.picture.view import pixels
 from factoriax.game.engine.recipes import RecipeBook
 from factoriax.game.engine.slots import Slot
 from factoriax.game.engine.state import EnvState
@@ -175,15 +174,16 @@ def observation_size(
     return len(CHANNELS[profile]) * tiles + NUM_PLAYER_SCALARS[profile]
 
 
+_FLAT: dict[str, Observation] = {
+    "x_ray_global": global_x_ray,
+    "superficial_global": global_superficial,
+    "x_ray_local": local_x_ray,
+    "superficial_local": local_superficial,
+}
+# The profile and the view of each flat observation.
+BUILT_IN = {function: tuple(name.rsplit("_", 1)) for name, function in _FLAT.items()}
+
 OBSERVATIONS: Registry[Observation] = Registry(
-    "observation",
-    {
-        "x_ray_global": global_x_ray,
-        "superficial_global": global_superficial,
-        "x_ray_local": local_x_ray,
-        "superficial_local": local_superficial,
-    },
+    "observation", {**_FLAT, "pixels": Deferred("factoriax.game.engine.picture.view:pixels")}
 )
-# The flat observations above: each one's profile and view.
-BUILT_IN = {function: tuple(name.rsplit("_", 1)) for name, function in OBSERVATIONS.items()}
-OBSERVATIONS["pixels"] = pixels
+"""The observations by name. Assign an `Observation` to a new name to offer it to `make`."""

@@ -52,7 +52,8 @@ class FactoryTask(NamedTuple):
         }
         return self._replace(**planes)
 
-    framed = resized
+    def framed(self, side: int) -> "FactoryTask":
+        return self.resized(side)
 
     def bare(self) -> np.ndarray:
         """The blueprint that has only the sink."""
