@@ -22,7 +22,7 @@ from factoriax.trainer.building.algorithms import bound, build_algorithm
 from factoriax.trainer.building.environments import build_tasks
 from factoriax.trainer.building.members import hyperparameters_of
 from factoriax.trainer.config.loading import load_config
-from factoriax.trainer.host.memory import needed_by
+from factoriax.trainer.host.hardware import needed_by
 from factoriax.trainer.loop.population import Population
 from factoriax.trainer.storage.transfer import vocabulary_for
 from measuring.results import results_writer

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from factoriax.common.output_files import write_whole
 from factoriax.factories import FACTORY_LEVELS, FactoryTask, frozen_tasks, write_blueprint
 from factoriax.scripted.annealer import anneal
 
@@ -21,8 +22,7 @@ def _answer(solver: Solver, folder: Path, level: str, number: int) -> str:
         task = frozen_tasks(level).at(number)._replace(solution=None, order=None)
         answer = write_blueprint(solver(level, task))
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.with_suffix(".part").write_text(answer, "utf-8")
-        path.with_suffix(".part").replace(path)
+        write_whole(path, answer.encode())
     return path.read_text("utf-8")
 
 

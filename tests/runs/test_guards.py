@@ -22,7 +22,7 @@ from factoriax.trainer.building.environments import (
 )
 from factoriax.trainer.building.members import alone, members_of
 from factoriax.trainer.config.loading import load_config
-from factoriax.trainer.host.memory import needed_by
+from factoriax.trainer.host.hardware import needed_by
 from factoriax.trainer.host.signals import StopRequest
 from factoriax.trainer.runs import training
 from factoriax.trainer.runs.schedule import Schedule

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from factoriax.common.checks import whole_number
+from factoriax.common.trees import rows_of
 from factoriax.errors import InputError
 from factoriax.game.env.requirements import require
 from factoriax.game.recordings.recording import Recording
@@ -21,7 +22,6 @@ from factoriax.trainer.host.process import without_x64
 from factoriax.trainer.host.signals import StopRequest
 from factoriax.trainer.loop.evaluation import Player
 from factoriax.trainer.loop.tasks import Task
-from factoriax.trainer.search.batches import rows_of
 from factoriax.trainer.storage.saved_run import SavedRun
 from factoriax.trainer.storage.transfer import on_level, policies, warn_of_unknown
 from factoriax.trainer.tracking.display import progress_bar

@@ -6,9 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from factoriax.trainer.storage.locks import holding
+from factoriax.common.output_files import DRAFT_PREFIX
+from factoriax.trainer.host.process import holding
 
-_PREFIX, _DATASET, _LOCK = ".draft-", "dataset", ".lock"
+_DATASET, _LOCK = "dataset", ".lock"
 
 
 @contextlib.contextmanager
@@ -16,7 +17,7 @@ def new_draft(root: Path) -> Iterator[Path]:
     """Give an empty folder under `root`, which is removed unless it has been moved away."""
     _remove_abandoned(root)
     with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, dir=root) as scratch,
+        tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=root) as scratch,
         holding(Path(scratch, _LOCK)),
     ):
         (draft := Path(scratch, _DATASET)).mkdir()  # only now can another process find it
@@ -29,7 +30,7 @@ def _remove_abandoned(root: Path) -> None:
     def pass_over() -> None:
         raise BlockingIOError
 
-    for scratch in [draft.parent for draft in root.glob(f"{_PREFIX}*/{_DATASET}")]:
+    for scratch in [draft.parent for draft in root.glob(f"{DRAFT_PREFIX}*/{_DATASET}")]:
         with contextlib.suppress(OSError):  # it is still being written, or is another user's
             with holding(scratch / _LOCK, pass_over) as is_abandoned:
                 pass  # Windows removes no file that is open

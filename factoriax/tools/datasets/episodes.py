@@ -14,6 +14,7 @@ from jax import Array
 from minari.data_collector import EpisodeBuffer
 
 from factoriax.common.compiling import compiled_method
+from factoriax.common.trees import joined, rows_of
 from factoriax.errors import InputError
 from factoriax.game.engine.rows import choose
 from factoriax.game.env.adapters.gymnasium_common import advance, draw_key
@@ -23,7 +24,6 @@ from factoriax.trainer.loop import contract
 from factoriax.trainer.loop.evaluation import Player
 from factoriax.trainer.loop.inputs import inputs_and_masks
 from factoriax.trainer.loop.tasks import Task, observation_and_mask
-from factoriax.trainer.search.batches import joined, rows_of
 
 MAX_EPISODES = 10**9
 _CHUNK = 50  # steps of one compiled call

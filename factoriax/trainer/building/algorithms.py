@@ -12,8 +12,7 @@ from factoriax.trainer.config.agent import parse_agent
 from factoriax.trainer.config.schema import Config
 from factoriax.trainer.features.vocabulary import Vocabulary
 from factoriax.trainer.host.process import say
-from factoriax.trainer.loop.algorithm import Algorithm, Spec
-from factoriax.trainer.loop.bonus import Bonus
+from factoriax.trainer.loop.algorithm import Algorithm, Bonus, Spec, shows_blueprint
 from factoriax.trainer.loop.starts import SideBySide
 from factoriax.trainer.loop.tasks import Task, share_out
 from factoriax.trainer.plugins import import_target, name_of, refusing
@@ -58,7 +57,7 @@ def common_spec(tasks: Sequence[Task]) -> Spec:
     def spec_of(task: Task) -> Spec:
         env, params = task.env, task.params
         obs, _ = env.shapes(params)
-        return Spec(obs, env.num_actions, env.view(params))
+        return Spec(obs, env.num_actions, env.view(params), blueprint=shows_blueprint(env, obs))
 
     first, *others = map(spec_of, tasks)
     for task, spec in zip(tasks[1:], others, strict=True):

@@ -11,8 +11,7 @@ import flax.linen as nn
 
 from factoriax.common.settings import parse
 from factoriax.errors import InputError
-from factoriax.trainer.loop.algorithm import Algorithm
-from factoriax.trainer.loop.bonus import Bonus
+from factoriax.trainer.loop.algorithm import Algorithm, Bonus
 from factoriax.trainer.loop.starts import Starts
 from factoriax.trainer.plugins import TARGET, blamed, import_target, instantiate
 

@@ -15,6 +15,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from factoriax.common.compiling import loop_options
 from factoriax.common.streams import VALIDATION, stream
+from factoriax.common.trees import rows_of
 from factoriax.game.env.base import Environment, Split
 from factoriax.game.env.team import game_of
 from factoriax.game.recordings.recording import Recording
@@ -24,7 +25,7 @@ from factoriax.trainer.building.members import Member, alone, hyperparameters_of
 from factoriax.trainer.caching.programs import staged
 from factoriax.trainer.config.schema import Config
 from factoriax.trainer.host.background import in_background, result_of
-from factoriax.trainer.host.memory import needed_by, require_memory
+from factoriax.trainer.host.hardware import needed_by, require_memory
 from factoriax.trainer.host.process import saving
 from factoriax.trainer.loop.algorithm import Algorithm, Weights
 from factoriax.trainer.loop.devices import AXIS
@@ -32,7 +33,6 @@ from factoriax.trainer.loop.evaluation import Evaluation, Player, evaluate
 from factoriax.trainer.loop.learner import for_member, static_parts
 from factoriax.trainer.loop.tasks import Task
 from factoriax.trainer.runs.schedule import episodes_per_block, validation_episodes
-from factoriax.trainer.search.batches import rows_of
 
 Metrics = dict[str, Any]
 Evaluations = Sequence[Evaluation]  # one for each level

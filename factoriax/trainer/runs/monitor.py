@@ -9,20 +9,18 @@ import jax
 import numpy as np
 
 from factoriax.common.streams import VALIDATION
+from factoriax.common.trees import rows_of
 from factoriax.trainer.building.members import ranked
 from factoriax.trainer.building.objective import value_of
 from factoriax.trainer.host.background import wait_for
-from factoriax.trainer.host.clock import Clock
-from factoriax.trainer.host.hardware import is_first_process, max_over_processes
-from factoriax.trainer.host.memory import describe_memory
-from factoriax.trainer.host.process import RunError, say
+from factoriax.trainer.host.hardware import describe_memory, is_first_process, max_over_processes
+from factoriax.trainer.host.process import Clock, RunError, say
 from factoriax.trainer.host.signals import StopRequest
 from factoriax.trainer.runs.advice import after_saving
 from factoriax.trainer.runs.budget import last_progress
 from factoriax.trainer.runs.outputs import Outputs, Standing
 from factoriax.trainer.runs.preparation import Training
 from factoriax.trainer.runs.schedule import Schedule, note_smaller_validations
-from factoriax.trainer.search.batches import rows_of
 from factoriax.trainer.storage import checkpoints
 from factoriax.trainer.storage.folder import Row
 from factoriax.trainer.tracking.display import activity, nth, progress_bar, show_score

@@ -15,9 +15,8 @@ from factoriax.trainer.building.members import members_of, ranked
 from factoriax.trainer.building.objective import value_of
 from factoriax.trainer.config.schema import Config
 from factoriax.trainer.host.background import in_background, result_of
-from factoriax.trainer.host.clock import Clock
 from factoriax.trainer.host.hardware import describe_hardware, is_first_process
-from factoriax.trainer.host.process import say
+from factoriax.trainer.host.process import Clock, say
 from factoriax.trainer.host.signals import Ending, StopRequest
 from factoriax.trainer.loop.algorithm import Weights
 from factoriax.trainer.runs.evaluator import Evaluations, Evaluator, Metrics, combined

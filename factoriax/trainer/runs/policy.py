@@ -9,13 +9,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.common.compiling import compiled_method
+from factoriax.common.trees import rows_of
 from factoriax.errors import InputError
 from factoriax.game.env.team import TeamEnv
 from factoriax.trainer.building.members import alone
 from factoriax.trainer.loop import contract
 from factoriax.trainer.loop.algorithm import Algorithm, Weights
 from factoriax.trainer.loop.transitions import Carry, Obs
-from factoriax.trainer.search.batches import rows_of
 from factoriax.trainer.storage.saved_run import SavedRun
 from factoriax.trainer.storage.transfer import on_level, policies
 

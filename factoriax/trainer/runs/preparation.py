@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 
 from factoriax.common.compiling import require_compiler
+from factoriax.common.trees import rows_of
 from factoriax.errors import InputError
 from factoriax.game.engine.kernel.building import forgo_kernel, has_kernel
 from factoriax.trainer.building.algorithms import bound, check_sizes
@@ -17,8 +18,12 @@ from factoriax.trainer.building.members import members_of
 from factoriax.trainer.config.schema import Config
 from factoriax.trainer.features.vocabulary import FULL_VOCABULARY
 from factoriax.trainer.host.background import in_background, result_of, wait_for
-from factoriax.trainer.host.hardware import is_first_process, max_over_processes
-from factoriax.trainer.host.memory import free_memory, needed_by
+from factoriax.trainer.host.hardware import (
+    free_memory,
+    is_first_process,
+    max_over_processes,
+    needed_by,
+)
 from factoriax.trainer.host.process import say
 from factoriax.trainer.loop.algorithm import Algorithm, Weights
 from factoriax.trainer.loop.contract import weights_like
@@ -28,7 +33,6 @@ from factoriax.trainer.runs import progress
 from factoriax.trainer.runs.earlier import check_plugins_fit, starting_point
 from factoriax.trainer.runs.evaluator import Evaluator
 from factoriax.trainer.runs.sizing import require_room_to_save, require_room_to_train
-from factoriax.trainer.search.batches import rows_of
 from factoriax.trainer.storage.checkpoints import Checkpoint
 from factoriax.trainer.storage.trust import has_plugins
 from factoriax.trainer.tracking.display import activity

@@ -4,7 +4,7 @@ import jax
 
 from factoriax.common.settings import flatten
 from factoriax.trainer.config.schema import Config
-from factoriax.trainer.host.memory import require_memory, require_memory_to_save
+from factoriax.trainer.host.hardware import require_memory, require_memory_to_save
 from factoriax.trainer.loop.population import Population, bytes_of
 from factoriax.trainer.storage.checkpoints import MEMORY_FACTOR, Checkpoint
 

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from factoriax.common.compiling import quick_jit
+from factoriax.common.trees import joined, rows_of, stacked
 from factoriax.trainer.config.schema import SearchConfig
 from factoriax.trainer.host.background import in_background, result_of
 from factoriax.trainer.host.hardware import host_device
@@ -18,7 +19,6 @@ from factoriax.trainer.loop.starts import StartsState
 from factoriax.trainer.loop.tasks import Task
 from factoriax.trainer.loop.transitions import Demonstrations
 from factoriax.trainer.runs.progress import Progress
-from factoriax.trainer.search.batches import joined, rows_of, stacked
 from factoriax.trainer.search.plans import Node
 from factoriax.trainer.storage.folder import Row
 from factoriax.trainer.teachers import Teacher, teacher_of

@@ -18,9 +18,8 @@ from factoriax.trainer.building.planning import describe_run, planned
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.config.schema import Config
 from factoriax.trainer.host.background import abandon
-from factoriax.trainer.host.clock import Clock
 from factoriax.trainer.host.hardware import is_first_process, wait_for_processes
-from factoriax.trainer.host.process import say, use_compile_cache, without_x64
+from factoriax.trainer.host.process import Clock, say, use_compile_cache, without_x64
 from factoriax.trainer.host.signals import StopRequest
 from factoriax.trainer.runs.budget import progress_at
 from factoriax.trainer.runs.earlier import with_earlier_settings

@@ -13,14 +13,14 @@ from typing import Any
 
 import yaml
 
+from factoriax.common.output_files import write_whole
 from factoriax.errors import InputError
 from factoriax.trainer.building.levels import level_files, with_level_files
 from factoriax.trainer.config.schema import Config, as_data, parse_config
-from factoriax.trainer.host.process import saving, say
+from factoriax.trainer.host.process import holding, saving, say
 from factoriax.trainer.storage import contents
 from factoriax.trainer.storage.checkpoints import steps_in
 from factoriax.trainer.storage.identity import Identity, identity_of
-from factoriax.trainer.storage.locks import holding
 from factoriax.trainer.storage.migrations import migrated_config
 
 Row = dict[str, Any]
@@ -180,11 +180,7 @@ def _lines(rows: Sequence[Row]) -> bytes:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Writes a file whole or not at all."""
+    """Write a file of a run whole or not at all, and make its folder if that is missing."""
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f".{path.name}.tmp")
-    with saving(path), draft.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    with saving(path):
+        write_whole(path, data)

@@ -13,11 +13,10 @@ from pathlib import Path
 
 from factoriax.errors import InputError
 from factoriax.trainer.host.hardware import is_first_process
-from factoriax.trainer.host.process import say
+from factoriax.trainer.host.process import holding, say
 from factoriax.trainer.storage import contents
 from factoriax.trainer.storage.folder import RunFolder, replace_file
 from factoriax.trainer.storage.identity import Identity, canonical
-from factoriax.trainer.storage.locks import holding
 
 _MARK, _FORMAT_VERSION = "job.json", 1
 

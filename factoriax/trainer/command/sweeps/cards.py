@@ -11,7 +11,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from factoriax.trainer.storage.locks import holding
+from factoriax.trainer.host.process import holding
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 

@@ -14,8 +14,7 @@ from optuna.trial import TrialState
 
 from factoriax.trainer.command.sweeps.command import Sweep
 from factoriax.trainer.config.destination import on_storage
-from factoriax.trainer.host.process import say
-from factoriax.trainer.storage.locks import holding
+from factoriax.trainer.host.process import holding, say
 
 _WORKER = "factoriax:worker"  # a trial's attribute, which names the lock that its worker holds
 
