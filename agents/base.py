@@ -1,43 +1,110 @@
-"""What PPO and PQN share: an encoder, a network with heads, and Adam over minibatches."""
+"""An agent is an encoder, a network, an optimiser and a loss.
+
+    observations -> encoder -> network -> outputs by head -> loss -> optimiser -> weights
+
+`Agent` builds the first three from its settings. An algorithm brings the loss.
+"""
 
 import abc
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from factoriax import Environment
-from factoriax.features import FULL_VOCABULARY, Decoder, is_blueprint
+from factoriax.features import Decoder, replaceable_by_decoder
 from factoriax.training import (
     Algorithm,
+    Carry,
     Envs,
     LabelledWeights,
+    Obs,
+    PyTree,
     Rollout,
     TrainState,
+    Weights,
     bounded,
     hyperparameter,
 )
 
-from . import optimiser, self_imitation
-from .encoders import Encoder, FlatView, LooseEnd
-from .networks import Layers, Network, Pointer
+from .encoders import DECODER_SETTINGS, Encoder, encoder_of
+from .networks import Layers, Network
+from .optimiser import LossAndMetrics, Optimiser, check_sizes, shuffled, take
 
-Outputs = dict[str, Array]  # by head
-Loss = Callable[[Any, Any], tuple[Array, dict[str, Array]]]
+Batch = TypeVar("Batch")
+Outputs = dict[str, Array]  # each head's, by its name
 
-_OF_THE_DECODER = ("detail_radius", "bearings", "digits", "attention")
-_OF_IMITATION = ("imitation_weight", "imitation_batch", "imitation_examples")
-_OF_THE_TORSO = ("torso", "hidden", "channels", "decode", *_OF_THE_DECODER)
+_TORSO_SETTINGS = ("torso", "hidden", "channels", "activation", "decode", *DECODER_SETTINGS)
+
+
+class LossTerm(Protocol):
+    """One more term of the loss in `Agent.fit`, which learns from data of its own.
+
+    What it keeps between updates is the agent's `TrainState.per_env`.
+    """
+
+    def init(self, obs: Obs) -> PyTree:
+        """Return what it keeps at first, as `[B, ...]`, from the first encoded observations."""
+
+    def remember(self, kept: PyTree, rollout: Rollout) -> PyTree:
+        """Return what it keeps after this rollout."""
+
+    def draw(self, key: Array, count: int) -> PyTree:
+        """Return `[count, ...]` arrays, whose rows choose its data for each gradient step."""
+
+    def added_to(
+        self, loss: Array, weights: Weights, kept: PyTree, drawn: PyTree, envs: Envs
+    ) -> LossAndMetrics:
+        """Return a minibatch's loss with this term added for one drawn row, and its metrics."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class NetworkAlgorithm(Algorithm):
-    """A subclass names its `heads`, and gives `update` and `act`."""
+class Agent(Algorithm):
+    """An algorithm that learns a network's weights by gradient descent.
+
+    A subclass names its `heads`, and writes `update` and `act`. Its network picks among *choices*,
+    which the encoder maps to the environment's actions. Plug-ins subclass `NetworkAlgorithm`, which
+    is this class with self-imitation.
+
+    Attributes:
+        layer_norm: Whether each hidden layer is normalised before its activation.
+        network: A Flax module to use in place of our torso. It gets the observations as the
+            environment gives them.
+        torso: What reads the inputs: an `mlp`, or an MLP behind a `cnn` or behind `attention` over
+            the tiles.
+        hidden: The size of each of the MLP's layers.
+        channels: The channels of each 3x3 convolution of the `cnn` torso.
+        memory: The size of a GRU between the torso and the heads, or 0 for none.
+        core: A Flax module to use as the memory in place of the GRU.
+        activation: The activation of the hidden layers.
+        dtype: The type in which the network computes. Its weights stay `float32`.
+        decode: Whether a built-in observation is turned into one-hot tiles and readable counts, or
+            read as raw floats.
+        vocabulary: Whether there are inputs and choices only for what this `level` can hold, or for
+            the `full` game, so that the policy can move to other levels.
+        detail_radius: How far from the player tiles are shown one by one. None shows the whole
+            view.
+        bearings: Whether to show, for each kind of tile in the view, how many there are and the
+            offset to the nearest.
+        digits: Whether to show the inventory in binary too, so that exact counts stand apart.
+        attention: How many heads each choose a kind of tile and pass on the way to it. With the
+            `attention` torso, it counts that torso's heads too.
+        outlook: On a blueprint, whether to show what the lines that are still to be laid will meet.
+        action_mask: Whether to choose among legal actions only.
+        minibatches: Into how many minibatches an epoch is cut. It must divide an update's steps, or
+            with a memory its environments.
+        epochs: How many times an update passes over its rollout.
+        lr: Adam's learning rate.
+        anneal_lr: Whether that rate falls linearly, to 0 at the end of the budget.
+        adam_eps: The epsilon in Adam's denominator.
+        max_grad_norm: The global norm to which each gradient is clipped.
+    """
 
     layer_norm: ClassVar[bool] = False
 
@@ -50,7 +117,7 @@ class NetworkAlgorithm(Algorithm):
     core: nn.Module | None = None
     activation: Literal["relu", "tanh"] = "relu"
     dtype: Literal["float32", "bfloat16"] = "float32"
-    # What it is shown
+    # The encoder
     decode: bool = True
     vocabulary: Literal["level", "full"] = "level"
     detail_radius: int | None = bounded(2, 1, 256)
@@ -66,134 +133,188 @@ class NetworkAlgorithm(Algorithm):
     anneal_lr: bool = True
     adam_eps: float = hyperparameter(1e-5, 1e-12)
     max_grad_norm: float = hyperparameter(0.5, 0)
-    # Imitating what a search found
-    imitation_weight: float = hyperparameter(1.0, 0)
-    imitation_batch: int = bounded(256, 0, 2**20)
-    imitation_examples: int = bounded(16_384, 256, 2**24)
 
-    @property
-    @abc.abstractmethod
-    def heads(self) -> Mapping[str, tuple[int, float]]:
-        """Return the size of each output and the scale of its first weights, by its name."""
+    # The encoder turns observations into the network's inputs, and its choices into actions.
 
-    @property
-    def shares_torso(self) -> bool:
-        """Whether all the heads read one network."""
-        return True
-
-    @property
-    def has_memory(self) -> bool:
-        return self.memory > 0 or self.core is not None
+    @functools.cached_property
+    def encoder(self) -> Encoder:
+        """The encoder that suits these settings and this observation."""
+        return encoder_of(self)
 
     @property
     def wanted_vocabulary(self) -> Literal["level", "full"] | None:
         return self.vocabulary if self.action_mask or (self.decode and not self.network) else None
 
     @property
-    def wanted_demonstrations(self) -> int:
-        if self.curriculum.source != "search" or not self.imitation_batch:
-            return 0
-        return self.imitation_examples + -self.imitation_examples % (self.demonstration_length or 1)
-
-    @property
-    def demonstration_length(self) -> int | None:
-        return self.rollout_steps if self.has_memory else None
-
-    @functools.cached_property
-    def encoder(self) -> Encoder:
-        """What turns observations into the network's inputs, and its choices into actions."""
-        count, vocabulary = self.spec.num_actions, self.spec.vocabulary
-        actions = tuple(vocabulary.actions if vocabulary and self.action_mask else range(count))
-        if self.network:
-            return Encoder(count, actions)
-        if self.decode and is_blueprint(self.spec.observation):
-            return LooseEnd(count, actions, self.torso != "mlp", self.outlook)
-        return FlatView(count, actions, self._decoder)
-
-    @property
-    def _decoder(self) -> Decoder | None:
-        view, vocabulary = self.spec.view, self.spec.vocabulary
-        if isinstance(self.spec.observation, Mapping):  # a factory on foot: an MLP reads it raw
-            vocabulary = None if self.torso == "mlp" else FULL_VOCABULARY
-        if not (self.decode and view and vocabulary):
-            return None
-        attended = self.attention > 0 and len(self.hidden) > 1
-        return Decoder(vocabulary, *view, self.detail_radius, self.bearings, attended, self.digits)
-
-    @property
     def num_choices(self) -> int:
         """How many choices the encoder offers, which is the size of a policy's head."""
         return self.encoder.num_choices
 
-    def legal(self, obs: Any, mask: Array) -> Array:
-        """Return `[B, choices]` flags from the action masks; all true without `action_mask`."""
+    def legal(self, obs: Obs, mask: Array) -> Array:
+        """Return which choices are legal.
+
+        Args:
+            obs: The encoded observations, as `[B, ...]`.
+            mask: `bool[B, num_actions]`, the environment's action masks.
+
+        Returns:
+            `bool[B, num_choices]`. Without `action_mask`, all of them are true.
+        """
         legal = self.encoder.legal(obs, mask)
         return legal if self.action_mask else jnp.ones_like(legal)
 
-    def action(self, obs: Any, choice: Array) -> Array:
-        """Return the environment's action for each of a batch of choices."""
+    def action(self, obs: Obs, choice: Array) -> Array:
+        """Return the environment's `int32[B]` actions for `[B]` choices and encoded `obs`."""
         return self.encoder.action(obs, choice)
 
-    def preprocess(self, obs: Any) -> Any:
+    @replaceable_by_decoder
+    def preprocess(self, obs: Obs) -> Obs:
+        """Return a batch of the environment's observations as the network reads them."""
         return self.encoder.encode(obs)
 
     @property
     def view_decoder(self) -> Decoder | None:
-        own = (
-            getattr(type(self), n) is getattr(NetworkAlgorithm, n)
-            for n in ("observe", "preprocess")
-        )
-        return self.encoder.decoder if type(self.encoder) is FlatView and all(own) else None
+        decoder = self.encoder.view_decoder
+        return decoder and decoder.in_place_of(self.observe, self.preprocess)
+
+    # The network turns those inputs into an output for each head.
+
+    @property
+    @abc.abstractmethod
+    def heads(self) -> Mapping[str, tuple[int, float]]:
+        """For each of the network's outputs, by name: its size, and its first weights' scale."""
+
+    @property
+    def shares_torso(self) -> bool:
+        """Whether all the heads read one torso and memory. If not, each has its own."""
+        return True
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether the network carries anything from one step to the next."""
+        return self.memory > 0 or self.core is not None
 
     @functools.cached_property
     def _module(self) -> Network:
         layers = Layers(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Layers)})
-        network = Pointer if isinstance(self.encoder, LooseEnd) else Network
-        return network(layers, self.encoder, tuple(self.heads.items()), self.shares_torso)
+        heads = tuple(self.heads.items())
+        return self.encoder.network_class(layers, self.encoder, heads, self.shares_torso)
 
-    def initial_carry(self, batch: int) -> Any:
+    def initial_carry(self, batch: int) -> Carry:
         return self._module.initial_carry(batch)
 
-    def init(self, key: Array, obs: Any) -> TrainState:
-        one = jax.tree.map(lambda leaf: jnp.zeros_like(leaf[None, :1]), obs)
-        variables = self._module.init(key, self.initial_carry(1), one, jnp.zeros((1, 1), bool))
-        weights = LabelledWeights.of(variables)
-        best = None
-        if self.wanted_demonstrations:
-            best = self_imitation.BestPlay.empty(self, obs)
-        return TrainState(weights, optimiser.initial_opt_state(weights), best)
+    def unroll(
+        self, weights: Weights, carry: Carry, obs: Obs, ended: Array
+    ) -> tuple[Carry, Outputs]:
+        """Run the network over sequences of steps.
 
-    def unroll(self, weights: Any, carry: Any, obs: Any, ended: Array) -> tuple[Any, Outputs]:
-        """Return the last carry and each head's `[T, B, size]` outputs, for `[T, B]` steps."""
+        Args:
+            weights: The `weights` of a `TrainState`.
+            carry: The memory before the first step, as `[B, ...]`.
+            obs: The encoded observations, as `[T, B, ...]`.
+            ended: `bool[T, B]`, true at an episode's last step, after which the memory is cleared.
+
+        Returns:
+            The memory after the last step, and each head's `float32[T, B, size]` outputs.
+        """
         outputs: Any = self._module.apply(weights.variables, carry, obs, ended)
         return outputs[0], outputs[1]
 
-    def step(self, weights: Any, carry: Any, obs: Any) -> tuple[Any, Outputs]:
-        """Return the next carry and each head's `[B, size]` outputs, for one step of a batch."""
+    def step(self, weights: Weights, carry: Carry, obs: Obs) -> tuple[Carry, Outputs]:
+        """Run the network for one step of a batch.
+
+        Args:
+            weights: The `weights` of a `TrainState`.
+            carry: The memory, as `[B, ...]`.
+            obs: The encoded observations, as `[B, ...]`.
+
+        Returns:
+            The next memory, and each head's `float32[B, size]` outputs.
+        """
         obs = jax.tree.map(lambda leaf: leaf[None], obs)
         going_on = jnp.zeros(jax.tree.leaves(obs)[0].shape[:2], bool)
         carry, outputs = self.unroll(weights, carry, obs, going_on)
         return carry, {name: output[0] for name, output in outputs.items()}
 
-    def minimize(
-        self, weights: Any, opt_state: Any, envs: Envs, loss: Loss, minibatches: Any
-    ) -> tuple[Any, Any, dict[str, Array]]:
-        """Take a step of Adam on `loss(weights, row)` for each row of the tree `minibatches`.
+    # The optimiser turns a loss into new weights.
 
-        Return the weights, the optimiser's state, and the means of the metrics that the loss gave.
+    @property
+    def _optimiser(self) -> Optimiser:
+        return Optimiser(optax.scale_by_adam(eps=self.adam_eps), self.max_grad_norm)
+
+    def learning_rate(self, updates: Array, budget: Array) -> Array:
+        """Return the learning rate after this many updates, out of a budget of so many."""
+        peak = jnp.asarray(self.lr)
+        return peak * jnp.maximum(budget - updates, 0) / budget if self.anneal_lr else peak
+
+    def minimize(
+        self,
+        weights: Weights,
+        opt_state: optax.OptState,
+        envs: Envs,
+        loss: Callable[[Weights, Batch], LossAndMetrics],
+        minibatches: Batch,
+    ) -> tuple[Weights, optax.OptState, dict[str, Array]]:
+        """Take one step of the optimiser for each minibatch, in order.
+
+        Gradients are averaged over the devices, and clipped to `max_grad_norm`.
+
+        Args:
+            weights: The weights to begin with.
+            opt_state: The optimiser's state. `init` puts the first one in `TrainState.shared`.
+            envs: The environments of this update, whose progress sets the learning rate.
+            loss: `loss(weights, minibatch)` returns a single number, and a dict of metrics.
+            minibatches: Any tree of `[steps, ...]` arrays. Each row is one minibatch.
+
+        Returns:
+            The new weights, the optimiser's new state, and the means of the metrics over the steps,
+                with `grad_norm` and `lr`.
         """
         lr = self.learning_rate(envs.updates, envs.budget)
-        weights, opt_state, metrics = optimiser.minimize(
-            loss, weights, opt_state, minibatches, lr, self.max_grad_norm, self.adam_eps
+        weights, opt_state, metrics = self._optimiser.minimize(
+            loss, weights, opt_state, minibatches, lr
         )
         return weights, opt_state, metrics | {"lr": lr}
 
-    def fit(
-        self, state: TrainState, envs: Envs, rollout: Rollout, targets: Any, loss: Loss, key: Array
-    ) -> tuple[TrainState, dict[str, Array]]:
-        """Run epochs of Adam on `loss(outputs, targets)`. Return the state and the mean metrics.
+    # The loss is the algorithm's own, with any further term.
 
-        `targets` is any tree of `[T, B, ...]` arrays. The loss gets a minibatch of them.
+    @property
+    def extra_loss_term(self) -> LossTerm | None:
+        """A term that `fit` adds to the algorithm's loss. By default there is none."""
+        return None
+
+    def init(self, key: Array, obs: Obs) -> TrainState:
+        """Return new weights, with the optimiser's first state in `shared`."""
+        one = jax.tree.map(lambda leaf: jnp.zeros_like(leaf[None, :1]), obs)
+        variables = self._module.init(key, self.initial_carry(1), one, jnp.zeros((1, 1), bool))
+        weights, term = LabelledWeights.of(variables), self.extra_loss_term
+        return TrainState(weights, self._optimiser.init(weights), term.init(obs) if term else None)
+
+    def fit(
+        self,
+        state: TrainState,
+        envs: Envs,
+        rollout: Rollout,
+        targets: Batch,
+        loss: Callable[[Outputs, Batch], LossAndMetrics],
+        key: Array,
+    ) -> tuple[TrainState, dict[str, Array]]:
+        """Learn from a rollout, by `epochs` passes over it in shuffled minibatches.
+
+        With a memory, a minibatch is some environments' whole sequences, shaped `[T, b, ...]`.
+        Without one it is single steps, shaped `[1, b, ...]`.
+
+        Args:
+            state: The state as `init` lays it out, with the optimiser's in `shared`.
+            envs: The environments of this update.
+            rollout: The rollout, on whose observations the network is run.
+            targets: Any tree of `[T, B, ...]` arrays, with whatever the loss needs of each step.
+            loss: `loss(outputs, targets)` returns a single number and a dict of metrics, from a
+                minibatch's outputs by head and its targets.
+            key: A random key, for the shuffles.
+
+        Returns:
+            The next state, and the means of the metrics over all the minibatches.
         """
         samples = rollout.transitions.obs, rollout.transitions.ended, targets
         if not self.has_memory:  # steps are independent, so each is a sequence of its own
@@ -201,52 +322,28 @@ class NetworkAlgorithm(Algorithm):
                 lambda a: a.reshape(1, a.shape[0] * a.shape[1], *a.shape[2:]), samples
             )
         sequences = samples[1].shape[1]
-        order = optimiser.shuffled(key, self.epochs, sequences)
-        rows, drawn = order.reshape(-1, sequences // self.minibatches), None
-        if self.wanted_demonstrations:
-            state = state._replace(per_env=state.per_env.updated(rollout, self.gamma))
-            shape = len(rows), self.imitation_batch, self.demonstration_length or 1
-            drawn = self_imitation.draw(jax.random.fold_in(key, 1), *shape)
+        rows = shuffled(key, self.epochs, sequences).reshape(-1, sequences // self.minibatches)
+        term, drawn_by_term = self.extra_loss_term, None
+        if term:
+            state = state._replace(per_env=term.remember(state.per_env, rollout))
+            drawn_by_term = term.draw(jax.random.fold_in(key, 1), len(rows))
 
-        def minibatch_loss(weights: Any, minibatch: Any) -> tuple[Array, dict[str, Array]]:
-            chosen, examples = minibatch
-            obs, ended, targets = optimiser.take(samples, chosen, axis=1)
-            carry = optimiser.take(rollout.first_carry, chosen, axis=0)
+        def minibatch_loss(weights: Weights, minibatch: tuple[Array, PyTree]) -> LossAndMetrics:
+            chosen, drawn = minibatch
+            obs, ended, targets = take(samples, chosen, axis=1)
+            carry = take(rollout.first_carry, chosen, axis=0)
             total, metrics = loss(self.unroll(weights, carry, obs, ended)[1], targets)
-            if examples is None:
-                return total, metrics
-            imitation = self._imitation_loss(weights, envs, state.per_env, examples)
-            total = self.past_warm_start(envs) * total + self.imitation_weight * imitation
-            return total, metrics | {"imitation_loss": imitation}
+            if term:
+                total, term_metrics = term.added_to(total, weights, state.per_env, drawn, envs)
+                metrics = metrics | term_metrics
+            return total, metrics
 
         weights, opt_state, metrics = self.minimize(
-            state.weights, state.shared, envs, minibatch_loss, (rows, drawn)
+            state.weights, state.shared, envs, minibatch_loss, (rows, drawn_by_term)
         )
         return state._replace(weights=weights, shared=opt_state), metrics
 
-    def misfit(self, outputs: Outputs, legal: Array, choice: Array) -> tuple[Array, Array]:
-        """Return an imitation loss for each of a batch of choices, and the value of its state."""
-        raise NotImplementedError
-
-    def _imitation_loss(self, weights: Any, envs: Envs, best: Any, drawn: Any) -> Array:
-        carry, examples = self_imitation.sequences_at(self, drawn, envs.demonstrations, best)
-        outputs = self.unroll(weights, carry, examples.obs, examples.ended)[1]
-        outputs, (obs, mask, action, returns, _) = jax.tree.map(
-            lambda a: jax.lax.collapse(a, 0, 2), (outputs, examples)
-        )
-        losses, value = self.misfit(
-            outputs, self.legal(obs, mask), self.encoder.choice(obs, action)
-        )
-        return self_imitation.weighted_mean(losses, value, returns, self.past_warm_start(envs))
-
-    def past_warm_start(self, envs: Envs) -> Any:
-        """Whether it learns from its own play yet."""
-        return True
-
-    def learning_rate(self, updates: Array, budget: Array) -> Array:
-        """Falls in a line to 0 at the end of the budget."""
-        peak = jnp.asarray(self.lr)
-        return peak * jnp.maximum(budget - updates, 0) / budget if self.anneal_lr else peak
+    # Checks of the settings.
 
     def check(self, devices: int) -> None:
         for name in ("hidden", "channels"):
@@ -254,32 +351,18 @@ class NetworkAlgorithm(Algorithm):
                 raise ValueError(f"agent.{name} must list one or more sizes above 0, as [128,128].")
         if self.memory and self.core is not None:
             raise ValueError("agent.memory sizes a GRU, and agent.core replaces it. Set one.")
-        if self.wanted_demonstrations and type(self).misfit is NetworkAlgorithm.misfit:
-            raise ValueError(
-                "Self-imitation needs an algorithm with a `misfit`. "
-                "Set agent.imitation_batch=0 to keep only the starts that the search finds."
-            )
-        optimiser.check_sizes(
-            self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices
-        )
+        check_sizes(self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices)
 
     def check_env(self, env: Environment[Any, Any]) -> None:
         if check := getattr(self.network, "check_env", None):
             check(env)
 
     def unused_settings(self) -> Mapping[str, str]:
-        unused = {}
-        if self.curriculum.source != "search":
-            unused = dict.fromkeys(_OF_IMITATION, "agent.curriculum.source is not search")
-        elif not self.imitation_batch:
-            unused = dict.fromkeys(_OF_IMITATION[::2], "agent.imitation_batch is 0")
-        if not isinstance(self.encoder, LooseEnd):
-            unused["outlook"] = "the network is not shown a blueprint's loose end"
+        unused = dict(self.encoder.unused_settings())
         if self.network:
-            replaced = *_OF_THE_TORSO, "activation"
-            return unused | dict.fromkeys(replaced, "agent.network replaces the torso")
-        unused |= {} if self.torso == "cnn" else {"channels": "agent.torso is not cnn"}
-        if self._decoder is None:
-            keys = [key for key in _OF_THE_DECODER if key != self.torso]  # that torso has heads too
-            unused |= dict.fromkeys(keys, "this observation is not decoded as a flat view")
+            return unused | dict.fromkeys(_TORSO_SETTINGS, "agent.network replaces the torso")
+        if self.torso == "attention":  # its own heads are counted by the same setting
+            unused.pop("attention", None)
+        if self.torso != "cnn":
+            unused["channels"] = "agent.torso is not cnn"
         return unused

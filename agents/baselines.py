@@ -9,14 +9,14 @@ from jax import Array
 
 from factoriax import Environment
 from factoriax.teachers import teacher_of
-from factoriax.training import Algorithm, Envs, TrainState
+from factoriax.training import Algorithm, Carry, Envs, Obs, TrainState, Weights
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Baseline(Algorithm):
     learns: ClassVar[bool] = False
 
-    def init(self, key: Array, obs: Any) -> TrainState:
+    def init(self, key: Array, obs: Obs) -> TrainState:
         return TrainState(weights=())
 
     def update(self, state: TrainState, envs: Envs, key: Array) -> NoReturn:
@@ -25,22 +25,29 @@ class _Baseline(Algorithm):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Random(_Baseline):
-    """Takes uniformly random actions; with `action_mask`, only legal ones."""
+    """Takes uniformly random actions, and learns nothing.
+
+    Attributes:
+        action_mask: Whether it draws among the legal actions only.
+    """
 
     name: ClassVar[str] = "random"
 
     action_mask: bool = False
 
     def act(
-        self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
-    ) -> tuple[Array, Any]:
+        self, weights: Weights, carry: Carry, obs: Obs, mask: Array, key: Array, greedy: bool
+    ) -> tuple[Array, Carry]:
         logits = jnp.where(mask | (not self.action_mask), 0.0, -jnp.inf)
         return jax.random.categorical(key, logits), carry
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Scripted(_Baseline):
-    """Takes the actions of the level's scripted player, which reads the true state."""
+    """Takes the actions of the level's scripted player, or lays a factory task's own solution.
+
+    It reads the true state, and learns nothing.
+    """
 
     name: ClassVar[str] = "scripted"
 
@@ -52,6 +59,6 @@ class Scripted(_Baseline):
         return teacher_of(env).advise(state, params).action, jnp.ones(env.num_actions, bool)
 
     def act(
-        self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
-    ) -> tuple[Array, Any]:
+        self, weights: Weights, carry: Carry, obs: Obs, mask: Array, key: Array, greedy: bool
+    ) -> tuple[Array, Carry]:
         return obs, carry

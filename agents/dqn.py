@@ -1,10 +1,11 @@
-"""DQN with double Q-learning, n-step returns and action masks (Mnih et al., 2015; van Hasselt et
-al., 2016). Each environment has a ring of its own steps, so the buffer splits between devices.
+"""DQN with a replay buffer.
+
+Each environment has a ring of its own steps in that buffer, so the buffer splits between devices.
 """
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,33 +14,36 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.training import (
+    Carry,
     Envs,
+    Obs,
     Rollout,
     TimeStep,
     TrainState,
     Transition,
+    Weights,
     bounded,
     hyperparameter,
 )
 
-from .base import NetworkAlgorithm  # in a copy of your own, from factoriax.agents
+from .q_learning import QLearning  # in a copy of your own, from factoriax.agents
 
 
 class Sample(NamedTuple):
     """A choice, and what up to `n_steps` steps from it led to."""
 
-    obs: Any
+    obs: Obs
     choice: Array
     reward: Array  # the discounted sum, unscaled
     discount: Array  # of what follows, and 0 if nothing does
-    next_obs: Any
+    next_obs: Obs
     next_legal: Array
 
 
 class Target(NamedTuple):
     """An earlier copy of the network, and the scale of the rewards that it was trained on."""
 
-    weights: Any
+    weights: Weights
     reward_scale: Array
 
 
@@ -63,20 +67,30 @@ def n_step_returns(steps: Transition, gamma: ArrayLike, n: int) -> tuple[Array, 
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DQN(NetworkAlgorithm):
-    """An update replays `epochs` times as many steps as it takes, `minibatches` to an epoch."""
+class DQN(QLearning):
+    """Double DQN (Mnih et al., 2015; van Hasselt et al., 2016) with n-step returns and masks.
+
+    An update takes one rollout, and then `epochs * minibatches` gradient steps on samples of the
+    buffer, so it replays `epochs` times as many steps as it took. It can have no memory.
+    `QLearning` and the classes above it explain the settings that it inherits.
+
+    Attributes:
+        buffer_length: How many steps the buffer keeps for each environment. It must be a multiple
+            of `rollout_steps`.
+        n_steps: How many rewards a target sums before it bootstraps.
+        target_every: After how many updates the target network is copied from the learned one.
+        temperature: Outside training, actions are drawn from the softmax of the values at this
+            temperature. The values are scaled to about 1.
+    """
 
     name: ClassVar[str] = "dqn"
-    layer_norm: ClassVar[bool] = True
 
-    rollout_steps: int = bounded(16, 1)
-    buffer_length: int = bounded(512, 1, 2**24)  # steps, for each environment
+    buffer_length: int = bounded(512, 1, 2**24)
     n_steps: int = bounded(5, 1, 64)
-    target_every: int = bounded(1, 1)  # updates
-    epsilon_start: float = hyperparameter(1.0, 0, 1)
+    target_every: int = bounded(1, 1)
     epsilon_end: float = hyperparameter(0.15, 0, 1)
-    epsilon_decay: float = hyperparameter(0.2, 1e-6, 1)  # the share of the budget that it takes
-    temperature: float = hyperparameter(0.004, 0)  # in evaluation, of values that are about 1
+    epsilon_decay: float = hyperparameter(0.2, 1e-6, 1)
+    temperature: float = hyperparameter(0.004, 0)
 
     @property
     def heads(self) -> Mapping[str, tuple[int, float]]:
@@ -84,26 +98,34 @@ class DQN(NetworkAlgorithm):
 
     @property
     def _rollouts(self) -> int:
-        """How many the buffer holds."""
+        """How many rollouts the buffer holds."""
         return self.buffer_length // self.rollout_steps
 
-    def _q(self, weights: Any, obs: Any) -> Array:
-        """A duelling head (Wang et al., 2016), since the choices' values differ by little."""
+    def _q(self, weights: Weights, obs: Obs) -> Array:
+        """Return `[B, num_choices]` values, from a duelling head (Wang et al., 2016).
+
+        That head helps because the values of one state's choices differ by little.
+        """
         outputs = self.step(weights, (), obs)[1]
         return outputs["value"] + 0.1 * (outputs["q"] - outputs["q"].mean(axis=-1, keepdims=True))
 
-    def _best(self, ranks: Array, obs: Any, mask: Array) -> Array:
+    def _best(self, ranks: Array, obs: Obs, mask: Array) -> Array:
+        """Return the legal choice that ranks highest in each row."""
         return jnp.where(self.legal(obs, mask), ranks, -jnp.inf).argmax(axis=-1).astype(jnp.int32)
 
     def act(
-        self, weights: Any, carry: Any, obs: Any, mask: Array, key: Array, greedy: bool
-    ) -> tuple[Array, Any]:
-        """Unless greedy, it settles near ties at random, or it would pace between two tiles."""
+        self, weights: Weights, carry: Carry, obs: Obs, mask: Array, key: Array, greedy: bool
+    ) -> tuple[Array, Carry]:
+        """Take the best action. Unless greedy, near ties are settled at random.
+
+        Without that, the agent would pace between two tiles.
+        """
         q = self._q(weights, obs)
         q += 0 if greedy else self.temperature * jax.random.gumbel(key, q.shape, q.dtype)
         return self.action(obs, self._best(q, obs, mask)), carry
 
-    def init(self, key: Array, obs: Any) -> TrainState:
+    def init(self, key: Array, obs: Obs) -> TrainState:
+        """Return new weights, with the optimiser and the target network, and an empty buffer."""
         first, size = super().init(key, obs), len(jax.tree.leaves(obs)[0])
         number, legal = jnp.zeros(size), jnp.zeros((size, self.num_choices), bool)
         one = Sample(obs, number.astype(jnp.int32), number, number, obs, legal)
@@ -115,10 +137,10 @@ class DQN(NetworkAlgorithm):
     def update(
         self, state: TrainState, envs: Envs, key: Array
     ) -> tuple[TrainState, Rollout, dict[str, Array]]:
-        decayed = jnp.minimum(envs.progress / self.epsilon_decay, 1)
-        epsilon = self.epsilon_start + decayed * (self.epsilon_end - self.epsilon_start)
+        """Add an epsilon-greedy rollout to the buffer, and learn from samples of the buffer."""
+        epsilon = self.epsilon_at(envs.progress)
 
-        def policy(carry: Any, now: TimeStep, key: Array) -> tuple[Array, Any, Array]:
+        def policy(carry: Carry, now: TimeStep, key: Array) -> tuple[Array, Carry, Array]:
             noise = jax.random.uniform(key, (envs.num_envs, 1 + self.num_choices), jnp.float32)
             ranks = jnp.where(noise[:, :1] < epsilon, noise[:, 1:], self._q(state.weights, now.obs))
             choice = self._best(ranks, now.obs, now.mask)
@@ -132,11 +154,12 @@ class DQN(NetworkAlgorithm):
         fitted_at = jnp.where(envs.updates > 0, envs.last_reward_scale, scale)
         target = optax.tree.where(is_due, Target(state.weights, fitted_at), target)
 
-        def loss(weights: Any, batch: Sample) -> tuple[Array, dict[str, Array]]:
+        def loss(weights: Weights, batch: Sample) -> tuple[Array, dict[str, Array]]:
             ranks = self._q(jax.lax.stop_gradient(weights), batch.next_obs)
             best = jnp.where(batch.next_legal, ranks, -jnp.inf).argmax(axis=-1)
-            future = target.reward_scale * _at(self._q(target.weights, batch.next_obs), best)
-            q = _at(self._q(weights, batch.obs), batch.choice)
+            next_q = self._q(target.weights, batch.next_obs)
+            future = target.reward_scale * self.q_of_choice(next_q, best)
+            q = self.q_of_choice(self._q(weights, batch.obs), batch.choice)
             td_loss = optax.huber_loss(q, (batch.reward + batch.discount * future) / scale).mean()
             return td_loss, {"td_loss": td_loss, "q": q.mean()}
 
@@ -183,7 +206,3 @@ class DQN(NetworkAlgorithm):
         if self.n_steps > self.rollout_steps:
             raise ValueError("agent.n_steps may not exceed agent.rollout_steps.")
         super().check(devices)
-
-
-def _at(q: Array, choice: Array) -> Array:
-    return (q * jax.nn.one_hot(choice, q.shape[-1])).sum(axis=-1)

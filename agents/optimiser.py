@@ -1,7 +1,8 @@
-"""Adam over minibatches."""
+"""Gradient descent over minibatches, and cutting a rollout into those."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,52 +11,74 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
-from factoriax.training import mean_over_devices
+from factoriax.training import Weights, mean_over_devices
 
 T = TypeVar("T")
+Batch = TypeVar("Batch")
+LossAndMetrics = tuple[Array, dict[str, Array]]  # all of them single numbers
+_Fit = tuple[Array, optax.OptState]  # the weights as one vector, and the optimiser's state
 
 _MAX_SAMPLES = 2**26  # of an update on one device, which leaves `shuffled` six random bits
 
 
-def initial_opt_state(weights: Any) -> optax.OptState:
-    return optax.scale_by_adam().init(jnp.zeros(optax.tree.size(weights)))
+@dataclasses.dataclass(frozen=True)
+class Optimiser:
+    """Gradient descent on all the weights as one vector.
 
+    Attributes:
+        direction: Turns a clipped gradient into the direction to descend, as
+            `optax.scale_by_adam` does. The learning rate is applied afterwards.
+        max_grad_norm: The norm to which the gradient is clipped.
+    """
 
-def minimize(
-    loss: Callable[[T, Any], tuple[Array, dict[str, Array]]],
-    weights: T,
-    opt_state: optax.OptState,
-    minibatches: Any,
-    lr: Array,
-    max_grad_norm: ArrayLike,
-    eps: Any = 1e-5,
-) -> tuple[T, optax.OptState, dict[str, Array]]:
-    """Take a step on `loss(weights, row)` for each row of `minibatches`. Metrics are averaged."""
-    # As one vector, the weights take a few kernels to update instead of a few for each layer.
-    start, as_weights = ravel_pytree(weights)
-    gradient_of = jax.grad(lambda flat, row: loss(as_weights(flat), row), has_aux=True)
+    direction: optax.GradientTransformation
+    max_grad_norm: ArrayLike
 
-    names: list[str] = []
+    def init(self, weights: Weights) -> optax.OptState:
+        """Return the optimiser's first state."""
+        return self.direction.init(jnp.zeros(optax.tree.size(weights)))
 
-    def step(fit: tuple[Array, Any], row: Any) -> tuple[tuple[Array, Any], Array]:
-        gradient, metrics = gradient_of(fit[0], row)
-        gradient = mean_over_devices(gradient)
-        norm = jnp.linalg.norm(gradient)
-        # A norm that overflows has diverged. Shrinking the step to nothing would hide that.
-        shrink = jnp.where(jnp.isinf(norm), jnp.nan, jnp.minimum(1, max_grad_norm / (norm + 1e-12)))
-        direction, opt_state = optax.scale_by_adam(eps=eps).update(shrink * gradient, fit[1])
-        metrics = {**metrics, "grad_norm": norm}
-        names[:] = sorted(metrics)  # they too are kept as one vector
-        return (fit[0] - lr * direction, opt_state), jnp.stack([metrics[name] for name in names])
+    def minimize(
+        self,
+        loss: Callable[[T, Batch], LossAndMetrics],
+        weights: T,
+        opt_state: optax.OptState,
+        minibatches: Batch,
+        lr: Array,
+    ) -> tuple[T, optax.OptState, dict[str, Array]]:
+        """Take a step on `loss(weights, row)` for each row of `minibatches`.
 
-    (flat, opt_state), metrics = jax.lax.scan(step, (start, opt_state), minibatches)
-    return as_weights(flat), opt_state, dict(zip(names, metrics.mean(axis=0), strict=True))
+        Return the new weights, the optimiser's new state, and the means of the loss's metrics.
+        """
+        # As one vector, the weights take a few kernels to update, and not a few for each layer.
+        start, as_weights = ravel_pytree(weights)
+        gradient_of = jax.grad(lambda flat, row: loss(as_weights(flat), row), has_aux=True)
+
+        names: list[str] = []
+
+        def step(fit: _Fit, row: Batch) -> tuple[_Fit, Array]:
+            flat, opt_state = fit
+            gradient, metrics = gradient_of(flat, row)
+            gradient = mean_over_devices(gradient)
+            norm = jnp.linalg.norm(gradient)
+            # A norm that overflows has diverged. Shrinking the step to nothing would hide that.
+            shrink = jnp.where(
+                jnp.isinf(norm), jnp.nan, jnp.minimum(1, self.max_grad_norm / (norm + 1e-12))
+            )
+            direction, opt_state = self.direction.update(shrink * gradient, opt_state, flat)
+            metrics = {**metrics, "grad_norm": norm}
+            names[:] = sorted(metrics)  # they too are kept as one vector
+            return (flat - lr * direction, opt_state), jnp.stack([metrics[name] for name in names])
+
+        (flat, opt_state), metrics = jax.lax.scan(step, (start, opt_state), minibatches)
+        return as_weights(flat), opt_state, dict(zip(names, metrics.mean(axis=0), strict=True))
 
 
 def shuffled(key: Array, count: int, size: int) -> Array:
-    """`count` orders of `range(size)`, from one sort of words: random bits above the index.
+    """Return `count` random orders of `range(size)`, as `int32[count, size]`.
 
-    `jax.random.permutation` sorts pairs twice, which took a tenth of an update on a CPU.
+    It sorts words that have random bits above the index. `jax.random.permutation` sorts pairs
+    twice, which takes a tenth of an update on a CPU.
     """
     index_bits = (size - 1).bit_length()
     words = jax.random.bits(key, (count, size)) << index_bits | jnp.arange(size, dtype=jnp.uint32)
@@ -63,6 +86,7 @@ def shuffled(key: Array, count: int, size: int) -> Array:
 
 
 def take(tree: T, chosen: Array, axis: int) -> T:
+    """Return the tree with only the `chosen` indices of this axis, which must be in range."""
     index = (*[slice(None)] * axis, chosen)
     taken: T = jax.tree.map(
         lambda a: a.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False), tree
@@ -71,6 +95,7 @@ def take(tree: T, chosen: Array, axis: int) -> T:
 
 
 def check_sizes(num_envs: int, steps: int, minibatches: int, memory: bool, devices: int) -> None:
+    """Raise a `ValueError` unless each device's share of an update makes equal minibatches."""
     update = f"agent.num_envs={num_envs} x agent.rollout_steps={steps}"
     samples = num_envs * steps // devices
     parts, what = samples, f"the {samples:,} steps of an update ({update})"

@@ -8,7 +8,17 @@ _FEW_CHOICES = 256  # up to here, a product with a triangle is the quickest runn
 
 
 def draw(probs: Array, uniform: Array) -> Array:
-    """A batch of choices, from one number each. `jax.random.categorical` takes one per choice."""
+    """Draw a batch of choices from one random number each.
+
+    `jax.random.categorical` needs a number for every possible choice, which is slower.
+
+    Args:
+        probs: `[B, choices]` probabilities. A choice with none is never drawn.
+        uniform: `[B]` numbers from 0 to 1.
+
+    Returns:
+        The `int32[B]` choices.
+    """
     size = probs.shape[-1]
     if size > _FEW_CHOICES:
         before = jnp.pad(jnp.cumsum(probs[:, :-1], axis=-1), ((0, 0), (1, 0)))

@@ -1,5 +1,6 @@
 """What an algorithm, a bonus or a source of starts is, and the compiled loop that runs them."""
 
+from factoriax.common.registry import on_first_use
 from factoriax.common.settings import bounded, hyperparameter
 from factoriax.game.engine.batching import anywhere, when
 from factoriax.game.engine.rows import choose
@@ -53,6 +54,7 @@ __all__ = [
     "hyperparameter",
     "labelled",
     "mean_over_devices",
+    "on_first_use",
     "require",
     "sum_over_devices",
     "when",

@@ -1,8 +1,4 @@
-"""An exploration bonus for records: holding more of an item, or having more of a machine on the
-map, than at any earlier step of the episode.
-
-Every item and machine counts alike, so it knows nothing of the level's recipes or goal.
-"""
+"""The bonus `agent.bonus=records`."""
 
 from typing import Any
 
@@ -15,12 +11,18 @@ from factoriax.training import Bonus, require
 
 
 def _stock(states: EnvState) -> Array:
-    """`[B, kinds]`, as logarithms, so that the nth of a kind is worth about 1/n."""
+    """Return `[B, kinds]` counts as logarithms, so that the nth of a kind is worth about 1/n."""
     counts = jnp.concatenate([states.player_inventory.sum(axis=1), states.machine_counts], axis=1)
     return jnp.log1p(counts.astype(jnp.float32))
 
 
 class Records(Bonus):
+    """A bonus for having more of an item or a machine than at any earlier step of the episode.
+
+    It pays the rise in `log(1 + count)`, of items that are held and of machines on the map. Every
+    kind counts alike, so it knows nothing of the level's recipes or goal.
+    """
+
     def check(self, env: Environment[Any, Any]) -> None:
         require("records", env)
 
@@ -33,7 +35,7 @@ class Records(Bonus):
     def step(
         self, carry: Array, before: EnvState, after: EnvState, ended: Array
     ) -> tuple[Array, Array]:
-        """Pays by how much a step raised the records. What an episode starts with is free."""
+        """Return the records, and by how much the step raised them. An episode's start is free."""
         records = jnp.maximum(carry, _stock(before))
         raised = jnp.maximum(_stock(after) - records, 0).sum(axis=1)
         return records, jnp.where(ended, 0, raised)

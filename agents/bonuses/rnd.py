@@ -1,11 +1,6 @@
-"""An exploration bonus by random network distillation, a lighter form of Burda et al.'s (2018).
+"""The bonus `agent.bonus=rnd`."""
 
-A predictor learns to match a fixed random network on the states that the agent visits, so its
-error is high on new ones. Unlike the paper's, it whitens no observations, standardises the errors
-within each rollout, and has no value head of its own.
-"""
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -14,26 +9,34 @@ import optax
 from jax import Array
 
 from factoriax.features import flat_inputs
-from factoriax.training import Bonus, LabelledWeights, Transition, labelled, mean_over_devices
+from factoriax.training import Bonus, LabelledWeights, Obs, Transition, labelled, mean_over_devices
 
 _OPTIMISER = optax.adam(1e-3)
 
 
 class _Embedding(nn.Module):
     @nn.compact
-    def __call__(self, obs: Any) -> Array:
+    def __call__(self, obs: Obs) -> Array:
         out, hidden = labelled("out", nn.Dense(32)), labelled("hidden", nn.Dense(64))
         return out(nn.relu(hidden(jnp.concatenate(flat_inputs(obs), axis=-1))))
 
 
 class _State(NamedTuple):
-    target: Any
-    predictor: Any
+    target: LabelledWeights
+    predictor: LabelledWeights
     moments: optax.OptState
 
 
 class RandomNetworkDistillation(Bonus):
-    def init(self, key: Array, obs: Any) -> _State:
+    """A bonus for new observations: a lighter form of Burda et al.'s (2018).
+
+    A predictor learns to match a fixed random network on the observations that the agent visits, so
+    its error is high on new ones. Unlike the paper's, it whitens no observations, standardises the
+    errors within each rollout, and has no value head of its own.
+    """
+
+    def init(self, key: Array, obs: Obs) -> _State:
+        """Return the fixed random network, the predictor, and the predictor's optimiser state."""
         one = jax.tree.map(lambda leaf: leaf[:1], obs)
         target, predictor = (
             LabelledWeights.of(_Embedding().init(k, one)) for k in jax.random.split(key)
@@ -41,9 +44,10 @@ class RandomNetworkDistillation(Bonus):
         return _State(target, predictor, _OPTIMISER.init(predictor))
 
     def update(self, state: _State, transitions: Transition) -> tuple[_State, Array]:
-        """Pays the novelty of where each step led, in standard deviations from the mean.
+        """Train the predictor on a rollout, and pay each step for the novelty of where it led.
 
-        The last step of an episode or of the rollout gets 0. The predictor learns from the steps.
+        The `[T, B]` payments are in standard deviations from the rollout's mean error. The last
+        step of an episode or of the rollout gets 0.
         """
         ended = transitions.ended
         obs = jax.tree.map(lambda a: a.reshape(ended.size, *a.shape[2:]), transitions.obs)

@@ -1,7 +1,7 @@
 """A whole network. Its carry is empty unless it has memory."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import flax.linen as nn
 import jax
@@ -9,12 +9,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.features import Features, flat_inputs
-from factoriax.training import labelled
+from factoriax.training import Carry, Obs, labelled
 
-from ..encoders import Encoder
-from . import own
 from .layers import Layers
 from .torsos import Torso
+
+if TYPE_CHECKING:
+    from ..encoders import Encoder
 
 
 class _Memory(nn.Module):
@@ -31,26 +32,49 @@ class _Memory(nn.Module):
 
 
 class Network(nn.Module):
+    """A torso, any memory, and a linear head for each output.
+
+    A *tower* is one torso with its memory. There is one in all, or one for each head.
+
+    Attributes:
+        layers: The agent's settings for the network.
+        encoder: The agent's encoder, which maps a user's logits from actions to choices.
+        heads: Each head's name, with its size and the scale of its first weights.
+        shared: Whether all the heads read one tower.
+    """
+
     layers: Layers
-    encoder: Encoder
-    heads: tuple[tuple[str, tuple[int, float]], ...]  # each one's name, size and first scale
-    shared: bool  # else each head has a torso and a memory of its own
+    encoder: "Encoder"
+    heads: tuple[tuple[str, tuple[int, float]], ...]
+    shared: bool
 
     @property
     def _towers(self) -> list[str]:
-        """What the names of each one's parts begin with."""
+        """For each tower, the prefix of its layers' labels."""
         return [""] if self.shared else [f"{name}_" for name, _ in self.heads]
 
     @nn.nowrap
-    def initial_carry(self, batch: int) -> tuple[Any, ...]:
+    def initial_carry(self, batch: int) -> tuple[Carry, ...]:
+        """Return each tower's blank memory, as `[batch, ...]`. With no memory it is empty."""
         size, core = self.layers.memory, self.layers.core
         if core is not None:
-            return tuple(own.initial_carry(core, batch) for _ in self._towers)
+            from . import plugins
+
+            return tuple(plugins.initial_carry(core, batch) for _ in self._towers)
         return tuple(jnp.zeros((batch, size), jnp.float32) for _ in self._towers if size)
 
     @nn.compact
-    def __call__(self, carry: Any, obs: Any, ended: Array) -> tuple[Any, dict[str, Array]]:
-        """Each head's outputs for `[T, B]` steps. `ended` marks the last step of an episode."""
+    def __call__(self, carry: Carry, obs: Obs, ended: Array) -> tuple[Carry, dict[str, Array]]:
+        """Run over sequences of steps.
+
+        Args:
+            carry: Each tower's memory before the first step, as `[B, ...]`.
+            obs: The encoded observations, as `[T, B, ...]`.
+            ended: `bool[T, B]`, true at an episode's last step, after which the memory is cleared.
+
+        Returns:
+            The memory after the last step, and each head's `float32[T, B, size]` outputs by name.
+        """
         obs = jax.tree.map(lambda leaf: leaf.reshape(ended.size, *leaf.shape[2:]), obs)
         towers, states = [], []
         for index, (tower, first) in enumerate(zip(self._towers, self._first(obs), strict=True)):
@@ -68,34 +92,45 @@ class Network(nn.Module):
             outputs[name] = rows.reshape(*ended.shape, size).astype(jnp.float32)
         return tuple(states), outputs
 
-    def _torso(self, tower: str, obs: Any, first: Array | None) -> dict[str, Array]:
+    def _torso(self, tower: str, obs: Obs, first: Array | None) -> dict[str, Array]:
         """Return the `features`, and the outputs of any heads that a user's network gives."""
         layers, name = self.layers, f"{tower}network"
         if layers.network is None:
             return {"features": labelled(f"{tower}torso", Torso(layers))(obs, first)}
+        from . import plugins
+
         sizes = {head: size for head, (size, _) in self.heads}
         served = [head for head in sizes if tower in ("", f"{head}_")]
-        found = own.outputs(layers, name, obs, self.encoder, sizes, served)
+        found = plugins.outputs(layers, name, obs, self.encoder, sizes, served)
         return {k: layers.normalise(name, v) if k == "features" else v for k, v in found.items()}
 
-    def _with_memory(self, tower: str, state: Any, hidden: Array, ended: Array) -> Any:
+    def _with_memory(
+        self, tower: str, state: Carry, hidden: Array, ended: Array
+    ) -> tuple[Carry, Array]:
+        """Return the tower's next memory, and its features with what it recalls beside them."""
         state, recalled = self._recall(tower, state, hidden, ended)
         return state, jnp.concatenate([hidden, recalled], axis=-1)
 
     def _head(self, name: str, size: int, gain: float, hidden: Array) -> Array:
         return self.layers.dense(f"{name}_head", size, gain)(hidden)
 
-    def _first(self, obs: Any) -> Sequence[Array | None]:
-        """For each tower. MLPs read the same inputs, so one product serves them all, and faster."""
+    def _first(self, obs: Obs) -> Sequence[Array | None]:
+        """Return each tower's first layer before its activation, or None to leave it to the tower.
+
+        Separate MLPs read the same inputs, so one product serves them all, which is faster.
+        """
         layers, count = self.layers, len(self._towers)
         if count == 1 or layers.torso != "mlp" or not isinstance(obs, Features):
             return [None] * count
         return jnp.split(layers.first(flat_inputs(obs), count * layers.hidden[0]), count, axis=-1)
 
-    def _recall(self, tower: str, state: Any, hidden: Array, ended: Array) -> tuple[Any, Array]:
+    def _recall(self, tower: str, state: Carry, hidden: Array, ended: Array) -> tuple[Carry, Array]:
+        """Return the tower's next memory, and what it recalls at each of the `T * B` steps."""
         layers, sequence = self.layers, hidden.reshape(*ended.shape, -1)
         if layers.core is not None:
-            state, recalled = own.recall(layers.core, f"{tower}core", state, sequence, ended)
+            from . import plugins
+
+            state, recalled = plugins.recall(layers.core, f"{tower}core", state, sequence, ended)
         else:
             scan = nn.scan(_Memory, variable_broadcast="params", split_rngs={"params": False})
             gru = labelled(f"{tower}memory", scan(layers.memory, layers.dtype), GRUCell_0="gru")

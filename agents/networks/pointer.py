@@ -1,12 +1,10 @@
 """A network that points at the tiles beside a blueprint's loose end."""
 
-from typing import Any
-
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.features import NUM_CHOICES, OPTIONS, port_inputs
-from factoriax.training import labelled
+from factoriax.features import NUM_CHOICES, OPTIONS, Ports, port_inputs
+from factoriax.training import Carry, labelled
 
 from .network import Network
 from .torsos import Torso
@@ -19,12 +17,14 @@ def _pooled(hidden: Array) -> Array:
 
 
 class Pointer(Network):
-    """One MLP reads every port, and each then hears of the other three.
+    """The network for a blueprint's `Ports`, which gives logits for the pieces on each port.
 
-    Its hidden layers have a row for each port, which also hears of the map and the memory.
+    One MLP reads each of the four ports, so its hidden layers have a row for every port. Each layer
+    also gets the sum over the ports, and the first gets the whole map if that is shown. Values, the
+    choice to stop and any memory read that sum too. It has the attributes of `Network`.
     """
 
-    def _torso(self, tower: str, obs: Any, first: Array | None) -> dict[str, Array]:
+    def _torso(self, tower: str, obs: Ports, first: Array | None) -> dict[str, Array]:
         layers, width = self.layers, self.layers.hidden[0]
         parts = [part.reshape(4 * len(part), -1) for part in port_inputs(obs)]
         total = layers.first(parts, width, tower)
@@ -33,12 +33,14 @@ class Pointer(Network):
             total += layers.dense(f"{tower}map", 4 * width, 0.5, False)(overview).reshape(-1, width)
         hidden = layers.activate(f"{tower}first", total)
         for index, size in enumerate(layers.hidden[1:], 1):
-            own = layers.dense(f"{tower}hidden{index}", size)(hidden)
+            alone = layers.dense(f"{tower}hidden{index}", size)(hidden)
             context = layers.dense(f"{tower}context{index}", size, 0.5, False)(_pooled(hidden))
-            hidden = layers.activate(f"{tower}hidden{index}", own + context.repeat(4, axis=0))
+            hidden = layers.activate(f"{tower}hidden{index}", alone + context.repeat(4, axis=0))
         return {"features": hidden}
 
-    def _with_memory(self, tower: str, state: Any, hidden: Array, ended: Array) -> Any:
+    def _with_memory(
+        self, tower: str, state: Carry, hidden: Array, ended: Array
+    ) -> tuple[Carry, Array]:
         state, recalled = self._recall(tower, state, _pooled(hidden), ended)
         shift = self.layers.dense(f"{tower}recalled", hidden.shape[-1], 0.5, False)(recalled)
         return state, self.layers.activate(f"{tower}recalled", hidden + shift.repeat(4, axis=0))

@@ -17,20 +17,32 @@ from .convolution import convolve
 
 
 class TileHead(nn.Module):
-    """It gives PPO a logit for every action, and reads neither `carries` nor `lacks`."""
+    """A network for `agent.network` that gives PPO a logit for each piece on each tile.
+
+    It reads a blueprint's bare planes, and neither `carries` nor `lacks`, so nothing is worked out
+    for it.
+
+    Attributes:
+        channels: The width of each convolution.
+        layers: How many residual 3x3 convolutions there are.
+        side: The side of the corner of the canvas that it reads, or None for all of it. A smaller
+            corner is faster, and must still hold the level's map.
+    """
 
     channels: int = 16
     layers: int = 5
-    side: int | None = None  # of the corner of the canvas that it reads: less is faster
+    side: int | None = None
 
     @nn.nowrap
     def check_env(self, env: Environment[Any, Any]) -> None:
+        """Raise a `ValueError` unless this is a blueprint whose map fits in `side`."""
         require("tiles", env)
         if self.side is not None and self.side < (side := env.unwrapped.factory_level.side):  # type: ignore[attr-defined]
             raise ValueError(f"agent.network.side must be at least {side}, to show {env.name}.")
 
     @nn.compact
     def __call__(self, obs: Mapping[str, Array]) -> dict[str, Array]:
+        """Return the logits as `policy`, `[N, num_actions]`, and `features` for the value head."""
         canvas = obs["block"].shape[-1]
         side, width = min(self.side or canvas, canvas), self.channels
         codes = {"block": len(BlockType), "machine": len(Machine), "direction": len(Direction) + 1}

@@ -8,9 +8,7 @@ from factoriax.engine import unfused
 from factoriax.errors import InputError
 from factoriax.features import Features, flat_inputs, picture_cells, tile_planes, ways
 
-from .convolution import convolve
 from .layers import Layers
-from .tile_attention import TileAttention
 
 
 class Torso(nn.Module):
@@ -20,7 +18,10 @@ class Torso(nn.Module):
 
     @nn.compact
     def __call__(self, features: Features, first: Array | None) -> Array:
-        """`first` is the first layer before its activation, where the caller has worked it out."""
+        """Return `[N, hidden[-1]]` features for a batch.
+
+        `first` is the first layer before its activation, if the caller has already worked that out.
+        """
         layers = self.layers
         if first is None:
             first = layers.first(self._inputs(features), layers.hidden[0])
@@ -37,6 +38,8 @@ class Torso(nn.Module):
         if self.layers.torso == "cnn":
             return self._convolve(features)
         if self.layers.torso == "attention":
+            from .tile_attention import TileAttention
+
             return [features.scalars, TileAttention(self.layers, name="tiles")(features)]
         return flat_inputs(features)
 
@@ -53,6 +56,8 @@ class Torso(nn.Module):
         return chosen.reshape(len(hidden), -1)
 
     def _convolve(self, features: Features) -> list[Array]:
+        from .convolution import convolve
+
         layers, channels, player = self.layers, self.layers.channels, None
         if features.layout is not None:
             planes = tile_planes(features)

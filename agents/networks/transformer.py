@@ -63,8 +63,16 @@ class _Block(nn.Module):
 
 
 class GatedTransformerXL(nn.Module):
-    """Each layer attends to its inputs of the last `context` steps of the episode, which the
-    carry keeps. So it recalls up to `layers * context` steps.
+    """The gated Transformer-XL (Parisotto et al., 2020), as a memory for `agent.core`.
+
+    Each layer attends to its own inputs of the episode's latest steps, which the carry keeps. So it
+    recalls up to `layers * context` steps.
+
+    Attributes:
+        size: The width of each layer. It must be a multiple of twice the heads.
+        layers: How many blocks of attention there are.
+        heads: How many heads of attention each block has.
+        context: How many earlier steps each block attends to.
     """
 
     size: int = 64
@@ -74,6 +82,7 @@ class GatedTransformerXL(nn.Module):
 
     @nn.nowrap
     def initial_carry(self, batch: int) -> Carry:
+        """Return the memory of `batch` episodes that have seen nothing yet."""
         if min(self.size, self.layers, self.heads, self.context) < 1 or self.size % (
             2 * self.heads
         ):
@@ -85,6 +94,17 @@ class GatedTransformerXL(nn.Module):
 
     @nn.compact
     def __call__(self, carry: Carry, x: Array, ended: Array) -> tuple[Carry, Array]:
+        """Run over sequences of steps.
+
+        Args:
+            carry: The memory before the first step.
+            x: `[T, B, n]`, the torso's features.
+            ended: `bool[T, B]`, true at an episode's last step. No later step attends to that
+                episode.
+
+        Returns:
+            The memory after the last step, and the `[T, B, size]` outputs.
+        """
         steps, context = len(ended), self.context
         ends = jnp.cumsum(ended.T, axis=1)
         episode = ends - ended.T  # counted from the one that the carry is of

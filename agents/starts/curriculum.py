@@ -18,6 +18,7 @@ from factoriax.teachers import Teacher, teacher_of
 from factoriax.training import (
     CurriculumConfig,
     Episodes,
+    PyTree,
     Starts,
     StartsState,
     Transition,
@@ -30,9 +31,9 @@ _EPISODES_PER_VERDICT = 64
 
 
 class Bank(struct.PyTreeNode):
-    """For each environment."""
+    """Each environment's stored states, and how its running episode stands."""
 
-    states: Any  # [B, stages]
+    states: PyTree  # [B, stages]
     filled: Array  # [B, stages]
     stage: Array  # that the running episode has reached
     began: Array  # the stage that it started from, or -1 for the level's own start
@@ -40,6 +41,8 @@ class Bank(struct.PyTreeNode):
 
 
 class Frontier(struct.PyTreeNode):
+    """How far back episodes start, and the results since that last was decided."""
+
     back: Array  # how many stages before the furthest an episode may start
     tries: Array
     wins: Array
@@ -47,6 +50,15 @@ class Frontier(struct.PyTreeNode):
 
 @dataclasses.dataclass(frozen=True)
 class Curriculum(Starts):
+    """A backward curriculum (Salimans and Chen, 2018), which `agent.curriculum` turns on.
+
+    Episodes start from a bank of states, at first only from the furthest stage. After every 64 such
+    episodes, one more stage is opened if enough of them succeeded.
+
+    Attributes:
+        config: The settings `agent.curriculum.*`.
+    """
+
     config: CurriculumConfig
 
     def check(self, env: Environment[Any, Any]) -> None:
@@ -55,18 +67,20 @@ class Curriculum(Starts):
         else:
             teacher_of(env, self.config.source)
 
-    def init(self, env: Environment[Any, Any], params: Any, states: Any) -> StartsState:
-        own = self.config.source == "own"
-        stages = len(env.achievement_ids) + 1 if own else self.config.stages
+    def init(self, env: Environment[Any, Any], params: EnvParams, states: PyTree) -> StartsState:
+        """Return a bank along the teacher's solutions of these `[B]` states, or of them alone."""
+        from_own_states = self.config.source == "own"
+        stages = len(env.achievement_ids) + 1 if from_own_states else self.config.stages
         states = jax.vmap(lambda state: env.stagger(state, 0, params))(states)
-        teacher = Teacher(env) if own else teacher_of(env, self.config.source)
+        teacher = Teacher(env) if from_own_states else teacher_of(env, self.config.source)
         bank = teacher.stages(states, params, stages)
         zeros = jnp.zeros(len(jax.tree.leaves(states)[0]), jnp.int32)
-        filled = jnp.full((len(zeros), stages), not own).at[:, 0].set(True)
+        filled = jnp.full((len(zeros), stages), not from_own_states).at[:, 0].set(True)
         frontier = Frontier(*jnp.zeros(3, jnp.int32))
         return StartsState(Bank(bank, filled, zeros, zeros - 1, zeros), frontier)
 
-    def along(self, state: StartsState, states: Any) -> StartsState:
+    def along(self, state: StartsState, states: PyTree) -> StartsState:
+        """Return its state with the `[B, stages]` states that a search found as the bank."""
         return state._replace(per_env=state.per_env.replace(states=states))
 
     def restart(
@@ -78,7 +92,7 @@ class Curriculum(Starts):
         transitions: Transition,
         key: Array,
     ) -> tuple[StartsState, Array, Episodes]:
-        """Keeps new furthest states, and replaces finished or stalled episodes."""
+        """Keep any new furthest states, and replace the episodes that have ended or stalled."""
         (bank, frontier), states, ends = state, running.states, transitions.ended
         ended, stages = ends.any(axis=0), bank.filled.shape[1]
         # Any later episode of this rollout was the level's own, and says nothing of the bank.
@@ -118,6 +132,7 @@ class Curriculum(Starts):
         return {"curriculum_back": state.shared.back}
 
     def _move(self, frontier: Frontier, counted: Array, won: Array, stages: int) -> Frontier:
+        """Count the results of these episodes, and open one more stage if enough were won."""
         tries, wins = sum_over_devices((counted.sum(), (counted & won).sum()))
         tries, wins = frontier.tries + tries, frontier.wins + wins
         decided = tries >= _EPISODES_PER_VERDICT
@@ -126,8 +141,9 @@ class Curriculum(Starts):
 
 
 def _keep_furthest(
-    bank: Bank, env: Environment[Any, Any], states: Any, ended: Array, params: EnvParams
+    bank: Bank, env: Environment[Any, Any], states: PyTree, ended: Array, params: EnvParams
 ) -> Bank:
+    """Return the bank with each state whose episode has just reached a new stage."""
     worlds, stages = env.world(states), bank.filled.shape[1]
     reached = worlds.achievements_unlocked.sum(axis=1)
     rose = ~ended & ~worlds.goal_reached & (reached > bank.stage)

@@ -1,10 +1,4 @@
-"""Replaying the starts that are won about half the time: an online form of sampling for
-learnability (Rutherford et al., 2024).
-
-A pool holds the keys of starts, so it suits any environment whose `start` draws at random. The
-paper ranks many new starts in rollouts of its own, and keeps the best. Here success is counted in
-training itself, and a start is drawn in proportion to its learnability.
-"""
+"""Replaying the starts that are won about half the time."""
 
 import dataclasses
 from typing import Any
@@ -15,14 +9,16 @@ from flax import struct
 from jax import Array
 
 from factoriax import Environment
-from factoriax.training import Episodes, Starts, StartsState, Transition, sum_over_devices
+from factoriax.training import Episodes, PyTree, Starts, StartsState, Transition, sum_over_devices
 
 _TRUE_START = -1
 _MEMORY = 8  # plays, so that a start's record follows the policy
-_SETTLED = 0.1  # learnability below which a start has nothing to teach
+_LEAST_LEARNABILITY = 0.1  # below this, a start has nothing to teach
 
 
 class Pool(struct.PyTreeNode):
+    """The seeds of the kept starts, with how often each was lately played and won."""
+
     seeds: Array
     plays: Array
     wins: Array
@@ -36,7 +32,18 @@ class Pool(struct.PyTreeNode):
 
 @dataclasses.dataclass(frozen=True)
 class Learnability(Starts):
-    """Of the episodes that it starts, the share `true_starts` are the level's own, and reported."""
+    """An online form of sampling for learnability (Rutherford et al., 2024).
+
+    A pool holds the seeds of starts, so it suits any environment whose `start` draws at random. The
+    paper ranks many new starts in rollouts of its own, and keeps the best. Here success is counted
+    in training itself, and a start is drawn in proportion to `p * (1 - p)`, where `p` is its
+    success rate. A start that is nearly always won or lost is replaced.
+
+    Attributes:
+        pool: How many starts it keeps.
+        true_starts: The share of episodes that begin at a new start. Only these count in the
+            metrics.
+    """
 
     pool: int = 256
     true_starts: float = 0.25
@@ -47,7 +54,7 @@ class Learnability(Starts):
         if not (isinstance(self.true_starts, int | float) and 0 <= self.true_starts <= 1):
             raise ValueError(f"agent.starts.true_starts must be from 0 to 1: {self.true_starts!r}.")
 
-    def init(self, env: Environment[Any, Any], params: Any, states: Any) -> StartsState:
+    def init(self, env: Environment[Any, Any], params: PyTree, states: PyTree) -> StartsState:
         playing = jnp.full(len(jax.tree.leaves(states)[0]), _TRUE_START)
         lost = jnp.full(self.pool, float(_MEMORY))  # so that the first restart draws them all
         return StartsState(
@@ -58,11 +65,12 @@ class Learnability(Starts):
         self,
         state: StartsState,
         env: Environment[Any, Any],
-        params: Any,
+        params: PyTree,
         running: Episodes,
         transitions: Transition,
         key: Array,
     ) -> tuple[StartsState, Array, Episodes]:
+        """Count the results of the episodes that ended, and replace each of those episodes."""
         (playing, pool), ends = state, transitions.ended
         ended, size = ends.any(axis=0), len(playing[0])
         won = (ends & (jnp.cumsum(ends, axis=0) == 1) & transitions.success).any(axis=0)
@@ -87,12 +95,15 @@ def _seeds(key: Array, count: int) -> Array:
 def _updated(
     pool: Pool, playing: tuple[Array, Array], ended: Array, won: Array, key: Array
 ) -> Pool:
-    """With these results, and new starts in place of those that are always won or always lost."""
+    """Return the pool with these results, and new starts for those that teach nothing."""
     slots, seeds = playing
     counted = ended & (slots != _TRUE_START) & (pool.seeds[slots] == seeds)
     results = jnp.stack([counted, counted & won], axis=1).astype(jnp.float32)
     plays, wins = sum_over_devices(jnp.zeros((len(pool.seeds), 2)).at[slots].add(results)).T
     kept = jnp.minimum(1, _MEMORY / jnp.maximum(pool.plays + plays, 1))
     pool = pool.replace(plays=kept * (pool.plays + plays), wins=kept * (pool.wins + wins))
-    fresh, stays = sum_over_devices(_seeds(key, len(pool.seeds))), pool.learnability > _SETTLED
+    fresh, stays = (
+        sum_over_devices(_seeds(key, len(pool.seeds))),
+        pool.learnability > _LEAST_LEARNABILITY,
+    )
     return Pool(jnp.where(stays, pool.seeds, fresh), stays * pool.plays, stays * pool.wins)

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from factoriax.agents import Encoder
-from factoriax.agents.ppo.imitation import WarmStart
 from factoriax.agents.starts import Curriculum
+from factoriax.agents.warm_start import WarmStart
 
 import factoriax
 from factoriax import train

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from factoriax.agents import PPO
 from factoriax.agents.optimiser import shuffled
-from factoriax.agents.ppo.loss import Targets
+from factoriax.agents.ppo import Targets
 from factoriax.agents.sampling import draw
 
 from tests.agents.members import first, on, trained

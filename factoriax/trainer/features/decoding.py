@@ -174,7 +174,7 @@ class Decoder:
         return [kind for layer in layers for kind in layer]
 
     def in_place_of(self, *methods: Callable[..., object]) -> "Decoder | None":
-        """Return this decoder if each of these methods is `replaceable_by_decoder`, or else None."""
+        """Return this decoder if each of these methods is `replaceable_by_decoder`, or None."""
         functions = (getattr(method, "__func__", method) for method in methods)
         return self if all(function in _REPLACEABLE for function in functions) else None
 

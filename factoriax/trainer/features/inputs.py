@@ -8,6 +8,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
+from factoriax.game.engine.picture import PIXEL_CELL
 from factoriax.game.engine.platforms import by_platform
 from factoriax.game.env.base import Obs
 
@@ -118,8 +119,6 @@ def picture_cells(picture: Array) -> Array:
     Returns:
         `float32[N, rows, columns, values]`, each cell's pixels in one vector, scaled to lie near 0.
     """
-    from factoriax.game.engine.picture.view import PIXEL_CELL  # only a run on pixels loads it
-
     count, height, width, _ = picture.shape
     rows, columns = height // PIXEL_CELL, width // PIXEL_CELL
     cut = picture[:, : rows * PIXEL_CELL, : columns * PIXEL_CELL]

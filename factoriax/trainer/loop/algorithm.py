@@ -69,6 +69,12 @@ class Spec:
     vocabulary: Vocabulary | None = None
     blueprint: bool = False
 
+    def __post_init__(self) -> None:
+        if isinstance(self.observation, Mapping):
+            from factoriax.game.factories.loose_ends import is_blueprint
+
+            object.__setattr__(self, "blueprint", is_blueprint(self.observation))
+
     def batch(self, size: int) -> ObservationShape:
         """Return `observation` with a batch axis of this size in front of each array."""
         return jax.tree.map(

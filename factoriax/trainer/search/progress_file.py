@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from factoriax.common.checks import whole_number
+from factoriax.common.output_files import write_whole
 from factoriax.errors import InputError
 from factoriax.game.engine.players.skills import NUM_MOVES
 from factoriax.trainer.search.counts import NUM_THINGS
@@ -28,12 +29,9 @@ def save(path: Path, explorer: Explorer, settings: dict[str, Any]) -> None:
         "attempts": list(discovery.attempts.items()),
         "plans": list(dict.fromkeys(plans)),
     }
-    draft = path.with_name(f".{path.name}.tmp")
     try:
-        draft.write_text(json.dumps(data, separators=(",", ":")), "utf-8")
-        draft.replace(path)
+        write_whole(path, json.dumps(data, separators=(",", ":")).encode())
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise OSError(f"Cannot save {path}: {error.strerror}.") from None
 
 

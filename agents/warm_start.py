@@ -14,8 +14,8 @@ from factoriax import Environment
 from factoriax.teachers import Advice, teacher_of
 from factoriax.training import Envs, TimeStep, anywhere, when
 
-from ..encoders import Encoder
-from ..sampling import draw
+from .encoders import Encoder
+from .sampling import draw
 
 if TYPE_CHECKING:
     import distrax
@@ -29,15 +29,23 @@ def _advice(env: Environment[Any, Any], state: Any, params: Any) -> Advice:
 
 
 class WarmStart(NamedTuple):
-    """The warm start, as it stands in one update."""
+    """The warm start, as it stands in one update.
+
+    Attributes:
+        encoder: The agent's encoder, which turns advice into choices.
+        progress: The share of the warm start that is over. It passes 1 afterwards.
+        has_one_solution: Whether the teacher knows only one solution, as a blueprint's does.
+    """
 
     encoder: Encoder
-    progress: Array  # the share of it that is over
-    has_one_solution: bool  # as a factory's teacher has
+    progress: Array
+    has_one_solution: bool
 
     def labels(self, envs: Envs, now: TimeStep, logits: Array, legal: Array, noise: Array) -> Array:
-        """Return a legal choice that agrees with the teacher, or none where there is no such choice
-        and once the warm start is over. Of several, the learner's policy draws one.
+        """Return `int32[B]` legal choices that agree with the teacher.
+
+        Where several do, the learner's policy draws one. The label is -1 where none does, and once
+        the warm start is over.
         """
 
         def ask(none: Array) -> Array:
@@ -59,10 +67,13 @@ class WarmStart(NamedTuple):
         return jnp.where((label != _NO_LABEL) & leads, label, choice)
 
 
-def imitation_loss(
-    choices: "distrax.Categorical", label: Array, other: Array
+def imitating(
+    distribution: "distrax.Categorical", label: Array, actor_loss: Array
 ) -> tuple[Array, Array]:
-    """The cross-entropy while there are labels, and else the other loss; and the cross-entropy."""
+    """Return the loss that trains the policy, and the cross-entropy with the teacher's labels.
+
+    The first is that cross-entropy while a minibatch has labels, and `actor_loss` afterwards.
+    """
     labelled = label != _NO_LABEL
-    loss = -jnp.where(labelled, choices.log_prob(jnp.maximum(label, 0)), 0).mean()
-    return jnp.where(labelled.any(), loss, other), loss
+    loss = -jnp.where(labelled, distribution.log_prob(jnp.maximum(label, 0)), 0).mean()
+    return jnp.where(labelled.any(), loss, actor_loss), loss

@@ -8,13 +8,14 @@ import jax
 from jax import Array
 
 from factoriax.plugins import BrokenRuleError, blamed, require_shapes
+from factoriax.training import Carry, Obs
 
 from ..encoders import Encoder
 from .layers import Layers
 
 
 def outputs(
-    layers: Layers, name: str, obs: Any, encoder: Encoder, sizes: dict[str, int], served: list[str]
+    layers: Layers, name: str, obs: Obs, encoder: Encoder, sizes: dict[str, int], served: list[str]
 ) -> dict[str, Array]:
     """Return the network's outputs by head, and its `features` for the rest of those `served`."""
     assert layers.network is not None
@@ -44,7 +45,7 @@ def initial_carry(core: Any, batch: int) -> Any:
         return core.initial_carry(batch)
 
 
-def recall(core: nn.Module, name: str, carry: Any, x: Array, ended: Array) -> tuple[Any, Array]:
+def recall(core: nn.Module, name: str, carry: Carry, x: Array, ended: Array) -> tuple[Any, Array]:
     with blamed(core):
         following, recalled = _call(core, name, carry, x, ended)
         require_shapes("Its carry", following, carry)
