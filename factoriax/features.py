@@ -1,15 +1,9 @@
 """Turning observations into what a network reads."""
 
+from typing import TYPE_CHECKING
+
+from factoriax.common.registry import on_first_use
 from factoriax.game.env.base import View
-from factoriax.game.factories.loose_ends import (
-    NUM_CHOICES,
-    OPTIONS,
-    Ports,
-    agreeing,
-    is_blueprint,
-    port_inputs,
-    ports_of,
-)
 from factoriax.trainer.features.decoding import Decoder, replaceable_by_decoder
 from factoriax.trainer.features.inputs import (
     Features,
@@ -20,6 +14,16 @@ from factoriax.trainer.features.inputs import (
 )
 from factoriax.trainer.features.scalars import ways
 from factoriax.trainer.features.vocabulary import FULL_VOCABULARY, Vocabulary
+
+if TYPE_CHECKING:
+    from factoriax.game.factories.loose_ends import (
+        NUM_CHOICES,
+        OPTIONS,
+        Ports,
+        agreeing,
+        port_inputs,
+        ports_of,
+    )
 
 __all__ = [
     "FULL_VOCABULARY",
@@ -32,7 +36,6 @@ __all__ = [
     "Vocabulary",
     "agreeing",
     "flat_inputs",
-    "is_blueprint",
     "picture_cells",
     "port_inputs",
     "ports_of",
@@ -41,3 +44,18 @@ __all__ = [
     "undecoded",
     "ways",
 ]
+
+# Only a run on a blueprint loads the factories.
+__getattr__ = on_first_use(
+    __name__,
+    {
+        "factoriax.game.factories.loose_ends": [
+            "NUM_CHOICES",
+            "OPTIONS",
+            "Ports",
+            "agreeing",
+            "port_inputs",
+            "ports_of",
+        ]
+    },
+)

@@ -31,7 +31,7 @@ class Layers:
     dtype: str
 
     def dense(self, label: str, size: int, gain: float = 2**0.5, bias: bool = True) -> Dense:
-        """Return a dense layer with this label, whose first weights are orthogonal with this gain."""
+        """Return a dense layer with this label, and orthogonal first weights of this gain."""
         return labelled(label, Dense(size, self.dtype, gain, bias))
 
     def first(self, parts: list[Array], size: int, prefix: str = "") -> Array:

@@ -12,7 +12,7 @@ import factoriax
 from factoriax.analysis import Recording
 from factoriax.errors import InputError
 from factoriax.factories import Submission
-from factoriax.game.env.blueprint import action_for
+from factoriax.game.factories.pieces import action_for
 from factoriax.tools.cli import main
 from factoriax.trainer.loop.devices import AXIS
 from factoriax.training import Episodes, Transition

@@ -29,13 +29,13 @@ from factoriax.game.engine.kernel.calls import call
 from factoriax.game.engine.kernel.entries import planes_of
 from factoriax.game.engine.kernel.signatures import Statics, scalars_in
 from factoriax.game.engine.kernel.tables import LEGEND, UNLISTED, as_words, book_table
-from factoriax.game.engine.kernel.twins import kernel_or_twin
 from factoriax.game.engine.observations import (
     CHANNELS,
     FRONT_SCALES,
     NUM_PLAYER_SCALARS,
     IntegerView,
 )
+from factoriax.game.engine.platforms import kernel_or_twin
 from factoriax.trainer.features.inputs import Features, Layout
 from factoriax.trainer.features.scalars import (
     COUNT_STEPS,

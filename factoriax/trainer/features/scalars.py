@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 
 from factoriax.game.engine.constants import BlockType, Machine
-from factoriax.game.engine.players.sites import loose_ends, room_to_build
-from factoriax.game.engine.tiles import framed
+from factoriax.game.engine.queries import loose_ends, room_to_build
+from factoriax.game.engine.tiles import padded
 from factoriax.trainer.features.vocabulary import Vocabulary
 
 # A tile has a bit for each of these that its ore, or the count in a slot, has reached.
@@ -148,7 +148,7 @@ def _in_parts(plane: Array) -> list[Array]:
 
     A CPU combines the parts with vector instructions, which makes a reduction eight times as fast.
     """
-    frame, margin = framed(plane, _PARTS)
+    frame, margin = padded(plane, _PARTS)
     size = -(-len(plane) // _PARTS)
     return [frame[margin + part * size :][:size] for part in range(_PARTS)]
 

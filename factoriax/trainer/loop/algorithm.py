@@ -33,6 +33,8 @@ Weights: TypeAlias = PyTree
 Metrics: TypeAlias = Mapping[str, ArrayLike]  # each one is a single number
 ObservationShape: TypeAlias = jax.ShapeDtypeStruct | Mapping[str, "ObservationShape"]
 
+_BLUEPRINT_KEYS = {"block", "kit", "par", "steps_left"}  # a wrapper that rewrites it loses these
+
 
 class TrainState(NamedTuple):
     """What an algorithm keeps between updates. Checkpoints store all three parts.
@@ -71,9 +73,7 @@ class Spec:
 
     def __post_init__(self) -> None:
         if isinstance(self.observation, Mapping):
-            from factoriax.game.factories.loose_ends import is_blueprint
-
-            object.__setattr__(self, "blueprint", is_blueprint(self.observation))
+            object.__setattr__(self, "blueprint", self.observation.keys() >= _BLUEPRINT_KEYS)
 
     def batch(self, size: int) -> ObservationShape:
         """Return `observation` with a batch axis of this size in front of each array."""
@@ -87,9 +87,8 @@ def shows_blueprint(env: Environment[State, Params], observation: ObservationSha
     if not isinstance(observation, Mapping):  # so that no other run loads the factories
         return False
     from factoriax.game.env.blueprint import BlueprintEnv
-    from factoriax.game.factories.loose_ends import is_blueprint
 
-    return isinstance(env.unwrapped, BlueprintEnv) and is_blueprint(observation)
+    return isinstance(env.unwrapped, BlueprintEnv) and observation.keys() >= _BLUEPRINT_KEYS
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,11 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.game.env.blueprint import action_for, stop_action
 from factoriax.game.env.requirements import require
 from factoriax.game.factories.levels import CANVAS
-from factoriax.game.factories.pieces import PIECES
-from factoriax.game.factories.tasks import framed
+from factoriax.game.factories.pieces import PIECES, action_for, stop_action
+from factoriax.game.factories.tasks import resized
 from factoriax.trainer.teachers.base import Advice, Teacher
 
 
@@ -22,15 +21,15 @@ class SolutionTeacher(Teacher):
         require("solution", self.env)
 
     def advise(self, state: Any, params: Any) -> Advice:
-        own = self.env.unwrap(state)
-        wanted, order = own.task.solution.ravel(), own.task.order.ravel()
-        wrong = wanted != own.pieces.ravel()
+        design = self.env.unwrap(state)
+        wanted, order = design.task.solution.ravel(), design.task.order.ravel()
+        wrong = wanted != design.pieces.ravel()
         tile = jnp.where(wrong, order, np.iinfo(order.dtype).max).argmin()
-        y, x = jnp.divmod(tile, len(own.pieces))
+        y, x = jnp.divmod(tile, len(design.pieces))
         piece = jnp.argmax(wanted[tile] == np.array(PIECES, np.uint8))
-        canvas = max(len(own.pieces), CANVAS)
+        canvas = max(len(design.pieces), CANVAS)
         action = jnp.where(wrong.any(), action_for(piece, x, y, canvas), stop_action(canvas))
-        return Advice(action.astype(jnp.int32), jnp.asarray(framed(own.task.solution, canvas)))
+        return Advice(action.astype(jnp.int32), jnp.asarray(resized(design.task.solution, canvas)))
 
     def stages(self, starts: Any, params: Any, count: int) -> Any:
         def partly_built(state: Any, stage: Array) -> Any:
