@@ -12,11 +12,11 @@ import pytest
 import factoriax
 from factoriax.common import sources
 from factoriax.common.compiling import QUICK
+from factoriax.common.equality import digest
 from factoriax.trainer.building.algorithms import bound
 from factoriax.trainer.building.members import hyperparameters_of
 from factoriax.trainer.building.planning import planned
 from factoriax.trainer.caching import store
-from factoriax.trainer.caching.description import digest
 from factoriax.trainer.caching.programs import staged
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.loop.learner import static_parts

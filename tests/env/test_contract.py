@@ -14,7 +14,9 @@ from factoriax.analysis import Recording
 from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, EnvState
 from factoriax.errors import InputError
+from factoriax.game.env.base import reward_terms_of, shapes_of
 from factoriax.game.env.mixing import MixedObservation
+from factoriax.game.env.wrappers import state_on, unwrap
 from factoriax.plugins import require_shapes
 from tests.toy import Toy
 
@@ -72,7 +74,7 @@ GUARD = [pytest.mark.slow, pytest.mark.guard]
 def test_it_keeps_the_contract(name):
     env = ENVIRONMENTS[name]()
     params, limit = env.default_params, env.time_limit(env.default_params)
-    obs_like, state_like = env.shapes(params)
+    obs_like, state_like = shapes_of(env, params)
 
     def episode(key):
         """Random legal actions, with the rules that only tracing can check."""
@@ -85,9 +87,11 @@ def test_it_keeps_the_contract(name):
             following, outcome = env.advance(key, state, action, params)
             require_shapes("Its state", following, state_like)
             require_shapes("Its reward", outcome.reward, action.astype(jnp.float32))
-            require_shapes("Its inner state", env.unwrap(state), env.unwrapped.shapes(params)[1])
+            require_shapes(
+                "Its inner state", unwrap(env, state), shapes_of(env.unwrapped, params)[1]
+            )
             assert isinstance(env.world(state), EnvState) if env.has_world else not env.walks
-            assert set(outcome.info.get("reward_terms", ())) == set(env.reward_terms)
+            assert set(outcome.info.get("reward_terms", ())) == set(reward_terms_of(env))
             ticks = (
                 env.world(following).timestep - env.world(state).timestep if env.has_world else 1
             )
@@ -96,7 +100,9 @@ def test_it_keeps_the_contract(name):
 
         start = env.start(key, params)
         require_shapes("Its first state", start, state_like)
-        require_shapes("Its staggered state", env.stagger(start, 0.5, params), state_like)
+        require_shapes(
+            "Its staggered state", env.capabilities.stagger(start, 0.5, params), state_like
+        )
         return jax.lax.scan(one_step, start, jax.random.split(key, 6))[1]
 
     (reward, terminated, truncated, info), fits, ticks = quick_jit(episode)(jax.random.key(0))
@@ -104,7 +110,8 @@ def test_it_keeps_the_contract(name):
     assert terminated.shape == truncated.shape == info["score"].shape == info["success"].shape
     assert terminated.dtype == bool and not (terminated & truncated).any()
     assert limit is None or limit > 0
-    assert (env.held_out("test", 4, 0) is None) == (env.test_set is None)
+    if benchmark := env.capabilities.benchmark:
+        assert benchmark.test_set and benchmark.held_out("test", 4, 0) is not None
     assert env.action_space().shape == env.action_shape and copy.copy(env).name == env.name
 
 
@@ -130,7 +137,7 @@ def test_a_recording_holds_what_the_game_was_given_or_is_refused():
     actions = [Action.DOWN, Action.MINE, Action.LEFT]
 
     def recorded(wrapped):
-        start = wrapped.start_on(env.reset(jax.random.key(0))[1])
+        start = state_on(wrapped, env.reset(jax.random.key(0))[1])
         return Recording.from_actions(wrapped, params, start, actions).actions.tolist()
 
     assert recorded(StickyActions(env, chance=1)) == [Action.DOWN] * 3
@@ -141,7 +148,11 @@ def test_a_recording_holds_what_the_game_was_given_or_is_refused():
 
 def test_nothing_is_assumed_of_what_a_wrapper_overrides():
     env, blueprint = level(), factory("blueprint")
-    assert StickyActions(env).view(env.default_params) == env.view(env.default_params) is not None
+    assert (
+        StickyActions(env).view(env.default_params)
+        == env.capabilities.view(env.default_params)
+        is not None
+    )
     assert Blind(env).view(env.default_params) is None
     assert (clipped := ClippedRewards(blueprint)).scoring_late() is clipped
     assert (blind := Blind(blueprint)).scoring_late() is not blind

@@ -10,6 +10,7 @@ import factoriax
 from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, EnvParams
 from factoriax.game.engine import achievements, batching
+from factoriax.game.env.base import shapes_of
 
 NUM_ENVS, LIMIT, STEPS = 12, 4, 100
 
@@ -35,7 +36,7 @@ MAP, CLOCK, IRON = slice(0, 64), 3 * 64 + 3, 3 * 64 + 38 + 2  # places in the ob
 @pytest.mark.parametrize("name", ["step", "step_env"])
 def test_a_step_has_the_methods_of_a_jitted_function(name):
     step, key = getattr(ENV, name), jax.random.key(0)
-    obs, state = ENV.shapes()
+    obs, state = shapes_of(ENV)
     arguments = ENV, key, state, Action.MINE, PARAMS
     assert step.eval_shape(*arguments)[0].shape == obs.shape
     assert step.trace(*arguments).jaxpr.out_avals[0].shape == obs.shape

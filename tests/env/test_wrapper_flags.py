@@ -14,12 +14,11 @@ OFF = {
     "reward_fn": None,
     "achievement_ids": (),
     "objective": None,
-    "test_set": None,
 }
 
 
 def env_with(flag):
-    if flag in ("objective", "test_set"):
+    if flag == "objective":
         return factoriax.make_factory("factory_haul")[0]
     return factoriax.make("go_to_machine" if flag == "offers_done" else "fill_pallet")[0]
 

@@ -8,6 +8,7 @@ from factoriax.errors import InputError
 from factoriax.factories import PIECES, Submission, frozen_tasks, piece
 from factoriax.features import agreeing, ports_of
 from factoriax.game.env.blueprint import action_for, stop_action
+from factoriax.game.env.wrappers import scoring_late
 from factoriax.game.factories.pieces import counts
 from factoriax.game.factories.tasks import joined
 from factoriax.game.factories.words.answers import read_reply
@@ -79,7 +80,7 @@ def test_the_ports_lead_to_every_solution():
     def step(state):
         ports = ports_of(env.observe(state, params))
         action = ports.actions[agreeing(ports, state.task.solution).argmax()]
-        return env.scoring_late().advance(KEY, state, action, params)[0]
+        return scoring_late(env).advance(KEY, state, action, params)[0]
 
     states = jax.jit(jax.vmap(env.start_on))(tasks)
     for _ in range(140):

@@ -5,6 +5,7 @@ import pytest
 import factoriax
 from factoriax.analysis import Recording
 from factoriax.errors import InputError
+from factoriax.game.env.base import for_each_player, narrow_params
 from factoriax.game.levels.teams import TEAMS
 from factoriax.scripted import scripted_player
 from tests.toy import SMALL
@@ -15,11 +16,11 @@ guard = pytest.mark.slow, pytest.mark.guard
 @pytest.mark.parametrize("name", [pytest.param(level.name, marks=guard) for level in TEAMS])
 def test_the_scripted_team_wins_every_layout(name):
     env, params = factoriax.make(name, "sparse", players=2)
-    player, params = scripted_player(env.level), env.for_own_states(params)
+    player, params = scripted_player(env.level), narrow_params(env, params)
 
     def episode(key):
         def step(state, _):
-            actions = env.for_each_player(player, state, params)
+            actions = for_each_player(env, player, state, params)
             state, outcome = env.advance(key, state, actions, params)
             return state, outcome.reward
 

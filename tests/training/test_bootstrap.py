@@ -11,7 +11,7 @@ import factoriax
 from factoriax.trainer.building.algorithms import bound
 from factoriax.trainer.building.members import hyperparameters_of
 from factoriax.trainer.config.loading import load_config
-from factoriax.trainer.loop.population import Population
+from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.tasks import Task
 from factoriax.training import Algorithm, TrainState
 from tests.lowering import as_on_a_card

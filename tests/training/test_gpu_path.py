@@ -1,20 +1,21 @@
 """What an accelerator runs: a program that never waits for the host, with the CPU's results."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
 
 import factoriax
 from factoriax import FactoriaxEnv, VectorEnv
-from factoriax.engine import EnvParams
 from factoriax.game.engine.batching import anywhere, when
+from factoriax.game.env.vector import reset_keys
 from factoriax.trainer.building.algorithms import bound, build_algorithm
 from factoriax.trainer.building.environments import build_tasks
 from factoriax.trainer.building.members import hyperparameters_of
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.features.vocabulary import FULL_VOCABULARY
-from factoriax.trainer.loop.layouts import Layouts
-from factoriax.trainer.loop.population import Population
+from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.tasks import Task
 from tests.agents.members import on
 from tests.lowering import as_on_a_card, host_waits, with_no_kernel
@@ -126,11 +127,13 @@ def test_layouts_drawn_ahead_never_repeat_in_one_environment(lowered):
 
     def restarts(key):
         states = envs.reset(key)[1]
-        layouts = Layouts.drawn_ahead(
-            Task(envs.env, EnvParams.create()), jax.random.key(1), 6, states
-        )
-        ended = np.array([True, True, True, False])
-        each = jax.vmap(lambda used: layouts.restart(key, ended, used, states))(np.arange(6))
+        spares = envs.draw_spares(jax.random.key(1), 6, states, None)
+        ended, keys_for = np.array([True, True, True, False]), functools.partial(reset_keys, key)
+
+        def restart(used):
+            return envs.restart(keys_for, ended, (None, states), None, (spares, used))[1]
+
+        each = jax.vmap(restart)(np.arange(6))
         return states.tiles.label, each.tiles.label
 
     before, labels = map(np.asarray, lowered(restarts)(jax.random.key(0)))

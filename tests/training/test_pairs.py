@@ -15,8 +15,8 @@ from factoriax.trainer.building.algorithms import bound
 from factoriax.trainer.building.members import hyperparameters_of
 from factoriax.trainer.building.planning import planned
 from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.evaluation import Player, evaluate
-from factoriax.trainer.loop.population import Population
 from factoriax.trainer.storage.transfer import vocabulary_for
 from tests.test_packaging import ROOT
 from tests.toy import SMALL
@@ -88,7 +88,8 @@ def traced(kind, features):
 
     def play(weights):
         player, block = Player(algorithm, weights, False, {}), jnp.uint32(0)
-        cases = [jax.tree.map(lambda a: a[:2], t.env.held_out("test", 2, 0)) for t in tasks]
+        benchmarks = [task.env.capabilities.benchmark for task in tasks]
+        cases = jax.tree.map(lambda a: a[:2], [b and b.held_out("test", 2, 0) for b in benchmarks])
         return evaluate(tasks, player, jax.random.key(0), 2, block, 2, cases)
 
     return jax.eval_shape(play, weights)

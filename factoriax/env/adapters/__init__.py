@@ -1,5 +1,5 @@
 """Our environments through the interfaces of other libraries, with a module for each."""
 
-from factoriax.common.lazy import on_first_use
+from factoriax.common.registry import on_first_use
 
 __getattr__ = on_first_use(__name__)

@@ -1,6 +1,5 @@
 """A factory task as a drawing: one action sets one tile, and nothing runs until the score."""
 
-import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -12,6 +11,7 @@ from factoriax.game.engine.constants import BlockType
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.base import Obs, Outcome
+from factoriax.game.env.capabilities import Capabilities
 from factoriax.game.env.factory import FactoryEnv
 from factoriax.game.factories.levels import CANVAS
 from factoriax.game.factories.links import Flow
@@ -31,12 +31,24 @@ def stop_action(canvas: int = CANVAS) -> int:
 
 
 class BlueprintState(NamedTuple):
+    """A blueprint that is being drawn.
+
+    Attributes:
+        task: The map, the item to make and the kit that the episode began with.
+        pieces: `[side, side]`, the piece on each tile, or 0.
+        kit: How many machines of each kind are left to place.
+        timestep: The number of actions so far.
+        flow: What each tile would carry and lack if the factory ran.
+        credit: The shaping reward that the stages which are linked up have earned so far.
+        stopped: Whether the episode has ended, by the agent's action or at the time limit.
+    """
+
     task: FactoryTask
     pieces: Array
     kit: Array
     timestep: Array
     flow: Flow
-    credit: Array  # for stages, so far
+    credit: Array
     stopped: Array
 
 
@@ -63,8 +75,9 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
         after = BlueprintState(state.task, pieces, kit, time, flow, credit, ends)
         return after, self._outcome(state, after, pieces, params)
 
-    def steps_between_truncations(self, params: EnvParams) -> float:
-        return math.inf  # the time limit ends a task as the agent's own action does
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._factory_capabilities().inherited_by(self, BlueprintEnv)
 
     def world(self, state: BlueprintState) -> EnvState:
         """The map with the blueprint's machines standing, and the rest of the kit in hand."""

@@ -1,6 +1,5 @@
 """A factory task on foot: the usual game, scored hands-off when the player says `REPAIR`."""
 
-import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -14,7 +13,8 @@ from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.players import player
 from factoriax.game.engine.rules import tick
 from factoriax.game.engine.state import EnvState
-from factoriax.game.env.base import Obs, Outcome, View
+from factoriax.game.env.base import Obs, Outcome
+from factoriax.game.env.capabilities import Capabilities
 from factoriax.game.env.factory import FactoryEnv
 from factoriax.game.env.single import FactoriaxEnv
 from factoriax.game.factories.pieces import upright
@@ -26,9 +26,18 @@ _STEPS_PER_PIECE = 6  # of the time limit, for each step of a blueprint's
 
 
 class EmbodiedState(NamedTuple):
+    """A factory that a player is building.
+
+    Attributes:
+        task: The map, the item to make and the kit that the episode began with.
+        world: The game's state.
+        credit: The shaping reward that the stages which are linked up have earned so far.
+        stopped: Whether the episode has ended, by the player's action or at the time limit.
+    """
+
     task: FactoryTask
     world: EnvState
-    credit: Array  # for stages, so far
+    credit: Array
     stopped: Array
 
 
@@ -36,7 +45,6 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
     """The observation has a `view` of the world, as on any level, and a one-hot of the `item`."""
 
     num_actions = len(Action)
-    walks = offers_done = True
 
     def __init__(
         self, level: str, observation: Any = None, radius: int | None = None, **options: Any
@@ -63,28 +71,31 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         after = EmbodiedState(state.task, world, credit, ends)
         return after, self._outcome(state, after, pieces, params)
 
-    def steps_between_truncations(self, params: EnvParams) -> float:
-        return math.inf  # the time limit ends a task as the agent's own action does
+    @property
+    def capabilities(self) -> Capabilities:
+        record = self._factory_capabilities().replace(
+            walks=True,
+            offers_done=True,
+            view=self._viewer.capabilities.view,  # of the `view` in its observation
+            with_world=lambda state, world: state._replace(world=world),
+        )
+        return record.with_shortcuts(integer_view=self._integer_view).inherited_by(
+            self, EmbodiedEnv
+        )
 
     def world(self, state: EmbodiedState) -> EnvState:
         return state.world
 
-    def with_world(self, state: EmbodiedState, world: EnvState) -> EmbodiedState:
-        return state._replace(world=world)
-
     def observe(self, state: EmbodiedState, params: EnvParams) -> Obs:
         return {"view": self._viewer.observe(state.world, params), "item": self._item(state)}
 
-    def integer_view(self, state: EmbodiedState, params: EnvParams) -> IntegerView | None:
-        seen = self._viewer.integer_view(state.world, params)
+    def _integer_view(self, state: EmbodiedState, params: EnvParams) -> IntegerView | None:
+        seen = self._viewer.capabilities.shortcuts.integer_view(state.world, params)
         return seen and seen.replace(extras=self._item(state))
 
     def _item(self, state: EmbodiedState) -> Array:
         last = ItemType.ROCKET if self.factory_level.parts else ItemType.SENSOR
         return jnp.float32(state.task.item == np.arange(ItemType.COAL, last + 1))
-
-    def view(self, params: EnvParams) -> View | None:
-        return self._viewer.view(params)  # of the `view` in its observation
 
     def action_mask(self, state: EmbodiedState, params: EnvParams | None = None) -> Array:
         return player.action_mask(state.world, self._or_default(params), offer_done=True)

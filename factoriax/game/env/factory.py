@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import math
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import jax
@@ -10,12 +11,14 @@ import numpy as np
 from jax import Array
 
 from factoriax.common.checks import whole_number
+from factoriax.common.equality import EqualByParts
 from factoriax.common.registry import Registry
 from factoriax.errors import InputError
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.rewards import REWARDS, Reward
-from factoriax.game.env.base import Environment, Obs, Outcome, Split
-from factoriax.game.env.equality import EqualByParts
+from factoriax.game.env.base import Environment, Obs, Outcome, reward_terms_of
+from factoriax.game.env.benchmark import Split
+from factoriax.game.env.capabilities import Capabilities, Keep, Shortcuts
 from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.factories.links import Flow, Links
 from factoriax.game.factories.pieces import upright
@@ -54,13 +57,17 @@ def factory_reward(name: str) -> Reward:
 
 
 class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
-    """`missing` is how many machines a start lacks, counted from the last that its own solution
-    laid; `"any"` draws that number. `tasks` is the size of the bank that `start` draws from.
+    """A factory level, each of whose episodes is one task. It is its own `Benchmark`.
 
-    A subclass's state has the fields `task`, `credit` and `stopped`.
+    A subclass is one way to play a task. Its state has the fields `task`, `credit` and `stopped`.
+
+    Attributes:
+        factory_level: The level's description, from `FACTORY_LEVELS`.
+        test_set: The name of the frozen tasks that it is tested on.
     """
 
-    has_world, objective = True, "score"
+    objective = "score"
+    test_set: str = ""  # OLD
 
     def __init__(
         self,
@@ -69,6 +76,7 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         missing: Missing = "all",
         tasks: int | None = None,
     ) -> None:
+        """Build the environment. `make_factory` describes the arguments."""
         self.factory_level = own = FACTORY_LEVELS[level]
         self.test_set = own.test_set
         self.default_params = RULES.replace(max_timesteps=np.int32(own.steps))
@@ -90,7 +98,20 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
     def start_on(self, task: FactoryTask) -> State:
         """Return the first state of an episode on this task."""
 
-    def prepare(self) -> None:
+    def _factory_capabilities(self) -> Capabilities:
+        """Return what holds for either way to play."""
+        return Capabilities(
+            has_world=True,
+            prepare=self._prepare,
+            benchmark=self,
+            shortcuts=Shortcuts(
+                # The time limit ends a task as the agent's own action does, and never truncates.
+                steps_between_truncations=lambda params: math.inf,
+                scores_late=self.reward_fn in _OWN_REWARDS.values(),
+            ),
+        )
+
+    def _prepare(self, keep: Keep) -> None:
         training_tasks(self.name, self._count)
 
     def start(self, key: Array, params: EnvParams) -> State:
@@ -116,7 +137,7 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
     def figures(self, designs: tuple[np.ndarray, np.ndarray], scores: Any) -> dict[str, Any]:
         return self.factory_level.apart(designs[0], scores)
 
-    def _traced_shapes(self, params: EnvParams) -> tuple[Obs, State]:
+    def _trace_shapes(self, params: EnvParams) -> tuple[Obs, State]:
         state = jax.eval_shape(self.start_on, frozen_tasks(self.name).at(0))  # it draws no bank
         return jax.eval_shape(self.observe, state, params), state
 
@@ -125,8 +146,6 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
 
     def scoring_late(self) -> Self:
         """A score takes hundreds of ticks, for which every step of a batch would have to wait."""
-        if self.reward_fn not in _OWN_REWARDS.values():
-            return self
         twin = copy.copy(self)
         twin._late = True
         return twin
@@ -170,10 +189,12 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
             won = self.world(after).replace(goal_reached=info["success"])
             return jnp.asarray(reward(self.world(before), won, params), jnp.float32)
 
-        if self.reward_terms:
+        if reward_terms_of(self):
             terms = self.reward_fn.terms.items()
             info["reward_terms"] = {name: w * value_of(term) for name, (w, term) in terms}
         reward: Any = (
-            sum(info["reward_terms"].values()) if self.reward_terms else value_of(self.reward_fn)
+            sum(info["reward_terms"].values())
+            if reward_terms_of(self)
+            else value_of(self.reward_fn)
         )
         return Outcome(reward, after.stopped, jnp.bool_(False), info)

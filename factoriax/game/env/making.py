@@ -27,9 +27,23 @@ def make(
     radius: int | None = None,
     players: int | None = None,
 ) -> tuple[Any, EnvParams]:
-    """Return a level's environment and its settings. Whatever is left out is the level's own.
+    """Build a level's environment. Each choice that is left out is the level's own.
 
-    With `players`, that many act on each step, and arrays have them as their first axis.
+    Args:
+        level: A `Level`, a name in `LEVELS`, a factory level's name, or the path of a level file.
+        reward: A function `(state, next_state, params)`, a name in `REWARDS`, or one of the
+            level's own rewards, such as `"dense"`, `"sparse"` or `"shaped"`.
+        observation: A function `(state, params, player)`, or a name in `OBSERVATIONS`.
+        radius: How many tiles a local view reaches on each side of the player.
+        players: If given, this many players act on each step. Actions, rewards, observations and
+            masks then have the players as their first axis.
+
+    Returns:
+        The environment, and its default settings.
+
+    Raises:
+        InputError: If a name is unknown, a file is not a level, a number is out of range, or a
+            factory level is given players.
     """
     if isinstance(level, str) and level in FACTORY_LEVELS:
         if players is not None:
@@ -45,13 +59,31 @@ def make_factory(
     level: str,
     mode: Mode = "blueprint",
     *,
-    reward: Any = None,
+    reward: Reward | str | None = None,
     observation: Observation | str | None = None,
     radius: int | None = None,
     missing: Missing = "all",
     tasks: int | None = None,
 ) -> tuple[FactoryEnv[Any], EnvParams]:
-    """Return what `make` does for a factory level, with the choices that only those have."""
+    """Build a factory level's environment, with the choices that only those levels have.
+
+    Args:
+        level: The name of a factory level, such as `"factory_smelt"`.
+        mode: In `"blueprint"`, one action sets one tile. In `"embodied"`, a player walks about and
+            builds with the game's own actions.
+        reward: `"shaped"` (the default), `"sparse"`, a name in `REWARDS`, or a function.
+        observation: The player's view in the embodied mode, as for `make`.
+        radius: The radius of that view, if it is a local one.
+        missing: How many of its own solution's machines a training task lacks, counted from the
+            last one laid. `"all"` starts from nothing, and `"any"` draws the number each episode.
+        tasks: The size of the bank that training tasks are drawn from. The level has a default.
+
+    Returns:
+        The environment, and its default settings. Its `start_on(task)` begins a given task.
+
+    Raises:
+        InputError: If a name is unknown, a number is out of range, or a blueprint is given a view.
+    """
     options: dict[str, Any] = {"reward": reward, "missing": missing, "tasks": tasks}
     env: FactoryEnv[Any]
     if mode == "embodied":

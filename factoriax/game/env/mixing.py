@@ -9,7 +9,8 @@ import numpy as np
 from factoriax.errors import InputError
 from factoriax.game.engine.constants import MACHINES
 from factoriax.game.engine.observations import IntegerView
-from factoriax.game.env.base import Environment, Obs, View
+from factoriax.game.env.base import Environment, Obs
+from factoriax.game.env.capabilities import Capabilities
 from factoriax.game.env.wrappers import Wrapper
 
 
@@ -18,17 +19,21 @@ class MixedObservation(Wrapper):
 
     def __init__(self, env: Environment[Any, Any], targets: int, levels: Sequence[str]) -> None:
         super().__init__(env)
-        own = (env.level and env.level.mission_length) or 0
-        if targets < own:
-            raise InputError(f"observation.targets must be at least {own}, for {env.name}.")
-        self._padding = np.zeros((targets - own) * len(MACHINES), np.float32)
+        length = (env.level and env.level.mission_length) or 0
+        if targets < length:
+            raise InputError(f"observation.targets must be at least {length}, for {env.name}.")
+        self._padding = np.zeros((targets - length) * len(MACHINES), np.float32)
         self._flags = np.array([name == env.name for name in levels], np.float32)
 
-    def view(self, params: Any) -> View | None:
-        return self.env.view(params)  # the planes still come first
+    @property
+    def capabilities(self) -> Capabilities:
+        """The planes of a flat view still come first, so a network can still decode them."""
+        record = self._passed_on().with_shortcuts(integer_view=self._integer_view)
+        return record.inherited_by(self, MixedObservation)
 
-    def integer_view(self, state: Any, params: Any) -> IntegerView | None:
-        if self.env.level is None or (seen := self.env.integer_view(state, params)) is None:
+    def _integer_view(self, state: Any, params: Any) -> IntegerView | None:
+        view_of = self.env.capabilities.shortcuts.integer_view
+        if self.env.level is None or (seen := view_of(state, params)) is None:
             return None
         return seen.replace(extras=jnp.concatenate([seen.extras, self._padding, self._flags]))
 

@@ -11,14 +11,16 @@ from factoriax.game.env.base import Environment
 
 _Need = tuple[Callable[[Environment[Any, Any]], object], str]  # a test, and what fails it
 
-_MAP: _Need = (lambda env: env.has_world, "is not played on a Factoriax map")
-_PLAYER: _Need = (lambda env: env.walks, "has no player who takes the game's actions")
+_MAP: _Need = (lambda env: env.capabilities.has_world, "is not played on a Factoriax map")
+_PLAYER: _Need = (lambda env: env.capabilities.walks, "has no player who takes the game's actions")
 _LEVEL: _Need = (lambda env: env.level, "has no level with a goal on its map")
 _BLUEPRINT: _Need = (
-    lambda env: not env.unwrapped.walks and env.num_actions == env.unwrapped.num_actions,
+    lambda env: (
+        not env.unwrapped.capabilities.walks and env.num_actions == env.unwrapped.num_actions
+    ),
     "is not played as a blueprint here",
 )
-_DIRECT: _Need = (lambda env: env.is_direct, "has a wrapper that changes its steps")
+_DIRECT: _Need = (lambda env: env.capabilities.is_direct, "has a wrapper that changes its steps")
 _ALONE: _Need = (lambda env: not env.action_shape, "has several")
 _ACHIEVEMENTS: _Need = (lambda env: env.achievement_ids, "has none")
 _SOLVED_ALONE: _Need = (

@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from factoriax.common.checks import whole_number
 from factoriax.common.compiling import compiled_method
+from factoriax.common.equality import EqualByParts
 from factoriax.errors import InputError
 from factoriax.game.engine import achievements
 from factoriax.game.engine.constants import (
@@ -23,26 +24,30 @@ from factoriax.game.engine.constants import (
 from factoriax.game.engine.observations import BUILT_IN, OBSERVATIONS, IntegerView, Observation
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.players import player
-from factoriax.game.engine.rewards import Reward, WeightedSum
-from factoriax.game.engine.rewards.bounds import reward_bounds
+from factoriax.game.engine.rewards import Reward, WeightedSum, reward_bounds
 from factoriax.game.engine.rules import tick
 from factoriax.game.engine.state import EnvState
-from factoriax.game.env.base import Environment, Info, Obs, Outcome, View
-from factoriax.game.env.equality import EqualByParts
+from factoriax.game.env.base import Environment, Info, Obs, Outcome, shapes_of
+from factoriax.game.env.capabilities import Capabilities, Shortcuts, View
 from factoriax.game.env.spaces import Box
 from factoriax.game.levels import Level, find_level
 from factoriax.game.levels.rates import measure_rates
 
 
 class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
-    """A level with any of its parts replaced. Whatever is left out is the level's own.
+    """One player on one level of the game, with any of the level's parts replaced.
 
-    `num_players` keeps the level's first players, and starts any more beside the first: on the
-    same tile, with empty hands. `state.selected_player` says who acts and who observes.
+    Its state is the game's `EnvState`, in which `selected_player` says who acts and who observes.
+    `factoriax.make` builds one from names.
+
+    Attributes:
+        level: The level that it plays.
+        reward_fn: `(state, next_state, params)` gives the reward of a tick.
+        obs_fn: `(state, params, player)` gives the observation.
+        obs_radius: How many tiles a local view reaches on each side of the player.
     """
 
     num_actions = NUM_ACTIONS
-    has_world = walks = True
     level: Level
 
     def __init__(
@@ -54,9 +59,24 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         obs_radius: int | None = None,
         num_players: int | None = None,
     ) -> None:
+        """Build the environment. Each part that is left out is the level's own.
+
+        Args:
+            level: A `Level`, a name in `LEVELS`, or the path of a level file.
+            achievement_fn: Gives a `bool` vector, of up to 64 entries, of the achievements that
+                hold in a state.
+            reward_fn: A function, a name in `REWARDS`, or one of the level's own rewards, such as
+                `"dense"` or `"sparse"`.
+            obs: A function, or a name in `OBSERVATIONS`.
+            obs_radius: The radius of a local view, in tiles.
+            num_players: How many players stand on the map. It keeps the level's first ones, and
+                starts any more on the first one's tile, with empty hands.
+
+        Raises:
+            InputError: If a name is unknown, a file is not a level, or a number is out of range.
+        """
         self.level = level = find_level(level)
         self.default_params, self.objective = level.params, level.objective
-        self.offers_done = level.mission_length is not None
         self.reward_fn = level.reward_fn(reward_fn)
         obs = level.observation if obs is None else obs
         self.obs_fn = OBSERVATIONS[obs] if isinstance(obs, str) else obs
@@ -73,6 +93,23 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     @property
     def name(self) -> str:
         return self.level.name
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(
+            has_world=True,
+            walks=True,
+            offers_done=self.level.mission_length is not None,
+            view=self._view,
+            reward_bounds=lambda params: Box(*reward_bounds(self.reward_fn)),
+            with_world=lambda state, world: world,
+            stagger=_staggered,
+            shortcuts=Shortcuts(
+                integer_view=self._integer_view,
+                narrow_params=self._narrow_params,
+                steps_between_truncations=self._steps_between_truncations,
+            ),
+        ).inherited_by(self, FactoriaxEnv)
 
     def start(self, key: Array, params: EnvParams) -> EnvState:
         state = self.level.generate(key)
@@ -124,7 +161,7 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
         return state.replace(goal_reached=state.goal_reached | met)
 
     def observe(self, state: EnvState, params: EnvParams) -> Obs:
-        if (seen := FactoriaxEnv.integer_view(self, state, params)) is not None:
+        if (seen := self._integer_view(state, params)) is not None:
             return seen.flat()
         view = self.obs_fn
         if "radius" in inspect.signature(view).parameters:
@@ -139,7 +176,7 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
             return {**obs, "mission": mission}
         return obs if obs.ndim > 1 else jnp.concatenate([obs, mission.astype(obs.dtype)])
 
-    def integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
+    def _integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
         if not self.has_flat_view:
             return None
         profile, extent = BUILT_IN[self.obs_fn]
@@ -164,33 +201,28 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     def world(self, state: EnvState) -> EnvState:
         return state
 
-    def with_world(self, state: EnvState, world: EnvState) -> EnvState:
-        return world
-
-    def view(self, params: EnvParams) -> View | None:
+    def _view(self, params: EnvParams) -> View | None:
         if not self.has_flat_view:
             return None
         profile, extent = BUILT_IN[self.obs_fn]
         if extent == "local":
             return View(profile, True, 2 * self.obs_radius + 1, 2 * self.obs_radius + 1)
-        tiles = self.shapes(params)[1].tiles
+        tiles = shapes_of(self, params)[1].tiles
         return View(profile, False, tiles.height, tiles.width)
 
-    def for_own_states(self, params: EnvParams) -> EnvParams:
+    def _narrow_params(self, params: EnvParams) -> EnvParams:
         items = getattr(self.level.generate, "start_items", None)
         return params if items is None else params.starting_from(items)
-
-    def stagger(self, state: EnvState, share: ArrayLike, params: EnvParams) -> EnvState:
-        return state.replace(timestep=jnp.asarray(share * params.max_timesteps, jnp.int32))
 
     def time_limit(self, params: EnvParams) -> int:
         return int(params.max_timesteps)
 
-    def steps_between_truncations(self, params: EnvParams) -> float:
+    def _steps_between_truncations(self, params: EnvParams) -> float:
         # A user's generator might set the clock. Ours all start it at 0.
         generate = getattr(self.level.generate, "func", self.level.generate)
         is_ours = str(getattr(generate, "__module__", "")).startswith("factoriax.game.levels.")
         return self.time_limit(params) if is_ours else 1
 
-    def reward_space(self, params: EnvParams | None = None) -> Box:
-        return Box(*reward_bounds(self.reward_fn))
+
+def _staggered(state: EnvState, share: ArrayLike, params: EnvParams) -> EnvState:
+    return state.replace(timestep=jnp.asarray(share * params.max_timesteps, jnp.int32))

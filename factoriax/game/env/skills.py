@@ -26,7 +26,8 @@ from factoriax.game.engine.players.skills import (
     move_mask,
     next_action,
 )
-from factoriax.game.env.base import Environment, Kinds, Outcome
+from factoriax.game.env.base import AnyEnvironment, Outcome, for_each_player
+from factoriax.game.env.capabilities import AnyState, Capabilities, Kinds
 from factoriax.game.env.requirements import require
 from factoriax.game.env.spaces import Box
 from factoriax.game.env.wrappers import Wrapper
@@ -43,91 +44,109 @@ _NUMBERS = {in_full(name): number for number, name in enumerate(SKILL_NAMES)}
 _MOVES, _LENGTHS = np.array(SKILLS, np.int32).T
 
 
-class _Progress(NamedTuple):
-    state: Any
-    last: Outcome
-    rewards: Any  # the reward and its terms, summed
-    discounted: Any
-    actions: Array
-    ticks: Array
-    running: Array
+class _RunningSkill(NamedTuple):
+    """What passes from one tick of a skill to the next."""
+
+    state: AnyState  # of the environment inside
+    last: Outcome  # of the latest tick
+    rewards: dict[str, Any]  # the reward and its terms, summed over the ticks so far
+    discounted: dict[str, Any]  # the same sums, with each tick discounted
+    actions: Array  # the game's action on each tick, padded with zeros to `MAX_TICKS`
+    ticks: Array  # how many have passed
+    running: Array  # whether the skill takes another tick
 
 
 class SkillEnv(Wrapper):
-    """Takes an environment, and adds walks, waits and repeats to its actions.
+    """A wrapper that adds walks, waits and repeats to the game's actions, which keep their numbers.
 
-    A step's reward is the sum over its ticks. `info` gains `ticks`, the game's `actions` on those
-    ticks, and `discounted`: the `reward` and its terms at `params.discount` for each tick. A team's
-    step ends as soon as any player's skill does.
+    One step runs a skill for up to 32 ticks, and its reward is the sum over those ticks. A team's
+    step ends as soon as any player's skill does. `info` is the last tick's, and gains three keys:
+    `ticks`, their number; `actions`, the game's action on each, as `int32[32]`; and `discounted`, a
+    dict of the `reward` and any `reward_terms`, each summed under `params.discount`.
+
+    Attributes:
+        action_names: The name of each of the 230 actions. `step` takes these names too.
     """
 
     num_actions = len(SKILLS)
     action_names = SKILL_NAMES
     walks = True
 
-    def __init__(self, env: Environment[Any, Any]) -> None:
+    def __init__(self, env: AnyEnvironment) -> None:
+        """Add skills to an environment in which a player takes the game's actions.
+
+        Raises:
+            InputError: If `env` has no such player, or has skills already.
+        """
         require("skills", env)
         if env.num_actions != NUM_ACTIONS:
             raise InputError(f"{env.name} has skills already.")
         super().__init__(env)
 
+    @property
+    def capabilities(self) -> Capabilities:
+        inside = self._passed_on()
+        fewest_ticks = inside.shortcuts.steps_between_truncations
+        record = inside.replace(
+            is_direct=False,
+            possible_actions=self._possible_actions,
+            action_number=_skill_number,
+            reward_bounds=self._reward_bounds,
+        ).with_shortcuts(
+            steps_between_truncations=lambda params: max(fewest_ticks(params) / MAX_TICKS, 1),
+            scores_late=False,
+        )
+        return record.inherited_by(self, SkillEnv)
+
     @compiled_method
-    def action_mask(self, state: Any, params: EnvParams | None = None) -> Array:
+    def action_mask(self, state: AnyState, params: EnvParams | None = None) -> Array:
+        """Return `bool[230]`, which is true for each action or skill that can begin."""
         masks = self.env.action_mask(state, self._or_default(params))
 
-        def with_moves(state: Any, _: object = None) -> Array:
+        def with_moves(state: AnyState, _: object = None) -> Array:
             world = self.world(state)
-            own = masks if masks.ndim == 1 else masks[world.selected_player]
-            return move_mask(world, own)[_MOVES]
+            mask = masks if masks.ndim == 1 else masks[world.selected_player]
+            return move_mask(world, mask)[_MOVES]
 
-        return with_moves(state) if masks.ndim == 1 else self.for_each_player(with_moves, state, ())
+        return (
+            with_moves(state) if masks.ndim == 1 else for_each_player(self, with_moves, state, ())
+        )
 
-    def possible_actions(self, of_game: Kinds, blocks: Kinds, machines: Kinds) -> Kinds:
-        moves = {*self.env.possible_actions(of_game, blocks, machines), TO_ROOM, TO_LOOSE_END, WAIT}
+    def _possible_actions(self, of_game: Kinds, blocks: Kinds, machines: Kinds) -> Kinds:
+        actions = self.env.capabilities.possible_actions(of_game, blocks, machines)
+        moves = {*actions, TO_ROOM, TO_LOOSE_END, WAIT}
         moves |= {walk for block, walk in TO_ORE.items() if block in blocks}
         moves |= {walk for kind, walk in TO_MACHINE.items() if kind in machines}
         return tuple(skill for skill, (move, _) in enumerate(SKILLS) if move in moves)
 
-    def for_own_states(self, params: EnvParams) -> Any:
-        return self.env.for_own_states(params)
-
-    def steps_between_truncations(self, params: EnvParams) -> float:
-        return max(self.env.steps_between_truncations(params) / MAX_TICKS, 1)
-
-    def action_number(self, action: Any) -> Any:
-        if isinstance(action, list | tuple):  # a team's
-            return np.array([self.action_number(one) for one in action])
-        named = isinstance(action, str) and in_full(action) in _NUMBERS
-        return _NUMBERS[in_full(action)] if named else numbered(action)
-
-    def reward_space(self, params: EnvParams | None = None) -> Box:
+    def _reward_bounds(self, params: EnvParams | None) -> Box:
         one = self.env.reward_space(params)
         return Box(min(one.low, MAX_TICKS * one.low), max(one.high, MAX_TICKS * one.high))
 
     def advance(
-        self, key: Array, state: Any, action: ArrayLike, params: EnvParams
+        self, key: Array, state: AnyState, action: ArrayLike, params: EnvParams
     ) -> tuple[Any, Outcome]:
-        """A skill that cannot begin is one tick of NOOP."""
+        """Run one skill to its end. A skill that cannot begin is one tick of `NOOP`."""
         skill = jnp.asarray(action).astype(jnp.int32)
         skill = jnp.where((skill >= 0) & (skill < len(SKILLS)), skill, 0)
         move, length = jnp.asarray(_MOVES)[skill], jnp.asarray(_LENGTHS)[skill].min()
 
-        def next_of_player(state: Any, params: EnvParams) -> tuple[Array, Array]:
+        def next_of_player(state: AnyState, params: EnvParams) -> tuple[Array, Array]:
             world = self.world(state)
-            own = move[world.selected_player] if self.action_shape else move
-            chosen, can = next_action(world, params, own, self.offers_done)
-            return jnp.where(can | (own < NUM_ACTIONS), chosen, Action.NOOP), can
+            its_move = move[world.selected_player] if self.action_shape else move
+            chosen, can = next_action(world, params, its_move, self.offers_done)
+            return jnp.where(can | (its_move < NUM_ACTIONS), chosen, Action.NOOP), can
 
         @jax.jit  # so that it is traced once
-        def one_tick(now: _Progress) -> _Progress:
-            chosen, each_can = self.for_each_player(next_of_player, now.state, params)
+        def one_tick(now: _RunningSkill) -> _RunningSkill:
+            chosen, each_can = for_each_player(self, next_of_player, now.state, params)
             tick_key, can = jax.random.fold_in(key, now.ticks), each_can.all()
             state, outcome = self.env.advance(tick_key, now.state, chosen, params)
-            if not self.env.is_direct:  # a wrapper may have passed on another action
+            if not self.env.capabilities.is_direct:  # a wrapper may have passed on another action
                 chosen = outcome.info.get("actions", self.world(state).last_action[None])[-1]
             rewards, weight = _rewards(outcome), jnp.float32(params.discount) ** now.ticks
             is_now = np.arange(MAX_TICKS).reshape(-1, *[1] * move.ndim) == now.ticks
-            after = _Progress(
+            after = _RunningSkill(
                 state,
                 outcome,
                 jax.tree.map(jnp.add, now.rewards, rewards),
@@ -138,19 +157,28 @@ class SkillEnv(Wrapper):
             )
             happens = now.running & (can | (now.ticks == 0))
             stopped = now._replace(running=jnp.bool_(False))
-            kept: _Progress = jax.tree.map(lambda a, b: jnp.where(happens, a, b), after, stopped)
+            kept: _RunningSkill = jax.tree.map(
+                lambda a, b: jnp.where(happens, a, b), after, stopped
+            )
             return kept
 
         like = jax.eval_shape(self.env.advance, key, state, move, params)[1]
         blank = jax.tree.map(jnp.zeros_like, like)
         nothing, none = _rewards(blank), jnp.zeros((MAX_TICKS, *move.shape), jnp.int32)
-        first = _Progress(state, blank, nothing, nothing, none, jnp.int32(0), jnp.bool_(True))
+        first = _RunningSkill(state, blank, nothing, nothing, none, jnp.int32(0), jnp.bool_(True))
         end = lax.while_loop(lambda now: anywhere(now.running), one_tick, first)
         rewards = dict(end.rewards)
-        own = {"ticks": end.ticks, "actions": end.actions, "discounted": end.discounted}
+        of_skill = {"ticks": end.ticks, "actions": end.actions, "discounted": end.discounted}
         return end.state, end.last._replace(
-            reward=rewards.pop("reward"), info=end.last.info | rewards | own
+            reward=rewards.pop("reward"), info=end.last.info | rewards | of_skill
         )
+
+
+def _skill_number(action: Any) -> Any:
+    if isinstance(action, list | tuple):  # a team's
+        return np.array([_skill_number(one) for one in action])
+    is_skill = isinstance(action, str) and in_full(action) in _NUMBERS
+    return _NUMBERS[in_full(action)] if is_skill else numbered(action)
 
 
 def _rewards(outcome: Outcome) -> dict[str, Any]:

@@ -9,19 +9,18 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.common.compiling import compiled_method
-from factoriax.game.engine.constants import BlockType, Machine
-from factoriax.game.engine.observations import IntegerView
+from factoriax.game.engine.constants import Machine
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.players.turns import act_in_turn, as_seen_by
 from factoriax.game.engine.rules import finish_tick
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import label_of
-from factoriax.game.env.base import Environment, Obs, Outcome, View
+from factoriax.game.env.base import Obs, Outcome, for_each_player, players_of
+from factoriax.game.env.capabilities import TEAMMATE as TEAMMATE  # OLD
+from factoriax.game.env.capabilities import AnyParams, AnyState, Capabilities, Shortcuts
 from factoriax.game.env.single import FactoriaxEnv
-from factoriax.game.env.spaces import Box
 from factoriax.game.env.wrappers import Wrapper
-
-TEAMMATE = BlockType.INVALID  # the block that a flat view shows where another player stands
+from factoriax.game.env.wrappers import game_of as game_of  # OLD
 
 
 class Team(Wrapper):
@@ -34,27 +33,25 @@ class Team(Wrapper):
     env: FactoriaxEnv
 
     def __init__(self, env: FactoriaxEnv, players: int) -> None:
-        """`env` must have been made with `num_players=players`."""
+        """Make a team of this many players, from a level made with `num_players=players`."""
         super().__init__(env)
-        self.action_shape, self.is_direct = (players,), True
+        self.action_shape = (players,)
 
-    def view(self, params: EnvParams) -> View | None:
-        return self.env.view(params)
-
-    def for_own_states(self, params: EnvParams) -> EnvParams:
-        return self.env.for_own_states(params)
-
-    def reward_space(self, params: EnvParams | None = None) -> Box:
-        return self.env.reward_space(params)
+    @property
+    def capabilities(self) -> Capabilities:
+        """A team is the game itself for several players, so it can do all that the level can."""
+        game = self.env.capabilities
+        view_of = game.shortcuts.integer_view
+        return (
+            game.with_shortcuts(
+                integer_view=lambda state, params: view_of(_with_teammates(state), params)
+            )
+            .replace(reward_bounds=self.env.reward_space)
+            .inherited_by(self, Team)
+        )
 
     def observe(self, state: EnvState, params: EnvParams) -> Obs:
         return self.env.observe(_with_teammates(state) if self.env.has_flat_view else state, params)
-
-    def integer_view(self, state: EnvState, params: EnvParams) -> IntegerView | None:
-        return self.env.integer_view(_with_teammates(state), params)
-
-    def steps_between_truncations(self, params: EnvParams) -> float:
-        return self.env.steps_between_truncations(params)
 
     def advance(
         self, key: Array, state: EnvState, action: ArrayLike, params: EnvParams
@@ -66,7 +63,7 @@ class Team(Wrapper):
         game, actions = self.env, jnp.asarray(action)
         acted, events = act_in_turn(state, actions, params)
         new = game.tracked(state, finish_tick(acted, params), params)
-        players = np.arange(self.players, dtype=np.int32)
+        players = np.arange(players_of(self), dtype=np.int32)
         latched = jax.vmap(lambda player: game.latched(as_seen_by(new, player, events)))(players)
         new = new.replace(
             achievements_unlocked=latched.achievements_unlocked.any(axis=0),
@@ -87,14 +84,11 @@ class Team(Wrapper):
         return new, Outcome(reward, terminated.any(), truncated[0] & ~terminated.any(), info)
 
 
-def game_of(env: Environment[Any, Any]) -> Any:
-    """Return the level's own environment, for as many players, with no other wrapper."""
-    game: Any = env.unwrapped
-    return Team(game, env.players) if env.action_shape else game
-
-
 def _with_teammates(state: EnvState) -> EnvState:
-    """For a view alone: each other player's tile is a `TEAMMATE`, with its facing if it is bare."""
+    """Return the state for a view to show, in which each other player's tile is a `TEAMMATE`.
+
+    The tile also shows which way that player faces, unless a machine stands on it.
+    """
     tiles, label = state.tiles, state.tiles.label
     places = (state.player_positions @ np.array([1, tiles.width], np.int32)).astype(jnp.uint16)
     for player, (place, facing) in enumerate(zip(places, state.player_directions, strict=True)):
@@ -107,14 +101,18 @@ def _with_teammates(state: EnvState) -> EnvState:
 class TeamEnv(Wrapper):
     """A team whose observations and masks have the players as their first axis too."""
 
-    walks = True
+    @property
+    def capabilities(self) -> Capabilities:
+        """The `view` describes each player's row of the observation."""
+        return (
+            self._passed_on()
+            .with_shortcuts(integer_view=Shortcuts.integer_view)
+            .inherited_by(self, TeamEnv)
+        )
 
-    def view(self, params: Any) -> View | None:
-        return self.env.view(params)  # of each player
-
-    def observe(self, state: Any, params: Any) -> Obs:
-        return self.for_each_player(self.env.observe, state, params)
+    def observe(self, state: AnyState, params: AnyParams) -> Obs:
+        return for_each_player(self, self.env.observe, state, params)
 
     @compiled_method
-    def action_mask(self, state: Any, params: Any = None) -> Array:
-        return self.for_each_player(self.env.action_mask, state, self._or_default(params))
+    def action_mask(self, state: AnyState, params: AnyParams = None) -> Array:
+        return for_each_player(self, self.env.action_mask, state, self._or_default(params))

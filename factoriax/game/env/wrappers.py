@@ -1,156 +1,201 @@
-"""Environments that are made from another, and change one thing about it."""
+"""Environments that are made from another and change one thing, and ways to reach inside them."""
 
 import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 from jax import Array
 from jax.typing import ArrayLike
 
-from factoriax.game.engine.observations import IntegerView
+from factoriax.common.equality import EqualByParts
 from factoriax.game.engine.state import EnvState
-from factoriax.game.env.base import Environment, Kinds, Obs, Outcome, View
-from factoriax.game.env.equality import EqualByParts
-from factoriax.game.env.spaces import Box
+from factoriax.game.env.base import AnyEnvironment, Environment, Obs, Outcome, shapes_of, with_world
+from factoriax.game.env.capabilities import AnyParams, AnyState, Capabilities
 
-# What a wrapper takes over as it is, unless it sets its own.
-_SHARED = (
-    *("num_actions", "default_params", "action_shape", "achievement_ids", "reward_fn", "level"),
-    *("objective", "test_set", "has_world", "offers_done"),
-    *("time_limit", "prepare", "held_out", "settle"),
-)
+Carry: TypeAlias = Any  # any tree of arrays
 
 
-class Wrapper(EqualByParts, Environment[Any, Any]):
-    """Passes everything on to `env`. A subclass overrides `advance`, `observe` or `action_mask`.
+class _FromInside:
+    """A wrapper's attribute that reads the inner environment's, until the wrapper sets its own."""
 
-    Its state is `env`'s. For one that remembers something, subclass `StatefulWrapper`.
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, wrapper: "Wrapper | None", owner: type | None = None) -> Any:
+        return self if wrapper is None else getattr(wrapper.env, self._name)
+
+
+def _from_inside() -> Any:
+    return _FromInside()
+
+
+class Wrapper(EqualByParts, Environment[AnyState, AnyParams]):
+    """An environment that passes everything on to another. A subclass overrides what it changes.
+
+    That is usually `advance`, `observe` or `action_mask`. A wrapper has the state, the attributes
+    and the capabilities of the environment inside, except that it loses each capability that
+    rests on a method which it overrides. To keep one, it says so in `capabilities`. For a wrapper
+    that remembers something, subclass `StatefulWrapper`.
+
+    Attributes:
+        env: The environment inside.
     """
 
-    def __init__(self, env: Environment[Any, Any]) -> None:
+    num_actions = _from_inside()
+    default_params = _from_inside()
+    action_shape = _from_inside()
+    achievement_ids = _from_inside()
+    reward_fn = _from_inside()
+    level = _from_inside()
+    objective = _from_inside()
+
+    def __init__(self, env: AnyEnvironment) -> None:
+        """Wrap an environment, which may itself be a wrapper."""
         self.env = env
-        for name in _SHARED:
-            if not self._overrides(name):
-                setattr(self, name, getattr(env, name))
-        # What a subclass overrides, the trainer may no longer assume.
-        if not self._overrides("walks"):
-            self.walks = env.walks and not self._overrides("action_mask")
-        if self.is_direct:  # it may give this up, but cannot claim it
-            self.is_direct = env.is_direct and not self._overrides("advance")
 
-    def _overrides(self, name: str) -> bool:
-        """Whether the wrapper defines this name, even if with the value that is the default."""
-        subclasses = (cls for cls in type(self).__mro__ if cls not in Wrapper.__mro__)
-        return any(name in vars(owner) for owner in (self, *subclasses))
-
-    def inner_state(self, state: Any) -> Any:
-        """Return the part of a state that is `env`'s."""
-        return state
-
-    def with_inner(self, state: Any, inner: Any) -> Any:
-        """Return the state with `env`'s part replaced."""
-        return inner
-
-    def first_state(self, inner: Any) -> Any:
-        """Return the first state of an episode, from `env`'s."""
-        return inner
-
-    def start(self, key: Array, params: Any) -> Any:
+    def start(self, key: Array, params: AnyParams) -> AnyState:
         return self.first_state(self.env.start(key, params))
 
     def advance(
-        self, key: Array, state: Any, action: ArrayLike, params: Any
-    ) -> tuple[Any, Outcome]:
+        self, key: Array, state: AnyState, action: ArrayLike, params: AnyParams
+    ) -> tuple[AnyState, Outcome]:
         inner, outcome = self.env.advance(key, self.inner_state(state), action, params)
         return self.with_inner(state, inner), outcome
 
-    def observe(self, state: Any, params: Any) -> Obs:
+    def observe(self, state: AnyState, params: AnyParams) -> Obs:
         return self.env.observe(self.inner_state(state), params)
 
-    def action_mask(self, state: Any, params: Any = None) -> Array:
+    def action_mask(self, state: AnyState, params: AnyParams = None) -> Array:
         return self.env.action_mask(self.inner_state(state), self._or_default(params))
+
+    def time_limit(self, params: AnyParams) -> int | None:
+        return self.env.time_limit(params)
+
+    def world(self, state: AnyState) -> EnvState:
+        return self.env.world(self.inner_state(state))
+
+    def start_on(self, task: Any) -> AnyState:
+        """Return the first state of an episode on one task, as `state_on` does."""
+        return self.first_state(state_on(self.env, task))
 
     @property
     def name(self) -> str:
         return self.env.name
 
     @property
-    def unwrapped(self) -> Environment[Any, Any]:
+    def unwrapped(self) -> AnyEnvironment:
         return self.env.unwrapped
 
-    def unwrap(self, state: Any) -> Any:
-        return self.env.unwrap(self.inner_state(state))
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._passed_on().inherited_by(self, Wrapper)
 
-    def world(self, state: Any) -> EnvState:
-        return self.env.world(self.inner_state(state))
+    def inner_state(self, state: AnyState) -> AnyState:
+        """Return the part of a state that is `env`'s."""
+        return state
 
-    def with_world(self, state: Any, world: EnvState) -> Any:
-        return self.with_inner(state, self.env.with_world(self.inner_state(state), world))
+    def with_inner(self, state: AnyState, inner: AnyState) -> AnyState:
+        """Return the state with `env`'s part replaced."""
+        return inner
 
-    def view(self, params: Any) -> View | None:
-        return None if self._overrides("observe") else self.env.view(params)
+    def first_state(self, inner: AnyState) -> AnyState:
+        """Return the first state of an episode, given `env`'s first state."""
+        return inner
 
-    def integer_view(self, state: Any, params: Any) -> IntegerView | None:
-        return self.env.integer_view(self.inner_state(state), params)
+    def _passed_on(self) -> Capabilities:
+        """Return `env`'s record, with functions that take this wrapper's states."""
+        inside, inner, outer = self.env.capabilities, self.inner_state, self.with_inner
+        return inside.replace(
+            possible_actions=lambda *kinds: (
+                inside.possible_actions(*kinds) if self.walks else tuple(range(self.num_actions))
+            ),
+            reward_bounds=self.env.reward_space,
+            with_world=inside.with_world
+            and (lambda state, world: outer(state, with_world(self.env, inner(state), world))),
+            stagger=lambda state, *rest: outer(state, inside.stagger(inner(state), *rest)),
+        ).with_shortcuts(
+            integer_view=lambda state, params: inside.shortcuts.integer_view(inner(state), params)
+        )
 
-    def possible_actions(self, of_game: Kinds, blocks: Kinds, machines: Kinds) -> Kinds:
-        if not self.walks:
-            return tuple(range(self.num_actions))
-        return self.env.possible_actions(of_game, blocks, machines)
-
-    def stagger(self, state: Any, share: ArrayLike, params: Any) -> Any:
-        return self.with_inner(state, self.env.stagger(self.inner_state(state), share, params))
-
-    def start_on(self, task: Any) -> Any:
-        return self.first_state(self.env.start_on(task))
-
-    def for_own_states(self, params: Any) -> Any:
-        # A wrapper that edits states may add machines that the level itself never has.
-        edits = self._overrides("start") or self._overrides("advance")
-        return params if edits else self.env.for_own_states(params)
-
-    def steps_between_truncations(self, params: Any) -> float:
-        return self.env.steps_between_truncations(params)
-
-    def scoring_late(self) -> Self:
-        """A wrapper that reads or changes outcomes must be shown the true ones."""
-        if not self.is_direct or (late := self.env.scoring_late()) is self.env:
-            return self
-        twin = copy.copy(self)
-        twin.env = late
-        return twin
-
-    def action_number(self, action: Any) -> Any:
-        return self.env.action_number(action) if self.walks else action
-
-    def reward_space(self, params: Any = None) -> Box:
-        changed = self._overrides("advance")
-        return super().reward_space(params) if changed else self.env.reward_space(params)
-
-    def _traced_shapes(self, params: Any) -> tuple[Obs, Any]:
-        state = jax.eval_shape(self.first_state, self.env.shapes(params)[1])
+    def _trace_shapes(self, params: AnyParams) -> tuple[Obs, AnyState]:
+        state = jax.eval_shape(self.first_state, shapes_of(self.env, params)[1])
         return jax.eval_shape(self.observe, state, params), state
 
 
 class WrapperState(NamedTuple):
-    """The state of a `StatefulWrapper`: that of the environment inside, and its own carry."""
+    """The state of a `StatefulWrapper`.
 
-    inner: Any
-    carry: Any
+    Attributes:
+        inner: The state of the environment inside, which is what `self.env`'s methods take.
+        carry: What the wrapper remembers: a tree of arrays whose shapes and types never change.
+    """
+
+    inner: AnyState
+    carry: Carry
 
 
 class StatefulWrapper(Wrapper):
-    """A wrapper that remembers something. Its state is a `WrapperState`."""
+    """A wrapper that remembers something within an episode. Its state is a `WrapperState`.
 
-    def initial_carry(self, inner: Any) -> Any:
-        """Return any tree of arrays to begin an episode with, from `env`'s first state."""
+    A subclass defines `initial_carry`, and returns the next carry from its `advance`.
+    """
+
+    def initial_carry(self, inner: AnyState) -> Carry:
+        """Return what to remember at the start of an episode.
+
+        Args:
+            inner: The first state of the environment inside.
+
+        Returns:
+            Any tree of arrays. By default it is empty.
+        """
         return ()
 
-    def inner_state(self, state: WrapperState) -> Any:
+    def inner_state(self, state: WrapperState) -> AnyState:
         return state.inner
 
-    def with_inner(self, state: WrapperState, inner: Any) -> WrapperState:
+    def with_inner(self, state: WrapperState, inner: AnyState) -> WrapperState:
         return state._replace(inner=inner)
 
-    def first_state(self, inner: Any) -> WrapperState:
+    def first_state(self, inner: AnyState) -> WrapperState:
         return WrapperState(inner, self.initial_carry(inner))
+
+
+def unwrap(env: AnyEnvironment, state: AnyState) -> AnyState:
+    """Return the part of a state that is `env.unwrapped`'s."""
+    return unwrap(env.env, env.inner_state(state)) if isinstance(env, Wrapper) else state
+
+
+def state_on(env: AnyEnvironment, task: Any) -> AnyState:
+    """Return the first state of an episode on one task, under any wrappers.
+
+    Args:
+        env: Any environment.
+        task: One of its benchmark's tasks. If it has no benchmark, a state of `env.unwrapped`.
+    """
+    if isinstance(env, Wrapper):
+        return env.start_on(task)
+    benchmark = env.capabilities.benchmark
+    return task if benchmark is None else benchmark.start_on(task)
+
+
+def game_of(env: AnyEnvironment) -> Any:
+    """Return the level's own environment, or in a team the `Team`, with no other wrapper."""
+    if not env.action_shape:
+        return env.unwrapped
+    return game_of(env.env) if isinstance(env, Wrapper) and env.env.action_shape else env
+
+
+def scoring_late(env: AnyEnvironment) -> AnyEnvironment:
+    """Return the same wrappers round `Benchmark.scoring_late`, or `env` where that is not allowed.
+
+    A wrapper that reads or changes outcomes must be shown the true ones.
+    """
+    record = env.capabilities
+    if record.benchmark is None or not (record.shortcuts.scores_late and record.is_direct):
+        return env
+    if not isinstance(env, Wrapper):
+        return record.benchmark.scoring_late()
+    twin = copy.copy(env)
+    twin.env = scoring_late(env.env)
+    return twin

@@ -10,7 +10,6 @@ import os
 import pickle  # noqa: TID251
 import platform
 import re
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,8 +18,9 @@ from typing import Any, NoReturn, TypeVar
 import jax
 
 from factoriax.common.compiling import cache_folder
+from factoriax.common.equality import digest
+from factoriax.common.output_files import write_whole
 from factoriax.common.sources import running_code
-from factoriax.trainer.caching.description import digest
 
 T = TypeVar("T")
 
@@ -104,12 +104,11 @@ def read(path: Path | None) -> Any:
 
 
 def written(path: Path | None, value: T) -> T:
-    """A full disk, a value with no pickle or an edit to the code meanwhile keeps nothing."""
+    """Store the value and return it.
+
+    Nothing is stored if the disk is full, the value has no pickle, or the code has been edited.
+    """
     if path is not None and running_code() is not None:
-        with (
-            contextlib.suppress(OSError, pickle.PicklingError, AttributeError, TypeError),
-            tempfile.TemporaryDirectory(dir=path.parent) as scratch,
-        ):
-            (draft := Path(scratch, "entry")).write_bytes(zlib.compress(pickle.dumps(value), 1))
-            draft.replace(path)
+        with contextlib.suppress(OSError, pickle.PicklingError, AttributeError, TypeError):
+            write_whole(path, zlib.compress(pickle.dumps(value), 1), sync=False)
     return value

@@ -10,9 +10,8 @@ from jax import Array
 from factoriax.game.engine.batching import replace_flagged
 from factoriax.game.engine.rows import copy_flagged
 from factoriax.trainer.loop.algorithm import Algorithm
-from factoriax.trainer.loop.inputs import inputs_and_masks
 from factoriax.trainer.loop.tasks import Task, join, split
-from factoriax.trainer.loop.transitions import Carry, Obs
+from factoriax.trainer.loop.transitions import Carry, Obs, inputs_and_masks
 from factoriax.trainer.plugins import require_shapes
 
 T = TypeVar("T")
@@ -43,7 +42,8 @@ class Bootstrap(NamedTuple):
         """From one truncation that needs a value to the next."""
         if self.value is None or not self.algorithm.bootstrap_time_limit:
             return float("inf")
-        return min(task.env.steps_between_truncations(task.params) for task in self.tasks)
+        each = ((task.env.capabilities.shortcuts, task.params) for task in self.tasks)
+        return min(shortcuts.steps_between_truncations(params) for shortcuts, params in each)
 
     def room(self, first: Moment) -> Moment | None:
         """Return what a rollout begins by keeping, which is None if it need keep nothing."""

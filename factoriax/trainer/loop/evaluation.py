@@ -1,5 +1,6 @@
 """Whole episodes from the level's true start, played by an algorithm's `act`."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,13 +11,15 @@ from jax import Array
 
 from factoriax.game.engine.batching import anywhere
 from factoriax.game.engine.rows import choose
+from factoriax.game.env.base import AnyEnvironment, narrow_params, players_of
+from factoriax.game.env.capabilities import AnyState
 from factoriax.game.env.vector import VectorEnv
+from factoriax.game.env.wrappers import scoring_late, state_on, unwrap
 from factoriax.trainer.loop import contract
 from factoriax.trainer.loop.algorithm import Algorithm, Weights
-from factoriax.trainer.loop.inputs import inputs_and_masks
 from factoriax.trainer.loop.metrics import EpisodeSums, results, step_totals, with_score
-from factoriax.trainer.loop.seats import Seats
-from factoriax.trainer.loop.tasks import Task, join, split
+from factoriax.trainer.loop.tasks import Seats, Task, join, split
+from factoriax.trainer.loop.transitions import inputs_and_masks
 
 MAX_REPLAY_STEPS = 10_000
 _KEYS_PER_BLOCK = 2**20 + 1
@@ -80,7 +83,7 @@ def evaluate(
     found: dict[int, Evaluation] = {}
     while left := [index for index in range(len(tasks)) if index not in found]:
         shortest = min(left, key=limits.__getitem__)
-        group = [i for i in left if tasks[i].env.players == tasks[shortest].env.players]
+        group = [i for i in left if players_of(tasks[i].env) == players_of(tasks[shortest].env)]
         group = [i for i in group if limits[i] <= 2 * limits[shortest]]
         own, cases = [tasks[i] for i in group], [held_out[i] for i in group]
         played = _side_by_side(own, player, key, size, block, episodes, cases)
@@ -99,21 +102,21 @@ def _side_by_side(
 ) -> list[Evaluation]:
     algorithm, numbers = player.algorithm, block * size + jnp.arange(size)
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.append(0, 1 + numbers))
-    rows = size * tasks[0].env.players
+    rows = size * players_of(tasks[0].env)
 
     def start(task: Task, own: Any) -> Any:
         if own is not None:
-            return jax.vmap(task.env.start_on)(own)
-        return VectorEnv(task.env, size).start(keys[1:], task.env.for_own_states(task.params))
+            return jax.vmap(functools.partial(state_on, task.env))(own)
+        return VectorEnv(task.env, size).start(keys[1:], task.params)
 
     def advance(task: Task, batch: Any, actions: Array, keys: Array) -> Any:
-        env, params = task.env, task.env.for_own_states(task.params)
-        batch, outcome = jax.vmap(env.scoring_late().advance, (0, 0, 0, None))(
+        env, params = task.env, narrow_params(task.env, task.params)
+        batch, outcome = jax.vmap(scoring_late(env).advance, (0, 0, 0, None))(
             keys, batch, actions.reshape(size, *env.action_shape), params
         )
         reward, terminated, truncated, info = Seats(env).of_team(outcome)
         read = results(env, info) | {"unscored": info.get("unscored")}
-        read["design"] = jax.vmap(lambda one: env.unwrapped.design(env.unwrap(one)))(batch)
+        read["design"] = jax.vmap(functools.partial(_design_of, env))(batch)
         return batch, terminated | truncated, step_totals(reward, info, player.term_weights), read
 
     @jax.jit  # so that it is traced once for both uses
@@ -129,7 +132,7 @@ def _side_by_side(
 
         actions, carry = _for_each_level(act, len(tasks), carry, *seen)
         each = zip(tasks, batches, split(actions, [rows] * len(tasks)), strict=True)
-        first = actions[: tasks[0].env.players].reshape(tasks[0].env.action_shape)
+        first = actions[: players_of(tasks[0].env)].reshape(tasks[0].env.action_shape)
         return [advance(*own, now[1:]) for own in each], carry, (first, jax.random.key_data(now[1]))
 
     def go_on(loop: tuple[Array, list[_Level], Any, Replay]) -> Any:
@@ -159,10 +162,16 @@ def _side_by_side(
     found = []
     for task, level in zip(tasks, levels, strict=True):
         unscored, design = level.totals.pop("unscored"), level.totals.pop("design")
-        late = None if unscored is None else task.env.settle(unscored, counted)
+        benchmark = task.env.capabilities.benchmark
+        late = benchmark.settle(unscored, counted) if benchmark and unscored is not None else None
         designs = None if design is None else (design, late[0] if late else level.totals["score"])
         found.append(Evaluation(EpisodeSums.over(counted, level.totals), late, designs))
     return [found[0]._replace(replay=replay), *found[1:]]
+
+
+def _design_of(env: AnyEnvironment, state: AnyState) -> Any:
+    benchmark = env.capabilities.benchmark
+    return None if benchmark is None else benchmark.design(unwrap(env, state))
 
 
 def _for_each_level(function: Callable[..., Any], levels: int, *batches: Any) -> Any:

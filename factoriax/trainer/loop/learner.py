@@ -23,15 +23,12 @@ from factoriax.trainer.loop.devices import (
     split_between_devices,
     sum_over_devices,
 )
-from factoriax.trainer.loop.inputs import inputs_and_masks
 from factoriax.trainer.loop.metrics import MetricSums, total_names
-from factoriax.trainer.loop.reward_scale import RewardScale
 from factoriax.trainer.loop.rollout import Envs
-from factoriax.trainer.loop.seats import Seats
 from factoriax.trainer.loop.starts import Episodes, StartsState
-from factoriax.trainer.loop.state import Hyperparameters, RunningEpisodes, RunState
-from factoriax.trainer.loop.tasks import Task, join, key_for_each, split
-from factoriax.trainer.loop.transitions import Demonstrations, Transition
+from factoriax.trainer.loop.state import Hyperparameters, RewardScale, RunningEpisodes, RunState
+from factoriax.trainer.loop.tasks import Seats, Task, join, key_for_each, split
+from factoriax.trainer.loop.transitions import Demonstrations, Transition, inputs_and_masks
 from factoriax.trainer.plugins import blamed, require_shapes
 
 
@@ -77,13 +74,13 @@ class Learner:
         shared, own = split_between_devices(stream(seed, TRAINING), 1 + size)
         algorithm_key, bonus_key, key = jax.random.split(shared, 3)
         states = [
-            VectorEnv(task.env, len(keys)).start(keys, task.env.for_own_states(task.params))
+            VectorEnv(task.env, len(keys)).start(keys, task.params)
             for task, keys in zip(tasks, split(own[1:], self.counts), strict=True)
         ]
         if algorithm.stagger:  # they end at different times, so every rollout sees every stage
             shares = split(jax.random.uniform(own[0], (size,)), self.counts)
             states = [
-                jax.vmap(task.env.stagger, (0, 0, None))(batch, share, task.params)
+                jax.vmap(task.env.capabilities.stagger, (0, 0, None))(batch, share, task.params)
                 for task, batch, share in zip(tasks, states, shares, strict=True)
             ]
         states = [Seats(task.env).aligned(batch) for task, batch in zip(tasks, states, strict=True)]

@@ -9,7 +9,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from factoriax.game.env.base import Environment, Info
+from factoriax.game.env.base import Environment, Info, reward_terms_of
 
 TERM_PREFIX = "reward_terms/"
 _EPISODE_KEYS = ("length", "return", "score", "success")
@@ -27,7 +27,7 @@ def step_totals(reward: Array, info: Info, term_weights: Mapping[str, Array]) ->
 
 
 def total_names(env: Environment[Any, Any]) -> list[str]:
-    return ["return", "length", *(TERM_PREFIX + name for name in env.reward_terms)]
+    return ["return", "length", *(TERM_PREFIX + name for name in reward_terms_of(env))]
 
 
 def results(env: Environment[Any, Any], info: Info) -> dict[str, Array]:

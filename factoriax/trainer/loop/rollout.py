@@ -12,16 +12,16 @@ from jax.typing import ArrayLike
 
 from factoriax.game.engine.rows import choose
 from factoriax.game.env.base import Environment
+from factoriax.game.env.capabilities import AnyState
+from factoriax.game.env.vector import VectorEnv, reset_keys
+from factoriax.game.env.wrappers import scoring_late
 from factoriax.trainer.loop.algorithm import Algorithm
 from factoriax.trainer.loop.bonus import Bonus
 from factoriax.trainer.loop.bootstrap import Bootstrap, Moment, Value
-from factoriax.trainer.loop.inputs import inputs_and_masks
-from factoriax.trainer.loop.layouts import Layouts
 from factoriax.trainer.loop.loops import scan_with_many_results
 from factoriax.trainer.loop.metrics import EpisodeSums, results, step_totals, with_score
-from factoriax.trainer.loop.seats import Seats
 from factoriax.trainer.loop.state import RunningEpisodes, RunState
-from factoriax.trainer.loop.tasks import Task, join, key_for_each, over_levels, split
+from factoriax.trainer.loop.tasks import Seats, Task, join, key_for_each, over_levels, split
 from factoriax.trainer.loop.transitions import (
     Carry,
     Demonstrations,
@@ -29,6 +29,7 @@ from factoriax.trainer.loop.transitions import (
     Rollout,
     TimeStep,
     Transition,
+    inputs_and_masks,
 )
 from factoriax.trainer.plugins import blamed, pair, require_shapes
 
@@ -67,10 +68,10 @@ class _LevelStep(NamedTuple):
 
     def settled(self, env: Environment[Any, Any]) -> "_LevelStep":
         """Return `[T, B]` steps with any scores that the environment left for later."""
-        if self.unscored is None:
+        if self.unscored is None or (benchmark := env.capabilities.benchmark) is None:
             return self
         flat = jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:]), (self.unscored, self.ended))
-        score, success = (part.reshape(self.ended.shape) for part in env.settle(*flat))
+        score, success = (part.reshape(self.ended.shape) for part in benchmark.settle(*flat))
         reward, metrics = self.reward + score, with_score(self.metrics, score, success)
         return self._replace(
             reward=reward, env_reward=reward, success=success, metrics=metrics, unscored=None
@@ -139,15 +140,17 @@ class Envs:
         state, length = self._state, self._algorithm.rollout_steps
         policy_key = self._keys[0]
         keys = key_for_each(jax.random.fold_in(policy_key, _LAYOUTS), len(self._tasks))
-        layouts = [
-            Layouts.drawn_ahead(task, key, length, running.states)
-            for task, key, running in zip(self._tasks, keys, state.actors, strict=True)
+        spares = [
+            VectorEnv(task.env, count).draw_spares(key, length, running.states, task.params)
+            for task, count, key, running in zip(
+                self._tasks, self._counts, keys, state.actors, strict=True
+            )
         ]
 
         bootstrap = Bootstrap(self._algorithm, self._tasks, value)
 
         def one_step(now: _Playing, inputs: tuple[Array, Any]) -> Any:
-            return self._step(policy, bootstrap, following, layouts, now, *inputs)
+            return self._step(policy, bootstrap, following, spares, now, *inputs)
 
         used = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
         first = _Playing(state.actors, used, state.carry, None)
@@ -186,7 +189,7 @@ class Envs:
         policy: Policy,
         bootstrap: Bootstrap,
         keeps_following: bool,
-        layouts: Sequence[Layouts],
+        spares: Sequence[AnyState],
         playing: _Playing,
         key: Array,
         noise: Any,
@@ -210,7 +213,9 @@ class Envs:
             led_to = Following(
                 *inputs_and_masks(self._algorithm, self._tasks, finals), ended & ~cut
             )
-        running = tuple(map(self._restarted, layouts, running, used, levels, keys))
+        running = tuple(
+            map(self._restarted, self._tasks, running, zip(spares, used, strict=True), levels, keys)
+        )
         used = tuple(count + own.ended for count, own in zip(used, levels, strict=True))
         carry = choose(ended, self._algorithm.initial_carry(size), following)
         decisions = now.obs, now.mask, action, values, extras, led_to
@@ -224,7 +229,7 @@ class Envs:
     ) -> tuple[RunningEpisodes, _LevelStep]:
         """Return one level's episodes after a step and before any restart, and its outcomes."""
         env, params, _ = task
-        seats, read = Seats(env.scoring_late()), functools.partial(self._reads, env)
+        seats, read = Seats(scoring_late(env)), functools.partial(self._reads, env)
         finals, (reward, terminated, truncated, info) = seats.advance(
             key, running.states, action, params
         )
@@ -254,11 +259,19 @@ class Envs:
         return running.replace(states=finals, paid=totals, bonus=kept), step
 
     def _restarted(
-        self, layouts: Layouts, running: RunningEpisodes, used: Array, step: _LevelStep, key: Array
+        self,
+        task: Task,
+        running: RunningEpisodes,
+        spares: tuple[AnyState, Array],
+        step: _LevelStep,
+        key: Array,
     ) -> RunningEpisodes:
         """Return one level's episodes, with new ones in place of those that have ended."""
-        env, ended = layouts.task.env, step.ended
-        states = Seats(env).aligned(layouts.restart(key, ended, used, running.states))
+        env, ended, keys_for = task.env, step.ended, functools.partial(reset_keys, key)
+        _, states = VectorEnv(env, len(ended)).restart(
+            keys_for, ended, (None, running.states), task.params, spares
+        )
+        states = Seats(env).aligned(states)
         return RunningEpisodes(
             states=states,
             paid={name: jnp.where(ended, 0, total) for name, total in running.paid.items()},

@@ -1,5 +1,6 @@
-"""The levels that share a batch, and what an algorithm is told about them."""
+"""How the rows of a batch are shared out: between a run's levels, and a team's players."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -13,7 +14,8 @@ from jax import Array
 from factoriax.common.compiling import compiled_method
 from factoriax.errors import InputError
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.env.base import Environment
+from factoriax.game.env.base import Environment, Outcome, as_player, narrow_params, players_of
+from factoriax.game.env.vector import VectorEnv
 
 T = TypeVar("T")
 
@@ -36,13 +38,13 @@ class Task(NamedTuple):
 @compiled_method
 def observation_and_mask(env: Environment[Any, Any], state: Any, params: Any) -> tuple[Any, Array]:
     """Return both for one state. They are traced once for all of a run's programs."""
-    return env.observe(state, params), env.action_mask(state, env.for_own_states(params))
+    return env.observe(state, params), env.action_mask(state, narrow_params(env, params))
 
 
 def share_out(tasks: Sequence[Task], num_envs: int) -> list[int]:
     """How many of a device's environments play each level: its share, by largest remainder."""
     weights = np.array([task.weight for task in tasks])
-    team = math.lcm(*(task.env.players for task in tasks))  # each player takes an environment
+    team = math.lcm(*(players_of(task.env) for task in tasks))  # each player takes an environment
     if num_envs % team:
         raise InputError(
             f"Each of a team's players takes one of a device's {num_envs} environments. Make "
@@ -82,3 +84,56 @@ def over_levels(function: Callable[..., T], tasks: Sequence[Task], states: Seque
 
 def key_for_each(key: Array, count: int) -> Sequence[Array]:
     return [key] if count == 1 else list(jax.random.split(key, count))
+
+
+_OF_EACH_PLAYER = ("reward_terms", "discounted")  # the parts of `info` that are like the reward
+
+
+class Seats(NamedTuple):
+    env: Environment[Any, Any]
+
+    def worlds(self, rows: T, axis: int = 0) -> T:
+        """Return the first player's row of each world."""
+        step = players_of(self.env)
+        first: T = jax.tree.map(lambda a: jax.lax.slice_in_dim(a, 0, None, step, axis), rows)
+        return first
+
+    def repeated(self, worlds: T) -> T:
+        """Return each world's values once for each of its players."""
+        if not self.env.action_shape:
+            return worlds
+        rows: T = jax.tree.map(lambda a: jnp.repeat(a, players_of(self.env), axis=0), worlds)
+        return rows
+
+    def rows(self, worlds: Any) -> Any:
+        """Return a batch of states as rows."""
+        if not self.env.action_shape:
+            return worlds
+        count = len(jax.tree.leaves(worlds)[0])
+        players = jnp.tile(np.arange(players_of(self.env), dtype=np.int32), count)
+        return jax.vmap(functools.partial(as_player, self.env))(self.repeated(worlds), players)
+
+    def aligned(self, rows: Any) -> Any:
+        """Return rows that were drawn one by one, with each team in its first player's world."""
+        return self.rows(self.worlds(rows))
+
+    def advance(self, key: Array, rows: Any, actions: Array, params: Any) -> tuple[Any, Outcome]:
+        """Return the next rows and an outcome for each, from an action for each."""
+        worlds, joint = self.worlds(rows), actions.reshape(-1, *self.env.action_shape)
+        worlds, outcome = VectorEnv(self.env, len(joint)).advance(key, worlds, joint, params)
+        return self.rows(worlds), _mapped(outcome, jnp.ravel, self.repeated)
+
+    def of_team(self, outcome: Outcome) -> Outcome:
+        """Return a batch of worlds' outcomes, with the mean of their players' rewards."""
+        if not self.env.action_shape:
+            return outcome
+        return _mapped(outcome, lambda each: each.mean(axis=1), lambda shared: shared)
+
+
+def _mapped(outcome: Outcome, of_each_player: Any, of_the_world: Any) -> Outcome:
+    info = {
+        name: jax.tree.map(of_each_player if name in _OF_EACH_PLAYER else of_the_world, part)
+        for name, part in outcome.info.items()
+    }
+    ends = map(of_the_world, (outcome.terminated, outcome.truncated))
+    return Outcome(of_each_player(outcome.reward), next(ends), next(ends), info)

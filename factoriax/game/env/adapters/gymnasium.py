@@ -18,12 +18,14 @@ from factoriax.game.env.adapters import gymnasium_common as common
 from factoriax.game.env.adapters.gymnasium_vector import GymnasiumVectorEnv
 from factoriax.game.env.adapters.learners import with_discount
 from factoriax.game.env.adapters.packing import pack
-from factoriax.game.env.base import Environment
+from factoriax.game.env.base import Environment, action_number
 from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.levels import LEVELS
 from factoriax.game.levels.level import Level
 
-__all__ = ["GymnasiumEnv", "GymnasiumVectorEnv"]
+__all__ = ["GymnasiumEnv", "GymnasiumVectorEnv", "ShareTimeLimit"]
+
+_PUBLIC_MODULE = "factoriax.env.adapters.gymnasium"
 
 
 @functools.lru_cache(256)
@@ -95,7 +97,7 @@ class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]
     def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         common.refuse_stale_fork()
         common.require_reset(self._now)
-        number = int(self._env.action_number(action) if isinstance(action, str) else action)
+        number = int(action_number(self._env, action))
         self._now, (seen, layout) = _step(self._env, self._now, self._settings(), _placed(number))
         obs, self._mask, (reward, terminated, truncated), info = layout.unpack(np.array(seen))
         info["action_mask"] = self._mask.astype(np.int8)
@@ -120,8 +122,16 @@ class ShareTimeLimit(gymnasium.Wrapper[Any, int, Any, int], gymnasium.utils.Reco
     def __init__(self, env: Any) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        own = env.unwrapped
-        own.params = common.limited(own.params, None, env.spec and env.spec.max_episode_steps)
+        game = env.unwrapped
+        game.params = common.limited(game.params, None, env.spec and env.spec.max_episode_steps)
+
+    @classmethod
+    def wrapper_spec(cls, **kwargs: Any) -> WrapperSpec:
+        """Return its spec, which names the public module, since datasets store that name."""
+        spec = super().wrapper_spec(**kwargs)
+        if cls is ShareTimeLimit:
+            spec.entry_point = f"{_PUBLIC_MODULE}:ShareTimeLimit"
+        return spec
 
 
 class _NotForBatches(tuple[WrapperSpec, ...]):
@@ -134,8 +144,8 @@ class _NotForBatches(tuple[WrapperSpec, ...]):
 for _name in (*(name for name in LEVELS if (LEVELS[name].players or 1) == 1), *FACTORY_LEVELS):
     gymnasium.register(
         f"factoriax/{_name}-v0",
-        entry_point="factoriax.env.adapters.gymnasium:GymnasiumEnv",
-        vector_entry_point="factoriax.env.adapters.gymnasium:GymnasiumVectorEnv",
+        entry_point=f"{_PUBLIC_MODULE}:GymnasiumEnv",
+        vector_entry_point=f"{_PUBLIC_MODULE}:GymnasiumVectorEnv",
         additional_wrappers=_NotForBatches([ShareTimeLimit.wrapper_spec()]),
         kwargs={"level": _name},
     )

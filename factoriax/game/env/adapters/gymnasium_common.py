@@ -20,7 +20,7 @@ from factoriax.errors import InputError, UnknownNameError
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.env import spaces
 from factoriax.game.env.adapters.learners import as_labelled
-from factoriax.game.env.base import Environment
+from factoriax.game.env.base import Environment, observation_space_of, shapes_of
 from factoriax.game.env.making import make, make_factory
 from factoriax.game.env.requirements import require
 from factoriax.game.levels.level import Level
@@ -101,7 +101,7 @@ def warn_of_unused(options: dict[str, Any] | None, *used: str) -> None:
 
 def observation_space(env: Environment[Any, Any]) -> gymnasium.Space[Any]:
     """`env.observation_space` may import gymnax, after which no worker could be forked."""
-    return _converted(spaces.space_of(env.shapes()[0], bool(env.view(env.default_params))))
+    return _converted(observation_space_of(env))
 
 
 def _converted(space: spaces.Box | spaces.Dict) -> gymnasium.Space[Any]:
@@ -131,7 +131,7 @@ def blank_info(env: Environment[Any, Any], params: Any) -> dict[str, np.ndarray]
     """Return zeros for each entry of a step's info. Recorders need a reset to have them too."""
     key = jax.eval_shape(lambda: jax.random.key(0))
     action = np.zeros(env.action_shape, np.int32)
-    *_, (_, _, outcome) = advance.eval_shape(env, key, env.shapes(params)[1], action, params)
+    *_, (_, _, outcome) = advance.eval_shape(env, key, shapes_of(env, params)[1], action, params)
     entries = flatten(outcome.info, separator="/").items()
     return {name: np.zeros(like.shape, like.dtype) for name, like in entries}
 

@@ -19,12 +19,11 @@ from factoriax.common.checks import whole_number
 from factoriax.common.compiling import compiled_method
 from factoriax.common.settings import flatten
 from factoriax.errors import InputError, UnknownNameError
-from factoriax.game.engine.batching import replace_flagged
 from factoriax.game.engine.picture.overview import rgb
 from factoriax.game.env.adapters import gymnasium_common as common
 from factoriax.game.env.adapters.learners import as_labelled, with_discount
-from factoriax.game.env.base import Environment
-from factoriax.game.env.vector import VectorEnv
+from factoriax.game.env.base import Environment, action_number, narrow_params
+from factoriax.game.env.vector import VectorEnv, reset_keys
 from factoriax.game.levels.level import Level
 
 _Envs = VectorEnv[Any, Any]
@@ -47,18 +46,15 @@ _SHARED = (
 def _advance(envs: _Envs, key: Array, batch: Any, actions: Array, params: Any) -> Any:
     """A step with no reset, and the keys that `VectorEnv.step` would restart with."""
     batch, outcome = envs.advance(key, batch, actions, params)
-    obs = jax.vmap(envs.env.observe, (0, None))(batch, envs.env.for_own_states(params))
-    keys = envs.reset_keys(key, jnp.arange(envs.num_envs))
+    obs = jax.vmap(envs.env.observe, (0, None))(batch, narrow_params(envs.env, params))
+    keys = reset_keys(key, jnp.arange(envs.num_envs))
     return (obs, batch), as_labelled(outcome, params), jax.random.key_data(keys)
 
 
 @compiled_method
 def _restart(envs: _Envs, flags: Array, keys: Array, current: Any, params: Any) -> Any:
-    def fresh(indices: Array) -> Any:
-        chosen = jax.random.wrap_key_data(keys[indices])
-        return jax.vmap(envs.env.reset, (0, None))(chosen, params)
-
-    return replace_flagged(flags, fresh, current)
+    """Return `VectorEnv.restart`, with the raw words of a key for each episode."""
+    return envs.restart(lambda rows: jax.random.wrap_key_data(keys[rows]), flags, current, params)
 
 
 def _marked(info: dict[str, Any], flags: np.ndarray) -> dict[str, Any]:
@@ -137,7 +133,7 @@ class GymnasiumVectorEnv(
             raise gymnasium.error.ResetNeeded(
                 'An episode has ended: call reset(options={"reset_mask": terminated | truncated}).'
             )
-        actions = np.asarray(self._envs.env.action_number(actions), np.int32)
+        actions = np.asarray(action_number(self._envs.env, actions), np.int32)
         if actions.shape != (self.num_envs,):
             raise InputError(f"step takes {self.num_envs} actions, not the shape {actions.shape}.")
         key = common.draw_key(self.np_random)

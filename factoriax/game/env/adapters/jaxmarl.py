@@ -12,6 +12,7 @@ from jax import Array
 from factoriax.common.compiling import compiled_method
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.adapters.teams import by_agent, make_team
+from factoriax.game.env.base import auto_reset, players_of
 from factoriax.game.levels.level import Level
 
 ByAgent = dict[str, Any]
@@ -30,7 +31,7 @@ class JaxMARLEnv:
     ) -> None:
         self.env, params = make_team(level, players, discount, **options)
         self.params = params.replace(bootstrap_time_limit=np.False_)  # nothing follows a done
-        self.name, self.num_agents = self.env.name, self.env.players
+        self.name, self.num_agents = self.env.name, players_of(self.env)
         self.agents = [f"agent_{number}" for number in range(self.num_agents)]
         self.agent_classes = {"agents": self.agents}
         self.observation_spaces = dict.fromkeys(self.agents, self.env.env.observation_space())
@@ -81,6 +82,9 @@ class JaxMARLEnv:
         """A finished episode gives way to `reset_state`, or to a new layout."""
         step_key, reset_key = jax.random.split(key)
         _, state, rewards, dones, info = self.step_env(step_key, state, actions)
-        fresh = self.env.start(reset_key, self.params) if reset_state is None else reset_state
-        state = jax.tree.map(functools.partial(jnp.where, dones["__all__"]), fresh, state)
+
+        def draw(_: Array) -> EnvState:
+            return self.env.start(reset_key, self.params) if reset_state is None else reset_state
+
+        state = auto_reset(dones["__all__"], draw, state)
         return self.get_obs(state), state, rewards, dones, info

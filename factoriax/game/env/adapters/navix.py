@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from navix.environments import Timestep
 
 from factoriax.errors import UnknownNameError
-from factoriax.game.env.base import Environment, Outcome, strongly_typed
+from factoriax.game.env.base import Environment, Outcome, reward_terms_of, strongly_typed
 
 _SYMBOLS = 11  # the values that a channel of a symbolic observation can take
 
@@ -80,7 +80,7 @@ class FromNavix(Environment[Timestep, None]):
         new = strongly_typed(self._env.step(state, jnp.asarray(action)), state)
         success = self._task(state.state, action, new.state) > 0
         info: dict[str, Any] = {"score": new.info["return"], "success": success}
-        if self.reward_terms:
+        if reward_terms_of(self):
             info["reward_terms"] = self.reward_fn.by_term(state.state, action, new.state)
         return new, Outcome(new.reward, new.is_termination(), new.is_truncation(), info)
 

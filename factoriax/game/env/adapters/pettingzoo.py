@@ -18,13 +18,14 @@ from factoriax.game.engine.picture.overview import rgb
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.adapters import gymnasium_common as common
 from factoriax.game.env.adapters.teams import by_agent, make_team
+from factoriax.game.env.base import players_of, shapes_of
 from factoriax.game.levels.level import Level
 
 
 @compiled_method
 def _global_state(env: Any, state: EnvState, params: EnvParams) -> Array:
     """The whole map once, each player's scalars, the achievements and any mission."""
-    views = jax.vmap(global_x_ray, (None, None, 0))(state, params, jnp.arange(env.players))
+    views = jax.vmap(global_x_ray, (None, None, 0))(state, params, jnp.arange(players_of(env)))
     parts = [
         views[0],
         views[1:, -NUM_PLAYER_SCALARS["x_ray"] :].ravel(),
@@ -51,12 +52,12 @@ class FactoriaxParallelEnv(ParallelEnv):
     ) -> None:
         env, params = make_team(level, players, discount, **options)
         self._env, self._params = env, common.limited(params, render_mode, max_cycles)
-        self.possible_agents = names = [f"player_{number}" for number in range(env.players)]
+        self.possible_agents = names = [f"player_{number}" for number in range(players_of(env))]
         self.agents: list[str] = []
         self.render_mode = render_mode
         self._random: np.random.Generator | None = None  # until it is seeded, so that copies differ
         self._state: Any = None
-        shape = _global_state.eval_shape(env, env.shapes(params)[1], params).shape
+        shape = _global_state.eval_shape(env, shapes_of(env, params)[1], params).shape
         self.state_space = gymnasium.spaces.Box(0, 1, shape, np.float32)
         self.observation_spaces = {name: common.observation_space(env.env) for name in names}
         self.action_spaces: dict[str, Any] = {

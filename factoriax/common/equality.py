@@ -1,4 +1,8 @@
-"""Any of our objects as plain data, by what it is made of."""
+"""When two of our objects are the same: when they are made of the same parts.
+
+Environments compare this way, so that equal ones share what `jit` compiled. The cache of programs
+uses the same digest for its keys.
+"""
 
 import dataclasses
 import enum
@@ -6,6 +10,7 @@ import functools
 import hashlib
 import inspect
 import sys
+import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -93,3 +98,36 @@ def _described(
 def _is_readable(array: Any) -> bool:
     is_key = jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
     return not (is_key or isinstance(array, jax.core.Tracer) or array.dtype == object)
+
+
+class EqualByParts:
+    """Equal to its copies, and to any other that is made of the same built-in parts.
+
+    A user's function may read values that have changed since the last compile, so an object that
+    holds one is equal only to its copies. Setting an attribute makes it a new object.
+    """
+
+    _origin: str
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        vars(self).pop("_fingerprint", None)
+        vars(self)["_origin"] = uuid.uuid4().hex
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name != "_fingerprint"}
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        def stand_in(part: Any) -> Any:
+            if isinstance(part, EqualByParts):
+                return "itself" if part is self else part._fingerprint
+            return self._origin, id(part)
+
+        return digest((type(self), attributes(self)), stand_in, EqualByParts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, EqualByParts) and self._fingerprint == other._fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self._fingerprint)
