@@ -16,7 +16,7 @@ from factoriax.engine import Action, EnvState
 from factoriax.errors import InputError
 from factoriax.game.env.base import reward_terms_of, shapes_of
 from factoriax.game.env.mixing import MixedObservation
-from factoriax.game.env.wrappers import state_on, unwrap
+from factoriax.game.env.wrappers import scoring_late, state_on, unwrap
 from factoriax.plugins import require_shapes
 from tests.toy import Toy
 
@@ -148,14 +148,11 @@ def test_a_recording_holds_what_the_game_was_given_or_is_refused():
 
 def test_nothing_is_assumed_of_what_a_wrapper_overrides():
     env, blueprint = level(), factory("blueprint")
-    assert (
-        StickyActions(env).view(env.default_params)
-        == env.capabilities.view(env.default_params)
-        is not None
-    )
-    assert Blind(env).view(env.default_params) is None
-    assert (clipped := ClippedRewards(blueprint)).scoring_late() is clipped
-    assert (blind := Blind(blueprint)).scoring_late() is not blind
+    view = env.capabilities.view(env.default_params)
+    assert StickyActions(env).capabilities.view(env.default_params) == view is not None
+    assert Blind(env).capabilities.view(env.default_params) is None
+    assert scoring_late(clipped := ClippedRewards(blueprint)) is clipped
+    assert scoring_late(blind := Blind(blueprint)).unwrapped != blind.unwrapped
 
 
 def test_a_step_of_a_team_ends_with_its_first_skill():

@@ -7,9 +7,8 @@ from factoriax.engine import Action, BlockType, Direction, Machine
 from factoriax.errors import InputError
 from factoriax.factories import PIECES, Submission, frozen_tasks, piece
 from factoriax.features import agreeing, ports_of
-from factoriax.game.env.blueprint import action_for, stop_action
 from factoriax.game.env.wrappers import scoring_late
-from factoriax.game.factories.pieces import counts
+from factoriax.game.factories.pieces import action_for, counts, stop_action
 from factoriax.game.factories.tasks import joined
 from factoriax.game.factories.words.answers import read_reply
 from factoriax.scripted.builder import build
@@ -73,7 +72,7 @@ def test_the_dial_takes_away_the_last_machines():
 def test_the_ports_lead_to_every_solution():
     env, params = factoriax.make("factory_deep")
     sets = [frozen_tasks(f"factory_{name}") for name in ("assemble", "deep")]
-    tasks = joined([some.at(slice(4)).framed(20) for some in sets])
+    tasks = joined([some.at(slice(4)).resized(20) for some in sets])
 
     @jax.jit
     @jax.vmap
@@ -153,7 +152,9 @@ def test_a_line_earns_an_advance_and_the_next_begins_where_it_can_join(level):
     assert sum(rewards) == pytest.approx(0.5 + score, abs=1e-5)
     assert rewards[-1] == pytest.approx(0, abs=0.02) and rewards[-2] > score
     assert task.solution[y, x] & 15 in (Machine.PALLET, Machine.CONVEYOR_BELT)
-    assert ports.actions[-1] == stop and not agreeing(ports, task.framed(env.canvas).solution).any()
+    assert (
+        ports.actions[-1] == stop and not agreeing(ports, task.resized(env.canvas).solution).any()
+    )
     belts = ports.sensible[:-1].reshape(4, -1)[:, 0]
     assert belts.any() and not ports.standing[:4][belts].any()
 

@@ -10,7 +10,7 @@ from factoriax.analysis import Recording, action_mix, production, visits
 from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, BlockType, from_arrays, tick, to_arrays
 from factoriax.game.engine.picture.colours import ITEM
-from factoriax.game.engine.players.turns import turn_order
+from factoriax.game.engine.rules import turn_order
 from factoriax.render import frame
 from tests.engine import plain_rules, worlds
 

@@ -34,11 +34,13 @@ class Counting(Toy):
     def observe(self, state, params):
         return jnp.float32(state["time"])[None]
 
-    def stagger(self, state, share, params):
+    def staggered(self, state, share, params):
         return state | {"time": jnp.int32(share * self.limit)}
 
-    def steps_between_truncations(self, params):
-        return self.limit
+    @property
+    def capabilities(self):
+        record = super().capabilities.replace(stagger=self.staggered)
+        return record.with_shortcuts(steps_between_truncations=lambda params: self.limit)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -97,4 +99,5 @@ def test_only_an_environment_that_knows_says_how_soon_a_limit_can_come():
     env, params = factoriax.make("mining")
     late = dataclasses.replace(env.level, generate=lambda key: env.start(key, params))
     envs = env, factoriax.Wrapper(env), Hasty(env), factoriax.FactoriaxEnv(late)
-    assert [one.steps_between_truncations(params) for one in envs] == [100, 100, 1, 1]
+    shortcuts = [one.capabilities.shortcuts for one in envs]
+    assert [one.steps_between_truncations(params) for one in shortcuts] == [100, 100, 1, 1]

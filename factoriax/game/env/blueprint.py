@@ -13,21 +13,13 @@ from factoriax.game.engine.state import EnvState
 from factoriax.game.env.base import Obs, Outcome
 from factoriax.game.env.capabilities import Capabilities
 from factoriax.game.env.factory import FactoryEnv
-from factoriax.game.factories.levels import CANVAS
 from factoriax.game.factories.links import Flow
 from factoriax.game.factories.pieces import KINDS, PIECES, SINK, facing_of, kind_of
-from factoriax.game.factories.tasks import FactoryTask, framed
+from factoriax.game.factories.pieces import action_for as action_for  # OLD
+from factoriax.game.factories.pieces import stop_action as stop_action
+from factoriax.game.factories.tasks import FactoryTask, resized
 
 _PIECES, _KINDS = np.array(PIECES, np.uint8), np.array(KINDS, np.uint8)
-
-
-def action_for(choice: Any, x: Any, y: Any, canvas: int = CANVAS) -> Any:
-    """The action that puts `PIECES[choice]` on a tile."""
-    return (choice * canvas + y) * canvas + x
-
-
-def stop_action(canvas: int = CANVAS) -> int:
-    return len(PIECES) * canvas**2
 
 
 class BlueprintState(NamedTuple):
@@ -97,14 +89,14 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
         return jnp.where(here, new, state.pieces), kit
 
     def observe(self, state: BlueprintState, params: EnvParams) -> Obs:
-        pieces = framed(state.pieces, self.canvas)
+        pieces = resized(state.pieces, self.canvas)
         carries, lacks = (jnp.stack(lanes).reshape(2, *state.pieces.shape) for lanes in state.flow)
         return {
-            "block": state.task.framed(self.canvas).ground,
+            "block": state.task.resized(self.canvas).ground,
             "machine": kind_of(pieces),
             "direction": facing_of(pieces),
-            "carries": framed(carries, self.canvas),
-            "lacks": framed(lacks, self.canvas),
+            "carries": resized(carries, self.canvas),
+            "lacks": resized(lacks, self.canvas),
             "kit": state.kit,
             "item": state.task.item,
             "par": state.task.par,
@@ -113,7 +105,7 @@ class BlueprintEnv(FactoryEnv[BlueprintState]):
         }
 
     def action_mask(self, state: BlueprintState, params: EnvParams | None = None) -> Array:
-        ground, pieces = state.task.framed(self.canvas).ground, framed(state.pieces, self.canvas)
+        ground, pieces = state.task.resized(self.canvas).ground, resized(state.pieces, self.canvas)
         new = _PIECES[:, None]
         allowed = _allows(ground.ravel(), pieces.ravel(), new, _in_stock(state.kit, new))
         return jnp.append(allowed.ravel(), True)

@@ -10,8 +10,7 @@ from jax.typing import ArrayLike
 from factoriax.game.engine.constants import Action, ItemType
 from factoriax.game.engine.observations import IntegerView
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.players import player
-from factoriax.game.engine.rules import tick
+from factoriax.game.engine.rules import action_mask, tick
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.base import Obs, Outcome
 from factoriax.game.env.capabilities import Capabilities
@@ -98,4 +97,4 @@ class EmbodiedEnv(FactoryEnv[EmbodiedState]):
         return jnp.float32(state.task.item == np.arange(ItemType.COAL, last + 1))
 
     def action_mask(self, state: EmbodiedState, params: EnvParams | None = None) -> Array:
-        return player.action_mask(state.world, self._or_default(params), offer_done=True)
+        return action_mask(state.world, self._or_default(params), offer_done=True)

@@ -23,9 +23,8 @@ from factoriax.game.engine.constants import (
 )
 from factoriax.game.engine.observations import BUILT_IN, OBSERVATIONS, IntegerView, Observation
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.players import player
 from factoriax.game.engine.rewards import Reward, WeightedSum, reward_bounds
-from factoriax.game.engine.rules import tick
+from factoriax.game.engine.rules import action_mask, tick
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.base import Environment, Info, Obs, Outcome, shapes_of
 from factoriax.game.env.capabilities import Capabilities, Shortcuts, View
@@ -196,7 +195,7 @@ class FactoriaxEnv(EqualByParts, Environment[EnvState, EnvParams]):
     @compiled_method
     def action_mask(self, state: EnvState, params: EnvParams | None = None) -> Array:
         """Return `bool[87]`: NOOP, the moves and turns, and each action that would do something."""
-        return player.action_mask(state, self._or_default(params), self.offers_done)
+        return action_mask(state, self._or_default(params), self.offers_done)
 
     def world(self, state: EnvState) -> EnvState:
         return state

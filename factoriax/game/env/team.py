@@ -11,8 +11,7 @@ from jax.typing import ArrayLike
 from factoriax.common.compiling import compiled_method
 from factoriax.game.engine.constants import Machine
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.players.turns import act_in_turn, as_seen_by
-from factoriax.game.engine.rules import finish_tick
+from factoriax.game.engine.rules import act_in_turn, as_seen_by, finish_tick
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import label_of
 from factoriax.game.env.base import Obs, Outcome, for_each_player, players_of

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from factoriax.common.checks import whole_number
+from factoriax.common.trees import rows_of, stacked
 from factoriax.game.engine.constants import Action
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
@@ -17,7 +18,6 @@ from factoriax.game.env.requirements import require
 from factoriax.game.env.single import FactoriaxEnv
 from factoriax.tools.audit.play import LANES, Player, Situations, Visit, play, start
 from factoriax.tools.audit.search import Loop, confirm, distinct, search
-from factoriax.trainer.search.batches import rows_of, stacked
 
 LAYOUTS = 8
 MAX_STEPS = 20_000

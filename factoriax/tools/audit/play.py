@@ -10,10 +10,11 @@ import jax
 import numpy as np
 from jax import Array
 
+from factoriax.common.trees import rows_of
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.single import FactoriaxEnv
-from factoriax.trainer.search.batches import first_states, require_finite, rows_of
+from factoriax.trainer.search.batches import first_states, require_finite
 
 Player = Callable[[EnvState, EnvParams], Array]
 

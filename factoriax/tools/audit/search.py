@@ -10,12 +10,12 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from factoriax.common.trees import rows_of, stacked
 from factoriax.game.engine.constants import Action, action_family
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.single import FactoriaxEnv
 from factoriax.tools.audit.play import Visit, step
-from factoriax.trainer.search.batches import rows_of, stacked
 
 TOLERANCE = 1e-4  # of a loop's return: far above float32's rounding of a potential's differences
 _BEAM = 20

@@ -16,8 +16,7 @@ from factoriax.game.engine.rows import choose
 from factoriax.game.env.base import strongly_typed
 from factoriax.game.env.vector import VectorEnv
 from factoriax.trainer.loop import contract
-from factoriax.trainer.loop.algorithm import Algorithm, TrainState
-from factoriax.trainer.loop.bonus import Bonus
+from factoriax.trainer.loop.algorithm import Algorithm, Bonus, TrainState
 from factoriax.trainer.loop.devices import (
     mean_over_devices,
     split_between_devices,

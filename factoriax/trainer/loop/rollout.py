@@ -15,8 +15,7 @@ from factoriax.game.env.base import Environment
 from factoriax.game.env.capabilities import AnyState
 from factoriax.game.env.vector import VectorEnv, reset_keys
 from factoriax.game.env.wrappers import scoring_late
-from factoriax.trainer.loop.algorithm import Algorithm
-from factoriax.trainer.loop.bonus import Bonus
+from factoriax.trainer.loop.algorithm import Algorithm, Bonus
 from factoriax.trainer.loop.bootstrap import Bootstrap, Moment, Value
 from factoriax.trainer.loop.loops import scan_with_many_results
 from factoriax.trainer.loop.metrics import EpisodeSums, results, step_totals, with_score
