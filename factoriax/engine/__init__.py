@@ -1,6 +1,6 @@
 """The rules of the game, as pure JAX functions."""
 
-from factoriax.common.lazy import on_first_use
+from factoriax.common.registry import on_first_use
 from factoriax.game.engine.constants import (
     MAX_ACHIEVEMENTS,
     MINEABLE_BLOCKS,

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from factoriax.common.lazy import on_first_use
+from factoriax.common.registry import on_first_use
 from factoriax.game.engine.observations import (
     OBSERVATIONS,
     IntegerView,

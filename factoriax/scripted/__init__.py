@@ -1,6 +1,6 @@
 """Scripted players: they prove the levels solvable, give a score to beat, and teach."""
 
-from factoriax.common.lazy import on_first_use
+from factoriax.common.registry import on_first_use
 from factoriax.game.scripted import scripted_player
 
 __all__ = ["scripted_player"]

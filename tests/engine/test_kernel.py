@@ -22,7 +22,7 @@ from factoriax.game.engine.players.paths import approach
 from factoriax.game.engine.rows import copy_flagged, take_rows
 from factoriax.game.engine.rules import action_mask
 from factoriax.game.env.blueprint import BlueprintEnv
-from factoriax.game.factories.loose_ends import ports_of
+from factoriax.game.factories.ports import ports_of
 from factoriax.game.factories.scoring import rate_of
 from tests.engine import worlds
 from tests.engine.fuzzing import ADDRESSES, fuzzer, run_fuzzer

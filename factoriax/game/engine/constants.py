@@ -1,5 +1,6 @@
 """The numbers of the game that never change."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
@@ -235,6 +236,11 @@ SPLITTER_SIDES = {_L: (_U, _D), _R: (_U, _D), _U: (_L, _R), _D: (_L, _R)}
 def opposite(direction: Any) -> Any:
     """Return the opposite of a direction, or of each in an array."""
     return ((direction - 1) ^ 1) + 1
+
+
+def bit_mask(members: Iterable[int]) -> int:
+    """Return a word with a bit set for each of these kinds, ways or items."""
+    return sum({1 << member for member in members})
 
 
 def action_family(prefix: str) -> tuple[Action, ...]:

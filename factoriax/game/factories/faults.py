@@ -15,6 +15,7 @@ from factoriax.game.engine.constants import (
     Machine,
     opposite,
 )
+from factoriax.game.engine.feeding import FED_BY, feeds, lifts
 from factoriax.game.engine.names import words
 from factoriax.game.engine.tiles import Tiles
 from factoriax.game.factories.plant import Plant, Tile, reached
@@ -98,6 +99,27 @@ def _listed(items: Iterable[ItemType]) -> str:
     return " and ".join(map(words, dict.fromkeys(items)))
 
 
+def _named(tile: Tile) -> str:
+    return f"the {words(tile.kind)} at ({tile.x}, {tile.y})"
+
+
+def _why_unfed(giver: Tile, way: Direction, ahead: Tile) -> str:
+    """Return in words why a machine does not feed the tile to which it gives."""
+    if not ahead.kind:
+        return f"it gives to ({ahead.x}, {ahead.y}), where no machine stands"
+    if ahead.kind in FED_MACHINES:
+        needs = "inputs" if ahead.kind in CRAFTERS else "packs"
+        givers = " and ".join(f"{words(kind).split()[-1]}s" for kind in FED_BY[ahead.kind])
+        return f"{_named(ahead)} takes its {needs} only from {givers}"
+    if ahead.kind == Machine.CROSSING and giver.kind in FED_BY[ahead.kind]:
+        return f"no lane of {_named(ahead)} runs {way.name.lower()}"
+    if ahead.kind == Machine.CROSSING:
+        return f"{_named(ahead)} takes nothing from it: put a belt between them"
+    if ahead.kind == Machine.ROCKET:
+        return f"{_named(ahead)} takes nothing"
+    return f"{_named(ahead)} passes on nothing from this side"
+
+
 class _Check(NamedTuple):
     plant: Plant
     first: dict[Tile, _Load]  # as the level starts
@@ -105,8 +127,8 @@ class _Check(NamedTuple):
     item: ItemType
 
     def is_emptied(self, tile: Tile) -> bool:
-        """By an arm."""
-        return any(self.plant.beside(tile, way)[2:4] == (_ARM, way) for way in Direction)
+        """Return whether an arm takes items out of it."""
+        return any(lifts(self.plant.beside(tile, way), way) for way in Direction)
 
     def of_transport(self, tile: Tile) -> _Found:
         beside = self.plant.beside
@@ -120,29 +142,14 @@ class _Check(NamedTuple):
                 yield from self._of_outlet(tile, way, beside(tile, way))
 
     def _of_outlet(self, tile: Tile, way: Direction, ahead: Tile) -> _Found:
-        other = f"the {words(ahead.kind)} at ({ahead.x}, {ahead.y})"
-        if not ahead.kind:
-            cause = f"it gives to ({ahead.x}, {ahead.y}), where no machine stands"
-        elif ahead.kind in CRAFTERS and tile.kind not in (_BELT, _ARM):
-            cause = f"{other} takes its inputs only from belts and arms"
-        elif ahead.kind == Machine.SCIENCE_LAB and tile.kind != _ARM:
-            cause = f"{other} takes its packs only from arms"
-        elif ahead.kind == Machine.ROCKET:
-            cause = f"{other} takes nothing"
-        elif ahead.kind == Machine.CROSSING and tile.kind in (_ARM, _MINER):
-            cause = f"{other} takes nothing from it: put a belt between them"
-        elif ahead.kind == Machine.CROSSING and way not in ahead.ways:
-            cause = f"no lane of {other} runs {way.name.lower()}"
-        elif ahead.kind in (_ARM, _MINER) and not (ahead.kind == _ARM and ahead.facing == way):
-            cause = f"{other} passes on nothing from this side"
+        if not feeds(tile, ahead, way):
+            yield _BREAK, "blocked", _why_unfed(tile, way, ahead)
         elif tile.kind == ahead.kind == _BELT and ahead.facing == opposite(way):
-            cause = f"{other} faces it"
-        else:
-            own, met = self.last[tile].buffer, self.last[ahead].buffer
-            if ahead.kind in (_BELT, Machine.SPLITTER, Machine.PALLET) and 0 != own != met != 0:
-                yield _MISFED, "jammed", f"its {words(own)} meets {words(met)} on {other}"
-            return
-        yield _BREAK, "blocked", cause
+            yield _BREAK, "blocked", f"{_named(ahead)} faces it"
+        elif ahead.kind in (_BELT, Machine.SPLITTER, Machine.PALLET):
+            given, met = self.last[tile].buffer, self.last[ahead].buffer
+            if 0 != given != met != 0:
+                yield _MISFED, "jammed", f"its {words(given)} meets {words(met)} on {_named(ahead)}"
 
     def of_first_load(self, tile: Tile) -> _Found:
         """The run starts empty, so it cannot show a jam that the level starts with."""
@@ -195,7 +202,10 @@ class _Check(NamedTuple):
             cause = f"none of its recipes takes {has}" if has else "the level has no recipe for it"
             yield _MISFED, "jammed", cause
         elif has and (shared := self._shared_feeder(tile)):
-            way = f"the {words(shared.kind)} at ({shared.x}, {shared.y})"
-            yield _MISFED, "jammed", f"it is full of {has}, and its other input shares {way}"
+            yield (
+                _MISFED,
+                "jammed",
+                f"it is full of {has}, and its other input shares {_named(shared)}",
+            )
         else:
             yield _WAITS, "starved", f"it gets only {has}" if has else "no input reaches it"

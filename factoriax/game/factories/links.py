@@ -25,8 +25,10 @@ from factoriax.game.engine.constants import (
     Direction,
     ItemType,
     Machine,
+    bit_mask,
     opposite,
 )
+from factoriax.game.engine.feeding import FED_BY, FED_BY_BITS, INLET_BITS, LIFTERS, OUTLET_BITS
 from factoriax.game.engine.kernel import entries
 from factoriax.game.engine.platforms import kernel_or_twin
 from factoriax.game.engine.recipes import RecipeBook
@@ -34,23 +36,21 @@ from factoriax.game.engine.slots import folded, u16
 from factoriax.game.engine.tiles import lookup, shifted
 from factoriax.game.factories.levels import CANVAS
 from factoriax.game.factories.pieces import (
-    crossing,
-    facing_of,
     inputs_of,
     kind_of,
     parts_of,
-    piece,
     recipe_for,
 )
 
 Lanes = tuple[Array, Array]  # horizontal and vertical; they differ only on a crossing
 
-_BELT, _ARM, _MINER = Machine.CONVEYOR_BELT, Machine.ARM, Machine.MINER
+_BELT, _MINER = Machine.CONVEYOR_BELT, Machine.MINER
 _STEPS = 6  # an item moves this many machines on between two turns of the crafters
 
 
 def item_set(*items: int) -> int:
-    return sum({1 << item for item in items})
+    """Return the set of these items, as a word."""
+    return bit_mask(items)
 
 
 def word_for(side: int) -> Any:
@@ -93,19 +93,6 @@ def _axis(way: int) -> int:
     return int(way >= Direction.UP)
 
 
-def _outlets() -> dict[int, int]:
-    """By piece, a bit for each way in which it gives."""
-    table = {piece(kind, way): 1 << way for kind in (_MINER, _BELT, _ARM) for way in WAYS}
-    for way in WAYS:
-        sides = [side for side in WAYS if _axis(side) != _axis(way)]
-        table[piece(Machine.SPLITTER, way)] = sum(1 << side for side in sides)
-        table |= {crossing(way, side): 1 << way | 1 << side for side in sides}
-    return table
-
-
-OUTLETS = _outlets()
-
-
 def among(kinds: Array, *wanted: Machine) -> Any:
     return union(kinds == int(kind) for kind in wanted)
 
@@ -116,18 +103,18 @@ def _beside(plane: Array, side: int, way: int) -> Array:
 
 
 def _linked(pieces: Array, side: int) -> list[Array]:
-    """The ways in which each tile gives, and those in which its feeders lie."""
-    kind, gives = kind_of(pieces), lookup(OUTLETS, pieces)
+    """Return the ways in which each tile gives, and those in which its feeders lie.
+
+    This is `feeding.feeds` on planes. A blueprint's pallet is its sink, which feeds none.
+    """
+    kind, gives, takes = kind_of(pieces), lookup(OUTLET_BITS, pieces), lookup(INLET_BITS, pieces)
+    givers = lookup(FED_BY_BITS, kind) & ~u16(1 << Machine.PALLET)
 
     def feeder(at: int) -> Array:
-        giver, way = _beside(kind, side, at), opposite(at)
-        takes = among(kind, _BELT, Machine.SPLITTER, Machine.PALLET)
-        takes |= among(kind, *CRAFTERS) & among(giver, _BELT, _ARM)
-        lane = among(kind, Machine.CROSSING) & (gives & 1 << way > 0)
-        takes |= lane & ~among(giver, _MINER, _ARM)
-        reaches = among(kind, _ARM) & (facing_of(pieces) == way)
-        reaches &= among(giver, _MINER, _BELT, Machine.SPLITTER, *CRAFTERS)
-        return u16(takes & (_beside(gives, side, at) & 1 << way > 0) | reaches) << at
+        way = opposite(at)
+        usable = (takes & 1 << way > 0) & (givers >> _beside(kind, side, at) & 1 > 0)
+        arrives = among(kind, *LIFTERS) | (_beside(gives, side, at) & 1 << way > 0)
+        return u16(usable & arrives) << at
 
     return [gives, union(map(feeder, map(int, WAYS)))]
 
@@ -183,8 +170,8 @@ class Links(NamedTuple):
 
     def crossable(self) -> Array:
         """`[2, tiles]`: the straight belts that a horizontal and a vertical line could cross."""
-        gives = among(self.kind, _BELT, Machine.SPLITTER, Machine.CROSSING)
-        takes = gives | among(self.kind, Machine.PALLET)
+        gives = among(self.kind, *FED_BY[Machine.CROSSING])
+        takes = among(self.kind, *(kind for kind in FED_BY if Machine.CROSSING in FED_BY[kind]))
         left, right, up, down = (
             (self.gives << 5 | self.feeders == 1 << 5 + way | 1 << opposite(way))
             & _beside(gives, self.side, opposite(way))

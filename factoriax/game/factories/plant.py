@@ -8,9 +8,9 @@ import jax
 import numpy as np
 
 from factoriax.game.engine.constants import CRAFTERS, STEP, Direction, ItemType, Machine, opposite
+from factoriax.game.engine.feeding import lifts, outlets, strays
 from factoriax.game.engine.recipes import RecipeBook
 from factoriax.game.engine.tiles import Tiles
-from factoriax.game.factories.links import OUTLETS
 
 _STEPS = STEP.tolist()
 
@@ -23,9 +23,13 @@ class Tile(NamedTuple):
     lane: int = 0  # in the graph, each lane of a crossing is a tile of its own
 
     @property
-    def ways(self) -> list[Direction]:
-        """In which it gives."""
-        return [way for way in Direction if OUTLETS.get(self.kind | self.facing << 4, 0) >> way & 1]
+    def ways(self) -> tuple[Direction, ...]:
+        """The ways in which it gives."""
+        return outlets(self.kind, self.facing)
+
+    def in_lane(self, way: int) -> "Tile":
+        """Return the part of it that an item passes in this way: a crossing's lane, or all."""
+        return self._replace(lane=way) if self.kind == Machine.CROSSING else self
 
 
 def reached(starts: Iterable[Tile], onward: Callable[[Tile], Iterable[Tile]]) -> dict[Tile, int]:
@@ -64,9 +68,8 @@ class Plant:
         self.feeders: dict[Tile, list[Tile]] = collections.defaultdict(list)
         for tile in self.machines.values():
             for giver, taker in self._links(tile):
-                if giver.kind and taker.kind:
-                    self.feeds[giver].append(taker)
-                    self.feeders[taker].append(giver)
+                self.feeds[giver].append(taker)
+                self.feeders[taker].append(giver)
         self.gets: dict[Tile, set[ItemType]] = collections.defaultdict(set)
         self._follow_items()
 
@@ -75,13 +78,16 @@ class Plant:
         return self.machines.get((x, y), Tile(x, y))
 
     def _links(self, tile: Tile) -> Iterable[tuple[Tile, Tile]]:
+        """Yield a giver and a taker for each way in which this machine tries to move items.
+
+        A taker that refuses them is linked too, since that break is part of the same line.
+        """
         for way in tile.ways:
-            ahead = self.beside(tile, way)
-            if tile.kind == Machine.ARM:
-                yield self.beside(tile, opposite(way)), tile
-            if ahead.kind == Machine.CROSSING and tile.kind not in (Machine.ARM, Machine.MINER):
-                ahead = ahead._replace(lane=way)
-            yield tile._replace(lane=way) if tile.kind == Machine.CROSSING else tile, ahead
+            behind, ahead = self.beside(tile, opposite(way)), self.beside(tile, way)
+            if behind.kind and lifts(tile, way):
+                yield behind, tile
+            if ahead.kind:  # what strays into a crossing is in neither lane
+                yield tile.in_lane(way), ahead if strays(tile, ahead, way) else ahead.in_lane(way)
 
     def gives(self, tile: Tile) -> set[ItemType]:
         gets = self.gets[tile]

@@ -12,8 +12,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from factoriax.common.compiling import loop_options
-from factoriax.common.forks import refuse_stale_fork
+from factoriax.common.compiling import loop_options, refuse_stale_fork
 from factoriax.game.engine.batching import only_where
 from factoriax.game.engine.constants import MACHINES, Machine
 from factoriax.game.engine.kernel import entries

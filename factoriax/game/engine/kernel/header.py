@@ -2,13 +2,14 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from factoriax.game.engine import constants, slots
+from factoriax.game.engine import constants, feeding, slots
+from factoriax.game.engine.constants import bit_mask
 from factoriax.game.engine.kernel import signatures, tables
 from factoriax.game.engine.kernel.signatures import ENTRIES, LIMITS, Entry, Statics
 
@@ -20,12 +21,8 @@ _NUMBERS = {
 }
 
 
-def _bits(members: Iterable[int]) -> int:
-    return sum(1 << member for member in members)
-
-
-def _by_code(table: Mapping[Any, int]) -> list[int]:
-    return [table.get(code, 0) for code in range(tables.LABEL_CODES)]
+def _by_code(table: Mapping[Any, int], codes: int = tables.LABEL_CODES) -> list[int]:
+    return [table.get(code, 0) for code in range(codes)]
 
 
 def _c_type(dtype: np.dtype) -> str:
@@ -42,7 +39,10 @@ def _numbers() -> dict[str, int]:
     for module, patterns in _NUMBERS.items():
         names = filter(re.compile("|".join(patterns)).fullmatch, vars(module))
         numbers |= {name: int(getattr(module, name)) for name in names}
-    numbers |= {name: _bits(getattr(c, name)) for name in ("CRAFTERS", "FED_MACHINES", "TRANSPORT")}
+    numbers |= {
+        name: bit_mask(getattr(c, name)) for name in ("CRAFTERS", "FED_MACHINES", "TRANSPORT")
+    }
+    numbers["LIFTERS"] = bit_mask(feeding.LIFTERS)
     numbers |= {"NUM_BLOCKS": len(c.BlockType), "NUM_MACHINES": len(c.Machine)}
     return numbers | {"NUM_PACKS": len(c.SCIENCE_PACKS), "NUM_ENTRIES": len(ENTRIES)}
 
@@ -54,8 +54,15 @@ def _constants() -> Iterator[str]:
     arrays = {
         "ORE_OF_BLOCK": _by_code(c.ORE_OF_BLOCK),
         "SLOT_CAPACITY": _by_code(c.SLOT_CAPACITY),
-        "CROSSING_LANES": _by_code({way: _bits(lanes) for way, lanes in c.CROSSING_LANES.items()}),
-        "SPLITTER_SIDES": _by_code({way: _bits(sides) for way, sides in c.SPLITTER_SIDES.items()}),
+        "CROSSING_LANES": _by_code(
+            {way: bit_mask(lanes) for way, lanes in c.CROSSING_LANES.items()}
+        ),
+        "SPLITTER_SIDES": _by_code(
+            {way: bit_mask(sides) for way, sides in c.SPLITTER_SIDES.items()}
+        ),
+        "OUTLETS": _by_code(feeding.OUTLET_BITS, tables.PIECE_CODES),
+        "INLETS": _by_code(feeding.INLET_BITS, tables.PIECE_CODES),
+        "FED_BY": _by_code(feeding.FED_BY_BITS),
         "STEP_X": c.STEP[:, 0],
         "STEP_Y": c.STEP[:, 1],
         **{name: getattr(c, name) for name in ("STACK_LIMIT", "SCIENCE_PACKS", "FACING")},

@@ -11,23 +11,16 @@ typedef uint32_t Set;
 enum { SET_ITEMS = 32 };
 
 static inline int kind_of(uint16_t piece) { return piece & 15; }
-static inline int facing_of(uint16_t piece) { return piece >> 4; }
-static inline unsigned gives_of(uint16_t piece) {
-    return outlets_of(kind_of(piece), facing_of(piece));
-}
+static inline unsigned gives_of(uint16_t piece) { return piece < PIECE_CODES ? OUTLETS[piece] : 0; }
+static inline unsigned takes_of(uint16_t piece) { return piece < PIECE_CODES ? INLETS[piece] : 0; }
 static inline Set set_of(int item) { return item > 0 && item < SET_ITEMS ? (Set)1 << item : 0; }
 
-/* Whether one piece feeds another, which lies that way from it. */
+/* Whether one piece feeds another, which lies that way from it, by the tables of `feeding.py`. A
+ * blueprint's pallet is its sink, which feeds none. */
 static inline bool feeds(uint16_t giver, uint16_t taker, int way) {
-    enum { BELT = 1 << MACHINE_CONVEYOR_BELT, SPLITTER = 1 << MACHINE_SPLITTER };
-    enum { MINER = 1 << MACHINE_MINER, ARM = 1 << MACHINE_ARM };
-    int from = kind_of(giver), kind = kind_of(taker);
-    if (kind == MACHINE_ARM)
-        return facing_of(taker) == way && among(from, MINER | BELT | SPLITTER | CRAFTERS);
-    if (!(gives_of(giver) >> way & 1)) return false;
-    if (kind == MACHINE_CROSSING) return gives_of(taker) >> way & 1 && !among(from, MINER | ARM);
-    if (among(kind, CRAFTERS)) return among(from, BELT | ARM);
-    return among(kind, BELT | SPLITTER | 1 << MACHINE_PALLET);
+    unsigned givers = FED_BY[kind_of(taker)] & ~(1u << MACHINE_PALLET);
+    if (!(takes_of(taker) >> way & 1) || !among(kind_of(giver), givers)) return false;
+    return among(kind_of(taker), LIFTERS) || gives_of(giver) >> way & 1;
 }
 
 /* For each tile, a bit for each way in which it gives, and for each in which a feeder lies. */

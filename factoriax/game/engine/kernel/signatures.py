@@ -72,18 +72,17 @@ LIMITS = {
     "kinds": UNLISTED,
     **dict.fromkeys(("x_ray", "ways", "products"), 1),
 }
-# How many scalars are decoded, in C and in Python.
+# How many scalars are decoded. It is written in what C and Python share, and both evaluate it.
 _SCALARS = (
-    "OWN_FRACTIONS + 4 + items * (1 + RAMP_ROWS + digits) + x_ray * 4 * (items + RAMP_ROWS)"
-    " + extras + front_bits + (kinds > 0) * (kinds * (4 + 12 * ways) + products * items)"
+    f"{OWN_FRACTIONS} + 4 + items * (1 + {RAMP_ROWS} + digits) + extras"  # of the player
+    f" + x_ray * 4 * (items + {RAMP_ROWS}) + front_bits"  # of the tile in front
+    " + (kinds > 0) * (kinds * (4 + 12 * ways) + products * items)"  # the bearings
 )
 
 
-def scalars_in(s: Statics) -> int:
-    """Return how many scalars `decode` makes. The kernel checks it against the C above."""
-    own = OWN_FRACTIONS + 4 + s.items * (1 + RAMP_ROWS + s.digits) + s.extras
-    front = s.x_ray * 4 * (s.items + RAMP_ROWS) + s.front_bits
-    return own + front + (s.kinds and s.kinds * (4 + 12 * s.ways) + s.products * s.items)
+def scalars_in(statics: Statics) -> int:
+    """Return how many scalars `decode` makes, which is the length that the kernel checks."""
+    return int(eval(_SCALARS, {"__builtins__": {}}, statics._asdict()))
 
 
 class Row(NamedTuple):

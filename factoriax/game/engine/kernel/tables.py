@@ -10,6 +10,7 @@ from factoriax.game.engine.recipes import RecipeBook
 from factoriax.game.engine.slots import COUNT_BITS
 
 LABEL_CODES = 16  # that a label has for a block, and for a machine
+PIECE_CODES = LABEL_CODES * (1 + len(Direction))  # of a machine and its facing, which may be none
 ITEM_CODES = 1 << (16 - COUNT_BITS)  # all that a slot can name, which is more than there are items
 MAX_KINDS = 128  # of a view's bearings. The last stands for all that a legend leaves out.
 UNLISTED = MAX_KINDS - 1

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from factoriax.common.checks import whole_number
-from factoriax.common.forks import refuse_stale_fork
+from factoriax.common.compiling import refuse_stale_fork
 from factoriax.errors import InputError
 from factoriax.game.engine.constants import ItemType
 from factoriax.game.factories.inspection import Inspection, inspect_task

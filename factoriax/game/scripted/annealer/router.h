@@ -23,6 +23,9 @@ typedef struct {
 
 static inline bool is_crafter(Node node) { return among(node.kind, CRAFTERS); }
 
+/* By the table of `feeding.py`. */
+static inline bool can_feed(int giver, int taker) { return among(giver, FED_BY[taker]); }
+
 static inline int distance(const Board *board, int from, int to) {
     return abs(board->x[from] - board->x[to]) + abs(board->y[from] - board->y[to]);
 }
@@ -70,12 +73,11 @@ static inline void reach(Router *router, int before, int cost, Step step, int ki
     if (tile == goal) {
         bool from_side = (step.way >= 2) == router->target.vertical;
         if (router->target.kind == MACHINE_SPLITTER && from_side) return;
-        if (is_crafter(router->target) && (kind == MACHINE_MINER || kind == MACHINE_SPLITTER))
-            return;
+        if (!can_feed(kind, router->target.kind)) return;
     }
     if (kind != MACHINE_SPLITTER) cost += price(board->tiles[step.tile], step.use);
     int left = router->step_cost * distance(board, tile, goal);
-    int state = 8 * tile + 2 * step.way + (kind == MACHINE_MINER || kind == MACHINE_ARM);
+    int state = 8 * tile + 2 * step.way + !can_feed(kind, MACHINE_CROSSING);
     Visit *visit = &router->visits[state];
     bool known = visit->search == router->search && visit->cost <= cost;
     if (known || cost + left > router->limit || router->size == 4 * STATES) return;
@@ -131,9 +133,10 @@ static void route(Router *router, Net *net, int limit) {
         }
         for (int way = 0; way < 4; way++) {
             if (way == (entering ^ 1)) continue;
-            bool feeds =
-                board->next[tile][way] == router->target.tile && is_crafter(router->target);
-            bool straight = way == entering && !(state & 1) && !feeds;
+            /* Only a belt that could give way to a crossing counts as straight. */
+            bool is_last = board->next[tile][way] == router->target.tile;
+            bool could_give = !is_last || can_feed(MACHINE_CROSSING, router->target.kind);
+            bool straight = way == entering && !(state & 1) && could_give;
             int use = shares ? SHARED + 2 * way + straight : straight ? ACROSS + way / 2 : ALONE;
             reach(router, state, cost, (Step){tile, way, use}, MACHINE_CONVEYOR_BELT);
         }

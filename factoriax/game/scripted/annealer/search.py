@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from factoriax.common.checks import whole_number
-from factoriax.common.forks import refuse_stale_fork
+from factoriax.common.compiling import refuse_stale_fork
 from factoriax.errors import InputError
 from factoriax.game.engine.constants import Machine
 from factoriax.game.engine.kernel.compiler import BuildError, library_of
