@@ -9,7 +9,7 @@ import factoriax
 from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, BlockType, EnvParams, ItemType, Machine, from_arrays
 from factoriax.game.engine import rewards
-from factoriax.game.engine.players.player import act
+from factoriax.game.engine.rules import act
 from factoriax.game.levels.missions import MISSIONS
 
 PARAMS = EnvParams.create()

@@ -12,8 +12,7 @@ from factoriax.analysis import Recording
 from factoriax.audit import audit
 from factoriax.common.compiling import quick_jit
 from factoriax.engine import Action, ItemType, Machine, from_arrays, to_arrays
-from factoriax.game.engine.players.player import act
-from factoriax.game.engine.rules import run_machines
+from factoriax.game.engine.rules import act, run_machines
 from factoriax.game.levels.rates import measure_rates
 from tests.lowering import host_waits
 

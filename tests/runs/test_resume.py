@@ -164,7 +164,7 @@ def test_a_folder_with_someone_elses_config_is_left_alone(toy, tmp_path):
 
 
 def test_a_full_disk_stops_the_run_and_keeps_the_checkpoints(toy, unbroken, copy, monkeypatch):
-    def full(*_, **__):
+    async def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(ocp.JsonCheckpointHandler, "async_save", full)

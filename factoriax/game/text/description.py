@@ -20,7 +20,7 @@ from factoriax.game.engine.constants import (
 )
 from factoriax.game.engine.names import ARROWS, words
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.engine.players.player import action_mask
+from factoriax.game.engine.rules import action_mask
 from factoriax.game.engine.snapshots import to_arrays
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import SLOT_NAMES

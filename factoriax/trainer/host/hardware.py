@@ -134,10 +134,11 @@ def free_memory(devices: Sequence[Any]) -> float:
     """Return the bytes that each of these local devices has."""
     if free := (devices[0].memory_stats() or {}).get("bytes_limit"):
         return float(free)
-    return _free_on_host() / len(devices)  # a CPU's
+    return free_host_memory() / len(devices)  # a CPU's
 
 
-def _free_on_host() -> int:
+def free_host_memory() -> int:
+    """Return the bytes of the host's memory that this process may still take."""
     return int(min([psutil.virtual_memory().available, *_room_in_cgroups()]))
 
 
@@ -173,7 +174,7 @@ def require_memory(task: str, count: int, devices: Sequence[Any], culprits: str 
 
 def require_memory_to_save(count: float, culprits: str) -> None:
     """Refuse a run that needs more bytes of the host's memory during a checkpoint than it has."""
-    if count > (free := _free_on_host()):
+    if count > (free := free_host_memory()):
         raise InputError(
             f"Training needs at least {_size(count)} of the host's memory while it saves a "
             f"checkpoint, and {_size(free)} is free. Lower {culprits or _ADVICE['Training']}."

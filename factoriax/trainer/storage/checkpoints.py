@@ -1,11 +1,12 @@
 """Checkpoints: named arrays and a few notes, kept by Orbax under their number of steps.
 
-Orbax only ever sees a copy in a temporary folder. It reads a path as a glob pattern and as part of
-a URL, and its errors do not tell a disk that fails from a file that is damaged.
+Orbax writes each as a draft in the run's folder. It takes its number by a rename once it is whole
+and on the disk, so a kill at any moment leaves only good checkpoints under numbers.
 """
 
 import contextlib
 import dataclasses
+import errno
 import json
 import logging
 import os
@@ -14,16 +15,23 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
 import numpy as np
 
 from factoriax.common.compiling import refuse_stale_fork
+from factoriax.common.output_files import sync_file
 from factoriax.errors import InputError
+from factoriax.trainer.host.background import in_background, result_of, wait_for
+from factoriax.trainer.host.hardware import free_host_memory
 from factoriax.trainer.host.process import RunError, say
 from factoriax.trainer.storage import migrations
+
+if TYPE_CHECKING:
+    import orbax.checkpoint as ocp
 
 FORMAT_VERSION = 2
 # The most memory that a save takes, in multiples of its arrays: those, as much again for chunks
@@ -33,7 +41,13 @@ _CHUNK_BYTES = 2**22  # by default a whole array is one chunk, which is copied a
 T = TypeVar("T")
 _MISFIT = "The checkpoint does not fit these settings"
 _LISTED = 4  # of the arrays that do not fit: a changed layer changes those that read it too
-_UNFINISHED = ".orbax-checkpoint-tmp"
+_METADATA_BYTES = 2**16
+_TIMEOUT_SECONDS = 24 * 3600  # Orbax's own ten minutes are too few for a large state on a slow disk
+_DRAFT, _RETIRED = "draft", "retired"
+_UNFINISHED = re.compile(rf"({_DRAFT}|{_RETIRED})_\d+|.*\.orbax-checkpoint-tmp.*")
+_PLAIN = re.compile(r"(?!.*\.__lock)[\w ./:=,+@~()-]+")  # TensorStore keeps that ending for itself
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_OF_THE_SYSTEM = (OSError, MemoryError, ImportError)
 _MISSING = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
@@ -43,12 +57,24 @@ class MisfitError(InputError):
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint:
+    """A run's state after so many steps.
+
+    Attributes:
+        env_steps: The steps that each member had taken.
+        arrays: The arrays by their paths, as `named` gives them.
+        notes: Plain data, such as the vocabulary and the seconds spent.
+    """
+
     env_steps: int
     arrays: dict[str, np.ndarray]
     notes: dict[str, Any]
 
     def read(self, name: str, like: T) -> T:
-        """The tree that `named` stored, which must have the shapes and types of `like`."""
+        """Return the tree that `named` stored under this name.
+
+        Raises:
+            MisfitError: Unless it has the structure, shapes and types of `like`.
+        """
         version = self.notes.get("version", FORMAT_VERSION)
         paths = jax.tree.leaves_with_path(migrations.named_as_in(version, like))
         wanted = {migrations.stored_key(version, _key(name, path)): leaf for path, leaf in paths}
@@ -74,21 +100,18 @@ class Checkpoint:
         return self.arrays.get(key) if wanted.size else np.zeros(wanted.shape, wanted.dtype)
 
 
-class _Lent(np.ndarray):
-    """Orbax copies each array, lest it change during a save. Nothing runs during ours."""
-
-    def __deepcopy__(self, memo: Any) -> Any:
-        return self.view(np.ndarray)
-
-
 def _described(array: Any) -> str:
     return "nothing" if array is None else f"{array.dtype}{list(array.shape)}"
 
 
 def named(**trees: Any) -> dict[str, np.ndarray]:
-    """The arrays of some trees, by their paths. Orbax cannot hold an empty one."""
+    """Return the arrays of some trees by their paths, but for empty ones, which Orbax refuses.
+
+    An array on a device, or a read-only view of one, is copied, since the next update may reuse its
+    buffer while the checkpoint is being written.
+    """
     return {
-        _key(name, path): np.asarray(leaf)
+        _key(name, path): np.require(leaf, requirements=["WRITEABLE"])
         for name, tree in trees.items()
         for path, leaf in jax.tree.leaves_with_path(tree)
         if np.size(leaf)
@@ -100,7 +123,7 @@ def _key(name: str, path: Any) -> str:
 
 
 def _bytes_of(array: np.ndarray) -> memoryview:
-    """What `tobytes` gives, without its copy."""
+    """Return what `tobytes` gives, without its copy."""
     return array.ravel().view(np.uint8).data
 
 
@@ -111,116 +134,252 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
     return total
 
 
+def _size(arrays: dict[str, np.ndarray]) -> int:
+    return sum(array.nbytes for array in arrays.values())
+
+
+def _reason(error: BaseException) -> str:
+    """Return, on one line, the message of the error that first caused this one."""
+    if error.__cause__ is not None:
+        return _reason(error.__cause__)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "the disk is full"
+    text = getattr(error, "strerror", None) or str(error)
+    return " ".join(text.split()).rstrip(".") or type(error).__name__
+
+
 @contextlib.contextmanager
-def _orbax(folder: Path) -> Iterator[tuple[Any, Any]]:
-    """A manager that this process uses alone, and whose logs give way to our messages."""
-    disabled = logging.root.manager.disable
-    logging.disable(logging.ERROR)
+def _plain_path(folder: Path) -> Iterator[Path]:
+    """Give a path to the folder that Orbax can take: its own, or a link if it has odd characters.
+
+    Orbax reads a path as a glob pattern, so it loses the arrays under a name such as `exp[1]`.
+    """
+    if _PLAIN.fullmatch((folder := folder.resolve()).as_posix()):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as links:
+        (link := Path(links, "checkpoints")).symlink_to(folder, target_is_directory=True)
+        yield link
+
+
+@contextlib.contextmanager
+def _quiet_orbax() -> Iterator[None]:
+    """Drop Orbax's logs, which tell of every step and of each error that we put into words."""
+
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    logging.getLogger("absl").addFilter(drop)
     try:
-        import orbax.checkpoint as ocp  # slow to import, and not needed before the first update
-
-        process = jax.process_index()
-        alone = ocp.options.MultiprocessingOptions(process, {process}, f"process{process}")
-        settings = ocp.CheckpointManagerOptions(
-            create=False, enable_async_checkpointing=False, multiprocessing_options=alone
-        )
-        with ocp.CheckpointManager(folder, options=settings) as manager:
-            yield manager, ocp
+        yield
     finally:
-        logging.disable(disabled)
+        logging.getLogger("absl").removeFilter(drop)
 
 
-def _require_room(folder: str, arrays: dict[str, np.ndarray]) -> None:
-    """Raises the system's error if the arrays do not fit. Orbax would add a traceback for each."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        file.writelines(map(_bytes_of, arrays.values()))
+def _this_process_alone() -> "ocp.options.MultiprocessingOptions":
+    """The first process saves whole arrays, and every process loads them for itself."""
+    import orbax.checkpoint as ocp  # slow to import, and not needed before the first update
+
+    process = jax.process_index()
+    return ocp.options.MultiprocessingOptions(process, {process}, f"process{process}")
 
 
-def _copy(source: Path, target: Path, sync: bool = False) -> None:
-    """Unlike `shutil.copytree`, it raises the system's own error, and takes no permissions."""
-    target.mkdir()
-    for path in source.iterdir():
-        if path.is_dir():
-            _copy(path, target / path.name, sync)
-            continue
-        with path.open("rb") as original, (target / path.name).open("wb") as file:
-            shutil.copyfileobj(original, file)
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
+def _array_handler() -> "ocp.PyTreeCheckpointHandler":
+    """Return Orbax's handler for a dict of NumPy arrays."""
+    import orbax.checkpoint as ocp
+
+    class InTurn(ocp.type_handlers.NumpyHandler):
+        async def deserialize(self, infos: Any, args: Any = None) -> list[np.ndarray]:
+            """Read one array at a time, so that a damaged one leaves no other read unfinished."""
+            read = super().deserialize
+            return [(await read([info], [arg]))[0] for info, arg in zip(infos, args, strict=True)]
+
+    # Our arrays are copies already, and a second copy would not fit in `MEMORY_FACTOR`.
+    numpy = np.ndarray, InTurn(deepcopy_host_arrays=False)
+    return ocp.PyTreeCheckpointHandler(
+        multiprocessing_options=_this_process_alone(),
+        type_handler_registry=ocp.type_handlers.create_type_handler_registry(numpy),
+    )
 
 
-def _causes(error: BaseException | None) -> list[BaseException]:
-    return [] if error is None else [error, *_causes(error.__cause__)]
+def _manager_of_drafts(folder: Path) -> "ocp.CheckpointManager":
+    """Return a manager that saves in the background, under the name `draft_STEP`."""
+    import orbax.checkpoint as ocp
+
+    alone = _this_process_alone()
+    options = ocp.CheckpointManagerOptions(
+        step_prefix=_DRAFT,
+        create=False,
+        multiprocessing_options=alone,
+        # If making a folder failed in the background, the writers would wait until the timeout.
+        async_options=ocp.AsyncOptions(_TIMEOUT_SECONDS, create_directories_asynchronously=False),
+    )
+    handlers = ocp.handlers.create_default_handler_registry(
+        arrays=_array_handler(), notes=ocp.JsonCheckpointHandler(multiprocessing_options=alone)
+    )
+    return ocp.CheckpointManager(folder, options=options, handler_registry=handlers)
 
 
-def _explain(error: BaseException) -> str:
-    """The first cause in full, without the notes that TensorStore adds for its developers."""
-    first = _causes(error)[-1]
-    text = re.split(r" \[(?:source locations|tensorstore_spec)", str(first))[0]
-    return " ".join(text.split()).rstrip(".") or type(first).__name__
+class Saver:
+    """Saves a run's checkpoints, one at a time, while the run goes on.
 
+    Use it as a context manager: leaving the block waits for the last checkpoint.
 
-def _write(scratch: Path, checkpoint: Checkpoint, notes: dict[str, Any]) -> None:
-    with _orbax(scratch) as (manager, ocp):
-        lent = {key: array.view(_Lent) for key, array in checkpoint.arrays.items()}
-        chunked = dict.fromkeys(lent, ocp.SaveArgs(chunk_byte_size=_CHUNK_BYTES))
-        parts = {"arrays": ocp.args.StandardSave(lent, chunked), "notes": ocp.args.JsonSave(notes)}
-        manager.save(checkpoint.env_steps, args=ocp.args.Composite(**parts), force=True)
-        lent.clear()  # Orbax's own cycles of references would keep them until the next collection
+    Args:
+        folder: The run's folder of checkpoints.
+        keep: How many of the newest checkpoints stay.
+        spare_bytes: The host's memory that the run needs for its other work. With less than that
+            to spare beside a save, `save` waits until the checkpoint is on the disk.
+    """
+
+    def __init__(self, folder: Path, keep: int, spare_bytes: int = 0) -> None:
+        self._folder, self._keep, self._spare_bytes = folder, keep, spare_bytes
+        self._saving: Future[None] | None = None
+        self._has_read_back = False
+
+    def __enter__(self) -> "Saver":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.wait()
+        elif self._saving is not None:
+            wait_for(self._saving)  # the error that is on its way matters more than this one's
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        """Start to save a checkpoint, once the one before is on the disk.
+
+        The checkpoint's `arrays` are taken over: nothing may write to them, and the dict is
+        emptied. The first checkpoint is read back, to show that this machine can resume from it.
+
+        Raises:
+            RunError: If the checkpoint before this one could not be saved.
+        """
+        self.wait()
+        needed = (MEMORY_FACTOR - 1) * _size(checkpoint.arrays) + self._spare_bytes
+        is_crowded = needed > free_host_memory()
+        read_back, self._has_read_back = not self._has_read_back, True
+        self._saving = in_background(save, self._folder, checkpoint, self._keep, read_back)
+        if is_crowded:
+            self.wait()
+
+    def check(self) -> None:
+        """Raise the `RunError` of a save that has failed, without waiting for one that has not."""
+        if self._saving is not None and self._saving.done():
+            self.wait()
+
+    def wait(self) -> None:
+        """Wait until the last checkpoint is on the disk, or raise a `RunError` if it cannot be."""
+        saving, self._saving = self._saving, None  # so that Ctrl-C ends the wait for good
+        if saving is not None:
+            result_of(saving)
 
 
 def save(folder: Path, checkpoint: Checkpoint, keep: int, read_back: bool = False) -> None:
-    """Returns once it is on the disk. Older checkpoints are removed only then.
+    """Save a checkpoint, and return once it is on the disk. Older ones are removed only then.
 
-    To `read_back` empties the checkpoint's `arrays`, which makes room for those that are read.
+    Args:
+        folder: The run's folder of checkpoints.
+        checkpoint: What to save. Its `arrays` are emptied once written, to free their memory.
+        keep: How many of the newest checkpoints stay.
+        read_back: Whether to load it again before it takes its number.
+
+    Raises:
+        RunError: If it cannot be saved. The earlier checkpoints are as they were.
     """
-    notes = {
-        "version": FORMAT_VERSION,
-        **checkpoint.notes,
-        "checksum": _checksum(checkpoint.arrays),
-    }
     step = checkpoint.env_steps
-    draft, place = folder / f"{step}{_UNFINISHED}", Path(tempfile.gettempdir())
+    draft = folder / f"{_DRAFT}_{step}"
     try:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            _require_room(scratch, checkpoint.arrays)
-            _write(Path(scratch), checkpoint, notes)
-            place = folder
-            folder.mkdir(exist_ok=True)
-            for unfinished in [path for path in folder.iterdir() if _UNFINISHED in path.name]:
-                shutil.rmtree(unfinished)
-            _copy(Path(scratch, str(step)), draft, sync=True)
-        if read_back:
-            checkpoint.arrays.clear()
-            if _load(draft, step) is None:
-                raise RunError("it does not read back as it was written")
-        replaced = [_retire(folder, step)] if step in steps_in(folder) else []
+        folder.mkdir(exist_ok=True)
+        _remove_unfinished(folder)
+        _write(draft, checkpoint)
+        if read_back and _load(draft, step) is None:
+            raise RunError("it does not read back as it was written")
+        if step in steps_in(folder):
+            _retire(folder, step)
         draft.rename(folder / str(step))
-        for old in replaced + [_retire(folder, old) for old in steps_in(folder)[keep:]]:
-            shutil.rmtree(old)
+        for old in steps_in(folder)[keep:]:
+            _retire(folder, old)
+        _remove_unfinished(folder)
     except Exception as error:  # Orbax and its storage layer raise many types
-        code = re.search(r"(?:os_error_code='|\[Errno )(\d+)", str(_causes(error)[-1]))
-        cause = os.strerror(int(code[1])) if code else _explain(error)
-        cause = "the disk is full" if "No space left" in cause or "quota" in cause else cause
         raise RunError(
-            f"Cannot save a checkpoint in {place}: {cause}. Earlier checkpoints are untouched."
+            f"Cannot save a checkpoint in {folder}: {_reason(error)}. "
+            "Earlier checkpoints are untouched."
         ) from None
 
 
-def _retire(folder: Path, step: int) -> Path:
-    """Renames a checkpoint, so that a kill cannot leave half of it under its number."""
-    return (folder / str(step)).rename(folder / f"{step}{_UNFINISHED}-old")
+def _write(draft: Path, checkpoint: Checkpoint) -> None:
+    import orbax.checkpoint as ocp
+
+    arrays, size = checkpoint.arrays, _size(checkpoint.arrays)
+    notes = {"version": FORMAT_VERSION, **checkpoint.notes, "checksum": _checksum(arrays)}
+    chunked = dict.fromkeys(arrays, ocp.SaveArgs(chunk_byte_size=_CHUNK_BYTES))
+    parts = ocp.args.Composite(
+        arrays=ocp.args.PyTreeSave(arrays, chunked), notes=ocp.args.JsonSave(notes)
+    )
+    _require_room(draft.parent, size)
+    try:
+        with (
+            _plain_path(draft.parent) as folder,
+            _quiet_orbax(),
+            _manager_of_drafts(folder) as manager,
+        ):
+            manager.save(checkpoint.env_steps, args=parts, force=True)
+    except Exception:
+        _require_room(draft.parent, size)  # the disk may have filled meanwhile
+        raise
+    arrays.clear()
+    for file in _files_in(draft):
+        sync_file(file)
+
+
+def _require_room(folder: Path, size: int) -> None:
+    """Raise the system's own error unless the folder has room for arrays of so many bytes.
+
+    Orbax would raise a `ValueError` that does not say why, with a traceback for each array.
+    """
+    size += _METADATA_BYTES
+    with tempfile.TemporaryFile(dir=folder) as file:
+        try:
+            os.posix_fallocate(file.fileno(), 0, size)  # it writes nothing, and heeds quotas
+        except (AttributeError, OSError) as error:  # not every system or file system has it
+            if getattr(error, "errno", None) in _NO_ROOM:
+                raise
+            if shutil.disk_usage(folder).free < size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Yield every file under the folder. Unlike `rglob`, it hides no error of the system's."""
+    for path in folder.iterdir():
+        yield from _files_in(path) if path.is_dir() else [path]
+
+
+def _retire(folder: Path, step: int) -> None:
+    """Rename a checkpoint before it is removed, so that a kill leaves no half under a number."""
+    (folder / str(step)).rename(folder / f"{_RETIRED}_{step}")
+
+
+def _remove_unfinished(folder: Path) -> None:
+    """Remove retired checkpoints, and the drafts that a kill or a failure has left."""
+    for path in list(folder.iterdir()):
+        if _UNFINISHED.fullmatch(path.name):
+            shutil.rmtree(path)
 
 
 def steps_in(folder: Path) -> list[int]:
-    """Newest first."""
+    """Return the steps of the checkpoints in a folder, newest first."""
     names = [path.name for path in folder.iterdir()] if folder.exists() else []
     return sorted((int(n) for n in names if re.fullmatch("0|[1-9][0-9]*", n)), reverse=True)
 
 
 def load_newest(folder: Path) -> Checkpoint | None:
-    """The newest checkpoint that is whole, or None if none was ever saved."""
+    """Return the newest checkpoint that is whole, or None if none was ever saved.
+
+    Raises:
+        InputError: If every checkpoint is damaged, or the newest is of a newer format.
+        RunError: If the system cannot read one.
+    """
     refuse_stale_fork()
     steps = steps_in(folder)
     for step in steps:
@@ -234,36 +393,56 @@ def load_newest(folder: Path) -> Checkpoint | None:
 
 
 def _load(path: Path, step: int) -> Checkpoint | None:
-    """None if it is damaged. A failure that says nothing about its contents is an error."""
+    """Return the checkpoint in a folder, or None if it is damaged.
+
+    Orbax raises the same errors for a damaged file as for a disk that fails. So a checkpoint counts
+    as damaged only if it fails twice, and the system can read every one of its files.
+
+    Raises:
+        InputError: If it is of a newer format.
+        RunError: If the system fails, which says nothing about the checkpoint's contents.
+    """
+    try:
+        if checkpoint := _restore(path, step):
+            return checkpoint
+        for file in _files_in(path):
+            with contextlib.suppress(*_MISSING), file.open("rb") as contents:
+                while contents.read(_CHUNK_BYTES):
+                    pass
+        return _restore(path, step)
+    except _MISSING:
+        return None
+    except _OF_THE_SYSTEM as error:
+        raise RunError(f"Cannot read {path}: {_reason(error)}. Nothing was changed.") from None
+
+
+def _restore(path: Path, step: int) -> Checkpoint | None:
+    """Try once to read a checkpoint. Return None if it fails for no clear fault of the system."""
+    import orbax.checkpoint as ocp
+
     try:
         notes = json.loads((path / "notes" / "metadata").read_bytes())
         if notes["version"] > FORMAT_VERSION:
             raise InputError(f"{path} has format {notes['version']}: it needs a newer release.")
-        with tempfile.TemporaryDirectory() as scratch:
-            _copy(path, Path(scratch, str(step)))
-            with _orbax(Path(scratch)) as (manager, ocp):
-                parts = ocp.args.Composite(arrays=ocp.args.StandardRestore())
-                found = manager.restore(step, args=parts)
-        arrays = {key: np.asarray(array) for key, array in found.arrays.items()}
+        with _plain_path(path.parent) as folder, _quiet_orbax():
+            reader = ocp.Checkpointer(
+                _array_handler(), multiprocessing_options=_this_process_alone()
+            )
+            with reader:
+                arrays = reader.restore(folder / path.name / "arrays")
         whole = notes["checksum"] == _checksum(arrays) and {"vocabulary", "seconds"} <= notes.keys()
     except InputError:
         raise
     except Exception as error:  # damage shows as an error of any type
-        if any(map(_is_the_systems, _causes(error))):
-            raise RunError(f"Cannot read {path}: {_explain(error)}. Nothing was changed.") from None
+        for cause in (error, error.__cause__):
+            if isinstance(cause, _OF_THE_SYSTEM) and not isinstance(cause, _MISSING):
+                raise cause from None
         return None
     return Checkpoint(step, arrays, notes) if whole else None
 
 
-def _is_the_systems(error: BaseException) -> bool:
-    if isinstance(error, OSError | MemoryError | ImportError):
-        return not isinstance(error, _MISSING)
-    # TensorStore raises ValueError, with the system's error number in the text. 2 is ENOENT.
-    return bool(re.search(r"os_error_code='(?!2')|RESOURCE_EXHAUSTED|UNAVAILABLE", str(error)))
-
-
 def set_aside_newer(folder: Path, env_steps: int) -> None:
-    """Moves damaged checkpoints out of the way of those that will take their numbers."""
+    """Move damaged checkpoints out of the way of those that will take their numbers."""
     for step in steps_in(folder):
         if step > env_steps:
             aside = folder.with_name("damaged-checkpoints")

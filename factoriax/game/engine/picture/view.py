@@ -8,9 +8,9 @@ from jax.typing import ArrayLike
 from factoriax.game.engine.constants import NUM_ITEMS, STACK_LIMIT, Action, BlockType, ItemType
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.picture import PIXEL_CELL, cells
-from factoriax.game.engine.players import handling
 from factoriax.game.engine.queries import window
 from factoriax.game.engine.state import EnvState
+from factoriax.game.engine.twin import handling
 
 _LIT_AT_COUNT = np.digitize(np.arange(STACK_LIMIT.max() + 1), cells.COUNT_STEPS).astype(np.uint8)
 
