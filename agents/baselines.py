@@ -9,7 +9,7 @@ from jax import Array
 
 from factoriax import Environment
 from factoriax.teachers import teacher_of
-from factoriax.training import Algorithm, Carry, Envs, Obs, TrainState, Weights
+from factoriax.training import Algorithm, Carry, Envs, Obs, PyTree, TrainState, Weights
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,9 @@ class Scripted(_Baseline):
     def check_env(self, env: Environment[Any, Any]) -> None:
         teacher_of(env).check_advice()
 
-    def observe(self, env: Environment[Any, Any], state: Any, params: Any) -> tuple[Array, Array]:
+    def observe(
+        self, env: Environment[Any, Any], state: PyTree, params: PyTree
+    ) -> tuple[Array, Array]:
         """Return the player's action in place of an observation, and a mask that allows it."""
         return teacher_of(env).advise(state, params).action, jnp.ones(env.num_actions, bool)
 

@@ -10,7 +10,7 @@ it had then, and a solution's with a blank one, even where a longer episode was 
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -62,6 +62,7 @@ class SelfImitation:
         agent, solutions = self.agent, envs.demonstrations
         assert solutions is not None
         carry, examples = sequences_at(agent, drawn, solutions, kept)
+        assert examples.ended is not None
         outputs = agent.unroll(weights, carry, examples.obs, examples.ended)[1]
         outputs, (obs, mask, action, returns, _) = jax.tree.map(
             lambda a: jax.lax.collapse(a, 0, 2), (outputs, examples)
@@ -82,7 +83,7 @@ class Examples(NamedTuple):
     mask: Array
     action: Array
     returns: Array  # infinite for a solution's step, and minus that for none at all
-    ended: Any  # flags, or None where they are kept for a network with no memory
+    ended: Array | None  # None where they are kept for a network with no memory
 
 
 class BestPlay(NamedTuple):

@@ -12,7 +12,7 @@ from jax import Array
 
 from factoriax import Environment
 from factoriax.teachers import Advice, teacher_of
-from factoriax.training import Envs, TimeStep, anywhere, when
+from factoriax.training import Envs, PyTree, TimeStep, anywhere, when
 
 from .encoders import Encoder
 from .sampling import draw
@@ -24,7 +24,7 @@ _NO_LABEL = -1
 _TEACHER_ACTS_FOR = 0.25  # of the warm start
 
 
-def _advice(env: Environment[Any, Any], state: Any, params: Any) -> Advice:
+def _advice(env: Environment[Any, Any], state: PyTree, params: PyTree) -> Advice:
     return teacher_of(env).advise(state, params)
 
 

@@ -7,7 +7,7 @@ from jax import Array
 
 from factoriax import Environment
 from factoriax.engine import EnvState
-from factoriax.training import Bonus, require
+from factoriax.training import Bonus, PyTree, require
 
 
 def _stock(states: EnvState) -> Array:
@@ -26,7 +26,7 @@ class Records(Bonus):
     def check(self, env: Environment[Any, Any]) -> None:
         require("records", env)
 
-    def reads(self, env: Environment[Any, Any], state: Any) -> EnvState:
+    def reads(self, env: Environment[Any, Any], state: PyTree) -> EnvState:
         return env.world(state)
 
     def initial_carry(self, states: EnvState) -> Array:

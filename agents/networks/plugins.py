@@ -40,12 +40,12 @@ def outputs(
     return found
 
 
-def initial_carry(core: Any, batch: int) -> Any:
+def initial_carry(core: Any, batch: int) -> Carry:
     with blamed(core, "initial_carry"):
         return core.initial_carry(batch)
 
 
-def recall(core: nn.Module, name: str, carry: Carry, x: Array, ended: Array) -> tuple[Any, Array]:
+def recall(core: nn.Module, name: str, carry: Carry, x: Array, ended: Array) -> tuple[Carry, Array]:
     with blamed(core):
         following, recalled = _call(core, name, carry, x, ended)
         require_shapes("Its carry", following, carry)
