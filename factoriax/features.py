@@ -3,10 +3,11 @@
 from typing import TYPE_CHECKING
 
 from factoriax.common.registry import on_first_use
-from factoriax.game.env.base import View
+from factoriax.game.env.capabilities import View
 from factoriax.trainer.features.decoding import Decoder, replaceable_by_decoder
 from factoriax.trainer.features.inputs import (
     Features,
+    Layout,
     flat_inputs,
     picture_cells,
     tile_planes,
@@ -16,7 +17,7 @@ from factoriax.trainer.features.scalars import ways
 from factoriax.trainer.features.vocabulary import FULL_VOCABULARY, Vocabulary
 
 if TYPE_CHECKING:
-    from factoriax.game.factories.loose_ends import (
+    from factoriax.game.factories.ports import (
         NUM_CHOICES,
         OPTIONS,
         Ports,
@@ -31,6 +32,7 @@ __all__ = [
     "OPTIONS",
     "Decoder",
     "Features",
+    "Layout",
     "Ports",
     "View",
     "Vocabulary",
@@ -49,7 +51,7 @@ __all__ = [
 __getattr__ = on_first_use(
     __name__,
     {
-        "factoriax.game.factories.loose_ends": [
+        "factoriax.game.factories.ports": [
             "NUM_CHOICES",
             "OPTIONS",
             "Ports",

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.features import NUM_CHOICES, OPTIONS, Ports, port_inputs
+from factoriax.features import NUM_CHOICES, OPTIONS, Features, Layout, Ports, port_inputs
 from factoriax.training import Carry, labelled
 
 from .network import Network
@@ -29,7 +29,9 @@ class Pointer(Network):
         parts = [part.reshape(4 * len(part), -1) for part in port_inputs(obs)]
         total = layers.first(parts, width, tower)
         if obs.whole_map is not None:  # it is not turned as the ports are, so each has its weights
-            overview = labelled(f"{tower}torso", Torso(layers))(obs.whole_map, None)
+            layout = Layout(obs.whole_map.grid, obs.whole_map.word_sizes, marks_player=True)
+            features = Features(obs.whole_map.scalars, obs.whole_map.tiles, layout=layout)
+            overview = labelled(f"{tower}torso", Torso(layers))(features, None)
             total += layers.dense(f"{tower}map", 4 * width, 0.5, False)(overview).reshape(-1, width)
         hidden = layers.activate(f"{tower}first", total)
         for index, size in enumerate(layers.hidden[1:], 1):

@@ -71,7 +71,7 @@ class Curriculum(Starts):
         """Return a bank along the teacher's solutions of these `[B]` states, or of them alone."""
         from_own_states = self.config.source == "own"
         stages = len(env.achievement_ids) + 1 if from_own_states else self.config.stages
-        states = jax.vmap(lambda state: env.stagger(state, 0, params))(states)
+        states = jax.vmap(lambda state: env.capabilities.stagger(state, 0, params))(states)
         teacher = Teacher(env) if from_own_states else teacher_of(env, self.config.source)
         bank = teacher.stages(states, params, stages)
         zeros = jnp.zeros(len(jax.tree.leaves(states)[0]), jnp.int32)
@@ -150,7 +150,9 @@ def _keep_furthest(
     rows, where = jnp.arange(len(rose)), jnp.where(rose, reached, stages)
     # However long it took to get here, an episode that starts here has half the time left.
     time = jnp.minimum(worlds.timestep, params.max_timesteps // 2)
-    kept = env.with_world(states, worlds.replace(timestep=time))
+    with_world = env.capabilities.with_world
+    assert with_world is not None  # `check` has required a player
+    kept = with_world(states, worlds.replace(timestep=time))
     return bank.replace(
         states=jax.tree.map(lambda a, b: a.at[rows, where].set(b, mode="drop"), bank.states, kept),
         filled=bank.filled | (where[:, None] == jnp.arange(stages)),

@@ -5,7 +5,7 @@ import jax
 from factoriax.trainer.building.algorithms import bound, build_algorithm
 from factoriax.trainer.building.members import hyperparameters_of, members_of
 from factoriax.trainer.config.loading import load_config
-from factoriax.trainer.loop.population import Population
+from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.tasks import Task
 from factoriax.trainer.runs.progress import fetched
 from tests.toy import SMALL

@@ -8,7 +8,7 @@ from factoriax.agents import DQN
 from factoriax import train
 from factoriax.errors import InputError
 from factoriax.trainer.building.algorithms import bound
-from factoriax.trainer.loop.population import Population
+from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.state import Hyperparameters
 from factoriax.trainer.loop.tasks import Task
 from factoriax.trainer.storage.checkpoints import steps_in

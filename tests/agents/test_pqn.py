@@ -7,7 +7,7 @@ from factoriax.agents import PQN
 
 from factoriax import Environment, Outcome
 from factoriax.trainer.building.algorithms import bound
-from factoriax.trainer.loop.population import Population
+from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.state import Hyperparameters
 from factoriax.trainer.loop.tasks import Task
 from factoriax.training import TrainState

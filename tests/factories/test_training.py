@@ -12,6 +12,7 @@ import factoriax
 from factoriax.analysis import Recording
 from factoriax.errors import InputError
 from factoriax.factories import Submission
+from factoriax.game.env.base import shapes_of
 from factoriax.game.factories.pieces import action_for
 from factoriax.tools.cli import main
 from factoriax.trainer.loop.devices import AXIS
@@ -120,7 +121,7 @@ def test_the_published_policy_is_small():
 
 def test_the_head_for_each_tile_reads_no_worked_out_plane_and_points_at_its_tiles():
     env, params = factoriax.make("factory_haul")
-    obs = jax.tree.map(lambda a: np.zeros((1, *a.shape), a.dtype), env.shapes(params)[0])
+    obs = jax.tree.map(lambda a: np.zeros((1, *a.shape), a.dtype), shapes_of(env, params)[0])
     raw = {name: value for name, value in obs.items() if name not in ("carries", "lacks")}
     outputs, _ = jax.jit(TileHead(4, 1, side=8).init_with_output)(jax.random.key(0), raw)
     assert outputs["policy"].shape == (1, env.num_actions)

@@ -10,6 +10,7 @@ from factoriax.engine import Action, BlockType, ItemType, Machine, from_arrays
 from factoriax.game.engine.books import BOOKS
 from factoriax.game.engine.constants import MACHINE_ITEM_OFFSET, MACHINES, ORE_OF_BLOCK, STACK_LIMIT
 from factoriax.game.engine.tiles import SLOT_NAMES
+from factoriax.game.env.base import shapes_of
 from factoriax.trainer.features.decoding import Decoder
 from factoriax.trainer.features.vocabulary import FULL_VOCABULARY, Vocabulary, vocabulary_of
 from tests.layouts import drawn
@@ -49,7 +50,9 @@ def test_local_and_global_views_decode_to_the_same_tiles_and_bearings():
     features = []
     for view in ("superficial_local", "superficial_global"):
         env, params = factoriax.make("fill_pallet", observation=view)
-        decoder = Decoder(vocabulary, *env.view(params), 1, bearings=True, attended=True)
+        decoder = Decoder(
+            vocabulary, *env.capabilities.view(params), 1, bearings=True, attended=True
+        )
         features.append(quick_jit(lambda s, e=env, d=decoder: d(e.observe(s, params)))(state))  # noqa: B023
     np.testing.assert_equal(*(list(map(np.asarray, jax.tree.leaves(one))) for one in features))
     off_map, pallet = 1, 4
@@ -123,7 +126,9 @@ def test_a_view_decodes_as_its_observation_does_to_the_last_bit(
     states = busy_states(np.random.default_rng(0), 96, *size)
     expected = jax.jit(jax.vmap(lambda state: decoder(env.observe(state, params))))(states)
     for lowered in (jax.jit, with_no_kernel, as_on_a_card):
-        found = lowered(jax.vmap(lambda s: decoder.of_view(env.integer_view(s, params))))(states)
+        found = lowered(
+            jax.vmap(lambda s: decoder.of_view(env.capabilities.shortcuts.integer_view(s, params)))
+        )(states)
         jax.tree.map(functools.partial(np.testing.assert_array_equal, strict=True), found, expected)
 
 
@@ -137,7 +142,12 @@ def test_an_observation_that_is_changed_has_no_integer_view():
             return 0 * self.env.observe(state, params)
 
     def has_one(env):
-        return jax.eval_shape(env.integer_view, env.shapes()[1], env.default_params) is not None
+        return (
+            jax.eval_shape(
+                env.capabilities.shortcuts.integer_view, shapes_of(env)[1], env.default_params
+            )
+            is not None
+        )
 
     plain, pictured = factoriax.FactoriaxEnv(), factoriax.FactoriaxEnv(obs="pixels")
     assert has_one(factoriax.Wrapper(plain))

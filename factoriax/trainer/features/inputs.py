@@ -14,11 +14,17 @@ from factoriax.game.env.base import Obs
 
 
 class Layout(NamedTuple):
-    """How `Features.tiles` is packed."""
+    """How `Features.tiles` is packed.
 
-    grid: tuple[int, int]  # the height and the width
-    word_sizes: tuple[int, ...]  # how many bits each word uses
-    marks_player: bool  # whether the first word's last bit says where the agent acts
+    Attributes:
+        grid: The height and the width, in tiles.
+        word_sizes: How many of the low bits each word uses.
+        marks_player: Whether the first word's last bit marks the tile where the agent acts.
+    """
+
+    grid: tuple[int, int]
+    word_sizes: tuple[int, ...]
+    marks_player: bool
 
 
 class Features(struct.PyTreeNode):

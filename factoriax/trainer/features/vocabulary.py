@@ -21,7 +21,8 @@ from factoriax.game.engine.constants import (
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.snapshots import to_arrays
 from factoriax.game.engine.tiles import SLOT_NAMES
-from factoriax.game.env.base import Environment
+from factoriax.game.env.base import Environment, players_of
+from factoriax.game.env.capabilities import TEAMMATE
 
 _SAMPLED_LAYOUTS = 256
 
@@ -102,12 +103,12 @@ def vocabulary_of(env: Environment[Any, Any], params: EnvParams) -> Vocabulary:
 
 def extended_for(vocabulary: Vocabulary, env: Environment[Any, Any]) -> Vocabulary:
     """Return a level's vocabulary with what its wrappers add, such as teammates or skills."""
-    actions = env.possible_actions(vocabulary.actions, vocabulary.blocks, vocabulary.machines)
+    actions = env.capabilities.possible_actions(
+        vocabulary.actions, vocabulary.blocks, vocabulary.machines
+    )
     extended = dataclasses.replace(vocabulary, actions=actions)
-    if env.players == 1:
+    if players_of(env) == 1:
         return extended
-    from factoriax.game.env.team import TEAMMATE  # only a team's run loads it
-
     return extended | Vocabulary((int(TEAMMATE),), (), (), ())
 
 

@@ -13,7 +13,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.common.settings import bounded, hyperparameter
-from factoriax.game.env.base import Environment, View
+from factoriax.game.env.base import Environment
+from factoriax.game.env.capabilities import View
+from factoriax.game.env.wrappers import unwrap
 from factoriax.trainer.features.decoding import Decoder, replaceable_by_decoder
 from factoriax.trainer.features.vocabulary import Vocabulary
 from factoriax.trainer.loop.starts import Starts
@@ -70,10 +72,6 @@ class Spec:
     view: View | None = None
     vocabulary: Vocabulary | None = None
     blueprint: bool = False
-
-    def __post_init__(self) -> None:
-        if isinstance(self.observation, Mapping):
-            object.__setattr__(self, "blueprint", self.observation.keys() >= _BLUEPRINT_KEYS)
 
     def batch(self, size: int) -> ObservationShape:
         """Return `observation` with a batch axis of this size in front of each array."""
@@ -139,7 +137,7 @@ class Bonus:
         Returns:
             Any tree of arrays. By default it is the state of the environment inside the wrappers.
         """
-        return env.unwrap(state)
+        return unwrap(env, state)
 
     def initial_carry(self, states: PyTree) -> Carry:
         """Return the memory that `step` begins each episode with.

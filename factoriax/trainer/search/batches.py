@@ -1,4 +1,4 @@
-"""Batches of states on the host, for the searches here and the audit's."""
+"""First states on the host, and a check of rewards, for the searches here and the audit's."""
 
 import functools
 
@@ -7,9 +7,6 @@ import numpy as np
 from jax import Array
 
 from factoriax.common.compiling import quick_jit
-from factoriax.common.trees import joined as joined
-from factoriax.common.trees import rows_of as rows_of
-from factoriax.common.trees import stacked as stacked
 from factoriax.errors import InputError
 from factoriax.game.engine.constants import Action
 from factoriax.game.engine.params import EnvParams
@@ -23,11 +20,12 @@ def _start(env: FactoriaxEnv, keys: Array, params: EnvParams) -> EnvState:
 
 
 def first_states(env: FactoriaxEnv, params: EnvParams, keys: Array) -> EnvState:
-    """True resets, in NumPy."""
+    """Return a batch of the level's own first states, one for each key, in NumPy."""
     return jax.tree.map(np.asarray, _start(env, keys, params))
 
 
 def require_finite(rewards: np.ndarray, actions: np.ndarray) -> None:
+    """Raise an `InputError` that names the action, if any of these rewards is not finite."""
     if (broken := ~np.isfinite(rewards)).any():
         value, action = rewards[broken][0], Action(actions[broken][0])
         raise InputError(f"The reward must be finite, but was {value} after {action.name}.")

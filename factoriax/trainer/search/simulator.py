@@ -18,6 +18,7 @@ from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.players.skills import move_mask, next_action
 from factoriax.game.engine.rows import choose
 from factoriax.game.engine.state import EnvState
+from factoriax.game.env.base import narrow_params, shapes_of
 from factoriax.game.env.single import FactoriaxEnv
 from factoriax.trainer.search.batches import require_finite
 from factoriax.trainer.search.counts import counts_of
@@ -94,8 +95,8 @@ class Simulator:
     """`steps` counts the game's ticks that it has played."""
 
     def __init__(self, env: FactoriaxEnv, params: EnvParams, ends_at_goal: bool) -> None:
-        self.env, self.params = env, env.for_own_states(params)
-        leaves, self._structure = jax.tree.flatten_with_path(env.shapes(params)[1])
+        self.env, self.params = env, narrow_params(env, params)
+        leaves, self._structure = jax.tree.flatten_with_path(shapes_of(env, params)[1])
         self._record = np.dtype(
             [
                 (jax.tree_util.keystr(path, simple=True, separator="."), leaf.dtype, leaf.shape)

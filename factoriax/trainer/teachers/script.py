@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.game.engine.batching import anywhere
-from factoriax.game.env.base import Environment
+from factoriax.game.env.base import Environment, for_each_player, narrow_params
 from factoriax.game.env.requirements import require
 from factoriax.game.scripted import scripted_player
 from factoriax.trainer.teachers.base import Advice, Teacher
@@ -25,12 +25,12 @@ class ScriptTeacher(Teacher):
 
     def stages(self, starts: Any, params: Any, count: int) -> Any:
         """It plays twice, since the first play finds each solution's length."""
-        env, params = self.env, self.env.for_own_states(params)
+        env, params = self.env, narrow_params(self.env, params)
         none = env.world(starts).timestep
         rows = jnp.arange(len(none))
 
         def act(state: Any, length: Array) -> Any:
-            action = env.for_each_player(self.advise, state, params).action
+            action = for_each_player(env, self.advise, state, params).action
             key = jax.random.fold_in(jax.random.key(0), length)
             return env.advance(key, state, action, params)[0]
 

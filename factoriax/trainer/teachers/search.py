@@ -12,6 +12,7 @@ from factoriax.common.streams import SEARCH, stream
 from factoriax.game.env.base import Environment
 from factoriax.game.env.requirements import require
 from factoriax.game.env.skills import SKILLS
+from factoriax.game.env.wrappers import state_on
 from factoriax.trainer.search.batches import first_states
 from factoriax.trainer.search.episodes import Episode, episode_of
 from factoriax.trainer.search.layouts import solve_layouts
@@ -45,7 +46,9 @@ class SearchTeacher(Teacher):
         episodes = self._played(plans, min(request.examples, _MAX_HELD_BYTES // drawn[0].nbytes))
 
         def restored(states: np.ndarray) -> Any:
-            start_on = functools.reduce(lambda f, _: jax.vmap(f), states.shape, self.env.start_on)
+            start_on = functools.reduce(
+                lambda f, _: jax.vmap(f), states.shape, functools.partial(state_on, self.env)
+            )
             return jax.device_get(start_on(simulator.restored(states)))
 
         own = (episodes[index % len(episodes)].states for index in range(request.environments))

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from factoriax.game.env.requirements import require
+from factoriax.game.env.wrappers import state_on, unwrap
 from factoriax.game.factories.levels import CANVAS
 from factoriax.game.factories.pieces import PIECES, action_for, stop_action
 from factoriax.game.factories.tasks import resized
@@ -21,7 +22,7 @@ class SolutionTeacher(Teacher):
         require("solution", self.env)
 
     def advise(self, state: Any, params: Any) -> Advice:
-        design = self.env.unwrap(state)
+        design = unwrap(self.env, state)
         wanted, order = design.task.solution.ravel(), design.task.order.ravel()
         wrong = wanted != design.pieces.ravel()
         tile = jnp.where(wrong, order, np.iinfo(order.dtype).max).argmin()
@@ -33,8 +34,8 @@ class SolutionTeacher(Teacher):
 
     def stages(self, starts: Any, params: Any, count: int) -> Any:
         def partly_built(state: Any, stage: Array) -> Any:
-            task = self.env.unwrap(state).task
+            task = unwrap(self.env, state).task
             stands = task.order <= task.order.max().astype(jnp.int32) * stage // count
-            return self.env.start_on(task.with_start(jnp.where(stands, task.solution, task.start)))
+            return state_on(self.env, task.with_start(jnp.where(stands, task.solution, task.start)))
 
         return jax.vmap(jax.vmap(partly_built, (None, 0)), (0, None))(starts, jnp.arange(count))

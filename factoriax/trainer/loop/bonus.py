@@ -1,1 +1,0 @@
-from factoriax.trainer.loop.algorithm import Bonus as Bonus
