@@ -73,3 +73,11 @@ def test_jaxmarl_knows_only_done_and_takes_the_potential_back():
     )
     assert dones["__all__"] and float(final["agent_0"]) == pytest.approx(2 * usual["agent_0"])
     assert final["agent_0"] < 0
+
+
+def test_a_spec_names_only_public_entry_points():
+    spec = gymnasium.make(NAME).spec
+    entries = [spec.entry_point, *(wrapper.entry_point for wrapper in spec.additional_wrappers)]
+    assert entries == [
+        f"factoriax.env.adapters.gymnasium:{name}" for name in ("GymnasiumEnv", "ShareTimeLimit")
+    ]

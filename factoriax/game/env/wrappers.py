@@ -59,13 +59,27 @@ class Wrapper(EqualByParts, Environment[AnyState, AnyParams]):
     def advance(
         self, key: Array, state: AnyState, action: ArrayLike, params: AnyParams
     ) -> tuple[AnyState, Outcome]:
+        """Step the environment inside. Override it to change actions, rewards, ends or states.
+
+        Its arguments and results are those of `Environment.advance`. A wrapper that overrides it
+        is no longer `is_direct`, and its reward has no known bounds.
+        """
         inner, outcome = self.env.advance(key, self.inner_state(state), action, params)
         return self.with_inner(state, inner), outcome
 
     def observe(self, state: AnyState, params: AnyParams) -> Obs:
+        """Return the inner observation. Override it to give any array, or dict of arrays.
+
+        Our networks then read the result as it is, since it no longer has a `view` to decode.
+        """
         return self.env.observe(self.inner_state(state), params)
 
     def action_mask(self, state: AnyState, params: AnyParams = None) -> Array:
+        """Return the inner `bool[num_actions]` mask. Override it to allow other actions.
+
+        Set `num_actions` if their number changes. Say `walks = True` if the game's actions keep
+        their numbers, since teachers and skills otherwise refuse the wrapper.
+        """
         return self.env.action_mask(self.inner_state(state), self._or_default(params))
 
     def time_limit(self, params: AnyParams) -> int | None:

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import jax
 import numpy as np
@@ -13,7 +13,7 @@ from factoriax.common.trees import rows_of, stacked
 from factoriax.game.engine.constants import Action
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
-from factoriax.game.env.base import Environment
+from factoriax.game.env.base import AnyEnvironment
 from factoriax.game.env.requirements import require
 from factoriax.game.env.single import FactoriaxEnv
 from factoriax.tools.audit.play import LANES, Player, Situations, Visit, play, start
@@ -29,31 +29,56 @@ _IDLE, _SOLVING = slice(0, LAYOUTS), slice(LAYOUTS, 2 * LAYOUTS)
 
 
 class Returns(NamedTuple):
+    """What one episode earned.
+
+    Attributes:
+        total: The sum of its rewards.
+        discounted: Their sum under `params.discount`.
+    """
+
     total: float
     discounted: float
 
 
 @dataclasses.dataclass(frozen=True)
 class Exploit:
-    """Actions that bring the world back to `state` and pay, lap after lap."""
+    """Actions that bring the world back to where it was and pay, lap after lap.
+
+    Attributes:
+        actions: One lap. A single `NOOP` means that standing still pays.
+        pay_per_step: The mean reward of a step while the lap is repeated.
+        state: The state in which the lap begins and ends.
+        returns: What an episode earns by reaching `state` and then repeating the lap to its end.
+    """
 
     actions: tuple[Action, ...]
     pay_per_step: float
     state: EnvState
-    returns: Returns  # of the episode that reached `state` and then repeats the actions
+    returns: Returns
 
 
 @dataclasses.dataclass(frozen=True)
 class Audit:
-    loops: tuple[Exploit, ...]  # the best paid first
-    standing_still: Exploit | None  # at the best place found
-    idling: Returns  # NOOP from the start; like `solving`, a mean over the layouts
-    solving: Returns | None  # None if there is no player, or it met the goal on no layout
-    starts: int  # the states searched from
+    """What an audit found. A reward is suspect if a loop or idling earns more than solving.
+
+    Attributes:
+        loops: One paying loop of each kind, with the best paid first.
+        standing_still: What `NOOP` pays at the best place found, or None if it pays nowhere.
+        idling: What `NOOP` earns from the start, as a mean over eight layouts.
+        solving: What the player earns, as a mean over the layouts that it solved. It is None if no
+            player was given, or if it solved none.
+        starts: The number of states that were searched from.
+    """
+
+    loops: tuple[Exploit, ...]
+    standing_still: Exploit | None
+    idling: Returns
+    solving: Returns | None
+    starts: int
 
 
 def audit(
-    env: Environment[Any, Any],
+    env: AnyEnvironment,
     params: EnvParams,
     player: Player | None = None,
     *,
@@ -61,9 +86,24 @@ def audit(
     starts: int = 96,
     seed: int = 0,
 ) -> Audit:
-    """Searches for loops of up to `depth` actions, from `starts` states reached in play.
+    """Search a reward for short loops of actions that pay without making progress.
 
-    `player` is a `(state, params) -> action` that solves the level.
+    The search is not exhaustive, so finding none is evidence and not proof.
+
+    Args:
+        env: A level's environment, with the reward to audit and no wrapper that changes its steps.
+        params: Its settings. The time limit may be at most 20,000 steps.
+        player: A function `(state, params) -> action` that solves the level. It leads the search
+            to the level's later states, and gives the return to compare loops with.
+        depth: The most actions in one lap, up to 32.
+        starts: How many states to search from, up to 1,000. They are reached in play.
+        seed: What the layouts and the random play are drawn from.
+
+    Returns:
+        The loops that were found, beside what idling and solving earn.
+
+    Raises:
+        InputError: If the environment cannot be audited, or a number is out of range.
     """
     require("audit", env)
     env = cast(FactoriaxEnv, env.unwrapped)  # of a team, the selected player acts
@@ -101,7 +141,7 @@ def _mean(ends: Visit) -> Returns:
 def _explore(
     env: FactoriaxEnv, params: EnvParams, player: Player | None, starts: int, seed: int
 ) -> tuple[list[Visit], Visit]:
-    """Varied states to search from, and how each episode ended."""
+    """Return varied states to search from, and how each episode ended."""
     rng = np.random.default_rng(seed)
     guided = (_NOISE < 1) & (np.arange(LANES) >= LAYOUTS)
     advise = jax.jit(jax.vmap(player, (0, None))) if player else None
@@ -123,7 +163,7 @@ def _explore(
 
 
 def _exploit(env: FactoriaxEnv, params: EnvParams, loops: Sequence[Loop]) -> list[Exploit]:
-    """Repeats each loop until its episode ends."""
+    """Return each loop with what it earns when it is repeated until its episode ends."""
     if not loops:
         return []
     first = stacked([loop.start for loop in loops])

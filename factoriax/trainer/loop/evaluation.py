@@ -46,7 +46,7 @@ class Replay(NamedTuple):
 class Evaluation(NamedTuple):
     episodes: EpisodeSums
     late: tuple[Array, Array] | None  # each episode's score and success, if the sums lack them
-    designs: Any  # each episode's `Environment.design` and score, if there are designs
+    designs: Any  # each episode's `Benchmark.design` and score, if there are designs
     replay: Replay | None = None  # of the first level
 
     def settled(self) -> "Evaluation":

@@ -39,7 +39,7 @@ def results(env: Environment[Any, Any], info: Info) -> dict[str, Array]:
 
 
 def with_score(metrics: dict[str, Any], score: Any, success: Any) -> dict[str, Any]:
-    """Return episodes' metrics with the score that `Environment.settle` has since given."""
+    """Return episodes' metrics with the score that `Benchmark.settle` has since given."""
     return metrics | {"return": metrics["return"] + score, "score": score, "success": success}
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from factoriax.game.engine.rows import choose
-from factoriax.game.env.base import Environment
-from factoriax.game.env.capabilities import AnyState
+from factoriax.game.env.base import AnyEnvironment
+from factoriax.game.env.capabilities import AnyParams, AnyState
 from factoriax.game.env.vector import VectorEnv, reset_keys
 from factoriax.game.env.wrappers import scoring_late
 from factoriax.trainer.loop.algorithm import Algorithm, Bonus
@@ -24,6 +24,7 @@ from factoriax.trainer.loop.tasks import Seats, Task, join, key_for_each, over_l
 from factoriax.trainer.loop.transitions import (
     Carry,
     Demonstrations,
+    Extras,
     Following,
     Rollout,
     TimeStep,
@@ -33,22 +34,23 @@ from factoriax.trainer.loop.transitions import (
 from factoriax.trainer.plugins import blamed, pair, require_shapes
 
 T = TypeVar("T")
-Policy = Callable[[Carry, TimeStep, Any], tuple[Array, Carry, Any]]
+Noise: TypeAlias = Any  # one step's random key, or its row of what `draw` gives
+Policy: TypeAlias = Callable[[Carry, TimeStep, Noise], tuple[Array, Carry, Extras]]
 
-_LAYOUTS = 2**31 - 1  # folded into the policy's key: no split of that goes so far
+_SPARES = 2**31 - 1  # folded into the policy's key, since no split of that key goes so far
 
 
 class _Playing(NamedTuple):
     """What passes from one step of a rollout to the next."""
 
     running: tuple[RunningEpisodes, ...]  # for each level
-    used: tuple[Array, ...]  # each row's restarts so far
+    restarts: tuple[Array, ...]  # each row's restarts so far
     carry: Carry
     kept: Moment | None  # for the bootstrap
 
     @property
     def moment(self) -> Moment:
-        return Moment(tuple(own.states for own in self.running), self.carry)
+        return Moment(tuple(level.states for level in self.running), self.carry)
 
 
 class _LevelStep(NamedTuple):
@@ -65,7 +67,7 @@ class _LevelStep(NamedTuple):
     metrics: dict[str, Array]
     unscored: Any
 
-    def settled(self, env: Environment[Any, Any]) -> "_LevelStep":
+    def with_late_scores(self, env: AnyEnvironment) -> "_LevelStep":
         """Return `[T, B]` steps with any scores that the environment left for later."""
         if self.unscored is None or (benchmark := env.capabilities.benchmark) is None:
             return self
@@ -79,7 +81,14 @@ class _LevelStep(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Envs:
-    """One device's environments, for one update."""
+    """One device's `B` environments, as an algorithm sees them during one update.
+
+    `Algorithm.update` calls `rollout` once. That steps and resets every level, keeps the episodes'
+    statistics, scales the rewards and adds any bonus, so an algorithm does none of those itself.
+
+    Attributes:
+        budget: `int32[]`, the number of updates in the whole run.
+    """
 
     budget: Array  # the run's, in updates
     _reached: ArrayLike  # the `progress` of the last update before a resume
@@ -93,18 +102,19 @@ class Envs:
 
     @property
     def num_envs(self) -> int:
+        """`B`, the number of environments on this device. Each player of a team counts as one."""
         return sum(self._counts)
 
     @property
     def updates(self) -> Array:
-        """The number of updates before this one."""
+        """`int32[]`, the number of updates before this one."""
         return self._state.updates
 
     @property
     def progress(self) -> Array:
-        """The share of the budget that is used, which never falls.
+        """`float32[]`, the share of the budget that has been used, for schedules. It never falls.
 
-        If a run is resumed with a longer budget, it stays until the new share has caught up.
+        If a run is resumed with a longer budget, it stays level until the new share has caught up.
         """
         return jnp.maximum(self.updates / self.budget, self._reached)
 
@@ -119,26 +129,52 @@ class Envs:
         found: Demonstrations | None = self._state.demonstrations
         return found
 
-    def map(self, function: Callable[[Environment[Any, Any], Any, Any], T], states: Any) -> T:
-        """Return `function(env, state, params)` for each of `TimeStep.states`, as one batch."""
+    def map(
+        self,
+        function: Callable[[AnyEnvironment, AnyState, AnyParams], T],
+        states: Sequence[AnyState],
+    ) -> T:
+        """Apply a function to the true state of every environment.
+
+        Args:
+            function: Takes `(env, state, params)` for one episode. In a mix, it must give the same
+                shapes on every level.
+            states: A `TimeStep`'s `states`.
+
+        Returns:
+            The function's results as one batch, `[B, ...]`, in the order of the observations.
+        """
         return over_levels(function, self._tasks, states)
 
     def rollout(
         self,
         policy: Policy,
         value: Value | None = None,
-        draw: Callable[[Array, int], Any] = jax.random.split,
+        draw: Callable[[Array, int], Noise] = jax.random.split,
         following: bool = False,
     ) -> Rollout:
-        """Take `rollout_steps` steps of `action, carry, extras = policy(carry, timestep, key)`.
+        """Play `T = rollout_steps` steps in every environment, resetting the episodes that end.
 
-        `value(carry, obs, mask)` is asked for what follows the last step and each time limit.
-        `draw(key, steps)` may give the policy something else than a key for each step: drawing
-        all of its random numbers at once is faster. `following` also keeps what each step led to.
+        Args:
+            policy: `policy(carry, timestep, key)` returns `int32[B]` actions, the next carry, and
+                any `[B, ...]` arrays to record. The carry is reset when an episode ends.
+            value: `value(carry, obs, mask)` returns a `float32` value for each row. It is asked
+                for what follows the last step and each time limit, and may be given a batch of
+                any size. Without it, nothing is bootstrapped.
+            draw: `draw(key, T)` returns `[T, ...]` arrays, of which the policy gets one row on
+                each step in place of its key. Drawing all random numbers at once is faster.
+            following: Whether to keep what each step led to, as `transitions.following`.
+
+        Returns:
+            The `Rollout`, which `Algorithm.update` must hand back to the trainer.
+
+        Raises:
+            ValueError: While tracing, if the policy, the value function or the bonus returns
+                arrays of the wrong shape or type.
         """
         state, length = self._state, self._algorithm.rollout_steps
         policy_key = self._keys[0]
-        keys = key_for_each(jax.random.fold_in(policy_key, _LAYOUTS), len(self._tasks))
+        keys = key_for_each(jax.random.fold_in(policy_key, _SPARES), len(self._tasks))
         spares = [
             VectorEnv(task.env, count).draw_spares(key, length, running.states, task.params)
             for task, count, key, running in zip(
@@ -151,13 +187,16 @@ class Envs:
         def one_step(now: _Playing, inputs: tuple[Array, Any]) -> Any:
             return self._step(policy, bootstrap, following, spares, now, *inputs)
 
-        used = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
-        first = _Playing(state.actors, used, state.carry, None)
+        restarts = tuple(jnp.zeros(count, jnp.int32) for count in self._counts)
+        first = _Playing(state.actors, restarts, state.carry, None)
         first = first._replace(kept=bootstrap.room(first.moment))
         inputs = self._keys[1:], draw(policy_key, length)
         last, (decisions, levels) = scan_with_many_results(one_step, first, inputs)
-        levels = [own.settled(task.env) for own, task in zip(levels, self._tasks, strict=True)]
-        outcomes = join([own._replace(reported=None, metrics={}) for own in levels], axis=1)
+        levels = [
+            level.with_late_scores(task.env)
+            for level, task in zip(levels, self._tasks, strict=True)
+        ]
+        outcomes = join([level._replace(reported=None, metrics={}) for level in levels], axis=1)
         obs, mask, action, values, extras, led_to = decisions
         cut = outcomes.truncated & self._algorithm.bootstrap_time_limit
         final_value, last_value = bootstrap.finish(last.kept, last.moment, cut, values)
@@ -178,7 +217,7 @@ class Envs:
         )
         after = state.replace(actors=last.running, carry=last.carry)
         after, reward = self._rewards(after, steps, outcomes.bonus)
-        sums = tuple(EpisodeSums.over(own.reported, own.metrics) for own in levels)
+        sums = tuple(EpisodeSums.over(level.reported, level.metrics) for level in levels)
         scale = after.reward_scale.size if self._algorithm.scale_rewards else jnp.float32(1)
         steps = steps._replace(reward=reward, unscaled_reward=reward * scale)
         return Rollout(steps, state.carry, last_value, (after, sums), scale)
@@ -191,10 +230,10 @@ class Envs:
         spares: Sequence[AnyState],
         playing: _Playing,
         key: Array,
-        noise: Any,
+        noise: Noise,
     ) -> Any:
         """Act once in every environment. Return the scan's next carry, and what it keeps."""
-        (running, used, carry, kept), states = playing, playing.moment.states
+        (running, restarts, carry, kept), states = playing, playing.moment.states
         now = TimeStep(*inputs_and_masks(self._algorithm, self._tasks, states), states)
         size = self.num_envs
         action, following, extras = policy(carry, now, noise)
@@ -204,8 +243,8 @@ class Envs:
         running, levels = zip(
             *map(self._step_level, self._tasks, running, actions, keys), strict=True
         )
-        finals = tuple(own.states for own in running)
-        ended, truncated = join([(own.ended, own.truncated) for own in levels])
+        finals = tuple(level.states for level in running)
+        ended, truncated = join([(level.ended, level.truncated) for level in levels])
         cut, led_to = truncated & self._algorithm.bootstrap_time_limit, None
         kept, values = bootstrap.step(kept, Moment(finals, following), cut)
         if keeps_following:
@@ -213,14 +252,21 @@ class Envs:
                 *inputs_and_masks(self._algorithm, self._tasks, finals), ended & ~cut
             )
         running = tuple(
-            map(self._restarted, self._tasks, running, zip(spares, used, strict=True), levels, keys)
+            map(
+                self._restarted,
+                self._tasks,
+                running,
+                zip(spares, restarts, strict=True),
+                levels,
+                keys,
+            )
         )
-        used = tuple(count + own.ended for count, own in zip(used, levels, strict=True))
+        restarts = tuple(count + level.ended for count, level in zip(restarts, levels, strict=True))
         carry = choose(ended, self._algorithm.initial_carry(size), following)
         decisions = now.obs, now.mask, action, values, extras, led_to
-        return _Playing(running, used, carry, kept), (decisions, levels)
+        return _Playing(running, restarts, carry, kept), (decisions, levels)
 
-    def _reads(self, env: Environment[Any, Any], states: Any) -> Any:
+    def _reads(self, env: AnyEnvironment, states: AnyState) -> Any:
         return jax.vmap(lambda one: self._bonus.reads(env, one))(states)
 
     def _step_level(

@@ -15,7 +15,13 @@ _SCALE_DECAY = 0.99  # for each update
 
 
 class RewardScale(struct.PyTreeNode):
-    """The size of recent discounted returns. Dividing by it keeps value targets near 1."""
+    """The size of recent discounted returns. Dividing by it keeps value targets near 1.
+
+    Attributes:
+        mean_square: The decayed sum, over updates, of the mean square of the returns.
+        weight: The decayed number of updates in that sum.
+        largest: The largest absolute reward so far.
+    """
 
     mean_square: Array
     weight: Array
@@ -34,7 +40,10 @@ class RewardScale(struct.PyTreeNode):
     def observe(
         self, running: Array, reward: Array, ended: Array, gamma: ArrayLike
     ) -> tuple["RewardScale", Array]:
-        """After `[T, B]` more rewards. `running` is each environment's discounted sum so far."""
+        """Return the scale after `[T, B]` more rewards, and the next `running`.
+
+        `running` is `[B]`: the discounted sum of each environment's episode so far.
+        """
 
         def forward(total: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
             total = gamma * total + step[0]
@@ -55,35 +64,67 @@ def _per_env() -> Any:
 
 
 class RunningEpisodes(struct.PyTreeNode):
-    """The running episodes of one level, batch first."""
+    """The running episodes of one level, with the batch first.
+
+    Attributes:
+        states: The environment's states.
+        paid: Each episode's return, length and reward terms so far.
+        reported: Whether it began at a true reset with all its time left, and so counts in metrics.
+        bonus: What the bonus remembers of it.
+    """
 
     states: Any
-    paid: dict[str, Array]  # the sums of `step_totals` so far
-    reported: Array  # whether it began at a true reset, with all of its time left
-    bonus: Any  # the bonus's carry
+    paid: dict[str, Array]
+    reported: Array
+    bonus: Any
 
 
 class RunState(struct.PyTreeNode):
-    """The fields marked `per_env` are split between devices. The others are the same on each."""
+    """One member's whole state. The fields marked `per_env` are split between devices.
+
+    Each tuple has one part for each level.
+
+    Attributes:
+        weights: The algorithm's `TrainState.weights`.
+        algorithm: Its `TrainState.shared`, such as an optimiser's state.
+        reward_scale: What rewards are divided by.
+        bonus: The bonus's state.
+        starts: The `StartsState.shared` of the source of starts.
+        key: The next update's random key, as raw words, which a checkpoint can hold.
+        updates: The number of updates so far. The host multiplies it into steps, which may not fit
+            in 32 bits.
+        diverged: Whether an update gave weights that were not finite. The last finite ones stay.
+        actors: The running episodes.
+        carry: The policy's memory.
+        running_return: Each episode's discounted return so far, for `reward_scale`.
+        algorithm_per_env: The algorithm's `TrainState.per_env`, such as a replay buffer.
+        starts_per_env: The `StartsState.per_env` of the source of starts.
+        demonstrations: A search's steps, or None, which adds no arrays to a checkpoint.
+    """
 
     weights: Any
     algorithm: Any
     reward_scale: RewardScale
     bonus: Any
-    starts: tuple[Any, ...]  # this and the other tuples have a part for each level
-    key: Array  # as raw words, which a checkpoint can hold
-    updates: Array  # the host multiplies this into steps, which may pass 2**31
+    starts: tuple[Any, ...]
+    key: Array
+    updates: Array
     diverged: Array
     actors: tuple[RunningEpisodes, ...] = _per_env()
     carry: Any = _per_env()
     running_return: Array = _per_env()
     algorithm_per_env: Any = _per_env()
     starts_per_env: tuple[Any, ...] = _per_env()
-    demonstrations: Any = None  # None adds no arrays, so other runs' checkpoints name none
+    demonstrations: Any = None
 
 
 class Hyperparameters(struct.PyTreeNode):
-    """The settings that change no shape, so that members under one compile can differ in them."""
+    """The settings that change no shape, so that members under one compile can differ in them.
+
+    Attributes:
+        agent: The algorithm's `hyperparameter` fields, by name.
+        term_weights: The weights of those reward terms that the members differ in.
+    """
 
     agent: dict[str, Array]
-    term_weights: dict[str, Array]  # of the reward's terms that the members differ in
+    term_weights: dict[str, Array]

@@ -14,17 +14,30 @@ from jax import Array
 from factoriax.common.compiling import compiled_method
 from factoriax.errors import InputError
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.env.base import Environment, Outcome, as_player, narrow_params, players_of
+from factoriax.game.env.base import (
+    AnyEnvironment,
+    Outcome,
+    as_player,
+    narrow_params,
+    players_of,
+)
+from factoriax.game.env.capabilities import AnyParams, AnyState
 from factoriax.game.env.vector import VectorEnv
 
 T = TypeVar("T")
 
 
 class Task(NamedTuple):
-    """One level of a run."""
+    """One level of a run.
 
-    env: Environment[Any, Any]
-    params: Any
+    Attributes:
+        env: The level's environment, inside all its wrappers.
+        params: Its settings.
+        weight: Its share of the batch, relative to the weights of the run's other levels.
+    """
+
+    env: AnyEnvironment
+    params: AnyParams
     weight: float = 1.0
 
     def with_discount(self, gamma: Any, bootstrap_time_limit: Any) -> "Task":
@@ -36,13 +49,15 @@ class Task(NamedTuple):
 
 
 @compiled_method
-def observation_and_mask(env: Environment[Any, Any], state: Any, params: Any) -> tuple[Any, Array]:
-    """Return both for one state. They are traced once for all of a run's programs."""
+def observation_and_mask(
+    env: AnyEnvironment, state: AnyState, params: AnyParams
+) -> tuple[Any, Array]:
+    """Return one state's observation and mask, which are traced once for all a run's programs."""
     return env.observe(state, params), env.action_mask(state, narrow_params(env, params))
 
 
 def share_out(tasks: Sequence[Task], num_envs: int) -> list[int]:
-    """How many of a device's environments play each level: its share, by largest remainder."""
+    """Return how many of a device's environments play each level, by largest remainder."""
     weights = np.array([task.weight for task in tasks])
     team = math.lcm(*(players_of(task.env) for task in tasks))  # each player takes an environment
     if num_envs % team:
@@ -62,7 +77,7 @@ def share_out(tasks: Sequence[Task], num_envs: int) -> list[int]:
 
 
 def split(tree: T, counts: Sequence[int], axis: int = 0) -> list[T]:
-    """A batch, cut into one for each level."""
+    """Return a batch cut into one for each level, of these sizes."""
 
     def part(start: int, end: int) -> T:
         cut: T = jax.tree.map(lambda a: jax.lax.slice_in_dim(a, start, end, axis=axis), tree)
@@ -72,6 +87,7 @@ def split(tree: T, counts: Sequence[int], axis: int = 0) -> list[T]:
 
 
 def join(parts: Sequence[T], axis: int = 0) -> T:
+    """Return the levels' batches as one."""
     joined: T = jax.tree.map(lambda *arrays: jnp.concatenate(arrays, axis), *parts)
     return joined
 
@@ -90,7 +106,13 @@ _OF_EACH_PLAYER = ("reward_terms", "discounted")  # the parts of `info` that are
 
 
 class Seats(NamedTuple):
-    env: Environment[Any, Any]
+    """An environment as a batch of rows, with one row for each player of each world.
+
+    A team's rows hold the same world, each with its own player selected. So an algorithm sees only
+    rows, and one policy plays every seat. For one player, a row is a world.
+    """
+
+    env: AnyEnvironment
 
     def worlds(self, rows: T, axis: int = 0) -> T:
         """Return the first player's row of each world."""
@@ -117,7 +139,9 @@ class Seats(NamedTuple):
         """Return rows that were drawn one by one, with each team in its first player's world."""
         return self.rows(self.worlds(rows))
 
-    def advance(self, key: Array, rows: Any, actions: Array, params: Any) -> tuple[Any, Outcome]:
+    def advance(
+        self, key: Array, rows: Any, actions: Array, params: AnyParams
+    ) -> tuple[Any, Outcome]:
         """Return the next rows and an outcome for each, from an action for each."""
         worlds, joint = self.worlds(rows), actions.reshape(-1, *self.env.action_shape)
         worlds, outcome = VectorEnv(self.env, len(joint)).advance(key, worlds, joint, params)

@@ -42,7 +42,7 @@ def _reset(env: Environment[Any, Any], seed: Any, settings: Any) -> Any:
 
 @compiled_method
 def _step(env: Environment[Any, Any], now: Any, settings: Any, action: Any) -> Any:
-    """`advance` on packed trees. It gives the next key and state, and all that the host needs."""
+    """Run `advance` on packed trees. Return the next key and state, and all that the host needs."""
     (key, state), params = now[1].unpack(now[0]), settings[1].unpack(settings[0])
     key, after, (obs, mask, (*ends, info)) = common.advance(env, key, state, action, params)
     seen = obs, mask, ends, flatten(info, separator="/")
@@ -50,7 +50,14 @@ def _step(env: Environment[Any, Any], now: Any, settings: Any, action: Any) -> A
 
 
 class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]):
-    """Takes a level with the options of `make` or `make_factory`, or an `Environment`."""
+    """One episode at a time behind Gymnasium's interface, with NumPy observations.
+
+    `gymnasium.make("factoriax/<level>-v0")` builds one. Every `info` has `action_mask`, and the
+    entries of an `Outcome`'s, with nested keys joined by "/".
+
+    Attributes:
+        params: The environment's settings. Assign new ones to change them.
+    """
 
     metadata = {**common.METADATA}  # noqa: RUF012
 
@@ -63,6 +70,18 @@ class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]
         discount: float | None = None,
         **options: Any,
     ) -> None:
+        """Build the environment.
+
+        Args:
+            level: A level as `factoriax.make` takes it, or an `Environment` for one player.
+            render_mode: `"rgb_array"` makes `render` give pictures of the map.
+            max_episode_steps: Replaces the level's time limit, for its clock and its rewards too.
+            discount: Your learner's discount, which the shaped rewards must share.
+            **options: Those of `make`, or of `make_factory`. An `Environment` takes none.
+
+        Raises:
+            InputError: If an option is unknown or out of range, or the level is for a team.
+        """
         self._env, self.render_mode = common.build(level, **options), render_mode
         params = with_discount(self._env.default_params, discount)
         self.params = common.limited(params, render_mode, max_episode_steps)
@@ -74,6 +93,15 @@ class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Begin an episode.
+
+        Args:
+            seed: Seeds this episode's layout and those of all later ones.
+            options: Unused. Any that are given cause a warning.
+
+        Returns:
+            The first observation, and an `info` in which all but `action_mask` is zero.
+        """
         common.refuse_stale_fork()
         common.warn_of_unused(options)
         super().reset(seed=seed)
@@ -95,6 +123,14 @@ class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]
         return self._packed[1]
 
     def step(self, action: int | str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Take one action, given by its number or its name. This never resets.
+
+        Returns:
+            `obs, reward, terminated, truncated, info`.
+
+        Raises:
+            gymnasium.error.ResetNeeded: If `reset` has not been called.
+        """
         common.refuse_stale_fork()
         common.require_reset(self._now)
         number = int(action_number(self._env, action))
@@ -109,6 +145,7 @@ class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]
         return self._mask.copy()
 
     def render(self) -> Any:
+        """Return the map as `uint8[height, width, 3]`, or None without a `render_mode`."""
         if self.render_mode is None:
             return None
         common.require_reset(self._now)
@@ -119,19 +156,14 @@ class GymnasiumEnv(common.OwnSeed, common.SpecWithLimit, gymnasium.Env[Any, int]
 class ShareTimeLimit(gymnasium.Wrapper[Any, int, Any, int], gymnasium.utils.RecordConstructorArgs):
     """Hands the limit of Gymnasium's `TimeLimit` to the game, whose clock and rewards need it."""
 
+    # Gymnasium names a wrapper's module in its specs, which datasets store.
+    __module__ = _PUBLIC_MODULE
+
     def __init__(self, env: Any) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
         game = env.unwrapped
         game.params = common.limited(game.params, None, env.spec and env.spec.max_episode_steps)
-
-    @classmethod
-    def wrapper_spec(cls, **kwargs: Any) -> WrapperSpec:
-        """Return its spec, which names the public module, since datasets store that name."""
-        spec = super().wrapper_spec(**kwargs)
-        if cls is ShareTimeLimit:
-            spec.entry_point = f"{_PUBLIC_MODULE}:ShareTimeLimit"
-        return spec
 
 
 class _NotForBatches(tuple[WrapperSpec, ...]):

@@ -44,7 +44,7 @@ _SHARED = (
 
 @compiled_method
 def _advance(envs: _Envs, key: Array, batch: Any, actions: Array, params: Any) -> Any:
-    """A step with no reset, and the keys that `VectorEnv.step` would restart with."""
+    """Return a step with no reset, and the keys that `VectorEnv.step` would restart with."""
     batch, outcome = envs.advance(key, batch, actions, params)
     obs = jax.vmap(envs.env.observe, (0, None))(batch, narrow_params(envs.env, params))
     keys = reset_keys(key, jnp.arange(envs.num_envs))
@@ -65,7 +65,15 @@ def _marked(info: dict[str, Any], flags: np.ndarray) -> dict[str, Any]:
 class GymnasiumVectorEnv(
     common.OwnSeed, common.SpecWithLimit, gymnasium.vector.VectorEnv[Any, np.ndarray, np.ndarray]
 ):
-    """By default, resets an episode in the step after its last, as Gymnasium's wrappers expect."""
+    """One compiled batch of `B` episodes, which acts as Gymnasium's `SyncVectorEnv` does.
+
+    `gymnasium.make_vec("factoriax/<level>-v0", num_envs)` builds one. Arrays are NumPy's, with the
+    batch first. Beside each key of an `info`, `_key` says which environments have it.
+
+    Attributes:
+        params: The settings, which all the environments share.
+        autoreset_mode: When an episode that has ended is reset.
+    """
 
     metadata = {**common.METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
@@ -80,6 +88,21 @@ class GymnasiumVectorEnv(
         discount: float | None = None,
         **options: Any,
     ) -> None:
+        """Build the batch.
+
+        Args:
+            level: A level as `factoriax.make` takes it, or an `Environment` for one player.
+            num_envs: The number of episodes, `B`.
+            render_mode: `"rgb_array"` makes `render` give pictures of the map.
+            max_episode_steps: Replaces the level's time limit, for its clock and its rewards too.
+            autoreset_mode: Gymnasium's `"NextStep"`, `"SameStep"` or `"Disabled"`. With the first,
+                an episode that has ended spends the next step on its reset, and its action is lost.
+            discount: Your learner's discount, which the shaped rewards must share.
+            **options: Those of `make`, or of `make_factory`. An `Environment` takes none.
+
+        Raises:
+            InputError: If an option is unknown or out of range, or the level is for a team.
+        """
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         if mode not in _MODES:
             raise UnknownNameError.among("autoreset_mode", mode, _MODES)
@@ -104,6 +127,18 @@ class GymnasiumVectorEnv(
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
+        """Begin all the episodes, or some of them.
+
+        Args:
+            seed: One seed for the batch, or a list with a seed or None for each environment.
+            options: `{"reset_mask": bool[B]}` resets only the flagged environments.
+
+        Returns:
+            The `[B, ...]` observations, and an `info` in which all but `action_mask` is zero.
+
+        Raises:
+            InputError: If the seeds or the mask do not fit, or if the first reset is partial.
+        """
         common.refuse_stale_fork()
         common.warn_of_unused(options, "reset_mask")
         flags = self._reset_mask((options or {}).get("reset_mask"))
@@ -127,6 +162,16 @@ class GymnasiumVectorEnv(
     def step(
         self, actions: np.ndarray
     ) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """Take one action in every environment, given as `[B]` numbers or a list of names.
+
+        Returns:
+            `obs, rewards, terminated, truncated, info`. With `"SameStep"`, the last observation and
+            info of an episode that has ended are in `info["final_obs"]` and `info["final_info"]`.
+
+        Raises:
+            InputError: If there is not one action for each environment.
+            gymnasium.error.ResetNeeded: Before the first `reset`, or after an end if `"Disabled"`.
+        """
         common.refuse_stale_fork()
         common.require_reset(self._current)
         if self.autoreset_mode == AutoresetMode.DISABLED and self._ended.any():
@@ -159,6 +204,7 @@ class GymnasiumVectorEnv(
         return obs, reward, terminated, truncated, info | self._mask_info()
 
     def action_masks(self) -> np.ndarray:
+        """Return `bool[B, num_actions]`, which is true for each episode's legal actions."""
         common.require_reset(self._current)
         return np.array(self._envs.action_mask(self._current[1], self.params))
 
@@ -180,6 +226,7 @@ class GymnasiumVectorEnv(
         ) * self.num_envs
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Return an attribute's value for each environment, as `call` does."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
@@ -197,7 +244,7 @@ class GymnasiumVectorEnv(
             )
 
     def render(self) -> Any:
-        """A picture of each environment."""
+        """Return a picture of each map, or None without a `render_mode`."""
         if self.render_mode is None:
             return None
         common.require_reset(self._current)

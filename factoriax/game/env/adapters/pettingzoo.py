@@ -36,7 +36,15 @@ def _global_state(env: Any, state: EnvState, params: EnvParams) -> Array:
 
 
 class FactoriaxParallelEnv(ParallelEnv):
-    """`options` are those of `factoriax.make`. Each agent's mask is its `info["action_mask"]`."""
+    """A team behind PettingZoo's parallel interface, with NumPy arrays in dicts by agent.
+
+    Each agent's mask is its `info["action_mask"]`. All the agents end together.
+
+    Attributes:
+        possible_agents: The agents' names, `player_0` and so on.
+        agents: The same while an episode runs, and otherwise empty.
+        state_space: The space of `state()`.
+    """
 
     metadata = {**common.METADATA, "name": "factoriax_v0"}  # noqa: RUF012
 
@@ -50,6 +58,19 @@ class FactoriaxParallelEnv(ParallelEnv):
         discount: float | None = None,
         **options: Any,
     ) -> None:
+        """Build the team.
+
+        Args:
+            level: A `Level`, a name in `LEVELS`, or the path of a level file.
+            players: How many agents act. By default, as many as the level is for, or else two.
+            render_mode: `"rgb_array"` makes `render` give pictures of the map.
+            max_cycles: Replaces the level's time limit, for its clock and its rewards too.
+            discount: Your learner's discount, which the shaped rewards must share.
+            **options: The `reward`, `observation` and `radius` of `factoriax.make`.
+
+        Raises:
+            InputError: If a name is unknown, a number is out of range, or it is a factory level.
+        """
         env, params = make_team(level, players, discount, **options)
         self._env, self._params = env, common.limited(params, render_mode, max_cycles)
         self.possible_agents = names = [f"player_{number}" for number in range(players_of(env))]
@@ -65,14 +86,20 @@ class FactoriaxParallelEnv(ParallelEnv):
         }
 
     def observation_space(self, agent: str) -> gymnasium.Space[Any]:
+        """Return one agent's observation space."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> gymnasium.Space[Any]:
+        """Return one agent's action space."""
         return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Begin an episode, and return the agents' observations and infos.
+
+        A `seed` fixes this layout and all later ones. Any `options` are unused and warned of.
+        """
         common.refuse_stale_fork()
         common.warn_of_unused(options)
         if seed is not None:
@@ -84,6 +111,14 @@ class FactoriaxParallelEnv(ParallelEnv):
         return by_agent(self.agents, common.on_host(obs)), by_agent(self.agents, infos)
 
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+        """Take one action for each agent, given by its number or its name. This never resets.
+
+        Returns:
+            `observations, rewards, terminations, truncations, infos`, each a dict by agent.
+
+        Raises:
+            InputError: If no episode is running, or an agent is unknown or gives no action.
+        """
         common.refuse_stale_fork()
         if not (agents := self.agents):
             raise InputError("No episode is running. Call reset first.")
@@ -109,12 +144,16 @@ class FactoriaxParallelEnv(ParallelEnv):
         )
 
     def state(self) -> np.ndarray:
-        """For a centralised critic. It does not depend on what the agents observe."""
+        """Return the whole map and every player as one vector, for a centralised critic.
+
+        It does not depend on what the agents observe.
+        """
         if self._state is None:
             raise InputError("There is no state yet. Call reset first.")
         return np.array(_global_state(self._env, self._state, self._params))
 
     def render(self) -> np.ndarray | None:
+        """Return the map as `uint8[height, width, 3]`, or None without a `render_mode`."""
         return rgb(self._state, recipes=self._params.recipes) if self.render_mode else None
 
 

@@ -14,14 +14,25 @@ from factoriax.game.levels.level import Level
 
 
 class SB3VecEnv(VecEnv):
-    """Takes a level with the options of `make` or `make_factory`, or an `Environment`.
+    """One compiled batch of `B` episodes as a Stable-Baselines3 `VecEnv`, with action masks.
 
-    An episode's last info has `terminal_observation`, `is_success` and `score`.
+    An episode is reset on the step that ends it. That step's info has `terminal_observation`,
+    `is_success` and `score`.
     """
 
     def __init__(
         self, level: Level | str | Environment[Any, Any], num_envs: int, **options: Any
     ) -> None:
+        """Build the batch.
+
+        Args:
+            level: A level as `factoriax.make` takes it, or an `Environment` for one player.
+            num_envs: The number of episodes, `B`.
+            **options: Those of `GymnasiumVectorEnv`, except for `autoreset_mode`.
+
+        Raises:
+            InputError: If an option is unknown or out of range, or the level is for a team.
+        """
         self._batch = GymnasiumVectorEnv(level, num_envs, autoreset_mode="SameStep", **options)
         spaces = self._batch.single_observation_space, self._batch.single_action_space
         self._seed: int | None = None
@@ -37,14 +48,17 @@ class SB3VecEnv(VecEnv):
             raise InputError("This batch takes no options at a reset.")
 
     def reset(self) -> Any:
+        """Begin all the episodes, and return their `[B, ...]` observations."""
         obs, info = self._batch.reset(seed=self._seed)
         self._seed, self._masks = None, info["action_mask"]
         return obs
 
     def step_async(self, actions: np.ndarray) -> None:
+        """Keep `[B]` actions for `step_wait` to take."""
         self._actions = actions
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        """Take those actions, and return `obs, rewards, dones` and a list of `B` infos."""
         obs, reward, terminated, truncated, info = self._batch.step(self._actions)
         self._masks, done = info["action_mask"], terminated | truncated
         infos = [{"TimeLimit.truncated": cut} for cut in (truncated & ~terminated).tolist()]
@@ -57,7 +71,7 @@ class SB3VecEnv(VecEnv):
         return obs, reward, done, infos
 
     def action_masks(self) -> np.ndarray:
-        """Return `bool[num_envs, num_actions]`."""
+        """Return `bool[B, num_actions]`, which is true for each episode's legal actions."""
         return np.array(self._masks, bool)
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
