@@ -21,6 +21,7 @@ from factoriax.game.engine.kernel.signatures import ENTRIES
 from factoriax.game.engine.players.paths import approach
 from factoriax.game.engine.rows import copy_flagged, take_rows
 from factoriax.game.engine.rules import action_mask
+from factoriax.game.env.base import shapes_of
 from factoriax.game.env.blueprint import BlueprintEnv
 from factoriax.game.factories.ports import ports_of
 from factoriax.game.factories.scoring import rate_of
@@ -186,7 +187,7 @@ def test_it_works_under_nested_maps_devices_and_gradients():
 
 def test_a_program_calls_it_only_where_it_is():
     env, params = factoriax.make("easy_rocket")
-    arguments = jax.random.key(0), env.shapes()[1], np.int32(0), params
+    arguments = jax.random.key(0), shapes_of(env)[1], np.int32(0), params
     assert "custom_call @factoriax_launch" in for_cuda(env.step_env, *arguments)
     assert "custom_call @factoriax" not in for_cuda(env.step_env, *arguments, kernel=False)
     on_tpu = jax.jit(env.step_env).trace(*arguments).lower(lowering_platforms=("tpu",))

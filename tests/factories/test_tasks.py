@@ -98,5 +98,6 @@ def test_fresh_tasks_follow_their_seed_and_work():
 def test_training_leaves_out_a_frozen_map(monkeypatch):
     drawn = sets.joined([fresh_tasks("factory_smelt", 6, 1), frozen_tasks("factory_smelt")])
     monkeypatch.setattr(sets, "draw_tasks", lambda *_: drawn)
-    kept = sets.training_tasks.__wrapped__("factory_smelt", 262)
+    monkeypatch.setattr(sets, "_TRAINING", {})
+    kept = sets.training_tasks("factory_smelt", 262)
     np.testing.assert_array_equal(kept.ground, drawn.ground[:6])

@@ -53,7 +53,7 @@ class EnvParams:
     show_clock: bool = dataclasses.field(metadata=_STATIC)
     # Stored runs and recordings keep the version that they were made under.
     rules_version: int = dataclasses.field(metadata=_STATIC, default=RULES_VERSION)
-    # The kinds that the tick compiles rules for. Only `Environment.for_own_states` narrows them.
+    # The kinds that the tick compiles rules for. Only `Shortcuts.narrow_params` narrows them.
     _machines: frozenset[Machine] = dataclasses.field(metadata=_STATIC, default=frozenset(MACHINES))
     _briefing: Briefing = dataclasses.field(metadata=_STATIC, default=Briefing())
 

@@ -1,6 +1,8 @@
 """Where tasks come from: the frozen sets for testing and validation, and the generator."""
 
 import functools
+import operator
+from collections.abc import Callable
 from importlib import resources
 from typing import Literal
 
@@ -10,12 +12,13 @@ from factoriax.errors import InputError
 from factoriax.game.factories.levels import FACTORY_LEVELS, FactoryLevel
 from factoriax.game.factories.making.generator import damaged, draw_tasks
 from factoriax.game.factories.tasks import FactoryTask, joined
-from factoriax.trainer.caching.store import kept
 
 VERSION = 1  # of the file's format
 FROZEN_TASKS = 256
 
 Split = Literal["test", "validation"]
+
+_TRAINING: dict[tuple[str, int], FactoryTask] = {}  # that this process has, by level and count
 
 
 def drawn(level: FactoryLevel, count: int, stream: str) -> FactoryTask:
@@ -52,10 +55,17 @@ def fresh_tasks(level: str, count: int, seed: int) -> FactoryTask:
     return drawn(FACTORY_LEVELS[level], count, f"fresh/{seed}")
 
 
-@functools.cache
-def training_tasks(name: str, count: int) -> FactoryTask:
-    """The same for every seed, less any whose map is that of a frozen task."""
-    return kept(_laid, name, count)
+def training_tasks(
+    name: str, count: int, keep: Callable[..., FactoryTask] = operator.call
+) -> FactoryTask:
+    """Return a level's tasks for training, less any whose map is that of a frozen task.
+
+    They are the same for every seed, and a process makes them once. It does so by calling
+    `keep(function, *arguments)`, through which a trainer can store them on disk.
+    """
+    if (name, count) not in _TRAINING:
+        _TRAINING[name, count] = keep(_laid, name, count)
+    return _TRAINING[name, count]
 
 
 def _laid(name: str, count: int) -> FactoryTask:

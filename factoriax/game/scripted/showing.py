@@ -8,8 +8,9 @@ import numpy as np
 from factoriax.common.compiling import quick_jit
 from factoriax.game.engine.constants import Action
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.env.base import Environment
+from factoriax.game.env.base import Environment, narrow_params
 from factoriax.game.env.single import FactoriaxEnv
+from factoriax.game.env.wrappers import unwrap
 from factoriax.game.factories.scoring import TICKS
 from factoriax.game.factories.tasks import FactoryTask
 from factoriax.game.factories.worlds import level_of
@@ -27,11 +28,11 @@ def recording_of(
     part that is on an island.
     """
     if env.level is not None:
-        return Recording.from_actions(env, env.for_own_states(params), start, actions, keys)
-    task: FactoryTask = jax.device_get(env.unwrap(start).task)
+        return Recording.from_actions(env, narrow_params(env, params), start, actions, keys)
+    task: FactoryTask = jax.device_get(unwrap(env, start).task)
     last, actions, *_ = play(env, params, start, actions, keys)
     if not env.unwrapped.walks:
-        blueprint = reachable_part(task, np.asarray(env.unwrap(last).pieces))
+        blueprint = reachable_part(task, np.asarray(unwrap(env, last).pieces))
         actions = np.array(build(task, blueprint) or [], int)
     return run_after(task, env.name, actions)
 

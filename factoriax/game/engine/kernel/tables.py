@@ -41,7 +41,7 @@ BOOK = _struct(
     ("product", np.uint8, (2, ITEM_CODES, ITEM_CODES)),  # by whether a furnace makes it, and inputs
     ("open_actions", np.uint8, NUM_ACTIONS),
 )
-# How a decoder reads a view. `features/legend.py` fills it.
+# How a decoder reads a view. `trainer/features/decoding.py` fills it.
 LEGEND = _struct(
     # The bit that each block, machine and direction sets in a tile's first word, or 0.
     ("block_bits", np.uint32, LABEL_CODES),
