@@ -1,5 +1,7 @@
 """Playing a list of actions again, through any wrappers, to learn what the game was given."""
 
+import functools
+from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -7,12 +9,22 @@ import jax
 import numpy as np
 from jax import Array
 
+from factoriax.common.compiling import quick_jit
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.base import Environment, Outcome
-from factoriax.trainer.caching.programs import quick_program
+from factoriax.game.env.wrappers import scoring_late
 
 _CHUNK = 100  # steps played by one call, so that one compile serves episodes of any length
+
+# Given a function, its first argument and examples of the others, it returns the compiled function
+# of those others. A run passes one that keeps its programs on the disk.
+Compiler = Callable[..., Callable[..., Any]]
+
+
+def uncached(function: Callable[..., Any], static: object, *_: object) -> Callable[..., Any]:
+    """Return the function, given its first argument, to be compiled when it is called."""
+    return functools.partial(quick_jit(function, static_argnums=0), static)
 
 
 class Played(NamedTuple):
@@ -40,14 +52,20 @@ def spelled_out(actions: np.ndarray, ticks: int) -> np.ndarray:
 
 
 def play(
-    env: Any, params: EnvParams, last: Any, actions: Any, keys: Any = None, keep: bool = False
+    env: Any,
+    params: EnvParams,
+    last: Any,
+    actions: Any,
+    keys: Any = None,
+    keep: bool = False,
+    compiler: Compiler = uncached,
 ) -> Played:
     """Play from a state until the actions or the episode end. `keep` asks for every state."""
     chunks, blank = [], np.zeros((_CHUNK, *actions.shape[1:]), np.int32)
     keys = np.indices((len(actions), 2), np.uint32)[0] if keys is None else keys
     padded = np.concatenate([actions, blank], dtype=np.int32, casting="unsafe")
     steps = padded, np.pad(keys, ((0, _CHUNK), (0, 0)))
-    program = quick_program(_play_chunk, env, params, last, *(part[:_CHUNK] for part in steps))
+    program = compiler(_play_chunk, env, params, last, *(part[:_CHUNK] for part in steps))
     for first in range(0, max(len(actions), 1), _CHUNK):
         chunk = (part[first : first + _CHUNK] for part in steps)
         states, ticks, outcomes, marks = jax.device_get(program(params, last, *chunk))
@@ -65,7 +83,7 @@ def play(
 def _play_chunk(env: Any, params: EnvParams, start: Any, actions: Array, keys: Array) -> Any:
     def one_step(before: Any, step: tuple[Array, Array]) -> Any:
         key = jax.random.wrap_key_data(step[1])
-        after, outcome = env.scoring_late().advance(key, before, step[0], params)
+        after, outcome = scoring_late(env).advance(key, before, step[0], params)
         ticks, marks = ticks_of(env, before, after, outcome), marks_in(env.world(after))
         return after, (after, ticks, outcome._replace(reward=outcome.reward.mean()), marks)
 

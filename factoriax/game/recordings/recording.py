@@ -20,10 +20,10 @@ from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.rules import tick
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.base import Environment
-from factoriax.game.env.team import game_of
+from factoriax.game.env.wrappers import game_of
 from factoriax.game.levels.rates import measure_rates
 from factoriax.game.recordings import recording_file
-from factoriax.game.recordings.playback import marks_in, play
+from factoriax.game.recordings.playback import Compiler, marks_in, play, uncached
 
 T = TypeVar("T")
 
@@ -54,6 +54,8 @@ class Recording:
         start: Any,
         actions: ArrayLike | list[int],
         keys: np.ndarray | None = None,
+        *,
+        compiler: Compiler = uncached,
     ) -> "Recording":
         """Play the actions from `start`. Any that come after the episode's end are dropped.
 
@@ -67,13 +69,19 @@ class Recording:
                 "A recording takes one episode's actions: a list of whole numbers, or of a row of "
                 "them for a team."
             )
-        wrapped = None if env.is_direct else play(env, params, start, taken, keys)
+        wrapped = (
+            None
+            if env.capabilities.is_direct
+            else play(env, params, start, taken, keys, compiler=compiler)
+        )
         taken = taken if wrapped is None else wrapped.game_actions
         taken = np.where((taken >= 0) & (taken < NUM_ACTIONS), taken, 0).astype(np.uint8)
         start = jax.device_get(env.world(start))
         keep = len(taken) <= _states_that_fit(start)
         game = game_of(env) if taken.ndim > 1 else env.unwrapped
-        last, _, (rewards, _, _, info), marks, states = play(game, params, start, taken, keep=keep)
+        last, _, (rewards, _, _, info), marks, states = play(
+            game, params, start, taken, keep=keep, compiler=compiler
+        )
         if wrapped and not _same_game(env.world(wrapped.last), last):
             raise InputError(f"A wrapper changes {env.name} in a way that no recording can hold.")
         unlocked = np.vstack([start.achievements_unlocked, info["achievements"]])

@@ -17,8 +17,9 @@ from PIL import Image
 from factoriax.common.output_files import in_the_way
 from factoriax.game.engine.constants import Action, Direction, action_family
 from factoriax.game.engine.params import EnvParams
+from factoriax.game.env.base import for_each_player, players_of
 from factoriax.game.env.single import FactoriaxEnv
-from factoriax.game.env.team import game_of
+from factoriax.game.env.wrappers import game_of, state_on
 from factoriax.game.levels import Level
 from factoriax.game.recordings.playback import spelled_out, ticks_of
 from factoriax.game.recordings.recording import Recording
@@ -182,11 +183,11 @@ class Watching(_Live):
         def decide(key: Array, step: Array, state: Any, carry: Any) -> Any:
             """Return the next state and carry, and the game's actions on the way there."""
             key = jax.random.fold_in(key, step)
-            obs = env.for_each_player(env.observe, state, params)
-            mask = env.for_each_player(env.action_mask, state, params)
+            obs = for_each_player(env, env.observe, state, params)
+            mask = for_each_player(env, env.action_mask, state, params)
             if env.action_shape:
                 action, carry = jax.vmap(policy)(
-                    jax.random.split(key, env.players), obs, mask, carry
+                    jax.random.split(key, players_of(env)), obs, mask, carry
                 )
             else:
                 action, carry = policy(key, obs, mask, carry)
@@ -197,7 +198,7 @@ class Watching(_Live):
             carry = jax.tree.map(
                 lambda a: np.broadcast_to(a, (*env.action_shape, *a.shape)), policy.initial_carry()
             )
-            self._own, self._decided = (env.start_on(self.game.start), carry), list[Any]()
+            self._own, self._decided = (state_on(env, self.game.start), carry), list[Any]()
 
         self._decide, self._begin, self.running = jax.jit(decide), begin, True
         begin()
