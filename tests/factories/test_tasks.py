@@ -101,3 +101,10 @@ def test_training_leaves_out_a_frozen_map(monkeypatch):
     monkeypatch.setattr(sets, "_TRAINING", {})
     kept = sets.training_tasks("factory_smelt", 262)
     np.testing.assert_array_equal(kept.ground, drawn.ground[:6])
+
+
+def test_an_unknown_split_and_an_empty_draw_are_refused():
+    with pytest.raises(InputError, match="validation"):
+        frozen_tasks("factory_smelt", "train")
+    with pytest.raises(InputError, match="count"):
+        fresh_tasks("factory_smelt", 0, 0)

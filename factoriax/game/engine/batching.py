@@ -28,7 +28,17 @@ _FEWEST_BLOCKS = 32  # a smaller batch fits the outer cache, and copying blocks 
 
 @jax.custom_batching.custom_vmap
 def anywhere(flags: Array) -> Array:
-    """Whether any flag is set, in this episode or in another one of any enclosing `vmap`."""
+    """Return whether any flag is set, in this episode or in any other that is mapped with it.
+
+    Under `jax.vmap`, a branch on one episode's flag runs for every episode on every step. This
+    result is the same for the whole batch, so a branch on it stays a real one. See `when`.
+
+    Args:
+        flags: One episode's bools, of any shape.
+
+    Returns:
+        `bool[]`, over the flags and every enclosing `vmap`. It does not look across devices.
+    """
     return jnp.any(flags)
 
 
@@ -49,7 +59,21 @@ def _bits_in_batch(_size: int, _batched: list[bool], words: Array) -> tuple[Arra
 
 
 def when(needed: Array, work: Callable[[T], T], value: T) -> T:
-    """`work(value)`, which a CPU skips unless it is needed. So it must then change nothing."""
+    """Return `work(value)`, which a CPU skips unless it is needed.
+
+    Use `when(anywhere(flag), work, value)` in a step in place of `lax.cond`, for costly work that
+    few steps need. A GPU would wait for the host at a branch, so there the work is always done.
+
+    Args:
+        needed: `bool[]`, from `anywhere`.
+        work: A function that returns a tree of the shapes and types of `value`. It may also run
+            for an episode that does not need it, and must then change nothing, for example by
+            ending in `jnp.where(flag, new, old)`.
+        value: A tree of arrays.
+
+    Returns:
+        `work(value)`, or `value` itself where the work was skipped.
+    """
     work = jax.jit(work)  # traced once for both platforms
     return by_platform(lambda: _only_if(needed, work, value), lambda: work(value))
 

@@ -8,6 +8,13 @@ import numpy as np
 
 
 class BlockType(IntEnum):
+    """The ground of a tile.
+
+    `DIRT` is bare land, and `WATER` takes neither a player nor a machine. `IRON` and all after it
+    are ore, which turns to dirt when the last of it is taken. `OUT_OF_BOUNDS` is what a view shows
+    off the map. `INVALID` is the 0 of a plane that was not given, and is on no level's map.
+    """
+
     INVALID = 0
     OUT_OF_BOUNDS = 1
     DIRT = 2
@@ -21,7 +28,7 @@ class BlockType(IntEnum):
 
 
 class Direction(IntEnum):
-    """The way a player or a machine faces. 0 stands for no direction."""
+    """The way that a player or a machine faces. 0 stands for none, and `DOWN` raises `y`."""
 
     LEFT = 1
     RIGHT = 2
@@ -30,6 +37,14 @@ class Direction(IntEnum):
 
 
 class Machine(IntEnum):
+    """The kind of machine that stands on a tile, or `NONE`.
+
+    A `MINER` digs the ore under it. A `CONVEYOR_BELT`, a `SPLITTER` and a `CROSSING` carry items,
+    and an `ARM` lifts them from one machine to another. A `FURNACE` and an `ASSEMBLER` run recipes,
+    a `SCIENCE_LAB` consumes science packs, a `PALLET` stores, and a `ROCKET` only stands there. A
+    machine that is carried is the `ItemType` of the same name, which has another number.
+    """
+
     NONE = 0
     MINER = 1
     PALLET = 2
@@ -44,6 +59,11 @@ class Machine(IntEnum):
 
 
 class ItemType(IntEnum):
+    """A thing that a player or a machine can hold. Its number is its index in an inventory.
+
+    After `EMPTY` come the six ores, then what is made of them, and from `MINER` on the machines.
+    """
+
     EMPTY = 0
     COAL = 1
     IRON_ORE = 2
@@ -81,6 +101,14 @@ class ItemType(IntEnum):
 
 
 class Action(IntEnum):
+    """One of a player's 87 actions. One that is impossible or blocked does nothing, as `NOOP` does.
+
+    `UP`, `DOWN`, `LEFT` and `RIGHT` turn the player and take a step, and `FACE_*` only turn.
+    `MINE`, `PICKUP`, `WITHDRAW`, `ROTATE_*`, `PLACE_*` and `DEPOSIT_*` act on the tile in front.
+    `CRAFT_*` runs a recipe by hand, at once. `REPAIR` changes nothing, and a mission or a factory
+    reads it as "done".
+    """
+
     NOOP = 0
     UP = 1
     DOWN = 2
@@ -173,6 +201,7 @@ class Action(IntEnum):
 NUM_ITEMS = len(ItemType)
 NUM_ACTIONS = len(Action)
 MAX_ACHIEVEMENTS = 64
+"""The most achievements that a level can have, and the length of their vector in a state."""
 MAX_ORE = 30_000
 MAX_SLOT_COUNT = 1_000
 MAX_TICKS = 30_000
@@ -190,6 +219,7 @@ ORE_OF_BLOCK = {
     BlockType.LIMESTONE: ItemType.LIMESTONE,
 }
 MINEABLE_BLOCKS = tuple(ORE_OF_BLOCK)
+"""The six kinds of `BlockType` that hold ore."""
 ORES = tuple(sorted(ORE_OF_BLOCK.values()))
 SCIENCE_PACKS = (
     ItemType.TIER1_SCIENCE_PACK,

@@ -27,8 +27,11 @@ from factoriax.game.engine.slots import Slot
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import Tiles
 
-# (state, params, player_idx), and for a view around the player also `radius`.
-Observation = Callable[..., Any]  # gives an array, or a dict of arrays
+Observation = Callable[..., Any]
+"""A JAX function of `(state, params, player_idx)` that returns an array, or a dict of arrays.
+
+One that also has a `radius` parameter is given the environment's.
+"""
 
 _BLOCK, _MACHINE, _DIRECTION = int(max(BlockType)), int(max(Machine)), int(max(Direction))
 _ITEM, _COUNT = NUM_ITEMS, 1024
@@ -58,19 +61,33 @@ NUM_PLAYER_SCALARS = {"superficial": 4 + 2 * NUM_ITEMS, "x_ray": 4 + 2 * NUM_ITE
 
 
 class IntegerView(struct.PyTreeNode):
-    """What one player sees, before any of it is scaled. The flat observation is made from this, and
-    so are the inputs of our networks.
+    """What one player sees, before any of it is scaled to lie between 0 and 1.
+
+    The flat observation is made from this. So are the inputs of our networks, which thus never
+    have to find the whole numbers in the floats again.
+
+    Attributes:
+        tiles: The whole map, of which only the square within `radius` is in view.
+        position: `int32[2]`, the player's `(x, y)`.
+        facing: `int32[]`, the `Direction` that it faces.
+        held: `int32[34]`, how many of each item it carries.
+        timestep: `int32[]`, the ticks so far, or 0 on a level that hides the clock.
+        time_limit: `int32[]`, the most ticks of an episode.
+        extras: `float32[n]`, flags that follow the scalars as they are, such as a mission.
+        profile: `superficial` or `x_ray`, which says what is shown of each tile. It is static.
+        radius: How far the view reaches each way, or None for the whole map. It is static.
+        recipes: The level's recipes, which say what could be crafted. It is static.
     """
 
-    tiles: Tiles  # the whole map, of which only the square within `radius` is in view
+    tiles: Tiles
     position: Array
     facing: Array
     held: Array
-    timestep: Array  # 0 where the clock is hidden
+    timestep: Array
     time_limit: ArrayLike
-    extras: Array  # float32 flags that follow the scalars, such as a mission
+    extras: Array
     profile: str = struct.field(pytree_node=False)
-    radius: int | None = struct.field(pytree_node=False)  # None for the whole map
+    radius: int | None = struct.field(pytree_node=False)
     recipes: RecipeBook = struct.field(pytree_node=False)
 
     @classmethod
@@ -82,7 +99,18 @@ class IntegerView(struct.PyTreeNode):
         profile: str,
         radius: int | None,
     ) -> "IntegerView":
-        """Return what a player sees of a state."""
+        """Return what a player sees of a state, with no extras.
+
+        Args:
+            state: One episode's state.
+            params: The game's settings.
+            player: The player who looks.
+            profile: `superficial` or `x_ray`.
+            radius: How far the view reaches each way, or None for the whole map.
+
+        Returns:
+            The view, which shares the state's arrays.
+        """
         time = state.timestep if params.show_clock else jnp.int32(0), params.max_timesteps
         own = state.player_positions, state.player_directions, state.player_inventory
         position, facing, held = (state.of_player(rows, player) for rows in own)
@@ -90,7 +118,7 @@ class IntegerView(struct.PyTreeNode):
         return cls(state.tiles, *numbers, profile, radius, params.recipes)
 
     def channels(self) -> dict[str, Array]:
-        """Return the profile's planes by name, each with the tiles in view row after row."""
+        """Return the profile's planes by name, each `uint16[tiles in view]`, row after row."""
         tiles = self.tiles
         if self.radius is not None:
             tiles = tiles.around(self.position[0], self.position[1], self.radius)
@@ -106,22 +134,22 @@ class IntegerView(struct.PyTreeNode):
         return {name: planes[name] for name in CHANNELS[self.profile]}
 
     def fractions(self) -> Array:
-        """Return the player's position as shares of the map's sides, and the share of time used."""
+        """Return `float32[3]`: the position as shares of the map's sides, and the time used."""
         place = self.position / np.array([self.tiles.width, self.tiles.height], np.float32)
         return jnp.append(place, self.timestep / self.time_limit).astype(jnp.float32)
 
     def craftable(self) -> Array:
-        """Return, by item, whether the player holds the inputs of its recipe."""
+        """Return `bool[34]`: for each item, whether the player holds the inputs of its recipe."""
         return self.recipes.can_craft(self.held, jnp.arange(NUM_ITEMS))
 
     def front(self) -> Array:
-        """Return the kind of the machine in front, and then each slot's item and count."""
+        """Return `uint16[9]`: the kind of machine in front, then each slot's item and count."""
         front = self.tiles.at(*self.position + jnp.asarray(STEP)[self.facing])
         contents = [part for slot in front.slots for part in (slot.item, slot.count)]
         return jnp.stack([front.machine, *contents])
 
     def flat(self) -> Array:
-        """Return the observation: `float32`, each channel row by row, and then the scalars."""
+        """Return the flat `float32` observation: each channel row by row, and then the scalars."""
         scales = CHANNELS[self.profile]
         parts = [
             plane.astype(jnp.float32) / scales[name] for name, plane in self.channels().items()
@@ -141,33 +169,97 @@ def _observe(
 
 
 def global_x_ray(state: EnvState, params: EnvParams, player_idx: Array | int) -> Array:
-    """The whole map, with the ore left and the contents of every machine."""
+    """Observe the whole map, with the ore left and the contents of every machine.
+
+    Args:
+        state: One episode's state.
+        params: The game's settings, for the recipes and the clock.
+        player_idx: The player who looks.
+
+    Returns:
+        `float32[10 * H * W + 81]` from 0 to 1.
+        The channels are block, machine, ore, the item and the count of three slots, and direction,
+        each row by row. The scalars follow: the player's position and facing, the clock, what it
+        could craft, what it holds, and the machine in front with its four slots.
+    """
     return _observe(state, params, player_idx, "x_ray", None)
 
 
 def global_superficial(state: EnvState, params: EnvParams, player_idx: Array | int) -> Array:
-    """The whole map: blocks, machines and their directions."""
+    """Observe the whole map: its blocks, its machines and their directions.
+
+    Args:
+        state: One episode's state.
+        params: The game's settings, for the recipes and the clock.
+        player_idx: The player who looks.
+
+    Returns:
+        `float32[3 * H * W + 72]` from 0 to 1.
+        The channels are block, machine and direction, each row by row. The scalars follow: the
+        player's position and facing, the clock, what it could craft, and what it holds.
+    """
     return _observe(state, params, player_idx, "superficial", None)
 
 
 def local_x_ray(
     state: EnvState, params: EnvParams, player_idx: Array | int, radius: int = 10
 ) -> Array:
-    """A square around the player, with the ore left and the contents of every machine."""
+    """Observe a square around the player, with the ore left and the machines' contents.
+
+    Args:
+        state: One episode's state.
+        params: The game's settings, for the recipes and the clock.
+        player_idx: The player who looks.
+        radius: How many tiles the view reaches each way. Off the map, the block is
+            `OUT_OF_BOUNDS` and all else is 0.
+
+    Returns:
+        `float32[10 * (2 * radius + 1) ** 2 + 81]` from 0 to 1.
+        The channels are block, machine, ore, the item and the count of three slots, and direction,
+        each row by row. The scalars follow: the player's position and facing, the clock, what it
+        could craft, what it holds, and the machine in front with its four slots.
+    """
     return _observe(state, params, player_idx, "x_ray", radius)
 
 
 def local_superficial(
     state: EnvState, params: EnvParams, player_idx: Array | int, radius: int = 10
 ) -> Array:
-    """A square around the player: blocks, machines and their directions."""
+    """Observe a square around the player: its blocks, its machines and their directions.
+
+    Args:
+        state: One episode's state.
+        params: The game's settings, for the recipes and the clock.
+        player_idx: The player who looks.
+        radius: How many tiles the view reaches each way. Off the map, the block is
+            `OUT_OF_BOUNDS` and all else is 0.
+
+    Returns:
+        `float32[3 * (2 * radius + 1) ** 2 + 72]` from 0 to 1.
+        The channels are block, machine and direction, each row by row. The scalars follow: the
+        player's position and facing, the clock, what it could craft, and what it holds.
+    """
     return _observe(state, params, player_idx, "superficial", radius)
 
 
 def observation_size(
     *, profile: str, view: str, radius: int = 7, map_height: int = 32, map_width: int = 32
 ) -> int:
-    """The length of a flat observation, without a mission."""
+    """Return the length of a flat observation, without a mission and without computing one.
+
+    Args:
+        profile: `superficial` or `x_ray`.
+        view: `local` or `global`.
+        radius: How many tiles a local view reaches each way.
+        map_height: The rows of the map, for a global view.
+        map_width: Its columns.
+
+    Returns:
+        The number of channels times the tiles in view, plus the scalars.
+
+    Raises:
+        UnknownNameError: If the profile or the view is none of those.
+    """
     if view not in ("global", "local"):
         raise UnknownNameError.among("view", view, ("global", "local"))
     tiles = map_height * map_width if view == "global" else (2 * radius + 1) ** 2

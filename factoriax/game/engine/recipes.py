@@ -23,9 +23,21 @@ from factoriax.game.engine.constants import (
 
 @dataclasses.dataclass(frozen=True, init=False)
 class Recipe:
-    """`count` of `output` from one or two inputs, by hand at once or in `ticks` in a machine.
+    """How one item is made from one or two others: by hand at once, or in a machine over time.
 
     Items and machines may be given by name: `Recipe("pallet", {"iron_ore": 5}, ticks=4)`.
+
+    Attributes:
+        output: The item that it makes.
+        inputs: One or two pairs of an item and how many of it are used, from 1 to 1,000. They may
+            be given as a mapping.
+        ticks: How long a machine takes, from 1 to 30,000.
+        machine: The kind that runs it, which is `ASSEMBLER` or `FURNACE`.
+        count: How many of the output one run makes, from 1 to 1,000.
+
+    Raises:
+        InputError: If a name is unknown, a number is out of range, an item occurs twice, or there
+            are not one or two inputs.
     """
 
     output: ItemType
@@ -87,7 +99,15 @@ class RecipeTable:
 
 @dataclasses.dataclass(frozen=True, init=False)
 class RecipeBook:
-    """Recipes of which at most one makes each item, and at most one matches a machine's inputs."""
+    """A level's recipes. It is hashable, and can be iterated over in the order that it was given.
+
+    Attributes:
+        recipes: The recipes, which may be given as any iterable.
+
+    Raises:
+        InputError: If two recipes make the same item, or take the same items in the same kind of
+            machine, which could then not tell which to run.
+    """
 
     recipes: tuple[Recipe, ...]
 
@@ -111,18 +131,18 @@ class RecipeBook:
         return len(self.recipes)
 
     def get(self, item: int) -> Recipe | None:
-        """The recipe that makes this item, if there is one."""
+        """Return the recipe that makes this `ItemType`, or None if there is none."""
         return next((recipe for recipe in self.recipes if recipe.output == item), None)
 
     def reachable(self, items: Iterable[int]) -> set[int]:
-        """These items, and all that can be made from them."""
+        """Return these items and all that can be made from them, in any number of steps."""
         found = set(map(int, items))
         for _ in self.recipes:
             found |= {int(r.output) for r in self.recipes if found.issuperset(dict(r.inputs))}
         return found
 
     def needed_for(self, item: int) -> list[Recipe]:
-        """The recipes of this item and of all that goes into it."""
+        """Return the recipes of this item and of all that goes into it, in the book's order."""
         wanted = {item}
         for _ in self.recipes:
             wanted |= {part for r in self.recipes if r.output in wanted for part, _ in r.inputs}
@@ -146,6 +166,7 @@ class RecipeBook:
 
     @functools.cached_property
     def table(self) -> RecipeTable:
+        """The recipes as NumPy arrays that are indexed by the output, for traced code to read."""
         pairs, singles = np.zeros((2, NUM_ITEMS, 2), np.int32), np.zeros((2, NUM_ITEMS), np.int32)
         for recipe in self.recipes:
             pairs[:, recipe.output, : len(recipe.inputs)] = np.transpose(recipe.inputs)

@@ -54,7 +54,16 @@ def copy_flagged(flags: Array, new: T, old: T) -> T:
 
 
 def choose(flags: Array, new: T, old: T) -> T:
-    """For each episode of two batches, `new` where its flag is set and `old` elsewhere."""
+    """Return, for each episode of two batches, `new` where its flag is set and `old` elsewhere.
+
+    Args:
+        flags: `bool[B]`.
+        new: A tree whose arrays are each `[B, ...]`, such as freshly started states.
+        old: A tree of the same structure and shapes.
+
+    Returns:
+        A tree like those two.
+    """
     chosen: T = jax.tree.map(
         lambda a, b: jnp.where(flags.reshape(-1, *[1] * (a.ndim - 1)), a, b), new, old
     )

@@ -40,7 +40,25 @@ _OTHERS: dict[str, tuple[str, tuple[int, ...], DTypeLike]] = {
 
 
 def to_arrays(state: EnvState) -> dict[str, Array]:
-    """Everything in a state, with planes as `[H, W]`."""
+    """Return all of a state as plain arrays, whose names do not depend on how the engine packs it.
+
+    Args:
+        state: One episode's state, or a batch of them, whose axes then come first.
+
+    Returns:
+        A dict that `from_arrays` turns back into the state, with these entries.
+
+        - `int32[H, W]` planes: `block`, `ore`, `machine`, `direction` and `countdown`, which is the
+          ticks left of a recipe; and `SLOT_item` and `SLOT_count` for each of the slots `buffer`,
+          `in0`, `in1` and `out`.
+        - `player_position` `[P, 2]`, `player_direction` `[P]` and `inventory` `[P, 34]`.
+        - `science` and `achievements`, which are the state's `science_consumed_step` and
+          `achievements_unlocked`.
+        - Under the state's own names: `selected_player`, `timestep`, `items_mined`,
+          `dug_by_miners`, `science_consumed`, `goal_reached`, `mission`, `last_action`,
+          `move_blocked`, `placed` and `picked_up`.
+        - Where the state has a memory: `produced`, and any `marks` and `trial_*`.
+    """
     return {
         **_planes_of(state.tiles),
         **{name: getattr(state, entry[0]) for name, entry in (_PER_PLAYER | _OTHERS).items()},
@@ -66,7 +84,19 @@ def _arrays_of(memory: Memory) -> dict[str, Array]:
 
 
 def from_arrays(arrays: Mapping[str, ArrayLike]) -> EnvState:
-    """The state that these arrays describe. Missing names are zero; unknown ones are ignored."""
+    """Build the state of one episode from plain arrays. It works under `jit` and `vmap`.
+
+    Args:
+        arrays: Any of the entries that `to_arrays` lists, with at least one `[H, W]` plane. A
+            missing entry is all zeros, and an unknown one is ignored. With no entry for players,
+            there is one. Only shapes are checked, and not values.
+
+    Returns:
+        The state, with `machine_counts` worked out from the map.
+
+    Raises:
+        InputError: If there is no plane, or an array has the wrong shape.
+    """
     shapes = [jnp.asarray(arrays[n]).shape for n in (*_PLANES, *_SLOT_PLANES) if n in arrays]
     if not shapes or len(shapes[0]) != 2:
         raise InputError("A state needs at least one plane of shape [H, W], such as block.")

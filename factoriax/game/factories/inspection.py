@@ -54,7 +54,7 @@ def inspect_map(state: EnvState, params: EnvParams, item: ItemType) -> Inspectio
     live = reached(plant.digs, lambda tile: [] if tile in sinks else plant.feeds[tile])
     line = plant.joined_to(sinks) & live.keys()
     found = run_until_steady(state, params, item, line or live, sinks)
-    if line and not (found.settled or found.delivered):
+    if line and not (found.is_steady or found.delivered):
         raise InputError(
             f"The line is too slow to measure: after {sum(found.ticks):,} ticks, the most for its "
             "size, it has not settled and delivers nothing."
@@ -66,5 +66,5 @@ def inspect_map(state: EnvState, params: EnvParams, item: ItemType) -> Inspectio
     faults = faults_in(plant, state.tiles, end, working, item, found.delivered > 0)
     rate = found.delivered / found.ticks[1]
     return Inspection(
-        item, rate, found.ticks, state.replace(tiles=end), faults, found.settled or not line
+        item, rate, found.ticks, state.replace(tiles=end), faults, found.is_steady or not line
     )

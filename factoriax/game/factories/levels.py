@@ -17,22 +17,43 @@ CANVAS = 20  # the side on which every map that fits is shown, so that one polic
 
 @dataclasses.dataclass(frozen=True)
 class FactoryLevel:
+    """One level of the benchmark: how its tasks are drawn, and how they are scored.
+
+    Attributes:
+        name: Its key in `FACTORY_LEVELS`.
+        summary: Its goal, in one sentence.
+        side: The side of its largest map.
+        steps: The most actions for one blueprint.
+        training_tasks: How many tasks a run generates, unless it is told otherwise.
+        items: Those that a task may ask for.
+        patch: The fewest and the most tiles of a patch of ore.
+        patches: How many patches there are of each ore that is needed.
+        most_machines: The most machines in a task's own solution.
+        most_miners: The most miners in a task's kit.
+        lines: How many lines a task's own solution runs into the sink.
+        capped: Whether the score ends at 1.
+        damages: The levels whose factories it breaks, to be mended.
+        parts: The levels whose tasks it takes in turn.
+        kit: The count of each of `KINDS`, where the kit does not follow from a solution.
+        is_open: Whether it keeps every map that is drawn, and its par is an upper bound.
+    """
+
     name: str
     summary: str
-    side: int  # of the largest map
-    steps: int  # the time limit of a blueprint
+    side: int
+    steps: int
     training_tasks: int
     items: tuple[ItemType, ...] = ()
-    patch: tuple[int, int] = (2, 4)  # the fewest and the most tiles of a patch of ore
-    patches: int = 1  # of each ore that is needed
-    most_machines: int = 255  # in a task's own solution
-    most_miners: int = 255  # in its kit
-    lines: int = 1  # that its own solution runs into the sink
-    capped: bool = True  # whether the score ends at 1
-    damages: tuple["FactoryLevel", ...] = ()  # the levels whose factories it breaks
-    parts: tuple["FactoryLevel", ...] = ()  # the levels whose tasks it takes in turn
-    kit: tuple[int, ...] = ()  # by `KINDS`, where it does not follow from a solution
-    is_open: bool = False  # whether its maps are unfiltered, and its par is an upper bound
+    patch: tuple[int, int] = (2, 4)
+    patches: int = 1
+    most_machines: int = 255
+    most_miners: int = 255
+    lines: int = 1
+    capped: bool = True
+    damages: tuple["FactoryLevel", ...] = ()
+    parts: tuple["FactoryLevel", ...] = ()
+    kit: tuple[int, ...] = ()
+    is_open: bool = False
 
     @property
     def test_set(self) -> str:
@@ -162,3 +183,4 @@ FACTORY_LEVELS = Registry(
     "factory level",
     {level.name: level for level in (HAUL, SMELT, ASSEMBLE, DEEP, REPAIR, SCALE, RATE, ROCKET)},
 )
+"""The benchmark's levels by name. An unknown name raises an error that lists them."""

@@ -11,7 +11,6 @@ from factoriax.game.engine.recipes import Recipe
 from factoriax.game.factories.levels import CANVAS
 
 BOOK = BOOKS["base"]
-# The kinds of a kit, in its order.
 KINDS = (
     Machine.MINER,
     Machine.CONVEYOR_BELT,
@@ -21,11 +20,21 @@ KINDS = (
     Machine.FURNACE,
     Machine.ASSEMBLER,
 )
+"""The seven kinds of machine that a kit holds, in the order of `FactoryTask.kit`."""
 
 
 @functools.cache
 def piece(kind: int, facing: int = Direction.DOWN) -> int:
-    """A crafter or a pallet works the same whichever way it faces, so it always faces down."""
+    """Return the byte that stands for a machine and its facing in a blueprint.
+
+    Args:
+        kind: A `Machine`.
+        facing: A `Direction`. A furnace, an assembler or a pallet works the same whichever way it
+            faces, so its piece always faces down.
+
+    Returns:
+        `kind | facing << 4`.
+    """
     return kind | (Direction.DOWN if kind in (*CRAFTERS, Machine.PALLET) else facing) << 4
 
 
@@ -45,8 +54,8 @@ def upright(pieces: Any) -> Any:
 
 
 SINK = piece(Machine.PALLET)
-# All that a designer can put on a tile, beginning with nothing.
 PIECES = (0, *dict.fromkeys(piece(kind, way) for kind in KINDS for way in Direction))
+"""The 23 pieces that a designer can put on a tile, in the order of the actions. 0 is no machine."""
 
 
 def action_for(choice: Any, x: Any, y: Any, canvas: int = CANVAS) -> Any:

@@ -135,7 +135,22 @@ def rates(tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
 
 
 def score_blueprints(level: str, tasks: FactoryTask, blueprints: np.ndarray) -> np.ndarray:
-    """The score of each of a batch of blueprints on its task. One that breaks a rule is refused."""
+    """Run each blueprint with no player, and return its score on its task.
+
+    The score is the items a tick that reach the sink after a warm-up, over the task's par.
+
+    Args:
+        level: A name in `FACTORY_LEVELS`.
+        tasks: A batch of `N` of its tasks.
+        blueprints: `uint8[N, H, W]`, the pieces on each map, with the sink among them.
+
+    Returns:
+        `float32[N]` in NumPy, which ends at 1 on a level whose score is capped.
+
+    Raises:
+        InputError: If a blueprint has the wrong shape, moves the sink, builds on water or off the
+            map, or takes more than the kit holds.
+    """
     check_blueprints(tasks, blueprints := np.asarray(blueprints))
     found = rates(tasks, blueprints.astype(np.uint8))
     return np.asarray(FACTORY_LEVELS[level].score(found, tasks.par))

@@ -4,11 +4,12 @@ import functools
 import operator
 from collections.abc import Callable
 from importlib import resources
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
-from factoriax.errors import InputError
+from factoriax.common.checks import whole_number
+from factoriax.errors import InputError, UnknownNameError
 from factoriax.game.factories.levels import FACTORY_LEVELS, FactoryLevel
 from factoriax.game.factories.making.generator import damaged, draw_tasks
 from factoriax.game.factories.tasks import FactoryTask, joined
@@ -38,7 +39,20 @@ def _repairs(level: FactoryLevel, whole: list[FactoryTask], count: int, stream: 
 
 @functools.cache
 def frozen_tasks(level: str, split: Split = "test") -> FactoryTask:
-    """A level's 256 tasks in its test set."""
+    """Return one of a level's two stored sets of tasks, which are the same in every release.
+
+    Args:
+        level: A name in `FACTORY_LEVELS`.
+        split: `test` for reporting, or `validation` for tuning.
+
+    Returns:
+        A batch of 256 tasks. Every call returns the same arrays, so copy one before changing it.
+
+    Raises:
+        UnknownNameError: If there is no such level or split.
+    """
+    if split not in get_args(Split):
+        raise UnknownNameError.among("split", split, get_args(Split))
     name, test_set = FACTORY_LEVELS[level].name, FACTORY_LEVELS[level].test_set
     with (resources.files(__package__) / f"{test_set}.npz").open("rb") as file:
         arrays = np.load(file, allow_pickle=False)
@@ -51,8 +65,20 @@ def frozen_tasks(level: str, split: Split = "test") -> FactoryTask:
 
 @functools.lru_cache(len(FACTORY_LEVELS))
 def fresh_tasks(level: str, count: int, seed: int) -> FactoryTask:
-    """New ones, from a stream that neither training nor the frozen sets use."""
-    return drawn(FACTORY_LEVELS[level], count, f"fresh/{seed}")
+    """Generate new tasks, from a random stream that neither training nor the stored sets use.
+
+    Args:
+        level: A name in `FACTORY_LEVELS`.
+        count: How many to generate.
+        seed: Which stream. The same arguments always give the same tasks.
+
+    Returns:
+        A batch of `count` tasks.
+
+    Raises:
+        InputError: If there is no such level, or `count` is not from 1 to a million.
+    """
+    return drawn(FACTORY_LEVELS[level], whole_number(count, "count", 1, 10**6), f"fresh/{seed}")
 
 
 def training_tasks(

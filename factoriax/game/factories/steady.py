@@ -26,7 +26,7 @@ class Watched(NamedTuple):
     """A window of a run. The planes are those of the whole map."""
 
     ticks: tuple[int, int]  # of the warm-up and of the window
-    settled: bool  # whether the window ends as it began
+    is_steady: bool  # whether the window ends as it began
     delivered: int
     end: Tiles
     working: np.ndarray  # the share of the window in which each tile ran or held a product
@@ -52,10 +52,10 @@ def run_until_steady(
     warm_up, limit = 0, min(MOST_TICKS, MOST_WORK // index.size)
     while True:
         small = state.replace(tiles=tiles, memory=None)
-        window, settled, tiles, delivered, working = jax.device_get(
+        window, is_steady, tiles, delivered, working = jax.device_get(
             _until_repeated(small, params, item, is_sink, min(span, limit))
         )
-        if settled or warm_up + 3 * span > limit:
+        if is_steady or warm_up + 3 * span > limit:
             break
         warm_up, span = warm_up + span, 2 * span
 
@@ -67,7 +67,9 @@ def run_until_steady(
     end = jax.tree.map(unpacked, whole, tiles.replace(height=whole.height, width=whole.width))
     shares = unpacked(np.zeros(len(whole.label)), working / window)
     total = int(delivered.sum(dtype=np.int64))
-    return Watched((warm_up, int(window)), bool(settled), total, end.replace(ore=whole.ore), shares)
+    return Watched(
+        (warm_up, int(window)), bool(is_steady), total, end.replace(ore=whole.ore), shares
+    )
 
 
 def _packed(machines: Collection[Tile], tiles: Tiles) -> np.ndarray:

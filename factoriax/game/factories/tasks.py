@@ -27,21 +27,48 @@ _KIT_ITEMS = np.array(KINDS) + MACHINE_ITEM_OFFSET
 
 
 class FactoryTask(NamedTuple):
-    """One task, or a batch of them. A map that is smaller than its planes lies at the top left."""
+    """One task of the factory benchmark, or a batch of them with an axis in front of each shape.
 
-    ground: Any  # uint8[H, W] of blocks
-    start: Any  # uint8[H, W] of pieces: the sink, and on `factory_repair` the broken factory
-    kit: Any  # int32[7]: the machines in hand, by `KINDS`
+    The fields are NumPy arrays, or JAX's inside an environment. Planes are square and indexed
+    `[y, x]`. A map that is smaller than its planes lies at their top left.
+
+    Attributes:
+        ground: `uint8[H, W]`, the `BlockType` of each tile, which is `OUT_OF_BOUNDS` off the map.
+        start: `uint8[H, W]`, the pieces that stand at first: the sink, and on `factory_repair` the
+            broken factory.
+        kit: `int32[7]`, how many machines of each of `KINDS` are in hand.
+        item: The `ItemType` to deliver.
+        par: The items a tick that score 1. That is the rate of `solution`, or on an open level
+            an upper bound.
+        side: The side of the map itself.
+        sink: `[2]`, the `(x, y)` of the pallet that the item must reach.
+        player: `[2]`, the `(x, y)` at which a player who builds on foot begins.
+        solution: `uint8[H, W]`, the pieces of a factory that works. On an open level it is one
+            line, or the bare sink. No solver may read that of a test task.
+        order: `[H, W]`, when each of those pieces was laid, counted from the sink. No solver may
+            read this either.
+    """
+
+    ground: Any
+    start: Any
+    kit: Any
     item: Any
-    par: Any  # items a tick: those of its solution, or on an open level an upper bound
+    par: Any
     side: Any
-    sink: Any  # (x, y)
-    player: Any  # (x, y)
-    # No solver may read these two.
-    solution: Any  # uint8[H, W] of pieces; on an open level one line, or the bare sink
-    order: Any  # [H, W]: when each was laid, counted from the sink
+    sink: Any
+    player: Any
+    solution: Any
+    order: Any
 
     def at(self, index: Any) -> "FactoryTask":
+        """Return some tasks of a batch.
+
+        Args:
+            index: A number for one task; or a slice, an array of numbers or a mask for a batch.
+
+        Returns:
+            The task or the tasks.
+        """
         return FactoryTask(*(field[index] for field in self))
 
     def resized(self, side: int) -> "FactoryTask":
@@ -56,15 +83,22 @@ class FactoryTask(NamedTuple):
         return self.resized(side)
 
     def bare(self) -> np.ndarray:
-        """The blueprint that has only the sink."""
+        """Return the blueprint that has only the sink, `uint8[H, W]`, of each task."""
         return np.where(self.start == SINK, self.start, 0)
 
     def with_start(self, start: Any) -> "FactoryTask":
-        """With other machines standing, and the rest of the same ones in hand."""
+        """Return the task with these pieces standing, and the rest of the same machines in hand."""
         return self._replace(start=start, kit=self.kit + counts(self.start) - counts(start))
 
     def world(self, pieces: Any = None) -> EnvState:
-        """The start of the game; or with these pieces standing, and the rest in hand."""
+        """Return one task as a state of the game, with 30,000 ore in each tile that has any.
+
+        Args:
+            pieces: `uint8[H, W]`, a blueprint to stand on the map, or None for the task's `start`.
+
+        Returns:
+            The state, whose one player holds the rest of the kit.
+        """
         task = self if pieces is None else self.with_start(pieces)
         arrays = {
             "block": task.ground,

@@ -43,7 +43,21 @@ _PLANS: dict[str, Plan] = {
 
 
 def scripted_player(level: Level) -> Callable[[EnvState, EnvParams], Array]:
-    """The level's player: a pure function from the state to an action, for `jit` and `vmap`."""
+    """Return the scripted player of a built-in level.
+
+    It reads the whole state and remembers nothing, so it can take over in the middle of an episode.
+
+    Args:
+        level: The level, such as `env.level`. The player is found by its name, and assumes that
+            level's machines and recipes.
+
+    Returns:
+        A pure function from one episode's `(state, params)` to the selected player's `Action`, an
+        `int32[]`. It works under `jit` and `vmap`.
+
+    Raises:
+        InputError: If the level has no scripted player.
+    """
     if level.name not in _PLANS:
         raise InputError(
             f"The level {level.name!r} has no scripted player. These do: {', '.join(_PLANS)}."

@@ -21,7 +21,19 @@ _STEPS = {way: tuple(STEP[way].tolist()) for way in Direction}
 
 
 def build(task: FactoryTask, blueprint: np.ndarray) -> list[Action] | None:
-    """The actions, ending in `REPAIR`; or None if some machine cannot be walked up to."""
+    """Return the actions with which a player builds a blueprint on foot, from the task's start.
+
+    The player first picks up or turns the machines that the blueprint does not want, and then
+    places the missing ones, in an order that walls nothing in.
+
+    Args:
+        task: One task, in NumPy.
+        blueprint: `uint8[H, W]`, the pieces that are to stand, which the task's kit must cover.
+
+    Returns:
+        One action for each tick, ending in `REPAIR` for "done"; or None if the player cannot walk
+        up to some machine.
+    """
     wanted, standing = _by_tile(blueprint), _by_tile(task.start)
     wrong = {tile for tile, laid in standing.items() if wanted.get(tile) != laid}
     # Sound machines may be in the way. If so, all that can be reached come down first.

@@ -17,9 +17,22 @@ _TRIES_PER_SLACK = 25
 
 
 def plan(level: str, task: FactoryTask, seed: int = 0) -> np.ndarray:
-    """A blueprint, laid from nothing even where machines stand. It may be the bare sink.
+    """Design a factory by placing each furnace and assembler, and routing belts to it.
 
-    Where the score has no ceiling, it joins lines to the first until no more fit.
+    It never moves a finished line or runs the engine. Where the score has no ceiling, it joins
+    more lines to the first until no more fit.
+
+    Args:
+        level: A name in `FACTORY_LEVELS`.
+        task: One of its tasks, in NumPy. Its solution is not read.
+        seed: Seeds the choice of places. The same arguments always give the same blueprint.
+
+    Returns:
+        `uint8[H, W]`, a blueprint that is laid from nothing even where machines stand. It is the
+        bare sink if no line was found.
+
+    Raises:
+        UnknownNameError: If there is no such level.
     """
     grid, item = grid_of(int(task.side)), int(task.item)
     kit, sink = task.kit + counts(task.start), grid.tile(*task.sink)

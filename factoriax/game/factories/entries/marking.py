@@ -20,10 +20,20 @@ from factoriax.game.factories.words.text import describe_task
 
 
 class Marks(NamedTuple):
+    """How one answer did.
+
+    Attributes:
+        score: Its rate over the task's par, or 0 if it was refused.
+        success: Whether the score is at least 0.9, or on an open level above 0.
+        feedback: The score and each starved or blocked machine in words, as `factoriax score`
+            prints them; or why the answer was refused.
+        found: The run that those words describe, or None if the answer was refused.
+    """
+
     score: float
     success: bool
-    feedback: str  # what `factoriax score` prints
-    found: Inspection | None = None  # unless the answer was refused
+    feedback: str
+    found: Inspection | None = None
 
 
 def numbered_task(level: str, number: int) -> FactoryTask:
@@ -31,13 +41,37 @@ def numbered_task(level: str, number: int) -> FactoryTask:
 
 
 def statement(level: str, number: int) -> str:
-    """Return a task of the test set in words, with the rules and the form of an answer."""
+    """Return a test task in words, for a language model or a person to solve.
+
+    Args:
+        level: A name in `FACTORY_LEVELS`.
+        number: The test task's number, from 0 to 255.
+
+    Returns:
+        Markdown with the goal, the map, the kit, the rules, the recipes and the form of an answer.
+
+    Raises:
+        InputError: If there is no such level or task.
+    """
     title = f"{FACTORY_LEVELS[level].test_set} {level} {number}"
     return describe_task(level, numbered_task(level, number), title)
 
 
 def mark(level: str, number: int, reply: str) -> Marks:
-    """Return the marks of a reply to a `statement`. One that is refused scores 0, and says why."""
+    """Read a reply to a `statement`, run its factory, and say how it did.
+
+    Args:
+        level: A name in `FACTORY_LEVELS`.
+        number: The test task's number, from 0 to 255.
+        reply: Text that lists the machines, as in `belt 3 4 left`, with any prose around them.
+
+    Returns:
+        Its `score`, its `success` and the `feedback` in words. A reply that cannot be read, or
+        that breaks a rule, scores 0, and the feedback says why.
+
+    Raises:
+        InputError: If there is no such level or task.
+    """
     task = numbered_task(level, number)
     try:
         blueprint = read_reply(reply, task)

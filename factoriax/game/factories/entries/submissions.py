@@ -25,14 +25,30 @@ _VERSION_KEY = "submission_version"
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Submission:
-    """It holds no scores. `docs/leaderboard.md` says what each track allows."""
+    """A solver's answers to the test tasks, and the track of the leaderboard that it enters.
+
+    It holds no scores, which `marks` finds anew. `docs/leaderboard.md` says what each track allows.
+
+    Attributes:
+        name: The solver's name in the table.
+        sees: What it was given: the `raw` task, our `features` too, or only the `text`.
+        learned_from: What it was trained on: `nothing`, the `score`, the training tasks'
+            `solutions`, or `other` data.
+        evaluations: The most runs of the engine that it made on one test task.
+        method: How the answers were made, in free words.
+        answers: By level, 256 answers in the tasks' order, as `write_blueprint` writes them. An
+            empty one scores 0.
+
+    Raises:
+        InputError: If it names no level or an unknown one, or a level has not 256 answers.
+    """
 
     name: str
     sees: Literal["raw", "features", "text"]
     learned_from: Literal["nothing", "score", "solutions", "other"]
-    evaluations: int = bounded(dataclasses.MISSING, 0)  # runs of the engine for a test task
+    evaluations: int = bounded(dataclasses.MISSING, 0)
     method: str = ""
-    answers: dict[str, list[str]]  # by level, one for each task; an empty one scores 0
+    answers: dict[str, list[str]]
 
     def __post_init__(self) -> None:
         if not self.answers:
@@ -45,7 +61,14 @@ class Submission:
                 )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it as a .json or a .json.gz, over nothing but another submission."""
+        """Write the submission to a file, which may replace nothing but another submission.
+
+        Args:
+            path: A name that ends in `.json`, or in `.json.gz` to compress it.
+
+        Raises:
+            InputError: If a field or the suffix is wrong, or something else is at that path.
+        """
         checked = parse(Submission, vars(self))
         data = json.dumps({_VERSION_KEY: VERSION, **vars(checked)}, indent=1).encode()
         packed = gzip.compress(data, mtime=0) if _is_packed(check_place(Path(path))) else data
@@ -53,6 +76,17 @@ class Submission:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Submission":
+        """Read a submission from a file, and check its fields.
+
+        Args:
+            path: A `.json` or a `.json.gz`, of at most 50 MB once it is unpacked.
+
+        Returns:
+            The submission.
+
+        Raises:
+            InputError: If the file cannot be read, is no submission, or has another version.
+        """
         try:
             with _opened(Path(path)) as file:
                 if len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
@@ -67,7 +101,13 @@ class Submission:
             raise InputError(f"{path}: {error}") from None
 
     def marks(self) -> dict[str, dict[str, Any]]:
-        """Return each level's figures, from running every answer."""
+        """Run every answer, and return the figures of each level.
+
+        Returns:
+            By level, a dict with the mean `score`, the `success_rate`, the 256 `scores`, how many
+            tasks were `answered`, the reason for each answer that was `refused`, and the test set's
+            name as `tasks`. `factory_rocket` also has each item's mean score, `by_item`.
+        """
         return {level: self._marks(level) for level in FACTORY_LEVELS if level in self.answers}
 
     def _marks(self, level: str) -> dict[str, Any]:

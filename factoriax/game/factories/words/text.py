@@ -105,7 +105,14 @@ def _places(tiles: np.ndarray) -> str:
 
 
 def write_blueprint(pieces: np.ndarray) -> str:
-    """Return a blueprint as an answer: a line for each machine but the sink."""
+    """Return a blueprint as the text of an answer, which `mark` and a `Submission` take.
+
+    Args:
+        pieces: `uint8[H, W]`, one blueprint.
+
+    Returns:
+        A line such as `belt 3 4 left` for each machine but the sink, row after row.
+    """
     lines = []
     for y, x in np.argwhere((pieces > 0) & (pieces != SINK)):
         kind, way = Machine(kind_of(pieces[y, x])), Direction(facing_of(pieces[y, x]))

@@ -51,20 +51,37 @@ def _checked(task: FactoryTask) -> FactoryTask:
 
 
 def anneal(level: str, task: FactoryTask, attempts: int = 24, seed: int = 0) -> np.ndarray:
-    """The best blueprint of so many attempts, each of which runs the engine at most once.
+    """Design a factory by simulated annealing, adding lines for as long as it delivers more.
 
-    It is laid from nothing even where machines stand, and may be the bare sink.
+    Each attempt adds one line, and then moves all the machines and reroutes their belts until
+    nothing overlaps. The engine scores the result. After four failures in a row it begins again.
+
+    Args:
+        level: A name in `FACTORY_LEVELS`.
+        task: One of its tasks. Its solution is not read.
+        attempts: The most lines that it tries, each of which runs the engine at most once. Where
+            the score has a ceiling, it stops on reaching par.
+        seed: Seeds the search. The same arguments always give the same blueprint.
+
+    Returns:
+        `uint8[H, W]`, the best blueprint, which is laid from nothing even where machines stand. It
+        is the bare sink if nothing delivered.
+
+    Raises:
+        InputError: If the level is unknown, the task is malformed, `attempts` is not from 1 to a
+            million, or there is no C compiler.
     """
     refuse_stale_fork()
     is_capped, task = FACTORY_LEVELS[level].capped, _checked(task)
     rng, side, item = random.Random(seed), int(task.side), int(task.item)
-    own, kit = task._replace(solution=task.start, order=task.start), np.ones(len(Machine), np.int32)
-    own, kit[list(KINDS)] = own.resized(side), task.kit + counts(task.start)
+    cropped = task._replace(solution=task.start, order=task.start).resized(side)
+    kit = np.ones(len(Machine), np.int32)
+    kit[list(KINDS)] = task.kit + counts(task.start)
     ground, bare = (
-        np.ascontiguousarray(own.ground),
+        np.ascontiguousarray(cropped.ground),
         Netlist.bare(task.sink[1] * side + task.sink[0]),
     )
-    best, most, failures = own.bare(), 0.0, _PATIENCE
+    best, most, failures = cropped.bare(), 0.0, _PATIENCE
     for _ in range(whole_number(attempts, "attempts", 1, 10**6)):
         if failures >= _PATIENCE:
             netlist, rate, failures = bare, 0.0, 0
@@ -79,7 +96,7 @@ def anneal(level: str, task: FactoryTask, attempts: int = 24, seed: int = 0) -> 
         if _place_and_route()(
             side, ground, kit, *parts, _EFFORT // side, rng.getrandbits(64), pieces
         ):
-            if (found := float(rate_of(own._replace(start=pieces), side))) > rate:
+            if (found := float(rate_of(cropped._replace(start=pieces), side))) > rate:
                 netlist, rate, failures = longer, found, 0
             if found > most:
                 best, most = pieces, found
