@@ -47,7 +47,7 @@ state = e.from_arrays({"block": [[4]], "ore": [[9]], "machine": [[1]]})
 for book in "base", "rocket":
     state = e.tick(state, 0, e.EnvParams.create(book))
 parts = {name.split(".")[-1] for name in sys.modules if name.startswith("factoriax.game.")}
-print(state.dug_by_miners, *sorted(parts & {"twin", "paths", "picture", "scripted"}))
+print(state.dug_by_miners, *sorted(parts & {"twin", "picture", "scripted"}))
 """
 
 
