@@ -219,6 +219,3 @@ class Tiles(struct.PyTreeNode):
     def grid(self, plane: Array) -> Array:
         """A plane as `int32[H, W]`."""
         return plane.astype(jnp.int32).reshape(*plane.shape[:-1], self.height, self.width)
-
-
-framed = padded

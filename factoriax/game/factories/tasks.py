@@ -79,9 +79,6 @@ class FactoryTask(NamedTuple):
         }
         return self._replace(**planes)
 
-    def framed(self, side: int) -> "FactoryTask":
-        return self.resized(side)
-
     def bare(self) -> np.ndarray:
         """Return the blueprint that has only the sink, `uint8[H, W]`, of each task."""
         return np.where(self.start == SINK, self.start, 0)
@@ -124,9 +121,6 @@ def resized(planes: Any, side: int, outside: int = 0) -> Any:
     # XLA would fuse a pad into its readers, which then lose their vector instructions.
     blank = jnp.full(shape, int(outside), planes.dtype)
     return jax.lax.dynamic_update_slice(blank, planes, (0,) * planes.ndim)
-
-
-framed = resized
 
 
 def pieces_of(state: EnvState) -> Any:
