@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from factoriax.trainer.loop.reward_scale import RewardScale
 
 from factoriax.trainer.loop.devices import AXIS
 from factoriax.trainer.loop.metrics import EpisodeSums, MetricSums
+from factoriax.trainer.loop.state import RewardScale
 from factoriax.trainer.loop.tasks import Task, share_out
 from factoriax.training import Rollout, Transition, estimate_advantages
 from tests.toy import Toy

@@ -176,15 +176,15 @@ class Environment(abc.ABC, Generic[State, Params]):
 
     def action_space(self, params: Params | None = None) -> Discrete:
         """Return the space of one step's actions, whose shape is `action_shape`."""
-        return _for_gymnax(Discrete(self.num_actions, self.action_shape))
+        return for_gymnax(Discrete(self.num_actions, self.action_shape))
 
     def observation_space(self, params: Params | None = None) -> Any:
         """Return the space of observations: a `Box`, or a `Dict` of them."""
-        return _for_gymnax(observation_space_of(self, params))
+        return for_gymnax(observation_space_of(self, params))
 
     def state_space(self, params: Params | None = None) -> Any:
         """Return a `Dict` with the shape of each of a state's fields and the range of its type."""
-        return _for_gymnax(space_of(shapes_of(self, params)[1]))
+        return for_gymnax(space_of(shapes_of(self, params)[1]))
 
     def reward_space(self, params: Params | None = None) -> Box:
         """Return the bounds of one step's reward, which are infinite where none is known."""
@@ -421,7 +421,7 @@ def strongly_typed(state: State, like: State | None = None) -> State:
     return fixed
 
 
-def _for_gymnax(space: T) -> T:
+def for_gymnax(space: T) -> T:
     """Return the space, as an instance of gymnax's class too where gymnax is installed."""
     if importlib.util.find_spec("gymnax") is None:
         return space
