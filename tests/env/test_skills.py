@@ -9,6 +9,7 @@ from factoriax import SkillEnv
 from factoriax.analysis import Recording
 from factoriax.engine import Action, ItemType
 from factoriax.errors import InputError
+from factoriax.game.env.base import action_number
 from factoriax.training import Rollout, Transition, estimate_advantages
 from tests.episode import ENV, PARAMS, start
 
@@ -19,7 +20,7 @@ advance, mask_of = jax.jit(SKILLED.advance), jax.jit(SKILLED.action_mask)
 def play(*names, params=PARAMS):
     state, outcome = start(), None
     for name in names:
-        state, outcome = advance(jax.random.key(0), state, SKILLED.action_number(name), params)
+        state, outcome = advance(jax.random.key(0), state, action_number(SKILLED, name), params)
     return state, outcome
 
 
@@ -58,7 +59,7 @@ def test_rewards_are_summed_and_discounted_by_the_tick():
     paying = SkillEnv(factoriax.FactoriaxEnv(ENV.level, reward_fn=lambda old, new, params: 1.0))
     halving = PARAMS.replace(discount=np.float32(0.5), max_timesteps=np.int32(3))
     _, (reward, _, truncated, info) = jax.jit(paying.advance)(
-        jax.random.key(0), start(), paying.action_number("NOOP_X16"), halving
+        jax.random.key(0), start(), action_number(paying, "NOOP_X16"), halving
     )
     assert (reward, info["discounted"]["reward"], info["ticks"], truncated) == (3, 1.75, 3, True)
 
@@ -72,7 +73,7 @@ def test_advantages_discount_what_follows_by_the_ticks_spent():
 
 
 def test_a_recording_holds_the_games_own_actions():
-    skills = [SKILLED.action_number(name) for name in ("MINE_X4", "GO_TO_ASSEMBLER")]
+    skills = [action_number(SKILLED, name) for name in ("MINE_X4", "GO_TO_ASSEMBLER")]
     recording = Recording.from_actions(SKILLED, PARAMS, start(), skills)
     assert recording.actions.tolist() == [*[Action.MINE] * 4, Action.RIGHT]
 

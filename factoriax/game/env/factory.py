@@ -112,7 +112,7 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
         )
 
     def _prepare(self, keep: Keep) -> None:
-        training_tasks(self.name, self._count)
+        training_tasks(self.name, self._count, keep)
 
     def start(self, key: Array, params: EnvParams) -> State:
         bank = training_tasks(self.name, self._count)

@@ -18,7 +18,7 @@ from factoriax.game.engine.picture.overview import rgb
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.adapters import gymnasium_common as common
 from factoriax.game.env.adapters.teams import by_agent, make_team
-from factoriax.game.env.base import players_of, shapes_of
+from factoriax.game.env.base import action_number, players_of, shapes_of
 from factoriax.game.levels.level import Level
 
 
@@ -128,7 +128,7 @@ class FactoriaxParallelEnv(ParallelEnv):
             raise InputError(
                 f"Every agent gives an action on every step, and {lacking[0]} gave none."
             )
-        chosen = np.array(self._env.action_number([actions[name] for name in agents]), np.int32)
+        chosen = np.array(action_number(self._env, [actions[name] for name in agents]), np.int32)
         given = self._key, self._state, chosen, self._params
         self._key, self._state, seen = common.advance(self._env, *given)
         obs, masks, (rewards, terminated, truncated, info) = common.on_host(seen)
