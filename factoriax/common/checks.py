@@ -10,7 +10,7 @@ E = TypeVar("E", bound=IntEnum)
 
 
 def member(enum: type[E], value: object, kind: str) -> E:
-    """The member of an enum with this number, or this name in either case."""
+    """Return the member of an enum with this number, or with this name in either case."""
     for candidate in enum:
         if value == candidate or str(value).upper() == candidate.name:
             return candidate
@@ -18,6 +18,7 @@ def member(enum: type[E], value: object, kind: str) -> E:
 
 
 def whole_number(value: object, what: str, lowest: int, highest: int) -> int:
+    """Return the value as an `int`, or raise an `InputError` about `what` unless it is in range."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{what} must be a whole number, not {value!r}.")
     if not lowest <= int(value) <= highest:

@@ -1,4 +1,8 @@
-"""Rewards: functions `(prev_state, new_state, params) -> float32[]`."""
+"""Rewards: pure functions `(prev_state, new_state, params) -> float32[]` of one episode's step.
+
+Set a reward's further arguments with `functools.partial`. `REWARDS` holds the built-in ones by
+name, without the ending `_reward`. `DEFAULT_TASK` is `on_goal_reached`, and `Reward` is the type.
+"""
 
 from factoriax.game.engine.rewards import (
     DEFAULT_TASK,

@@ -1,4 +1,8 @@
-"""The levels, and finding one by name."""
+"""What a `Level` is, and `LEVELS`, which holds the built-in ones by name and takes yours too.
+
+The submodules help to make one: `layouts` draws maps, `potentials` shapes rewards, `files` reads
+level files, and `open_world` makes that level at any size.
+"""
 
 from factoriax.common.registry import on_first_use
 from factoriax.game.levels import LEVELS, Level

@@ -36,27 +36,64 @@ Objective = Literal["success_then_score", "score"]
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Level:
-    """A way to draw layouts, and what counts as doing well in them."""
+    """A task: how its layouts are drawn, what counts as doing well, and its defaults in training.
+
+    Each of its functions reads one state, not a batch, and must work under `jit` and `vmap`. Make
+    a variant with `dataclasses.replace`. Where a field is a reward, it may be a function or a name
+    that `reward_fn` knows.
+
+    Attributes:
+        name: What it is called in logs, recordings and errors.
+        generate: Maps a random key to an episode's first state. `Layout` helps to write one.
+        params: The rules' settings, such as the recipes and the time limit.
+        goal: Maps a state to `bool[]`. An episode is a success if this held after any step.
+            Meeting it does not end the episode, unless `ends` says so too.
+        summary: The goal in one sentence, which `factoriax list` and `describe` show.
+        score: Maps a state to a scalar, which is read at an episode's end. With None, the score
+            is 1 for a success and 0 otherwise.
+        achievements: Up to 64 milestones. Each unlocks once in an episode, and is logged.
+        ends: Maps a state to whether it terminates the episode. With None, every episode runs
+            to its time limit.
+        track: Maps the state after each tick to the same state with `memory.marks` brought up to
+            date, for a goal that depends on the past. Most levels need none.
+        dense: What `reward=dense` pays. With None, it pays `shaped`.
+        sparse: What `reward=sparse` pays.
+        task: The reward to which `reward=shaped` adds its shaping.
+        potential: Maps `(state, params)` to the progress by which `reward=shaped` shapes. It must
+            be 0 or more, so that idling never pays. With None, `shaped` pays the task alone.
+        reward: The name of the reward that is paid when none is chosen.
+        objective: How policies and runs are ranked: by their rate of success with the score to
+            break ties ("success_then_score"), or by the "score" alone.
+        observation: The name of the observation that is used when none is chosen.
+        radius: How many tiles a local observation shows on each side of the player, by default.
+        mission_length: How many targets of `state.mission` the agent is shown. Setting it also
+            lets the action `REPAIR` say "done". None on a level with no mission.
+        players: How many players act at once in training, unless `level.players` is set. With
+            None, one does.
+
+    Raises:
+        InputError: If the objective is unknown, or the achievements are too many or share an id.
+    """
 
     name: str
-    generate: Callable[[Array], EnvState]  # from a key; must trace under jit and vmap
+    generate: Callable[[Array], EnvState]
     params: EnvParams
-    goal: Condition  # success is that it held at some step
+    goal: Condition
     summary: str = ""
-    score: Callable[[EnvState], Array] | None = None  # read at the end; success by default
+    score: Callable[[EnvState], Array] | None = None
     achievements: tuple[Achievement, ...] = ()
-    ends: Condition | None = None  # terminates the episode before the time limit
-    track: Callable[[EnvState], EnvState] | None = None  # sets `memory.marks` after each tick
+    ends: Condition | None = None
+    track: Callable[[EnvState], EnvState] | None = None
     dense: Reward | str | None = None
     sparse: Reward | str = on_goal_reached
-    task: Reward | str = on_goal_reached  # what `shaped` adds its shaping to
-    potential: Potential | None = None  # 0 or more, so that idling never pays
+    task: Reward | str = on_goal_reached
+    potential: Potential | None = None
     reward: str = "shaped"
-    objective: Objective = "success_then_score"  # by which its runs are ranked
+    objective: Objective = "success_then_score"
     observation: str = "superficial_local"
     radius: int = 7
-    mission_length: int | None = None  # on a mission level, how many targets the agent is shown
-    players: int | None = None  # who act at once in training, unless `level.players` is set
+    mission_length: int | None = None
+    players: int | None = None
 
     def __post_init__(self) -> None:
         briefing = Briefing(self.summary, offers_done=self.mission_length is not None)
@@ -69,7 +106,19 @@ class Level:
             validate(self.achievements)
 
     def reward_fn(self, reward: Reward | str | None = None) -> Reward:
-        """What a reward's name means on this level. A function stands for itself."""
+        """Return the reward that a name stands for on this level.
+
+        Args:
+            reward: "dense", "sparse", "shaped", "achievements", "classic" (the default with
+                `dense` in place of `shaped`) or a name in `REWARDS`. None and "default" stand for
+                the level's `reward`. A function is returned as it is.
+
+        Returns:
+            A function `(prev_state, new_state, params) -> float32[]`.
+
+        Raises:
+            UnknownNameError: If no reward has that name.
+        """
         match reward:
             case None | "default":
                 return self.reward_fn(self.reward)
@@ -95,5 +144,13 @@ class Level:
         return reward
 
     def score_of(self, state: EnvState) -> Array:
+        """Return the score of an episode that ends in this state.
+
+        Args:
+            state: One state, not a batch.
+
+        Returns:
+            `float32[]`: the level's `score`, or if it has none, 1 for a success and 0 otherwise.
+        """
         score = state.goal_reached if self.score is None else self.score(state)
         return jnp.asarray(score, jnp.float32)

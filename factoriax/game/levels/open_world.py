@@ -27,7 +27,21 @@ _GRAIN = 5  # tiles between independent values of the noise
 def open_world(
     width: int = 32, height: int = 32, shares: Mapping[str, float] | None = None
 ) -> Level:
-    """The level at this size. `shares` replaces some of `DEFAULT_SHARES`, by block name."""
+    """Make the level `open_world` at any size: launch a rocket from a map of lakes and six ores.
+
+    Args:
+        width: The number of columns, from 4 to 256.
+        height: The number of rows, from 4 to 256.
+        shares: The share of the tiles that a block covers, by its name. It replaces some of the
+            defaults, which are 0.1 for "water" and 0.03 for each ore, such as "iron".
+
+    Returns:
+        The level. Each episode draws a new map, in which the player can reach every kind of ore.
+
+    Raises:
+        InputError: If a side is out of range, a block is unknown, an ore's share is 0, or the
+            shares leave no room to start.
+    """
     whole_number(width, "The width of open_world", _MIN_SIDE, MAX_MAP_SIDE)
     whole_number(height, "The height of open_world", _MIN_SIDE, MAX_MAP_SIDE)
     counts = _tile_counts(width, height, {**DEFAULT_SHARES, **(shares or {})})

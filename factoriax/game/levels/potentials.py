@@ -36,7 +36,18 @@ _MOST_WANTED = 1_000_000
 
 
 def closeness(state: EnvState, targets: Array) -> Array:
-    """1 while facing a target tile, falling with the distance to one, and 0 if there is none."""
+    """Measure how near the selected player is to facing one of some tiles.
+
+    It goes by the Manhattan distance, and ignores obstacles.
+
+    Args:
+        state: One state, not a batch.
+        targets: `bool[H * W]`, the tiles in reading order, such as `state.tiles.is_ore`.
+
+    Returns:
+        `float32[]`: 1 while facing a target, falling linearly with the distance to the nearest,
+        and 0 if there is none.
+    """
     height, width = state.tiles.height, state.tiles.width
     rows, columns = np.divmod(np.arange(height * width), width)
     rows, columns = rows.astype(np.int16), columns.astype(np.int16)
@@ -50,7 +61,19 @@ def closeness(state: EnvState, targets: Array) -> Array:
 
 
 def share_done(done: ArrayLike, total: ArrayLike, near: ArrayLike) -> Array:
-    """Progress from 0 to 1: `done` sub-steps of `total`, and the `closeness` to the next one."""
+    """Join a count of finished sub-steps and the closeness to the next into one measure.
+
+    Full closeness is worth 0.9 of a sub-step, so finishing one always gains, however far away the
+    next one is.
+
+    Args:
+        done: The sub-steps finished, such as ore mined. It is clipped to between 0 and `total`.
+        total: The sub-steps that the goal takes.
+        near: The `closeness` to the next sub-step, from 0 to 1.
+
+    Returns:
+        `float32[]`, the progress from 0 to 1, which suits `until_goal`.
+    """
     return (jnp.clip(done, 0, total) + _NEAR * jnp.asarray(near)) / (total + _NEAR)
 
 
@@ -66,7 +89,15 @@ class Progress(NamedTuple):
 
 
 def until_goal(progress: Callable[[EnvState, EnvParams], Array]) -> Potential:
-    """The potential that is half of a progress from 0 to 1, and 0 once the goal has been met."""
+    """Turn a measure of progress into a level's `potential`. It also serves as a decorator.
+
+    Args:
+        progress: Maps `(state, params)` to `float32[]` from 0 to 1, as `share_done` gives.
+
+    Returns:
+        The potential that is half of the progress until the goal has been met, and 0 from then
+        on. With a task that pays 1 for the goal, the step that reaches it therefore still gains.
+    """
     if inspect.isfunction(progress) and progress.__name__ not in progress.__globals__:
         # As a decorator, the result takes the function's name, and pickle finds it by that.
         return functools.wraps(progress)(lambda state, params: _until_goal(progress, state, params))
@@ -80,10 +111,22 @@ def _until_goal(progress: Potential, state: EnvState, params: EnvParams) -> Arra
 def recipe_potential(
     held: Mapping[Any, int] | None = None, placed: Mapping[Any, int] | None = None
 ) -> Potential:
-    """The potential for holding these items and having these machines on the map.
+    """Make the potential for holding some items and having some machines on the map.
 
-    It follows `params.recipes` down to the ore. Items and machines may be given by name:
-    `recipe_potential(held={"wire": 4}, placed={"miner": 2})`.
+    It follows `params.recipes` down to the ore, and counts the sub-steps done on the way, with the
+    closeness to the next. For example: `recipe_potential(held={"wire": 4}, placed={"miner": 2})`.
+
+    Args:
+        held: How many of each item the players must hold, by `ItemType` or by name.
+        placed: How many of each machine must stand on the map, by `Machine` or by name.
+
+    Returns:
+        A function `(state, params) -> float32[]` from 0 to 0.5, which is 0 once the level's goal
+        has been met.
+
+    Raises:
+        InputError: If nothing is asked for, a name is unknown, or a count is not from 1 to a
+            million.
     """
     items = _counts(ItemType, held, "item")
     machines = _counts(Machine, placed, "machine")

@@ -13,7 +13,15 @@ from factoriax.game.recordings.recording import Recording
 
 
 def unlock_times(recordings: Iterable[Recording]) -> dict[str, list[int | None]]:
-    """By achievement id, the step at which each episode that tracks it unlocked it, or None."""
+    """Collect the steps at which achievements were unlocked, over several episodes.
+
+    Args:
+        recordings: The episodes, which may be of different levels.
+
+    Returns:
+        By achievement id, a list with an entry for each episode that has that achievement: the step
+        that unlocked it, or None if none did.
+    """
     times: dict[str, list[int | None]] = {}
     for recording in recordings:
         for id_, step in recording.unlock_steps.items():
@@ -22,20 +30,35 @@ def unlock_times(recordings: Iterable[Recording]) -> dict[str, list[int | None]]
 
 
 def action_mix(recording: Recording) -> dict[str, float]:
-    """The share of the steps on which each action was chosen, the commonest first."""
+    """Count how often each action was chosen in an episode.
+
+    Args:
+        recording: The episode. A team's actions are counted together.
+
+    Returns:
+        By the action's name in lower case, its share of all the actions, the commonest first. An
+        action that was never chosen is left out.
+    """
     actions = recording.actions.ravel().tolist()
     counts = Counter(actions).most_common()
     return {Action(action).name.lower(): count / len(actions) for action, count in counts}
 
 
 def _of_actors(recording: Recording, values: np.ndarray) -> np.ndarray:
-    """`[steps, players, ...]`, for the players whose actions were recorded."""
+    """Narrow `[T, players, ...]` to the players whose actions were recorded."""
     alone = recording.actions.ndim == 1
     return values[:, [int(recording.start.selected_player)]] if alone else values
 
 
 def visits(recording: Recording) -> np.ndarray:
-    """`int[H, W]`: at how many of the `T + 1` steps a player who acts stood on each tile."""
+    """Count the steps spent on each tile, as for a heat map.
+
+    Args:
+        recording: The episode. Only the players who act in it are counted.
+
+    Returns:
+        `int[H, W]`, indexed `[y, x]`. Each player adds `T + 1` in all, since the start counts too.
+    """
     start = recording.start
     later = recording.measure(lambda _, state: state.player_positions)
     x, y = _of_actors(recording, np.vstack([start.player_positions[None], later])).T
@@ -45,7 +68,15 @@ def visits(recording: Recording) -> np.ndarray:
 
 
 def production(recording: Recording) -> dict[str, np.ndarray]:
-    """For each item that was mined or made, by hand or by machine: its total at each step."""
+    """Count the items that were mined or made in an episode, by hand or by machine.
+
+    Args:
+        recording: The episode, of `T` steps.
+
+    Returns:
+        By the item's name in lower case, its running total as `int[T + 1]`, which starts at 0. An
+        item that was never produced is left out.
+    """
     batch = recording.params.recipes.table.count
 
     def produced(prev: EnvState, new: EnvState) -> tuple[Array, Array]:

@@ -32,17 +32,33 @@ _MAX_HELD_BYTES = 2**27  # of states, unless more are asked for
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Recording:
-    """Step 0 is the start, and step `t` follows `actions[t - 1]`. All arrays are NumPy's."""
+    """One episode of `T` steps, which replays exactly with neither its level nor its policy.
+
+    Make one with `from_actions` or `load`. Step 0 is the start, step `t` follows `actions[t - 1]`,
+    and `len(recording)` is `T`. All arrays are NumPy's.
+
+    Attributes:
+        level: The level's name.
+        params: The settings under which it was played.
+        start: The state at step 0.
+        actions: The game's actions, `uint8[T]`, or for a team `uint8[T, players]`.
+        rewards: `float32[T]`, what each action was paid. A team's is the mean over its players.
+        scores: `float32[T]`, the level's score after each action.
+        unlock_steps: By achievement id, in the level's order, the step that unlocked it, or None.
+        goal_step: The step that first met the goal, or None.
+        marks: `int32[T, N]`, the state's `memory.marks` after each action, on a level whose goal
+            keeps any. Otherwise None.
+    """
 
     level: str
     params: EnvParams
     start: EnvState
-    actions: np.ndarray  # uint8[T], or for a team [T, players]
-    rewards: np.ndarray  # float32[T]
-    scores: np.ndarray  # float32[T], after each action
-    unlock_steps: dict[str, int | None]  # by achievement id, in the order of the bits
+    actions: np.ndarray
+    rewards: np.ndarray
+    scores: np.ndarray
+    unlock_steps: dict[str, int | None]
     goal_step: int | None
-    marks: np.ndarray | None = None  # int32[T, N], after each action, if the level keeps any
+    marks: np.ndarray | None = None
     # The states that `from_actions` passed through, which spare `states` a second compile.
     _kept: EnvState | None = dataclasses.field(default=None, init=False, repr=False)
 
@@ -57,10 +73,26 @@ class Recording:
         *,
         compiler: Compiler = uncached,
     ) -> "Recording":
-        """Play the actions from `start`. Any that come after the episode's end are dropped.
+        """Record an episode by playing its actions.
 
-        Through wrappers, it records the game's own actions and rewards. `keys` has the raw words
-        of each step's key, for a wrapper that draws at random.
+        Through wrappers, it records the game's own actions and rewards, with a step for each tick.
+
+        Args:
+            env: The environment, which may be wrapped or a team's.
+            params: Its settings.
+            start: The environment's state before the first action.
+            actions: `int[T]`, or for a team `int[T, players]`. Any that come after the episode's
+                end are dropped.
+            keys: `uint32[T, 2]`, the raw words of each step's key, for a wrapper that draws at
+                random.
+            compiler: What compiles the playback. A run passes one that keeps its programs.
+
+        Returns:
+            The recording.
+
+        Raises:
+            InputError: If the actions are not one episode's, or a wrapper changes the world in a
+                way that the game's own actions do not.
         """
         taken = np.asarray(actions)
         is_list = taken.ndim == 1 or taken.shape[1:] == env.action_shape != ()
@@ -105,20 +137,48 @@ class Recording:
         return len(self.actions)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write it as a versioned `.npz` file with no pickles.
+
+        Args:
+            path: The file, whose name is taken as it is.
+
+        Raises:
+            InputError: If the folder is missing or read-only, or another kind of file is there.
+            OSError: If the file cannot be written. An earlier recording there stays as it was.
+        """
         recording_file.write(path, vars(self))
 
     @classmethod
     def load(
         cls, path: str | PathLike[str], achievements: Sequence[Achievement] | None = None
     ) -> "Recording":
-        """The recording in a file, read `under` a set of achievements if one is given."""
+        """Read a recording from a file.
+
+        Args:
+            path: A file that `save` wrote, in this release or an earlier one.
+            achievements: A set to read the episode `under`. None keeps those that it stores.
+
+        Returns:
+            The recording.
+
+        Raises:
+            InputError: If the file is missing, damaged, not a recording, or of a newer format.
+        """
         recording = cls(**recording_file.read(path))
         return recording if achievements is None else recording.under(achievements)
 
     def under(self, achievements: Sequence[Achievement]) -> "Recording":
-        """The same episode with this set's ids, in its order.
+        """Read the same episode with another set of achievements.
 
-        An id that is new is worked out by replay. One that the set lacks is dropped with a warning.
+        Args:
+            achievements: The set. An id that is new is worked out by replay, and one that the set
+                lacks is dropped with a warning.
+
+        Returns:
+            A recording whose `unlock_steps` has this set's ids, in its order.
+
+        Raises:
+            InputError: If the achievements are too many or share an id.
         """
         if achievements:
             validate(achievements)
@@ -133,7 +193,17 @@ class Recording:
         return dataclasses.replace(self, unlock_steps={id_: steps[id_] for id_ in ids})
 
     def states(self, steps: Sequence[int] | np.ndarray | None = None) -> EnvState:
-        """The states at these rising steps, or at all `T + 1`, stacked along a first axis."""
+        """Replay the episode to some of its steps.
+
+        Args:
+            steps: `N` steps from 0 to `T`, in rising order. None asks for all `T + 1`.
+
+        Returns:
+            The states, as one `EnvState` of NumPy arrays with a first axis of `N`.
+
+        Raises:
+            InputError: If the steps fall, or are out of range.
+        """
         stops = np.asarray(range(len(self) + 1) if steps is None else steps, np.int32)
         if (np.diff(stops, prepend=0, append=len(self)) < 0).any():
             raise InputError(f"The steps must rise, from 0 to at most {len(self)}.")
@@ -150,7 +220,15 @@ class Recording:
         return states.replace(achievements_unlocked=reached[:, 1:], goal_reached=reached[:, 0])
 
     def measure(self, quantity: Callable[[EnvState, EnvState], T]) -> T:
-        """A jittable `quantity(prev_state, new_state)` at each of the `T` actions, stacked."""
+        """Work out a quantity at every step, without holding all the states at once.
+
+        Args:
+            quantity: Maps `(prev_state, new_state)` to an array or a tree of them. It must work
+                under `jit` and `vmap`.
+
+        Returns:
+            Its results as NumPy arrays with a first axis of `T`.
+        """
 
         @jax.jit
         def over(states: EnvState) -> T:
@@ -163,7 +241,7 @@ class Recording:
         return jax.tree.map(lambda *values: np.concatenate(values), *parts)
 
     def _latch_steps(self) -> np.ndarray:
-        """When the goal's flag is set, then each of the 64 bits. Past the end stands for never."""
+        """Return the step of the goal, then of each of the 64 bits. Past the end is never."""
         steps = [self.goal_step, *self.unlock_steps.values()]
         steps += [None] * (1 + MAX_ACHIEVEMENTS - len(steps))
         return np.array([len(self) + 1 if step is None else step for step in steps])

@@ -42,7 +42,7 @@ _KINDS = {
 
 
 def scenes(recording: Recording, steps: Sequence[int]) -> Iterator[Scene]:
-    """What there is to show at each of these rising steps."""
+    """Yield what there is to show at each of these rising steps."""
     states = recording.states(steps)
     totals = np.cumsum(recording.rewards, dtype=float)
     for index, step in enumerate(steps):
@@ -57,14 +57,34 @@ def scenes(recording: Recording, steps: Sequence[int]) -> Iterator[Scene]:
 
 
 def frame(recording: Recording, step: int, block_pixel_size: int | None = None) -> np.ndarray:
-    """`uint8[H, W, 3]`: the map and the HUD after this many actions."""
+    """Draw one moment of a recording: the map, with the step, inventory and achievements beside it.
+
+    Args:
+        recording: The episode.
+        step: How many actions have been taken, from 0 to `len(recording)`.
+        block_pixel_size: The side of a tile, in pixels. None picks one to suit the map.
+
+    Returns:
+        The picture, as a NumPy array `uint8[H, W, 3]`.
+
+    Raises:
+        InputError: If the step or the size is out of range.
+    """
     (scene,) = scenes(recording, [whole_number(step, "The step", 0, len(recording))])
     size = tile_size(scene.state) if block_pixel_size is None else block_pixel_size
     return np.array(draw_scene(scene, size))
 
 
 def check_video_path(path: str | os.PathLike[str]) -> None:
-    """Raises the `InputError` that `save_video` would, without drawing or compiling anything."""
+    """Check that `save_video` may write to a path, before any work is done.
+
+    Args:
+        path: The video's file.
+
+    Raises:
+        InputError: If its name ends in neither `.gif` nor `.mp4`, an MP4 lacks the `video` extra,
+            its folder is missing or read-only, or a file other than one of our videos is there.
+    """
     path = Path(path)
     if path.suffix.lower() not in _KINDS:
         raise InputError(f"A video's name must end in .gif or .mp4, which {path.name!r} does not.")
@@ -76,7 +96,19 @@ def check_video_path(path: str | os.PathLike[str]) -> None:
 def save_video(
     recording: Recording, path: str | os.PathLike[str], *, fps: int = 12, max_frames: int = 301
 ) -> None:
-    """Writes a GIF or an MP4. A longer episode skips steps evenly, and keeps its first and last."""
+    """Write a recording as a video, whose last frame stays for two seconds.
+
+    Args:
+        recording: The episode.
+        path: The file. Its ending, `.gif` or `.mp4`, chooses the format.
+        fps: The frames in a second, from 1 to 50.
+        max_frames: The most frames to draw, at least 2. A longer episode skips steps evenly, and
+            keeps its first and last.
+
+    Raises:
+        InputError: If `check_video_path` refuses the path, or a number is out of range.
+        OSError: If the file cannot be written. An earlier video there stays as it was.
+    """
     check_video_path(path)
     whole_number(fps, "fps", 1, 50)
     whole_number(max_frames, "max_frames", 2, 100_000)
@@ -92,7 +124,7 @@ def _frames(shown: Iterable[Scene]) -> Iterator[Image.Image]:
 
 
 def _palette(shown: list[Scene]) -> Image.Image:
-    """The art's own colours, so that none is missed, then the blends found in a few frames."""
+    """Return a palette of the art's own colours, then the blends found in a few frames."""
     flat = [
         *_FIRST_COLOURS,  # by which a replay is known
         *(colours.INK, colours.WHITE, colours.STEEL, colours.FLAME, colours.PLAYER),
@@ -109,7 +141,7 @@ def _palette(shown: list[Scene]) -> Image.Image:
 
 
 def _changes(shown: list[Scene]) -> Iterator[Image.Image]:
-    """Each frame with what has not changed left clear, which costs next to nothing to store."""
+    """Yield each frame with what has not changed left clear, which costs little to store."""
     palette, before = _palette(shown), np.array(_CLEAR, np.uint8)
     colour_table = (palette.getpalette() or []) + [0] * 768
     for image in _frames(shown):

@@ -33,7 +33,7 @@ _arrays, _mask = quick_jit(to_arrays), quick_jit(action_mask, static_argnums=2)
 
 
 def seen_by(state: EnvState, player: int | None) -> tuple[EnvState, Arrays]:
-    """The state with this player selected, and its arrays."""
+    """Return the state with this player selected, and its arrays."""
     if state.tiles.label.ndim != 1:
         raise InputError("This takes one state, not a batch of them.")
     if player is not None:
@@ -51,9 +51,21 @@ def listed(counts: Iterable[tuple[int, int]]) -> str:
 
 
 def describe(state: EnvState, params: EnvParams, player: int | None = None) -> str:
-    """The goal, the map, the machines, the players and the legal actions of one of them.
+    """Put a state into words, as a prompt for a language model or for debugging.
 
-    `player` defaults to the selected one. The goal is that of the level whose `params` these are.
+    It shows the whole map, whatever the agent's observation would. It does not work under `jit`.
+
+    Args:
+        state: One state, not a batch.
+        params: The level's settings, which also carry the sentence that states its goal.
+        player: The player to address as "You". None is the selected one.
+
+    Returns:
+        The step, the goal, the map, the machines, the players, the recipes and that player's legal
+        actions, as paragraphs of text.
+
+    Raises:
+        InputError: If the state is a batch, or has no such player.
     """
     state, arrays = seen_by(state, player)
     legal = np.flatnonzero(legal_actions(state, params)).tolist()

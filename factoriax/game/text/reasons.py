@@ -26,7 +26,21 @@ _tile = quick_jit(Tiles.at)
 def why_not(
     state: EnvState, action: int | str, params: EnvParams, player: int | None = None
 ) -> str | None:
-    """A sentence, or None if the action would work. A move that only turns counts as failing."""
+    """Explain why an action would do nothing. It does not work under `jit`.
+
+    Args:
+        state: One state, not a batch.
+        action: The action's number, or a name that `action_named` knows.
+        params: The level's settings.
+        player: The player who would act. None is the selected one.
+
+    Returns:
+        A sentence such as "There is no ore ahead.", or None if the action would work. A move that
+        only turns the player counts as failing.
+
+    Raises:
+        InputError: If the state is a batch, or there is no such action or player.
+    """
     number = np.asarray(numbered(action)).item()
     action = Action(whole_number(number, "An action", 0, NUM_ACTIONS - 1))
     state, arrays = seen_by(state, player)
@@ -50,7 +64,7 @@ def _obstacle(front: Tiles) -> str:
 
 
 def _cause(action: Action, front: Tiles, held: np.ndarray, params: EnvParams) -> str:
-    """Of an action that the mask rules out. The last cause of each kind is what is left."""
+    """Explain an action that the mask rules out. Each verb's last case is what is left."""
     verb, _, noun = action.name.partition("_")
     machine = words(Machine(int(front.machine)))
     match verb:

@@ -31,7 +31,7 @@ _ORE_FOR_LUMPS = (1, 3, 10)
 
 
 class Look(NamedTuple):
-    """Each field is below 64."""
+    """All that is drawn of one tile. Each field is below 64."""
 
     block: int
     lumps: int
@@ -45,7 +45,7 @@ class Look(NamedTuple):
 
 
 def looks(state: EnvState, book: RecipeBook) -> np.ndarray:
-    """`[9, H * W]`: the fields of `Look`, for a state of NumPy arrays."""
+    """Return the fields of each tile's `Look` as `[9, H * W]`, for a state of NumPy arrays."""
     tiles = state.tiles
     item = np.where(tiles.out.item > 0, tiles.out.item, tiles.buffer.item)
     count, countdown = np.asarray(tiles.buffer.count, int), np.asarray(tiles.countdown, int)
@@ -150,7 +150,19 @@ _kept = functools.lru_cache(maxsize=2048)(_draw)
 def rgb(
     state: EnvState, block_pixel_size: int = 32, *, recipes: RecipeBook = BOOKS["base"]
 ) -> np.ndarray:
-    """`uint8[H * size, W * size, 3]`. Progress bars take their full length from `recipes`."""
+    """Draw the whole map of a state, for people to look at. It runs on the host, not under `jit`.
+
+    Args:
+        state: One state, not a batch.
+        block_pixel_size: The side of a tile, in pixels.
+        recipes: The level's `params.recipes`, from which progress bars take their full length.
+
+    Returns:
+        A NumPy array, `uint8[H * block_pixel_size, W * block_pixel_size, 3]`.
+
+    Raises:
+        InputError: If the state is a batch, or a side of the picture would pass 16,384 pixels.
+    """
     height, width = state.tiles.height, state.tiles.width
     largest = MAX_PICTURE_SIDE // max(height, width)
     size = whole_number(block_pixel_size, "block_pixel_size", 1, largest)

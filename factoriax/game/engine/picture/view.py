@@ -61,7 +61,22 @@ def _panel_cells(state: EnvState, params: EnvParams, player: Array | int) -> Arr
 
 
 def pixels(state: EnvState, params: EnvParams, player_idx: Array | int, radius: int = 7) -> Array:
-    """`uint8[H, W, 3]` in cells of `PIXEL_CELL` pixels: the view, above rows of readouts."""
+    """Draw the `pixels` observation: the tiles around a player, above rows of readouts.
+
+    It works under `jit` and `vmap`. The picture is a grid of square cells of `PIXEL_CELL` pixels.
+    The 39 readouts are the 33 items held, the clock, two mission targets, and the inputs and
+    outlet of the machine ahead.
+
+    Args:
+        state: One state, not a batch.
+        params: The level's settings, for the clock and for which items can be crafted.
+        player_idx: The player who looks, which may be traced.
+        radius: How many tiles it shows on each side of the player. It must be static.
+
+    Returns:
+        `uint8[H, W, 3]`. It is `2 * radius + 1` cells wide, and as many high plus the rows that
+        the readouts fill: 108 by 90 pixels at radius 7.
+    """
     side = 2 * radius + 1
     panel = _panel_cells(state, params, player_idx)
     parts = [_map_cells(state, player_idx, radius), jnp.pad(panel, (0, -len(panel) % side))]

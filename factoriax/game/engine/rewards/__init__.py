@@ -118,6 +118,7 @@ REWARDS: Registry[Reward] = Registry(
         "science": science_reward,
     },
 )
+"""The rewards that mean the same on every level, by name. Assign to a name to add one."""
 
 _ZERO_OR_ONE = (
     on_goal_reached,

@@ -59,7 +59,17 @@ def _crafted_from(prev: EnvState, new: EnvState, product: ItemType, *inputs: Ite
 def achievement_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, weights: ArrayLike
 ) -> Array:
-    """The weights of the achievements that this step unlocked."""
+    """Pay the weights of the achievements that this step unlocked.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        weights: `float[64]`, the pay for each bit of `achievements_unlocked`.
+
+    Returns:
+        `float32[]`: the sum of the weights of the bits that are newly set.
+    """
     unlocked = new_state.achievements_unlocked & ~prev_state.achievements_unlocked
     return jnp.where(unlocked, jnp.asarray(weights, jnp.float32), 0).sum()
 
@@ -67,7 +77,17 @@ def achievement_reward(
 def sparse_mining_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyOre = None
 ) -> Array:
-    """1 for each coal, iron ore or copper ore mined."""
+    """Pay 1 for each coal, iron ore or copper ore mined.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one ore to count, as an `ItemType` or its name. None counts coal, iron and copper.
+
+    Returns:
+        `float32[]`: the ore that was dug in this step, by hand or by miners.
+    """
     if item is None:
         return _change(prev_state, new_state, total_ore_mined)
     return _change(prev_state, new_state, lambda state: state.items_mined[ORE.find(item)])
@@ -76,9 +96,19 @@ def sparse_mining_reward(
 def mining_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyOre = None
 ) -> Array:
-    """20 for each coal, iron ore or copper ore mined, and a little for being near ore.
+    """Pay 20 for each coal, iron ore or copper ore mined, and a little for being near ore.
 
     It leads to tin, silicon and limestone too, and pays nothing for them.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one ore to lead to and count, as an `ItemType` or its name. None is as above.
+
+    Returns:
+        `float32[]`: `0.05 * near(ore) + 20 * mined`. `near` is `1 / (1 + d)`, where `d` is the
+        Manhattan distance to the nearest such tile.
     """
     mined = sparse_mining_reward(prev_state, new_state, params, item)
     return 0.05 * _near(new_state, _ore_tiles(new_state, item)) + 20 * mined
@@ -87,14 +117,32 @@ def mining_reward(
 def sparse_pallet_crafting_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams
 ) -> Array:
-    """1 for each pallet gained while iron ore is spent."""
+    """Pay 1 for each pallet gained while iron ore is spent.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+
+    Returns:
+        `float32[]`: the rise in the pallets held if the iron ore held fell, and otherwise 0.
+    """
     return _crafted_from(prev_state, new_state, ItemType.PALLET, ItemType.IRON_ORE)
 
 
 def sparse_miner_crafting_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams
 ) -> Array:
-    """1 for each miner gained while iron ore and copper ore are spent."""
+    """Pay 1 for each miner gained while iron ore and copper ore are spent.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+
+    Returns:
+        `float32[]`: the rise in the miners held if both ores held fell, and otherwise 0.
+    """
     inputs = ItemType.IRON_ORE, ItemType.COPPER_ORE
     return _crafted_from(prev_state, new_state, ItemType.MINER, *inputs)
 
@@ -102,9 +150,18 @@ def sparse_miner_crafting_reward(
 def miner_output_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """The change in the items in miners' buffers.
+    """Pay the change in the items in miners' buffers.
 
     It pays only for a miner that nothing empties.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one item to count, as an `ItemType` or its name. None counts them all.
+
+    Returns:
+        `float32[]`: the items gained, which is negative when some are taken out.
     """
     return _change(prev_state, new_state, _buffered(Machine.MINER, item))
 
@@ -112,9 +169,18 @@ def miner_output_reward(
 def miner_throughput_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyOre = None
 ) -> Array:
-    """The ore that left the tiles under miners.
+    """Pay 1 for each ore that left the tiles under miners.
 
     It also pays for mining by hand under a miner.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one ore to count, as an `ItemType` or its name. None counts all six.
+
+    Returns:
+        `float32[]`: the fall in the ore of those tiles.
     """
     before = prev_state.tiles.ore
     if item is not None:
@@ -126,23 +192,53 @@ def miner_throughput_reward(
 def pallet_filling_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """The change in the items in pallets."""
+    """Pay the change in the items in pallets.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one item to count, as an `ItemType` or its name. None counts them all.
+
+    Returns:
+        `float32[]`: the items gained, which is negative when some are taken out.
+    """
     return _change(prev_state, new_state, _buffered(Machine.PALLET, item))
 
 
 def player_inventory_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """The change in the items that the player holds."""
+    """Pay the change in the items that the player holds.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one item to count, as an `ItemType` or its name. None counts them all.
+
+    Returns:
+        `float32[]`: the items gained, which is negative when some are spent.
+    """
     return _change(prev_state, new_state, _held(item))
 
 
 def dense_craft_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """Being near ore, mining, and 10 for each miner, pallet, belt or assembler gained.
+    """Pay for being near ore, for mining, and 10 for each miner, pallet, belt or assembler gained.
 
     It pays for a pickup as for a craft.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one item to pay 10 for, as an `ItemType` or its name. None pays for those four.
+
+    Returns:
+        `float32[]`: `near(ore) + mined + 10 * gained`. `near` is `1 / (1 + d)`, where `d` is the
+        Manhattan distance to the nearest such tile.
     """
     paid = slice(ItemType.MINER, ItemType.ASSEMBLER + 1) if item is None else ITEM.find(item)
     gained = _rise(prev_state, new_state, lambda state: state.player_inventory[0, paid].sum())
@@ -153,7 +249,19 @@ def dense_craft_reward(
 def dense_fill_pallet_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """Being near ore and near a pallet, mining, and 5 for each item put in a pallet."""
+    """Pay for being near ore and near a pallet, for mining, and 5 for each item put in a pallet.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one item to count in pallets, as an `ItemType` or its name. None counts them all.
+
+    Returns:
+        `float32[]`: `near(ore) + near(pallets) + mined + 5 * stored`, where `stored` is negative
+        when items are taken out. `near` is `1 / (1 + d)`, where `d` is the Manhattan distance to
+        the nearest such tile.
+    """
     tiles = new_state.tiles
     near = _near(new_state, tiles.is_ore) + _near(new_state, tiles.holds(Machine.PALLET))
     mined = sparse_mining_reward(prev_state, new_state, params)
@@ -163,7 +271,18 @@ def dense_fill_pallet_reward(
 def dense_deploy_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyOre = None
 ) -> Array:
-    """Being near ore, mining, and 5 for each item that miners' buffers gain."""
+    """Pay for being near ore, for mining, and 5 for each item that miners' buffers gain.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one ore that each term counts, as an `ItemType` or its name. None narrows none.
+
+    Returns:
+        `float32[]`: `near(ore) + mined + 5 * miner_output_reward`. `near` is `1 / (1 + d)`, where
+        `d` is the Manhattan distance to the nearest such tile.
+    """
     mined = sparse_mining_reward(prev_state, new_state, params, item)
     output = miner_output_reward(prev_state, new_state, params, item)
     return _near(new_state, _ore_tiles(new_state, item)) + mined + 5 * output
@@ -172,9 +291,19 @@ def dense_deploy_reward(
 def dense_withdraw_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """Being near a miner that holds items, and 10 for each item gained.
+    """Pay for being near a miner that holds items, and 10 for each item gained.
 
     It pays for mining and for pickups too.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one item to count, as an `ItemType` or its name. None counts them all.
+
+    Returns:
+        `float32[]`: `near(loaded miners) + 10 * gained`. `near` is `1 / (1 + d)`, where `d` is the
+        Manhattan distance to the nearest such tile.
     """
     loaded = new_state.tiles.holds(Machine.MINER) & (_count(new_state.tiles.buffer, item) > 0)
     return _near(new_state, loaded) + 10 * _rise(prev_state, new_state, _held(item))
@@ -183,15 +312,35 @@ def dense_withdraw_reward(
 def dense_deposit_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """Being near a pallet, and 5 for each item put in one."""
+    """Pay for being near a pallet, and 5 for each item put in one.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one item to count, as an `ItemType` or its name. None counts them all.
+
+    Returns:
+        `float32[]`: `near(pallets) + 5 * stored`, where `stored` is negative when items are taken
+        out. `near` is `1 / (1 + d)`, where `d` is the Manhattan distance to the nearest such tile.
+    """
     near = _near(new_state, new_state.tiles.holds(Machine.PALLET))
     return near + 5 * pallet_filling_reward(prev_state, new_state, params, item)
 
 
 def dense_pickup_reward(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
-    """Being near a machine, and 10 for each one taken off the map.
+    """Pay for being near a machine, and 10 for each one taken off the map.
 
     It pays for placing and picking up in a loop.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+
+    Returns:
+        `float32[]`: `near(machines) + 10 * removed`. `near` is `1 / (1 + d)`, where `d` is the
+        Manhattan distance to the nearest such tile.
     """
     removed = _rise(prev_state, new_state, lambda state: -total_machines(state))
     return _near(new_state, ~new_state.tiles.holds(Machine.NONE)) + 10 * removed
@@ -200,9 +349,18 @@ def dense_pickup_reward(prev_state: EnvState, new_state: EnvState, params: EnvPa
 def dense_belt_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """5 for each belt placed, and 5 for each item put in a pallet.
+    """Pay 5 for each belt placed, and 5 for each item put in a pallet.
 
     It pays for a belt anywhere, and for placing and picking up in a loop.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        item: The one item to count in pallets, as an `ItemType` or its name. None counts them all.
+
+    Returns:
+        `float32[]`: `5 * placed + 5 * stored`, where `stored` is negative when items are taken out.
     """
     placed = _rise(prev_state, new_state, lambda s: count_machines(s, Machine.CONVEYOR_BELT))
     return 5 * placed + 5 * pallet_filling_reward(prev_state, new_state, params, item)
@@ -211,9 +369,20 @@ def dense_belt_reward(
 def dense_assembler_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """Being near an assembler, 2 for each item fed to one, and 10 for each tier-1 pack gained.
+    """Pay for being near an assembler, 2 for each item fed to one, and 10 for each tier-1 pack.
 
     It pays for depositing, picking up and depositing again.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, whose recipes say what `item` is made of.
+        item: The product to pay 10 for in place of the pack, as an `ItemType` or its name. Only its
+            recipe's inputs then count as fed.
+
+    Returns:
+        `float32[]`: `near(assemblers) + 2 * fed + 10 * gained`. `near` is `1 / (1 + d)`, where `d`
+        is the Manhattan distance to the nearest such tile.
     """
     product = ItemType.TIER1_SCIENCE_PACK if item is None else ITEM.find(item)
     recipe = params.recipes.get(product)

@@ -70,27 +70,85 @@ def at_matching_end(state: EnvState) -> Array:
 def on_target_done(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, facing: bool = False
 ) -> Array:
-    """1 for "done" beside the target; with `facing`, only while facing it."""
+    """Pay 1 for saying "done" beside the target; with `facing`, only while facing it.
+
+    The action `REPAIR` says "done". The target is the first kind of machine in `state.mission`.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+        facing: Whether the target must be on the tile ahead, and not on any of the four beside the
+            player.
+
+    Returns:
+        `float32[]`: 1 or 0.
+    """
     return done_at_target(new_state, facing).astype(jnp.float32)
 
 
 def on_target_fetched(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
-    """1 for picking up the target."""
+    """Pay 1 for picking up the target.
+
+    The target is the first kind of machine in `state.mission`.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+
+    Returns:
+        `float32[]`: 1 or 0.
+    """
     return target_fetched(new_state).astype(jnp.float32)
 
 
 def on_put_near_success(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
-    """1 for placing the carried machine on one of the eight tiles around the target."""
+    """Pay 1 for placing the carried machine on one of the eight tiles around the target.
+
+    The target is the first kind of machine in `state.mission`.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+
+    Returns:
+        `float32[]`: 1 or 0.
+    """
     return put_near_target(new_state).astype(jnp.float32)
 
 
 def on_ordered_pickups_success(
     prev_state: EnvState, new_state: EnvState, params: EnvParams
 ) -> Array:
-    """1 for picking up the second target after the first."""
+    """Pay 1 for picking up the second target after the first.
+
+    The targets are the kinds of machine in `state.mission`.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+
+    Returns:
+        `float32[]`: 1 if the second was picked up while the first is off the map, and otherwise 0.
+    """
     return fetched_in_order(new_state).astype(jnp.float32)
 
 
 def on_memory_success(prev_state: EnvState, new_state: EnvState, params: EnvParams) -> Array:
-    """1 for reaching the end of the corridor that matches the cue."""
+    """Pay 1 for reaching the end of the corridor that matches the cue.
+
+    The cue is the ore in the middle of the map's first column, and each end is a tile of ore in its
+    last.
+
+    Args:
+        prev_state: The state before the step.
+        new_state: The state after it.
+        params: The level's settings, which this reward does not read.
+
+    Returns:
+        `float32[]`: 1 on the step of arrival, and otherwise 0.
+    """
     return (at_matching_end(new_state) & ~at_matching_end(prev_state)).astype(jnp.float32)

@@ -18,7 +18,18 @@ FORMATS = {
 
 
 def load_level(path: str | os.PathLike[str]) -> Level:
-    """The level in a file. A mistake raises an `InputError` with the file and the place."""
+    """Read a level from a file.
+
+    Args:
+        path: A `.yaml` or `.yml` file in our format, or a `.json` file from the reference's editor.
+
+    Returns:
+        The level. It is not added to `LEVELS`.
+
+    Raises:
+        InputError: If the file is missing, too large or mistaken. The message names the file and
+            the place in it.
+    """
     path = Path(path).expanduser()
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"{path}: A level file's name ends in {', '.join(FORMATS)}.")
