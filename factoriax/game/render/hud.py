@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -11,7 +12,7 @@ from PIL import Image, ImageDraw
 from factoriax.game.engine.constants import MACHINE_ITEM_OFFSET, Action
 from factoriax.game.engine.params import EnvParams
 from factoriax.game.engine.picture.colours import INK
-from factoriax.game.engine.picture.overview import rgb
+from factoriax.game.engine.picture.overview import looks, rgb
 from factoriax.game.engine.state import EnvState
 from factoriax.game.render.sheet import ACCENT, LINE, MARGIN, MUTED, PAPER, Sheet
 
@@ -119,8 +120,11 @@ def _numbered(world: Image.Image, state: EnvState, size: int) -> None:
         )
 
 
-def _achievements(sheet: Sheet, steps: dict[str, int | None]) -> None:
-    """Each by name if there is room; else a box for each, and the latest by name."""
+@functools.lru_cache(maxsize=4)  # they change on few of an episode's frames
+def _achievements(unlock_steps: tuple[tuple[str, int | None], ...], height: int) -> Image.Image:
+    """Draw each by name if there is room; or else a box for each, and the latest by name."""
+    steps, sheet = dict(unlock_steps), Sheet(HUD_WIDTH, height)
+    sheet.y = 0
     unlocked = {id_: step for id_, step in steps.items() if step is not None}
     sheet.heading("Achievements", f"{len(unlocked)} / {len(steps)}")
     bottom = sheet.image.height - MARGIN // 2
@@ -138,24 +142,46 @@ def _achievements(sheet: Sheet, steps: dict[str, int | None]) -> None:
         sheet.write(spoken(id_), 19, INK if id_ in unlocked else MUTED)
         sheet.write_right(str(unlocked.get(id_, "")), MUTED)
         sheet.y += LINE
+    return sheet.image
 
 
-def draw_scene(scene: Scene, size: int, min_height: int = MIN_HEIGHT) -> Image.Image:
-    """The frame, at `size` pixels a tile. Its sides are even, as video codecs need."""
+def draw_map(scene: Scene, size: int, min_height: int = MIN_HEIGHT) -> Image.Image:
+    """Return a frame's left part, at `size` pixels a tile. Its sides are even, as codecs need."""
     world = Image.fromarray(rgb(scene.state, size, recipes=scene.params.recipes))
     players = len(scene.state.player_positions)
-    min_height += _PLAYER_HEIGHT * max(players - 2, 0)
-    width, height = (side + side % 2 for side in (world.width, max(world.height, min_height)))
-    sheet = Sheet(HUD_WIDTH, height)
-    _progress(sheet, scene)
     if players > 1:
         _numbered(world, scene.state, size)
+    min_height += _PLAYER_HEIGHT * max(players - 2, 0)
+    width, height = (side + side % 2 for side in (world.width, max(world.height, min_height)))
+    image = Image.new("RGB", (width, height), PAPER)
+    image.paste(world, (0, (height - world.height) // 2))
+    return image
+
+
+def map_key(scene: Scene) -> bytes:
+    """Return bytes that are equal for two scenes of an episode only if their maps look alike."""
+    tiles = looks(scene.state, scene.params.recipes)
+    return tiles.astype(np.uint8).tobytes() + scene.state.player_positions.tobytes()
+
+
+def draw_hud(scene: Scene, height: int) -> Image.Image:
+    """Return a frame's right part: the progress, what the players hold, and the achievements."""
+    sheet = Sheet(HUD_WIDTH, height)
+    _progress(sheet, scene)
+    if len(scene.state.player_positions) > 1:
         _players(sheet, scene)
     else:
         _inventory(sheet, scene.state)
-    if scene.unlock_steps:
-        _achievements(sheet, scene.unlock_steps)
-    image = Image.new("RGB", (width + HUD_WIDTH, height), PAPER)
-    image.paste(world, (0, (height - world.height) // 2))
-    image.paste(sheet.image, (width, 0))
+    if scene.unlock_steps and sheet.y < height:
+        below = _achievements(tuple(scene.unlock_steps.items()), height - sheet.y)
+        sheet.image.paste(below, (0, sheet.y))
+    return sheet.image
+
+
+def draw_scene(scene: Scene, size: int, min_height: int = MIN_HEIGHT) -> Image.Image:
+    """Return the whole frame, at `size` pixels a tile."""
+    left = draw_map(scene, size, min_height)
+    image = Image.new("RGB", (left.width + HUD_WIDTH, left.height))
+    image.paste(left)
+    image.paste(draw_hud(scene, left.height), (left.width, 0))
     return image

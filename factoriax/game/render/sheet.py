@@ -20,6 +20,7 @@ TEXT = 13
 _font = functools.cache(ImageFont.load_default)
 
 
+@functools.lru_cache(maxsize=4096)
 def text_width(text: str, size: int = TEXT) -> int:
     return round(_font(size).getlength(text))
 

@@ -19,10 +19,11 @@ from factoriax.errors import InputError
 from factoriax.game.engine.picture import colours
 from factoriax.game.recordings.recording import Recording
 from factoriax.game.render import sheet
-from factoriax.game.render.hud import Scene, draw_scene, tile_size
+from factoriax.game.render.hud import Scene, draw_hud, draw_map, draw_scene, map_key, tile_size
 
 _LAST_FRAME_SECONDS = 2
 _PALETTE_FRAMES = 4
+_KEPT_MAPS = 64
 _CLEAR = 255  # the one entry of the palette that is no colour
 _FIRST_COLOURS = sheet.PAPER, sheet.FAINT, sheet.MUTED, sheet.ACCENT
 _COMMENT = "Factoriax replay"
@@ -143,11 +144,20 @@ def _palette(shown: list[Scene]) -> Image.Image:
 def _changes(shown: list[Scene]) -> Iterator[Image.Image]:
     """Yield each frame with what has not changed left clear, which costs little to store."""
     palette, before = _palette(shown), np.array(_CLEAR, np.uint8)
-    colour_table = (palette.getpalette() or []) + [0] * 768
-    for image in _frames(shown):
-        now = np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE))
+    colour_table = bytes(palette.getpalette() or []).ljust(768, b"\0")
+    maps: dict[bytes, np.ndarray] = {}  # an agent comes back to the same few pictures
+
+    def indexed(image: Image.Image) -> np.ndarray:
+        return np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE))
+
+    for scene in shown:
+        if (key := map_key(scene)) not in maps:
+            if len(maps) == _KEPT_MAPS:
+                maps.clear()
+            maps[key] = indexed(draw_map(scene, tile_size(scene.state)))
+        now = np.hstack([maps[key], indexed(draw_hud(scene, len(maps[key])))])
         change = Image.fromarray(np.where(now == before, np.uint8(_CLEAR), now))
-        change.putpalette(colour_table[:768])
+        change.putpalette(colour_table)
         before = now
         yield change
 
