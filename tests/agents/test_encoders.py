@@ -18,7 +18,9 @@ from factoriax.trainer.building.environments import build_tasks
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.features.vocabulary import FULL_VOCABULARY
 from factoriax.trainer.loop import contract
+from factoriax.trainer.loop.algorithm import shows_blueprint
 from factoriax.training import Spec, choose
+from tests.toy import Toy
 
 
 def on_haul(command):
@@ -147,3 +149,11 @@ def test_a_network_with_its_own_logits_trains(tmp_path):
     ).metrics
     losses = [row["ppo/imitation_loss"] for row in rows if "ppo/imitation_loss" in row]
     assert losses[-1] < 0.8 * losses[0]
+
+
+def test_only_a_blueprint_with_its_planes_is_read_from_its_loose_end():
+    algorithm, task = on_haul("agent=ppo")
+    planes = algorithm.spec.observation
+    assert algorithm.spec.blueprint and algorithm.num_choices == 33
+    assert not shows_blueprint(task.env, {"block": planes["block"]})  # as a wrapper might leave it
+    assert not shows_blueprint(Toy(), planes)
