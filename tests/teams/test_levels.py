@@ -51,4 +51,4 @@ def test_a_team_trains_under_any_algorithm_and_is_replayed(tmp_path, agent):
     counts = [row["episode/count"] for row in results.metrics if "episode/count" in row]
     assert counts and all(count % 2 == 0 for count in counts)  # teammates end together
     assert Recording.load(tmp_path / "episode.npz").actions.shape[1] == 2
-    assert factoriax.load_policy(tmp_path).env.players == 2
+    assert factoriax.load_policy(tmp_path).env.action_shape == (2,)
