@@ -18,13 +18,12 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from factoriax import VectorEnv
 from factoriax.game.engine.kernel import building, cuda
-from factoriax.trainer.building.algorithms import bound, build_algorithm
+from factoriax.trainer.building.algorithms import bound, build_algorithm, vocabulary_for
 from factoriax.trainer.building.environments import build_tasks
 from factoriax.trainer.building.members import hyperparameters_of
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.host.hardware import needed_by
-from factoriax.trainer.loop.population import Population
-from factoriax.trainer.storage.transfer import vocabulary_for
+from factoriax.trainer.host.population import Population
 from measuring.results import results_writer
 
 LEVELS, NUM_ENVS = ("fill_pallet", "easy_rocket", "rocket", "factory_assemble"), 8192

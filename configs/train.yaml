@@ -1,7 +1,7 @@
 # docs/training.md explains every key. Defaults are in factoriax/trainer/config/schema.py and the agent's class.
 # A level tunes the agent; the agent's own file then has the last word.
 defaults:
-  - defaults
+  - schema: defaults
   - _self_
   - level: fill_pallet
   - reward: null
@@ -15,9 +15,9 @@ total_steps: null
 agent:
   num_envs: null
 cpu_sizes:
-  total_steps: ${default:total_steps}
+  total_steps: 2e6
   budget_factor: 1
-  num_envs: ${default:agent.num_envs}
+  num_envs: null # the algorithm's own, or as the level tunes it
 
 # A level's defaults for `agent.*`: under `all`, or under an algorithm's name.
 tuning: {}
@@ -34,6 +34,6 @@ hydra:
     subdir: ${sum:${earlier_trials:},${hydra.job.num}}
   callbacks:
     factoriax:
-      _target_: factoriax.trainer.command.sweeps.command.Sweep
+      _target_: factoriax.trainer.command.train.Hooks
   help:
     app_name: factoriax-train

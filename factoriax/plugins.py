@@ -1,4 +1,10 @@
-"""Users' code, named by `_target_`: Hydra's `instantiate`, with short errors that name the code."""
+"""For a plug-in that calls other people's code: short errors that name the code at fault.
+
+```python
+with blamed(network):
+    require_shapes("Its output", network(obs), wanted)
+```
+"""
 
 from factoriax.trainer.plugins import BrokenRuleError, blamed, require_shapes
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import inspect
 import logging
 import re
@@ -11,7 +12,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +21,8 @@ from factoriax.common.settings import convert
 from factoriax.errors import InputError, UnknownNameError
 
 __all__ = ["BrokenRuleError", "blamed", "require_shapes"]
+
+T = TypeVar("T")
 
 TARGET, PARTIAL, ARGS = "_target_", "_partial_", "_args_"
 # Their folders. An environment may also see those of the user, or of the Python that made it.
@@ -30,10 +33,24 @@ _FLAGS = {
     "_recursive_": bool,
     "_convert_": Literal["none", "partial", "object", "all"],
 }
+# The public modules whose names a `_target_` may be. A run stores these paths, which never move.
+_PUBLIC_MODULES = tuple(
+    f"factoriax{name}"
+    for name in (
+        *(".agents", ".agents.networks", ".agents.bonuses", ".agents.starts", ".engine.rewards"),
+        *(".engine.observations", ".levels.open_world", ".levels.files", "", ".engine"),
+        *(".engine.achievements", ".engine.picture", ".levels.layouts", ".levels.potentials"),
+        *(".features", ".training", ".teachers", ".factories"),
+    )
+)
 
 
 class BrokenRuleError(TypeError):
-    """A plug-in's result is not what its interface asks for. `blamed` adds whose it is."""
+    """A plug-in's result is not what its interface asks for.
+
+    Raise it inside `blamed`, with a sentence that says what was wanted, such as "It must return an
+    array." `blamed` turns it into an `InputError` that begins with the plug-in's name.
+    """
 
 
 def places_of(target: str) -> list[Path]:
@@ -52,7 +69,7 @@ def _is_in_working_folder(target: str) -> bool:
 
 
 def import_target(target: object, what: str) -> Callable[..., Any]:
-    """A function, class or method by its path, which may begin in the working folder."""
+    """Import a function, class or method by its path, which may begin in the working folder."""
     from hydra.utils import get_object  # the environments do without Hydra
 
     if not isinstance(target, str) or "." not in target:
@@ -80,13 +97,13 @@ def import_target(target: object, what: str) -> Callable[..., Any]:
 
 
 def as_target(function: Callable[..., Any]) -> dict[str, Any]:
-    """The settings from which `instantiate` gives back this function, class or partial."""
+    """Return the settings from which `instantiate` gives back this function, class or partial."""
     if isinstance(function, functools.partial):
         positional = {ARGS: list(function.args)} if function.args else {}
         return as_target(function.func) | positional | function.keywords
     with contextlib.suppress(InputError):
         if import_target(name_of(function), "function") == function:
-            return {TARGET: name_of(function), PARTIAL: True}
+            return {TARGET: stored_name(function), PARTIAL: True}
     raise InputError(
         f"A run stores code by its name, and {name_of(function)} does not name what was given. "
         "Give a function or a class from the top level of a module, or a functools.partial of one."
@@ -96,7 +113,10 @@ def as_target(function: Callable[..., Any]) -> dict[str, Any]:
 def check_call(
     function: Callable[..., Any], key: str, given: Sequence[str] | None, data: Mapping[str, Any]
 ) -> None:
-    """That it takes the config's arguments at this key, and ours. None allows any of ours."""
+    """Raise an `InputError` unless the target takes the arguments under this key, and ours.
+
+    `given` names the arguments that we pass by position. With None, it may leave any unset.
+    """
     signature, arguments = signature_of(function), _keywords(data)
     positional = convert(tuple, data.get(ARGS, ()), f"{key}.{ARGS}")
     if all(p.kind is not p.VAR_KEYWORD for p in signature.parameters.values()):
@@ -201,7 +221,56 @@ def _checked(data: Any, key: str, called: bool) -> Any:
     return {name: _checked(value, f"{key}.{name}", called) for name, value in data.items()}
 
 
+def stored_name(function: Callable[..., Any]) -> str:
+    """Return the path under which a run stores a function or a class: for ours, the public one."""
+    return public_path(name_of(function), function)
+
+
+def public_path(target: str, meant: object = None) -> str:
+    """Return the public path for a path to one of our names, and any other path unchanged.
+
+    It imports only our public modules, so it is safe on a stored run that is not trusted yet.
+
+    Args:
+        target: A dotted path, whose module need not exist any more.
+        meant: What the path names, where that is known. The public name must then be that too.
+    """
+    module, _, name = target.rpartition(".")
+    if not target.startswith("factoriax.") or module in _PUBLIC_MODULES:
+        return target
+    for public in map(importlib.import_module, _PUBLIC_MODULES):
+        if name in getattr(public, "__all__", ()) and meant in (None, getattr(public, name)):
+            return f"{public.__name__}.{name}"
+    return target
+
+
+def with_public_targets(data: T, stored: bool = False) -> T:
+    """Return settings in which each `_target_` that is one of our names has its public path.
+
+    Args:
+        data: Plain data.
+        stored: Whether a release stored it, under paths that may have moved since. If not, each of
+            our paths is imported, so that a wrong one is refused and not guessed at.
+    """
+
+    def mapped(value: Any, key: object = None) -> Any:
+        if isinstance(value, Mapping):
+            return {name: mapped(item, name) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(mapped, value))
+        if not (str(key).endswith(TARGET) and isinstance(value, str)):
+            return value
+        public = public_path(value)
+        if stored or public == value:
+            return public
+        return public_path(value, import_target(value, "target"))
+
+    result: T = mapped(data)
+    return result
+
+
 def name_of(part: object) -> str:
+    """Return the dotted name of a function, a class, a partial's function or an object's class."""
     if isinstance(part, str):
         return part
     named: Any = part
@@ -213,7 +282,19 @@ def name_of(part: object) -> str:
 
 @contextlib.contextmanager
 def blamed(part: object, method: str = "") -> Iterator[None]:
-    """Turns an error in a user's function or object into a short one that names it."""
+    """Turn an error inside a `with` block into a short one that names the plug-in at fault.
+
+    Use it around each call of code that a user gave you, as in `with blamed(network): ...`.
+
+    Args:
+        part: The function, class or object that the block calls, or its dotted name.
+        method: The method of `part` that the block calls, if the message should name it.
+
+    Raises:
+        InputError: In place of a `BrokenRuleError`, or of any other error from code that is not
+            built in. The message has the part's name, the error's first line, and the last file
+            and line in the traceback that are the user's. An `InputError` passes unchanged.
+    """
     name = name_of(part) + (f".{method}" if method else "")
     try:
         yield
@@ -248,10 +329,22 @@ def _cause(error: Exception) -> str:
     return f"{type(error).__name__}: {text}{place}"
 
 
-def require_shapes(what: str, found: Any, wanted: Any) -> None:
-    """That two trees have the same structure, shapes and types."""
+def require_shapes(what: str, found: object, wanted: object) -> None:
+    """Check that a plug-in's result has the structure, shapes and dtypes that are wanted.
 
-    def described(tree: Any) -> dict[str, str]:
+    It reads no values, so it works on tracers, and costs nothing in a compiled program.
+
+    Args:
+        what: How the message begins, such as "Its reward".
+        found: The tree of arrays to check.
+        wanted: A tree of arrays, or of `jax.ShapeDtypeStruct`s, that `found` must be like.
+
+    Raises:
+        BrokenRuleError: For the first leaf that differs or is absent, as in "Its reward must be
+            float32[], not int32[2]." Call this inside `blamed` to add the plug-in's name.
+    """
+
+    def described(tree: object) -> dict[str, str]:
         return {
             jax.tree_util.keystr(path): f"{jnp.result_type(leaf)}{list(getattr(leaf, 'shape', ()))}"
             for path, leaf in jax.tree.leaves_with_path(tree)

@@ -4,13 +4,14 @@ import pytest
 
 from factoriax.common.settings import flatten
 from factoriax.errors import InputError
+from factoriax.tools.report.agents import agent_defaults, agent_name
 from factoriax.tools.report.figures import coloured
 from factoriax.tools.report.groups import by_level
 from factoriax.tools.report.reading import read_members
 from factoriax.trainer.config.agent import completed
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.config.schema import as_data
-from factoriax.trainer.storage.agent_names import agent_choice
+from factoriax.trainer.storage.migrations import migrated_config
 from tests.analysis.made_up_runs import validating, write_run
 
 PPO = "factoriax.agents.PPO"
@@ -37,9 +38,10 @@ def names(folder, *runs, labels=None):
 @pytest.mark.parametrize("level", ["rocket", "belt_line"])
 @pytest.mark.parametrize("agent", sorted(path.stem for path in ROOT.glob("configs/agent/*.yaml")))
 def test_each_built_in_agent_is_known_by_its_settings(agent, level):
-    settings = flatten(as_data(load_config([f"level={level}", f"agent={agent}"])))
-    name, defaults = agent_choice(settings, level)
-    assert name == agent
+    config = load_config([f"level={level}", f"agent={agent}"])
+    settings, defaults = flatten(as_data(config)), agent_defaults(agent, level)
+    assert agent_name(config) == agent
+    assert migrated_config(as_data(config), 2)["command"]["choices"]["agent"] == agent
     keys = [key for key in settings if key.startswith("agent.") and key != "agent.num_envs"]
     assert {key: defaults[key] for key in keys} == {key: settings[key] for key in keys}
 

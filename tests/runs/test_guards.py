@@ -18,7 +18,7 @@ from factoriax.trainer.building.environments import (
     build_env,
     build_tasks,
     spelled_out,
-    warn_of_unused_radius,
+    unused_radius,
 )
 from factoriax.trainer.building.members import alone, members_of
 from factoriax.trainer.config.loading import load_config
@@ -68,14 +68,14 @@ def test_a_replay_and_a_loaded_policy_pay_what_the_member_was_paid(tmp_path):
         assert episode.rewards.sum() == pytest.approx(results.summary["eval"]["return"], abs=1e-4)
 
 
-def test_a_radius_that_is_ignored_is_named_unless_it_is_the_levels(capsys):
+def test_a_radius_that_is_ignored_is_named_unless_it_is_the_levels():
     stored = load_config(["level=mining", "observation=x_ray_global"])
     stored = spelled_out(stored, build_tasks(stored))
     for view, warned in (("x_ray_global", True), ("x_ray_local", False), (None, False)):
         given = ["level=mining", f"observation={view}", "observation.radius=1"]
         config = load_config(given) if view else stored
-        warn_of_unused_radius(config, build_tasks(config))
-        assert ("observation.radius is ignored" in capsys.readouterr().err) == warned
+        warning = unused_radius(config, build_tasks(config)) or ""
+        assert ("observation.radius is ignored" in warning) == warned
 
 
 def test_a_string_of_overrides_keeps_its_backslashes():

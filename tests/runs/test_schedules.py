@@ -9,7 +9,7 @@ import pytest
 from factoriax import train
 from factoriax.trainer.building.environments import build_tasks
 from factoriax.trainer.config.loading import load_config
-from factoriax.trainer.runs.budget import progress_at
+from factoriax.trainer.runs.progress import progress_at
 from factoriax.trainer.runs.schedule import Schedule, note_smaller_validations
 from factoriax.trainer.storage.checkpoints import load_newest
 from factoriax.trainer.storage.folder import RunFolder

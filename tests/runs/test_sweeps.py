@@ -14,12 +14,12 @@ from unittest import mock
 import filelock
 import pytest
 
-from factoriax.trainer.building.planning import planned
 from factoriax.trainer.command import train as cli
-from factoriax.trainer.command.sweeps.command import explained_ending
+from factoriax.trainer.command.sweeps.command import until_its_end
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.runs import training
 from factoriax.trainer.runs.advice import after_saving
+from factoriax.trainer.runs.planning import make_plan
 from factoriax.trainer.storage.folder import RunFolder
 
 
@@ -28,7 +28,8 @@ def sweep(monkeypatch, tmp_path):
     """`sweep(*arguments)` runs the command in one fixed second, and gives each job's folder."""
     folders, second = [], datetime.datetime(2030, 1, 2, 3, 4, 5)
 
-    def run(config):
+    def run(plan):
+        config = plan.settings
         folders.append(Path(config.run_dir))
         sweep.during(config)
         return training.Results(folders[-1], {"objective": 1.0, "eval": {"score": 2.0}}, [])
@@ -197,7 +198,7 @@ def test_a_stored_sweep_is_found_though_a_default_has_changed(sweep):
     for seed in (0, 1):
         stored = load_config(["level=mining", f"seed={seed}", "agent.num_envs=48"])
         Path("grid", str(seed)).mkdir(parents=True)
-        RunFolder(f"grid/{seed}").write_config(planned(stored)[0])
+        RunFolder(f"grid/{seed}").write_config(make_plan(stored).settings)
     shutil.copy(Path(__file__).parents[1] / "data" / "job_v1.json", "grid/1/job.json")
     assert names(sweep("--multirun", "run_dir=grid", "level=mining", "seed=2,1,0")) == "2 1 0"
 
@@ -205,7 +206,7 @@ def test_a_stored_sweep_is_found_though_a_default_has_changed(sweep):
 def test_a_stored_sweep_keeps_the_jobs_that_its_command_set_apart(sweep):
     typed = ["level=mining", "agent=ppo_designer", "agent.lr=0.01"]
     Path("grid/0").mkdir(parents=True)
-    RunFolder("grid/0").write_config(planned(load_config(typed))[0])
+    RunFolder("grid/0").write_config(make_plan(load_config(typed)).settings)
     command = {"hydra": {"overrides": {"task": typed}, "sweeper": {"params": None}}}
     Path("grid/multirun.yaml").write_text(json.dumps(command), "utf-8")
     grid = "--multirun", "run_dir=grid", "level=mining"
@@ -282,7 +283,7 @@ def test_workers_with_one_seed_draw_different_trials_and_leave_each_others(kind,
         trial = optuna.load_study(study_name="s", storage=storage, sampler=worker).ask()
         return trial.number, trial.suggest_float("lr", 0, 1)
 
-    with explained_ending():
+    with until_its_end:
         numbers, rates = zip(*(ask() for _ in range(3)), strict=True)
     assert numbers == (0, 1, 2)
     assert len(set(rates)) == 3

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 
 from factoriax.common.compiling import require_compiler
 from factoriax.trainer.caching.store import keeping
-from factoriax.trainer.command.pipes import quiet_if_cut_off
 from factoriax.trainer.host.background import abandon
-from factoriax.trainer.host.process import short_errors, use_compile_cache
+from factoriax.trainer.host.process import quiet_if_cut_off, short_errors, use_compile_cache
 
 # Name: its module and what it does. Only the module that is asked for is imported.
 _COMMANDS = {

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     config = load_config(args.overrides)
     env, params = build_env(config)
-    if env.test_set and env.is_direct:
+    if env.capabilities.benchmark and env.capabilities.is_direct:
         if args.depth is not None or args.starts is not None:
             raise InputError(
                 "A factory level's audit attacks its score, with no --depth or --starts."

@@ -24,6 +24,7 @@ from factoriax.trainer.host.process import say, without_x64
 from factoriax.trainer.loop.tasks import Task
 from factoriax.trainer.plugins import TARGET
 from factoriax.trainer.runs.evaluator import Evaluations, Evaluator, combined
+from factoriax.trainer.runs.planning import Plan
 from factoriax.trainer.storage.folder import to_json
 from factoriax.trainer.storage.saved_run import SavedRun
 from factoriax.trainer.storage.transfer import on_level, policies, warn_of_unknown
@@ -71,7 +72,8 @@ def run(args: argparse.Namespace) -> None:
     else:
         tasks, weights, step = build_tasks(config), (), 0
         algorithm = bound(build_algorithm(config), tasks, None)
-    test_set = " and ".join(sorted({task.env.test_set or "" for task in tasks}))
+    benchmarks = filter(None, (task.env.capabilities.benchmark for task in tasks))
+    test_set = " and ".join(sorted({benchmark.test_set for benchmark in benchmarks}))
     if args.submission and (not test_set or args.fresh or config.eval.episodes < FROZEN_TASKS):
         raise InputError(
             f"--submission needs a factory level's test set, with --episodes {FROZEN_TASKS}."
@@ -82,7 +84,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--fresh is for factory levels. On the others, --seed draws new layouts.")
     # Format 1 drew the actions of all its episodes at once, so its summary repeats only that way.
     repeats_format_1 = saved.folder.format_version() == 1 and args.episodes is None
-    evaluator = Evaluator(config, tasks, algorithm, not repeats_format_1, args.fresh)
+    evaluator = Evaluator(
+        Plan.of(config, algorithm, tasks), algorithm, not repeats_format_1, args.fresh
+    )
     if args.video is not None:
         require("video", tasks[0].env)
     best_steps = saved.best_steps() if args.best and config.learns else {}

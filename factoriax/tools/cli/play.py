@@ -10,7 +10,7 @@ from factoriax.errors import InputError
 from factoriax.game.env.requirements import require
 from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.recordings.recording import Recording
-from factoriax.game.recordings.recording_kind import RECORDING
+from factoriax.game.recordings.recording_file import RECORDING
 from factoriax.tools.play import window
 from factoriax.tools.play.modes import Playing, Replaying, Watching
 

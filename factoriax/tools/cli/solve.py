@@ -17,7 +17,7 @@ from factoriax.common.settings import flatten
 from factoriax.errors import InputError
 from factoriax.game.env.requirements import require
 from factoriax.game.recordings.recording import Recording
-from factoriax.game.recordings.recording_kind import RECORDING
+from factoriax.game.recordings.recording_file import RECORDING
 from factoriax.trainer.building.environments import build_env
 from factoriax.trainer.building.levels import level_files, level_named
 from factoriax.trainer.building.rewards import wants_default

@@ -14,6 +14,7 @@ from factoriax.game.env.adapters.gymnasium import GymnasiumEnv, ShareTimeLimit
 from factoriax.trainer.building.environments import build_env
 from factoriax.trainer.building.levels import level_files, with_level_files
 from factoriax.trainer.config.schema import Config, as_data, parse_config
+from factoriax.trainer.plugins import with_public_targets
 from factoriax.trainer.storage.trust import remember, require_trust
 
 VERSION = 1  # of the spec's arguments. Stored datasets also name `recovered`, which must not move.
@@ -40,7 +41,19 @@ def spec_of(config: Config) -> EnvSpec:
 
 
 def trust_dataset(dataset: MinariDataset) -> None:
-    """Let `dataset.recover_environment()` call the plug-ins that its settings name, from now on."""
+    """Let `dataset.recover_environment()` call the plug-ins that its settings name, from now on.
+
+    A dataset may be anyone's, so one that names code which you have not trained with is refused.
+    Call this once you have read that code and its arguments, which are in
+    `dataset.env_spec.kwargs["settings"]`. It imports none of them, and notes your trust in
+    `~/.local/state/factoriax/trusted`, where later processes find it.
+
+    Args:
+        dataset: A dataset that `factoriax collect` wrote, from `minari.load_dataset`.
+
+    Raises:
+        InputError: If another program wrote the dataset, or a newer release did.
+    """
     spec = dataset.env_spec
     if spec is None or spec.entry_point != _ENTRY_POINT:
         raise InputError("This dataset's environment is not one that factoriax collect wrote.")
@@ -50,7 +63,7 @@ def trust_dataset(dataset: MinariDataset) -> None:
 def _config_of(version: int, settings: Mapping[str, Any]) -> Config:
     if version > VERSION:
         raise InputError(f"This dataset has format {version}: it needs a newer release.")
-    return parse_config(settings)
+    return parse_config(with_public_targets(settings, stored=True))
 
 
 def recovered(
@@ -59,7 +72,26 @@ def recovered(
     level_file: str | None,
     render_mode: str | None = None,
 ) -> GymnasiumEnv:
-    """Return the environment of a spec. `level_file` has a character for each byte of the file."""
+    """Build the Gymnasium environment in which a dataset's episodes were played.
+
+    Minari calls this for `dataset.recover_environment()`, with the arguments that
+    `factoriax collect` stored in the dataset's spec.
+
+    Args:
+        version: The format of the other arguments.
+        settings: The `level`, `reward`, `observation`, `wrappers` and `skills` of the episodes,
+            and under `agent` the discount that a shaped reward follows.
+        level_file: The level's file, with a character for each of its bytes, or None for a level
+            that has no file.
+        render_mode: Gymnasium's render mode.
+
+    Returns:
+        One environment, with the dataset's observations, actions and rewards.
+
+    Raises:
+        InputError: If the settings name plug-ins that are not trusted (see `trust_dataset`), if
+            the level's file is missing, or if the dataset needs a newer release.
+    """
     # The spec gives every argument, so no argument can stand for the user's trust.
     config = _config_of(version, settings)
     require_trust(config, "This dataset", False, f"{_PUBLIC}.trust_dataset(dataset)")

@@ -18,12 +18,13 @@ from factoriax.common.trees import joined, rows_of
 from factoriax.errors import InputError
 from factoriax.game.engine.rows import choose
 from factoriax.game.env.adapters.gymnasium_common import advance, draw_key
-from factoriax.game.env.base import Outcome
+from factoriax.game.env.base import Outcome, shapes_of
+from factoriax.game.env.wrappers import state_on
 from factoriax.game.recordings.recording import Recording
 from factoriax.trainer.loop import contract
 from factoriax.trainer.loop.evaluation import Player
-from factoriax.trainer.loop.inputs import inputs_and_masks
 from factoriax.trainer.loop.tasks import Task, observation_and_mask
+from factoriax.trainer.loop.transitions import inputs_and_masks
 
 MAX_EPISODES = 10**9
 _CHUNK = 50  # steps of one compiled call
@@ -52,7 +53,7 @@ class Collector:
     def episodes(self, count: int, seed: int) -> Iterator[EpisodeBuffer]:
         """Yield so many. Their seeds are far from the small ones that a user will test on."""
         env, params, _ = self.task
-        one = sum(a.size * a.dtype.itemsize for a in jax.tree.leaves(env.shapes(params)[0]))
+        one = sum(a.size * a.dtype.itemsize for a in jax.tree.leaves(shapes_of(env, params)[0]))
         fitting = _MOST_BYTES // (one * (env.time_limit(params) or 1000))
         size = max(1, min(fitting, _MOST_AT_ONCE))
         for first in range(0, count, size):
@@ -98,11 +99,11 @@ class Collector:
 def replayer(task: Task) -> Callable[[Recording, str], EpisodeBuffer]:
     """Return a function from a recording and its name to its episode, as this level shows it."""
     env, params, _ = task
-    if env.level is None or not env.is_direct:
+    if env.level is None or not env.capabilities.is_direct:
         raise InputError(
             "A recording has a level's own actions: no skills, wrapped steps or factory."
         )
-    shapes = jax.tree.map(np.shape, env.unwrapped.shapes(params)[1])
+    shapes = jax.tree.map(np.shape, shapes_of(env.unwrapped, params)[1])
 
     @jax.jit
     def play(state: Any, actions: Array) -> Any:
@@ -121,7 +122,7 @@ def replayer(task: Task) -> Callable[[Recording, str], EpisodeBuffer]:
                 f"{name} was recorded on {recording.level}, and not under these settings of "
                 f"{env.name}. Give the level's settings beside it, as for training."
             )
-        state = first = env.start_on(recording.start)
+        state = first = state_on(env, recording.start)
         chunks = []
         for actions in np.pad(recording.actions, (0, -count % _CHUNK)).reshape(-1, _CHUNK):
             state, steps = play(state, actions.astype(np.int32))

@@ -13,8 +13,8 @@ import numpy as np
 from factoriax.tools.report.estimates import Estimate, estimate
 from factoriax.tools.report.names import check_labels, labelled, name_parts, varied_keys
 from factoriax.tools.report.runs import CODE, FINAL_KEYS, UNRECORDED, Member, Status
-from factoriax.trainer.storage.canonical import canonical
 from factoriax.trainer.storage.costs import Cost, before_training_in_words, mean_cost
+from factoriax.trainer.storage.identity import canonical
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,12 +10,12 @@ import numpy as np
 
 from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.levels import LEVELS
+from factoriax.tools.report.agents import agent_defaults, agent_name
 from factoriax.tools.report.runs import CODE, FINAL_KEYS, UNRECORDED, Member, Status
 from factoriax.trainer.building.levels import with_level_files
 from factoriax.trainer.building.members import members_of
 from factoriax.trainer.config.schema import Config
 from factoriax.trainer.plugins import TARGET
-from factoriax.trainer.storage.agent_names import agent_choice
 from factoriax.trainer.storage.contents import reading
 from factoriax.trainer.storage.costs import INIT_KEY, SEARCH_KEY, cost_of
 from factoriax.trainer.storage.finding import run_folders
@@ -46,7 +46,7 @@ def _read_run(folder: RunFolder, name: str, file_names: dict[str, str]) -> list[
     config, summary = folder.read_config(), folder.read_summary()
     shared = _settings(config, folder.identity(), file_names)
     order = ("score",) if _judged_by_score(config) else ("success_rate", "score")
-    agent = agent_choice(shared, config.level.name)
+    agent = agent_name(config)
     rows = defaultdict[int, dict[int, Row]](dict)
     for row in folder.rows():
         # An extension that has not ended leaves the run as its summary describes it.
@@ -65,8 +65,8 @@ def _read_run(folder: RunFolder, name: str, file_names: dict[str, str]) -> list[
             status=status,
             # The folder of init_from may have trained on between two runs that name it.
             settings=shared | own | ({"init_from.steps": cost.init} if cost.init else {}),
-            agent=agent.name,
-            defaults=agent.defaults,
+            agent=agent,
+            defaults=agent_defaults(agent, config.level.name),
             logged=_curves(history) if rows[seed] else {},
             validation=_best_validation(history, order),
             final=_figures(figures),

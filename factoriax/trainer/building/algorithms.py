@@ -4,17 +4,26 @@ The built-in algorithms, bonuses and starts are found by their dotted paths, as 
 """
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from factoriax.errors import InputError
+from factoriax.game.env.base import AnyEnvironment, shapes_of
+from factoriax.trainer.caching.store import kept
 from factoriax.trainer.config.agent import parse_agent
 from factoriax.trainer.config.schema import Config
-from factoriax.trainer.features.vocabulary import Vocabulary
+from factoriax.trainer.features.vocabulary import (
+    FULL_VOCABULARY,
+    Vocabulary,
+    extended_for,
+    vocabulary_of,
+)
 from factoriax.trainer.host.process import say
 from factoriax.trainer.loop.algorithm import Algorithm, Bonus, Spec, shows_blueprint
 from factoriax.trainer.loop.starts import SideBySide
-from factoriax.trainer.loop.tasks import Task, share_out
+from factoriax.trainer.loop.tasks import Task
 from factoriax.trainer.plugins import import_target, name_of, refusing
 
 _BONUSES = {
@@ -22,15 +31,15 @@ _BONUSES = {
     "records": "factoriax.agents.bonuses.Records",
 }
 _CURRICULUM = "factoriax.agents.starts.Curriculum"
-_MAX_UPDATES = 2**31 - 1
 
 
 def hyperparameter_names(algorithm: Algorithm) -> list[str]:
+    """Return the settings that are traced, in which the members of a run may differ."""
     return [f.name for f in dataclasses.fields(algorithm) if f.metadata.get("traced")]
 
 
 def build_algorithm(config: Config) -> Algorithm:
-    """With the bonus and the curriculum that it names. It has yet to be bound."""
+    """Return the algorithm with the bonus and the curriculum that it names, not yet bound."""
     algorithm = parse_agent(config.agent)
     parts: dict[str, Any] = {}
     if isinstance(algorithm.bonus, str) and algorithm.bonus in _BONUSES:
@@ -47,19 +56,13 @@ def build_algorithm(config: Config) -> Algorithm:
 
 
 def bound(algorithm: Algorithm, tasks: Sequence[Task], vocabulary: Vocabulary | None) -> Algorithm:
-    """Told about these levels."""
+    """Return the algorithm with its observation and action sizes set for these levels."""
     return algorithm.bind(dataclasses.replace(common_spec(tasks), vocabulary=vocabulary))
 
 
 def common_spec(tasks: Sequence[Task]) -> Spec:
-    """Their observations must have one shape."""
-
-    def spec_of(task: Task) -> Spec:
-        env, params = task.env, task.params
-        obs, _ = env.shapes(params)
-        return Spec(obs, env.num_actions, env.view(params), blueprint=shows_blueprint(env, obs))
-
-    first, *others = map(spec_of, tasks)
+    """Return what an algorithm is told about these levels, whose observations must be alike."""
+    first, *others = (kept(_spec_of, task.env, task.params) for task in tasks)
     for task, spec in zip(tasks[1:], others, strict=True):
         if spec != first:
             raise InputError(
@@ -69,8 +72,14 @@ def common_spec(tasks: Sequence[Task]) -> Spec:
     return first
 
 
+def _spec_of(env: AnyEnvironment, params: Any) -> Spec:
+    obs, _ = shapes_of(env, params)
+    view = env.capabilities.view(params)
+    return Spec(obs, env.num_actions, view, blueprint=shows_blueprint(env, obs))
+
+
 def check_levels(algorithm: Algorithm, tasks: Sequence[Task]) -> None:
-    """Refuses a level that lacks what the algorithm, its bonus or its starts need."""
+    """Refuse a level that lacks what the algorithm, its bonus or its starts need."""
     checks = [algorithm.check_env]
     checks += [algorithm.bonus.check] if isinstance(algorithm.bonus, Bonus) else []
     checks += [algorithm.starts.check] if algorithm.starts is not None else []
@@ -80,29 +89,19 @@ def check_levels(algorithm: Algorithm, tasks: Sequence[Task]) -> None:
                 check(task.env)
 
 
-def check_sizes(config: Config, algorithm: Algorithm, tasks: Sequence[Task], devices: int) -> None:
-    """Refuses sizes that cannot work on this many devices."""
-    size = algorithm.num_envs
-    if size % devices:
-        choices = ", ".join(str(n) for n in range(1, min(size, 64) + 1) if size % n == 0)
-        raise InputError(
-            f"agent.num_envs={size} does not divide between {devices} devices. "
-            f"Use a multiple of {devices}, or set devices to one of: {choices}."
-        )
-    share_out(tasks, size // devices)
-    with refusing(algorithm.check):
-        algorithm.check(devices)
-    if not 1 <= config.budget <= _MAX_UPDATES:
-        raise InputError(
-            f"total_steps={config.total_steps} must be from one update (agent.num_envs={size} x "
-            f"agent.rollout_steps={algorithm.rollout_steps} = {algorithm.steps_per_update:,} "
-            f"steps) to {_MAX_UPDATES:,} updates."
-        )
-
-
 def warn_of_unused(algorithm: Algorithm) -> None:
-    """Of the settings that are not at their defaults, and that the others leave with no effect."""
+    """Warn of each setting that is not at its default, and that the others leave with no effect."""
     defaults = {field.name: field.default for field in dataclasses.fields(algorithm)}
     for name, reason in algorithm.unused_settings().items():
         if getattr(algorithm, name) != defaults[name]:
             say(f"Warning: agent.{name} is ignored, since {reason}.")
+
+
+def vocabulary_for(algorithm: Algorithm, tasks: Sequence[Task]) -> Vocabulary | None:
+    """Return the kinds of tile and item for which the algorithm wants inputs on these levels."""
+    ours = [(env, params) for env, params, _ in tasks if env.level]
+    if algorithm.wanted_vocabulary is None or not ours:
+        return None
+    if algorithm.wanted_vocabulary == "full":
+        return functools.reduce(extended_for, (env for env, _ in ours), FULL_VOCABULARY)
+    return functools.reduce(operator.or_, (kept(vocabulary_of, *level) for level in ours))

@@ -8,19 +8,16 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+import jax
 import numpy as np
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.game.engine.params import RULES_VERSION
-from factoriax.game.env.base import Environment
-from factoriax.game.env.factory import factory_reward
-from factoriax.game.env.making import make_factory
-from factoriax.game.env.mixing import MixedObservation
+from factoriax.game.env.base import Environment, reward_terms_of
 from factoriax.game.env.requirements import require
 from factoriax.game.env.single import FactoriaxEnv
-from factoriax.game.env.skills import SkillEnv
-from factoriax.game.env.team import Team
-from factoriax.game.levels.level import Level
+from factoriax.game.levels.level import Level, Objective
 from factoriax.trainer.building.levels import (
     FOREIGN,
     build_level,
@@ -30,17 +27,19 @@ from factoriax.trainer.building.levels import (
     parts_of,
 )
 from factoriax.trainer.building.members import swept_terms
-from factoriax.trainer.building.objective import objective_on
 from factoriax.trainer.building.observations import (
     check_own_observation,
     common_view,
     observation_of,
 )
 from factoriax.trainer.building.rewards import Lookup, build_reward, reward_on, with_default_named
-from factoriax.trainer.building.wrappers import wrapped
-from factoriax.trainer.config.schema import Config, LevelConfig, ObservationConfig, RewardConfig
-from factoriax.trainer.config.terms import AUTO
-from factoriax.trainer.host.process import say
+from factoriax.trainer.config.schema import (
+    AUTO,
+    Config,
+    LevelConfig,
+    ObservationConfig,
+    RewardConfig,
+)
 from factoriax.trainer.loop.tasks import Task
 
 _Env = Environment[Any, Any]
@@ -58,12 +57,18 @@ def build_tasks(config: Config) -> list[Task]:
     discount = np.float32(config.agent["gamma"]), np.bool_(config.agent["bootstrap_time_limit"])
     tasks = []
     for env, weight in zip(envs, weights, strict=True):
-        env = wrapped(env, config.wrappers)
+        if config.wrappers:
+            from factoriax.trainer.building.wrappers import wrapped
+
+            env = wrapped(env, config.wrappers)
         if swept_terms(config):
             require("members", env)
-        if config.given is not None:  # a command's settings. What is stored opens, as it did.
+        if config.command.given is not None:  # what is stored opens, whatever its limit
             check_time_limit(env)
-        env = SkillEnv(env) if config.skills else env  # outermost, since it discounts each tick
+        if config.skills:
+            from factoriax.game.env.skills import SkillEnv
+
+            env = SkillEnv(env)  # outermost, since it discounts each tick
         tasks.append(Task(env, env.default_params, weight).with_discount(*discount))
     return tasks
 
@@ -133,13 +138,24 @@ def _level_env(
         check_own_level(game, part._target_)
     if view._target_:
         check_own_observation(game)
-    env = Team(game, players) if players and players > 1 else game
-    own = level.mission_length or 0
-    mixing = own if view.targets is None else view.targets, view.levels or ()
-    return env if mixing == (own, ()) else MixedObservation(env, *mixing)
+    env: _Env = game
+    if players and players > 1:
+        from factoriax.game.env.team import Team
+
+        env = Team(game, players)
+    mission = level.mission_length or 0
+    mixing = mission if view.targets is None else view.targets, view.levels or ()
+    if mixing != (mission, ()):
+        from factoriax.game.env.mixing import MixedObservation
+
+        env = MixedObservation(env, *mixing)
+    return env
 
 
 def _factory_envs(config: Config, parts: Sequence[LevelConfig]) -> list[_Env]:
+    from factoriax.game.env.factory import factory_reward
+    from factoriax.game.env.making import make_factory
+
     if not all(map(is_factory, parts)):
         raise InputError("level.of cannot mix factory levels with others, whose views differ.")
     if len({p.name for p in parts}) < len(parts) or len({p.mode or "blueprint" for p in parts}) > 1:
@@ -220,14 +236,18 @@ def _adapter(library: str) -> ModuleType:
         raise InputError(f'{error}: install it with pip install ".[{library}]".') from None
 
 
-def warn_of_unused_radius(config: Config, tasks: Sequence[Task]) -> None:
-    """A level's own radius passes, since a stored config spells it out for any view."""
+def unused_radius(config: Config, tasks: Sequence[Task]) -> str | None:
+    """Return a warning if `observation.radius` has no effect.
+
+    A level's own radius passes, since a stored config spells it out for any view.
+    """
     game: Any = tasks[0].env.unwrapped
     if not game.level or game.obs_radius in (level.radius for level in _levels(tasks)):
-        return
+        return None
     if "radius" not in inspect.signature(game.obs_fn).parameters:
         name = config.observation._target_ or config.observation.name or game.level.observation
-        say(f"Warning: observation.radius is ignored, since observation={name} has no radius.")
+        return f"Warning: observation.radius is ignored, since observation={name} has no radius."
+    return None
 
 
 def _levels(tasks: Sequence[Task]) -> list[Level]:
@@ -244,9 +264,30 @@ def spelled_out(config: Config, tasks: Sequence[Task]) -> Config:
     if level._target_:
         level = dataclasses.replace(level, name=tasks[0].env.name)
     if reward.name == AUTO and reward.terms:  # the default was built as the first term
-        reward = with_default_named(reward, tasks[0].env.unwrapped.reward_terms[0])
+        reward = with_default_named(reward, reward_terms_of(tasks[0].env.unwrapped)[0])
     if not levels:
         return dataclasses.replace(config, level=level, reward=reward)
     reward = with_default_named(reward, _default_reward(levels))
     view = common_view(config.observation, levels)
     return dataclasses.replace(config, level=level, reward=reward, observation=view)
+
+
+def objective_on(task: Task) -> Objective:
+    """Return what one level asks for."""
+    return (task.env.objective or "success_then_score") if has_goal(task) else "score"
+
+
+def has_goal(task: Task) -> bool:
+    """Return whether success depends on the state at all, unlike `lambda state: False`."""
+    env, params = task.env.unwrapped, task.params
+    if env.objective and not env.level:
+        return True
+
+    def success(key: jax.Array, state: Any, action: Any) -> Any:
+        if env.level:
+            return env.level.goal(state)
+        return env.advance(key, state, action, params)[1].info["success"]
+
+    key = jax.random.key(0)
+    traced = jax.make_jaxpr(success)(key, jax.eval_shape(env.start, key, params), 0).jaxpr
+    return any(dce_jaxpr(traced, used_outputs=True)[1])  # which of its inputs are needed

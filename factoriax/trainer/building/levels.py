@@ -13,10 +13,8 @@ from factoriax.errors import InputError
 from factoriax.game.engine.state import EnvState
 from factoriax.game.env.base import Environment
 from factoriax.game.env.single import FactoriaxEnv
-from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.levels import LEVELS, find_level
 from factoriax.game.levels.level import Level
-from factoriax.game.levels.open_world import open_world
 from factoriax.trainer.config.schema import LevelConfig, parse_level
 from factoriax.trainer.plugins import (
     PARTIAL,
@@ -38,12 +36,18 @@ _OWN_KEYS = {
     "shares": ("open_world",),
     "of": ("mix",),
     "weights": ("mix",),
-    **dict.fromkeys(FACTORY_KEYS, (*FACTORY_LEVELS, "mix")),
 }
 
 
+def factory_levels() -> tuple[str, ...]:
+    """Return the names of the factory levels. A run on any other level never imports them."""
+    from factoriax.game.factories.levels import FACTORY_LEVELS
+
+    return tuple(FACTORY_LEVELS)
+
+
 def level_named(name: str) -> LevelConfig:
-    """By its name or its file."""
+    """Return the settings of the level with this name, or in this file."""
     return LevelConfig("file", path=name) if _is_file(name) else LevelConfig(name)
 
 
@@ -52,7 +56,7 @@ def _is_file(name: str) -> bool:
 
 
 def parts_of(level: LevelConfig) -> list[tuple[LevelConfig, float]]:
-    """Each level, and its weight."""
+    """Return each level of a mix with its weight, or else the one level."""
     _check_keys(level)
     if level.name != "mix" or level._target_:
         return [(level, 1.0)]
@@ -78,13 +82,16 @@ def _part(mix: LevelConfig, entry: Any) -> LevelConfig:
 
 
 def _check_keys(level: LevelConfig) -> None:
-    for key, owners in _OWN_KEYS.items():
+    """Refuse a key that this choice of level does not take."""
+    of_factories = [key for key in FACTORY_KEYS if getattr(level, key) is not None]
+    takers = _OWN_KEYS | {key: (*factory_levels(), "mix") for key in of_factories}
+    for key, owners in takers.items():
         if getattr(level, key) not in (None, {}) and level.name not in owners:
             raise InputError(f"level.{key} is for level={' or '.join(owners)}, not {level.name}.")
 
 
 def with_level_files(level: LevelConfig, change: Callable[[str], str]) -> LevelConfig:
-    """With the path of each level file changed."""
+    """Return the section with `change` applied to the path of each level file."""
 
     def changed(entry: Any) -> Any:
         if isinstance(entry, Mapping) and entry.get("name") == "file" and entry.get("path"):
@@ -107,7 +114,9 @@ def level_files(level: LevelConfig) -> list[Path]:
 
 
 def is_factory(level: LevelConfig) -> bool:
-    return level.name in FACTORY_LEVELS and not level._target_
+    """Return whether this is a level of the factory benchmark."""
+    is_other = level._target_ or level.name in (*LEVELS, *FOREIGN, "file", "mix", "custom")
+    return not is_other and level.name in factory_levels()
 
 
 def name_of_level(config: LevelConfig) -> str:
@@ -115,7 +124,7 @@ def name_of_level(config: LevelConfig) -> str:
 
 
 def build_level(config: LevelConfig) -> Level | Environment[Any, Any]:
-    """A user's function may give an environment of its own."""
+    """Return the level that a section names. A user's function may give a whole environment."""
     if config._target_:
         level = _own_level(config)
         if isinstance(level, Environment):
@@ -127,6 +136,8 @@ def build_level(config: LevelConfig) -> Level | Environment[Any, Any]:
     elif config.name == "custom":
         raise InputError("level=custom needs level._target_, the function that makes the level.")
     elif config.name == "open_world":
+        from factoriax.game.levels.open_world import open_world
+
         size = {key: n for key in ("width", "height") if (n := getattr(config, key)) is not None}
         level = open_world(**size, shares=config.shares)
     else:
@@ -157,12 +168,12 @@ def _own_level(config: LevelConfig) -> Level | Environment[Any, Any]:
     if not isinstance(level, Level):
         raise InputError(f"{config._target_} must return a Level, not {type(level).__name__}.")
     # A built-in name is only the group that the config was composed from.
-    renamed = config.name not in (*LEVELS, *FACTORY_LEVELS, "custom")
+    renamed = config.name not in (*LEVELS, *factory_levels(), "custom")
     return dataclasses.replace(level, name=config.name) if renamed else level
 
 
 def check_own_level(env: FactoriaxEnv, target: str) -> None:
-    """Traces a start and a step by themselves, so that an error names the level."""
+    """Trace a start and a step by themselves, so that an error names the level."""
 
     def step() -> None:
         state = env.level.generate(jax.random.key(0))

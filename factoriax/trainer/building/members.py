@@ -1,8 +1,9 @@
-"""The members of a run: seeds, and settings from a grid or a random sample."""
+"""The members of a run: their seeds, their settings from a grid or a sample, and their rank."""
 
 import dataclasses
 import itertools
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ from factoriax.trainer.config.agent import completed
 from factoriax.trainer.config.schema import MAX_MEMBERS, Config, MembersConfig
 from factoriax.trainer.loop.algorithm import Algorithm
 from factoriax.trainer.loop.state import Hyperparameters
+
+# No float32 has an asinh above 90, so no score is worth one success in a million episodes.
+_SCORE_WEIGHT = 1e-8
 
 
 class Member(NamedTuple):
@@ -44,7 +48,7 @@ def members_of(config: Config) -> list[Member]:
 
 
 def check_members(config: Config, algorithm: Algorithm) -> None:
-    """Refuses a setting that members cannot differ in, or a value outside its range."""
+    """Refuse a setting that members cannot differ in, or a value outside its range."""
     choices = [f"agent.{name}" for name in hyperparameter_names(algorithm)]
     choices += [f"reward.terms.{name}.weight" for name in config.reward.terms]
     for kind in ("grid", "sample"):
@@ -70,30 +74,37 @@ def _listed(config: Config, kind: str) -> dict[str, tuple[float, ...]]:
 
 
 def _draw(random: np.random.RandomState, lowest: float, highest: float) -> float:
-    """On a log scale for a positive range that spans a factor of ten, to four digits."""
+    """Draw to four digits: on a log scale if the range is positive and spans a factor of ten."""
     if lowest > 0 and highest >= 10 * lowest:
         return float(f"{math.exp(random.uniform(math.log(lowest), math.log(highest))):.4g}")
     return float(f"{random.uniform(lowest, highest):.4g}")
 
 
 def swept_terms(config: Config) -> list[str]:
-    """The reward's terms whose weights differ by member. The environment gives them weight 1."""
+    """Return the reward's terms whose weights differ by member. The environment gives them 1."""
     keys = flatten(config.members.grid) | flatten(config.members.sample)
     return [name for name in config.reward.terms if f"reward.terms.{name}.weight" in keys]
 
 
+def value_of(objective: str, metrics: Mapping[str, Any]) -> float:
+    """Return the number by which an evaluation ranks policies, members and a sweep's jobs."""
+    if objective == "success_then_score":
+        return float(metrics["success_rate"] + _SCORE_WEIGHT * math.asinh(metrics["score"]))
+    return float(metrics[objective])
+
+
 def ranked(objectives: dict[int, float]) -> list[int]:
-    """The seeds from best to worst. Of equals, the earlier one comes first."""
+    """Return the seeds from best to worst. Of equals, the earlier one comes first."""
     return sorted(objectives, key=lambda seed: -objectives[seed])
 
 
 def alone(config: Config, member: Member) -> Config:
-    """The single run that trains as this member does."""
-    own, terms = member.settings, dict(config.reward.terms)
+    """Return the settings of the single run that trains as this member does."""
+    chosen, terms = member.settings, dict(config.reward.terms)
     for name in swept_terms(config):
         spec = terms[name] if isinstance(terms[name], dict) else {}
-        terms[name] = spec | {"weight": own[f"reward.terms.{name}.weight"]}
-    tuned = {k.removeprefix("agent."): v for k, v in own.items() if k.startswith("agent.")}
+        terms[name] = spec | {"weight": chosen[f"reward.terms.{name}.weight"]}
+    tuned = {k.removeprefix("agent."): v for k, v in chosen.items() if k.startswith("agent.")}
     return dataclasses.replace(
         config,
         seed=member.seed,
@@ -105,7 +116,7 @@ def alone(config: Config, member: Member) -> Config:
 
 
 def hyperparameters_of(config: Config, algorithm: Algorithm) -> Hyperparameters:
-    """The members' traced settings, stacked."""
+    """Return the members' traced settings, each as an array with a value for every member."""
     members, names = members_of(config), hyperparameter_names(algorithm)
 
     def column(key: str, default: float) -> Any:

@@ -12,10 +12,9 @@ from factoriax.errors import InputError, UnknownNameError
 from factoriax.game.engine.achievements import index_of
 from factoriax.game.engine.constants import Machine
 from factoriax.game.engine.rewards import Reward, WeightedSum, achievement_reward
-from factoriax.game.engine.rewards.items import ItemChoice
+from factoriax.game.engine.rewards.blocks import ItemChoice
 from factoriax.game.levels import Level
-from factoriax.trainer.config.schema import RewardConfig
-from factoriax.trainer.config.terms import AUTO
+from factoriax.trainer.config.schema import AUTO, RewardConfig
 from factoriax.trainer.plugins import TARGET, function_from, instantiate
 
 Lookup = Callable[[str], Reward]

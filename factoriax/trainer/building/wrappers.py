@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from factoriax.errors import InputError
-from factoriax.game.env.base import Environment, Outcome
+from factoriax.game.env.base import Environment, Outcome, shapes_of
 from factoriax.game.env.wrappers import Wrapper
 from factoriax.trainer.plugins import (
     PARTIAL,
@@ -47,5 +47,5 @@ def _checked(env: Any) -> Wrapper:
                 raise BrokenRuleError("Its advance must return the next state and an Outcome.")
         require_shapes("Its mask", env.action_mask(state, params), jnp.ones(env.num_actions, bool))
 
-    jax.eval_shape(step, env.shapes()[1])
+    jax.eval_shape(step, shapes_of(env)[1])
     return env

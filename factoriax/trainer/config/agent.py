@@ -1,4 +1,4 @@
-"""The `agent` section, checked against the class that its `_target_` names."""
+"""The `agent` section, whose keys and defaults are the fields of the class that it names."""
 
 import contextlib
 import dataclasses
@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
+from omegaconf import DictConfig, OmegaConf
 
-from factoriax.common.settings import parse
+from factoriax.common.settings import convert, parse
 from factoriax.errors import InputError
 from factoriax.trainer.loop.algorithm import Algorithm, Bonus
 from factoriax.trainer.loop.starts import Starts
@@ -17,6 +18,7 @@ from factoriax.trainer.plugins import TARGET, blamed, import_target, instantiate
 
 
 def algorithm_class(target: object) -> type[Algorithm]:
+    """Import the class that `agent._target_` names, and refuse one that cannot be trained."""
     cls = import_target(target, "agent")
     if not (inspect.isclass(cls) and issubclass(cls, Algorithm)):
         raise InputError(f"{target} must be a subclass of factoriax.training.Algorithm.")
@@ -25,6 +27,52 @@ def algorithm_class(target: object) -> type[Algorithm]:
     if inspect.get_annotations(cls) and "__dataclass_fields__" not in vars(cls):
         raise InputError(f"{target} needs @dataclasses.dataclass(frozen=True), for its settings.")
     return cls
+
+
+def with_agent_defaults(root: DictConfig, dtype: str | None = None) -> DictConfig:
+    """Return a copy of a composed config in which `agent` also has the keys that nothing has set.
+
+    From weakest to strongest, a key comes from the class, from `dtype`, from the level's
+    `tuning.all`, from its tuning for this algorithm, and from the files and overrides. Nothing is
+    resolved yet, so any key can refer to one of these, as in `run_dir=lr${agent.lr}`.
+
+    Args:
+        root: What Hydra composed.
+        dtype: The type in which the device multiplies best, for a class that learns well in it.
+    """
+    raw: Any = OmegaConf.to_container(root)
+    cls = algorithm_class(root.agent[TARGET])
+    defaults = {TARGET: None, **_class_defaults(cls)}
+    if dtype and getattr(cls, "suits_bfloat16", False):
+        defaults["dtype"] = dtype
+    tuning = convert(dict[str, dict[str, Any]], raw["tuning"], "tuning")
+    tuned = _overlaid(tuning.get("all", {}), tuning.get(cls.name, {}))
+    fields = {field.name for field in dataclasses.fields(cls)}
+    defaults = _overlaid(defaults, {key: tuned[key] for key in tuned if key in fields})
+    # `train.yaml` leaves the batch null, since the device scales the algorithm's default.
+    if raw["cpu_sizes"].get("num_envs") is None:
+        raw["cpu_sizes"]["num_envs"] = defaults.get("num_envs")
+    return OmegaConf.create(dict(raw, agent=_overlaid(defaults, raw["agent"])))
+
+
+def _class_defaults(cls: type[Algorithm]) -> dict[str, Any]:
+    """Return the defaults that are plain data. One that is an object stays in the code."""
+    defaults = {}
+    for field in dataclasses.fields(cls):
+        is_section = dataclasses.is_dataclass(field.default) and field.name != "curriculum"
+        if field.init and not is_section:
+            with contextlib.suppress(TypeError):
+                defaults[field.name] = _plain(field.default)
+    return defaults
+
+
+def _overlaid(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """Join two mappings key by key. An upper value that names code replaces the lower whole."""
+    joined = dict(lower)
+    for key, value in upper.items():
+        both = isinstance(value, dict) and isinstance(lower.get(key), dict) and TARGET not in value
+        joined[key] = _overlaid(lower[key], value) if both else value
+    return joined
 
 
 def parse_agent(agent: Mapping[str, Any]) -> Algorithm:
@@ -66,6 +114,7 @@ def _names_code(data: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
+    """Return a value as data that YAML can hold, or raise a `TypeError`."""
     if dataclasses.is_dataclass(value) and not isinstance(value, nn.Module | Bonus | Starts):
         value = vars(value)
     if isinstance(value, Mapping):

@@ -1,175 +1,167 @@
-"""From Hydra's overrides to a checked `Config`."""
+"""From what Hydra composed to a checked `Config`: defaults, references and the run's folder."""
 
-import contextlib
-import copy
 import dataclasses
+import math
+import os
 import re
-from collections.abc import Iterator
-from importlib import resources
+from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any
 
-import hydra
 import jax
-import yaml
-from hydra.core.config_search_path import ConfigSearchPath
-from hydra.core.config_store import ConfigStore
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.plugins import Plugins
-from hydra.errors import HydraException, MissingConfigException
-from hydra.plugins.search_path_plugin import SearchPathPlugin
-from omegaconf import DictConfig, OmegaConf, open_dict
-from omegaconf.errors import OmegaConfBaseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 
-from factoriax.common.settings import convert, flatten, parse
-from factoriax.errors import InputError, UnknownNameError
-from factoriax.game.engine.observations import OBSERVATIONS
-from factoriax.game.engine.rewards import REWARDS
-from factoriax.game.levels import LEVELS
-from factoriax.game.levels.level import LEVEL_REWARDS
-from factoriax.trainer.config import defaults, user_files
-from factoriax.trainer.config.agent import completed
-from factoriax.trainer.config.defaults import CONFIG_MODULE, CONFIG_NAME, SCHEMA
-from factoriax.trainer.config.destination import check_local, check_references, folder_of_job
-from factoriax.trainer.config.overrides import GROUPS, Overrides, as_hydra_takes_them
-from factoriax.trainer.config.schema import Config, DistributedConfig, parse_config
-from factoriax.trainer.config.sizes import default_dtype, default_sizes
-from factoriax.trainer.config.terms import AUTO, join_typed_terms
-from factoriax.trainer.host.cluster import join
-from factoriax.trainer.host.hardware import prepare_devices
-from factoriax.trainer.plugins import TARGET
+from factoriax.common.settings import bounded, convert, flatten, parse
+from factoriax.errors import InputError
+from factoriax.trainer.config.agent import completed, with_agent_defaults
+from factoriax.trainer.config.composing import (
+    CONFIG_NAME,
+    SCHEMA,
+    Composed,
+    Request,
+    built_in,
+    compose,
+    explained,
+)
+from factoriax.trainer.config.overrides import Overrides, parsed, words_in
+from factoriax.trainer.config.schema import Config, check_local, parse_config
+from factoriax.trainer.plugins import TARGET, with_public_targets
 
-# Users and their plug-ins choose keys under these, so an override needs no leading plus.
-_OPEN_SECTIONS = (*GROUPS, "wrappers", "members.grid", "members.sample")
-
-
-class _ConfigDir(SearchPathPlugin):
-    """Does what `--config-dir` does. `hydra.searchpath` is read too late for a config's name."""
-
-    folder: ClassVar[Path | None] = None
-
-    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        if self.folder is not None:
-            search_path.append("command-line", f"file://{self.folder}")
-
-
-def register_choices() -> None:
-    """Offers every registered name in its config group. A YAML file of that name comes first."""
-    store, unset = ConfigStore.instance(), OmegaConf.create(defaults.unset())
-    for section in _OPEN_SECTIONS:
-        OmegaConf.set_struct(OmegaConf.select(unset, section), False)
-    store.store("defaults", unset)
-    names = {"level": LEVELS, "reward": [*LEVEL_REWARDS, *REWARDS], "observation": OBSERVATIONS}
-    for group, choices in names.items():
-        for name in choices:
-            if not (resources.files(CONFIG_MODULE) / group / f"{name}.yaml").is_file():
-                store.store(name, {"name": name}, group=group)
-
-
-@contextlib.contextmanager
-def explained() -> Iterator[None]:
-    """Turns the errors of Hydra, OmegaConf and YAML into short ones that list the choices."""
-    try:
-        yield
-    except MissingConfigException as error:
-        group, _, name = (error.missing_cfg_file or "").rpartition("/")
-        if group.startswith("hydra/"):
-            raise InputError(
-                f"Hydra has no {group} named {name!r}. Optuna needs the optuna extra, and submitit "
-                'the slurm extra: pip install ".[optuna,slurm]".'
-            ) from None
-        if group.partition("/")[0] == "level" and name.endswith((".yaml", ".yml", ".json")):
-            raise InputError("A level file is given as level=file level.path=FILE.") from None
-        if error.options:
-            raise UnknownNameError.among(group, name, error.options) from None
-        raise InputError(str(error).splitlines()[0]) from None
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        cause: BaseException | None = error
-        while (cause := cause and cause.__context__) is not None:
-            if isinstance(cause, InputError):  # from one of our resolvers
-                raise InputError(cause) from None
-        if unknown := re.match(r"Could not override '([\w.]+)'", str(error)):
-            raise _unknown_key(unknown[1]) from None
-        if "Cannot merge DictConfig with ListConfig" in str(error) and "In '" in str(error):
-            raise user_files.misplaced_list() from None
-        lines = [line for line in str(error).splitlines() if not line.startswith("See http")]
-        override = getattr(error, "override", None)
-        start = f"Cannot read {override!r} (put odd characters in quotes): " if override else ""
-        raise InputError(start + "\n".join(lines)) from None
-
-
-def _unknown_key(key: str) -> InputError:
-    section = key.split(".")[0]
-    if section in GROUPS:  # these take any key, unless a file has put a name in their place
-        return user_files.misplaced_choice(section)
-    if key in flatten(SCHEMA):
-        return user_files.not_built_on_ours()
-    if isinstance(SCHEMA.get(section), dict):
-        return UnknownNameError.among("key", key, [f"{section}.{k}" for k in SCHEMA[section]])
-    return UnknownNameError.among("key", key, SCHEMA)
-
-
-def from_hydra(composed: DictConfig, job: DictConfig, joins: bool = True) -> Config:
-    """Return the checked settings of a composed config. `job` is Hydra's own config.
-
-    It first joins the cluster and sets up the devices, on which some defaults depend.
-    """
-    if "format_version" in composed.keys():  # noqa: SIM118 - `in` would resolve the value
-        raise InputError(
-            "A run's config.yaml cannot be part of another config. To repeat the run, give "
-            "--config-path RUN --config-name config."
-        )
-    with explained():
-        with open_dict(root := copy.deepcopy(composed)):
-            root.pop("hydra", None)
-        user_files.check_files(root, job)
-        join_typed_terms(root, job)
-        given = set(defaults.given_keys(root, job))
-        if root.reward.name == AUTO:  # a run that is resumed keeps the reward that it had
-            given.discard("reward.name")
-        prepare_devices(convert(int | None, root.devices, "devices"))
-        cluster = parse(DistributedConfig, dict(root.distributed), "distributed.")
-        if joins and cluster.enabled and not jax.distributed.is_initialized():
-            join(cluster.coordinator, cluster.num_processes, cluster.process_id)
-        root.total_steps, root.agent.num_envs = default_sizes(root)
-        if (dtype := default_dtype(root)) and "dtype" not in defaults.resolved(root)["agent"]:
-            root.agent.dtype = dtype
-        check_references(root)
-        data = defaults.resolved(root)
-        for key in ("run_dir", "init_from"):
-            check_local(key, data.get(key))
-        run_dir = folder_of_job(convert(str | None, data.get("run_dir"), "run_dir"), job)
-    data = {key: value for key, value in data.items() if key not in ("tuning", "cpu_sizes")}
-    if isinstance(reward := data["reward"], dict) and TARGET in reward:
-        # A lone function and its arguments are short for a reward of that one term.
-        term = {key: reward.pop(key) for key in [*reward] if key not in SCHEMA["reward"]}
-        reward["terms"][name := str(term[TARGET]).rpartition(".")[2]] = term
-        given |= flatten(term, f"reward.terms.{name}.").keys()
-    trust = convert(bool, data.pop("trust", False), "trust")
-    config = parse_config(data | {"agent": completed(data["agent"]), "run_dir": run_dir})
-    return dataclasses.replace(config, trust=trust, given=frozenset(given))
+_NOT_SETTINGS = ("tuning", "cpu_sizes", "trust")
+_LONG_LEVEL = 1_000_000  # steps on a CPU. A card solves a shorter one in a second, as it is.
+_MOST_SCALE = 64
+_ENVS_PER_MULTIPROCESSOR, _ENVS_PER_GIB = 64, 256  # of a card
+_ENVS_OF_OTHERS = 2048  # on an accelerator that tells neither
 
 
 def load_config(
     overrides: Overrides = (),
     config_dir: str | Path | None = None,
     config_name: str = CONFIG_NAME,
-    joins: bool = True,
+    choices: Mapping[str, str | None] | None = None,
 ) -> Config:
-    """Return the checked settings for these overrides. `config_dir` is searched after ours."""
-    taken = as_hydra_takes_them(overrides)
-    if any(override.startswith("sweep=") for override in taken):
-        raise InputError("sweep= is for the training command. From Python, call train in a loop.")
-    folder = None if config_dir is None else Path(config_dir).expanduser().resolve()
-    if folder is not None and not folder.is_dir():
-        raise InputError(f"The config folder {folder} does not exist.")
-    register_choices()
-    Plugins.instance().register(_ConfigDir)
-    outer = GlobalHydra.instance().hydra
-    GlobalHydra.instance().hydra, _ConfigDir.folder = None, folder
-    try:
-        with explained(), hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
-            composed = hydra.compose(config_name, taken, return_hydra_config=True)
-            return from_hydra(composed, composed.hydra, joins)
-    finally:  # a caller's own Hydra application keeps its state
-        GlobalHydra.instance().hydra, _ConfigDir.folder = outer, None
+    """Return the checked settings for the fields of a `Request`, with a CPU's default sizes."""
+    return resolve(compose(Request(overrides, config_dir, config_name, choices)))
+
+
+def resolve(composed: Composed, device: jax.Device | None = None) -> Config:
+    """Fill in the defaults, resolve every reference, and check the result.
+
+    Args:
+        composed: What Hydra composed.
+        device: One of the devices that will train, on which the default batch, budget and
+            `agent.dtype` depend. None stands for a CPU.
+
+    Raises:
+        InputError: If a key is unknown, or a value has the wrong type or is out of its range.
+    """
+    with explained():
+        root = with_agent_defaults(composed.root, _fastest_dtype(device))
+        root.total_steps, root.agent.num_envs = _sizes(root, device)
+        check_references(root)
+        data: Any = OmegaConf.to_container(root, resolve=True, throw_on_missing=True)
+        for key in ("run_dir", "init_from"):
+            check_local(key, data.get(key))
+        run_dir = _folder(convert(str | None, data.get("run_dir"), "run_dir"), composed.hydra)
+    data = with_public_targets({key: data[key] for key in data if key not in _NOT_SETTINGS})
+    given = (composed.command.given or frozenset()) | _move_lone_reward_to_terms(data["reward"])
+    config = parse_config(data | {"agent": completed(data["agent"]), "run_dir": run_dir})
+    return dataclasses.replace(config, command=dataclasses.replace(composed.command, given=given))
+
+
+def _move_lone_reward_to_terms(reward: dict[str, Any]) -> set[str]:
+    """`reward._target_` and its arguments are short for one term. Return that term's keys."""
+    if TARGET not in reward:
+        return set()
+    term = {key: reward.pop(key) for key in [*reward] if key not in SCHEMA["reward"]}
+    reward["terms"][name := str(term[TARGET]).rpartition(".")[2]] = term
+    return set(flatten(term, f"reward.terms.{name}."))
+
+
+def check_references(root: DictConfig, only: str = "") -> None:
+    """Refuse a text that refers to a key with no value, which OmegaConf would spell `None`."""
+    raw: Any = OmegaConf.to_container(root)
+    for key, value in flatten(raw).items():
+        texts = value if isinstance(value, list) else [value]
+        for text in map(str, texts if key.startswith(only) else []):
+            for name in re.findall(r"(?<!\\)\$\{([\w.]+)\}", text):
+                is_part = text != f"${{{name}}}"
+                if is_part and OmegaConf.select(root, name, default=...) is None:
+                    raise InputError(f"{key} refers to {name}, which is not set. Give it a value.")
+
+
+def _folder(run_dir: str | None, hydra: DictConfig) -> str | None:
+    """Return the folder that `run_dir` or Hydra's own config names, or None for a new one."""
+    sweeps = hydra.mode == RunMode.MULTIRUN
+    used, unused = ("sweep", "run") if sweeps else ("run", "sweep")
+    typed = {override.key_or_group for override in parsed(words_in(hydra, "hydra"))}
+    if f"hydra.{unused}.dir" in typed:
+        raise InputError(f"hydra.{unused}.dir has no effect on a {used}. Set run_dir instead.")
+    told = str(hydra[used].dir)
+    if not sweeps and told == ".":
+        return run_dir
+    check_local(f"hydra.{used}.dir", told)
+    if run_dir is not None and os.path.normpath(told) != expanded(run_dir):
+        raise InputError(f"run_dir is {run_dir}, and hydra.{used}.dir is {told}. Set only one.")
+    # A job may then find its settings in a folder beside this one, which is for its position.
+    return OmegaConf.select(hydra, "runtime.output_dir") or told
+
+
+def expanded(path: str) -> str:
+    """Return a folder's path in its plain form, with the home folder in place of a `~`."""
+    return os.path.normpath(os.path.expanduser(path))  # noqa: PTH111 - Path's refuses ~draft
+
+
+@dataclasses.dataclass(frozen=True)
+class _CpuSizes:
+    """What `total_steps` and `agent.num_envs` default to on a CPU. `train.yaml` sets them."""
+
+    total_steps: int | None  # None for a mix: the sum of its levels'
+    num_envs: int
+    budget_factor: int = bounded(dataclasses.MISSING, 1)  # for an algorithm that needs more steps
+
+
+def _sizes(root: DictConfig, device: jax.Device | None) -> tuple[Any, Any]:
+    """Return `total_steps` and `agent.num_envs`: as given, or else for this device.
+
+    An accelerator makes as many updates as a CPU. On a long level, or with more steps than the
+    level's own, its batch is larger by a power of two.
+    """
+    sizes = parse(_CpuSizes, dict(root.cpu_sizes), "cpu_sizes.")
+    mixed = root.level.of if OmegaConf.is_list(root.level.of) else []
+    each = [sizes.total_steps] if sizes.total_steps else list(map(_cpu_budget, mixed))
+    budget = (sum(each) or Config.total_steps) * sizes.budget_factor
+    steps = convert(int | None, root.total_steps, "total_steps")
+    scale = _MOST_SCALE if steps or max(each, default=0) >= _LONG_LEVEL else 1
+    filling = _filling_batch(device)
+    while scale > 1 and (scale * sizes.num_envs > filling or scale * budget > (steps or math.inf)):
+        scale //= 2
+    envs = root.agent.num_envs
+    return (
+        scale * budget if steps is None else steps,
+        scale * sizes.num_envs if envs is None else envs,
+    )
+
+
+def _filling_batch(device: Any) -> int:
+    """Return how many environments keep a device busy and still fit in its memory."""
+    if device is None or device.platform == "cpu":
+        return 1
+    if not hasattr(device, "compute_capability"):
+        return _ENVS_OF_OTHERS
+    busy = 2 ** round(math.log2(_ENVS_PER_MULTIPROCESSOR * device.core_count))
+    memory = (device.memory_stats() or {}).get("bytes_limit", math.inf)
+    return int(min(busy, _ENVS_PER_GIB * memory / 2**30))
+
+
+def _cpu_budget(level: object) -> int:
+    """Return the steps that a level of a mix would get by itself."""
+    return int(built_in("level", level).get("cpu_sizes.total_steps") or Config.total_steps)
+
+
+def _fastest_dtype(device: jax.Device | None) -> str | None:
+    """Return `bfloat16` for a device that multiplies in it: a TPU, or a card from Ampere on."""
+    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    is_tpu = device is not None and device.platform == "tpu"
+    return "bfloat16" if is_tpu or (generation.isdigit() and int(generation) >= 8) else None

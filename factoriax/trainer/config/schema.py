@@ -1,4 +1,7 @@
-"""A run's settings as frozen dataclasses. `docs/training.md` explains each key.
+"""A run's settings as frozen dataclasses, with their defaults. `docs/training.md` explains each.
+
+A field here is all that a new key needs: Hydra offers it, and it is checked, stored and compared.
+If it changes no result, name it in `_OF_OUTPUTS` in `storage/identity.py`.
 
 A stored `config.yaml` that lacks a key gets the default here, so a new key's default must keep
 the behaviour that runs had without it. `distributed.process_id` stays the last key: a file without
@@ -6,6 +9,7 @@ it was cut short.
 """
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from dataclasses import field
 from typing import Any, Literal
@@ -19,6 +23,9 @@ from factoriax.trainer.plugins import TARGET
 
 MAX_SEED = 2**31 - 1
 MAX_MEMBERS = 1024
+GROUPS = ("level", "reward", "observation", "agent")  # Hydra's groups, each a section of `Config`
+# As a `reward.name`, it stands for the level's default until the level is built. No run stores it.
+AUTO = "auto"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,7 +119,30 @@ class DistributedConfig:
 
 
 @dataclasses.dataclass(frozen=True)
+class Command:
+    """What the user asked for, as opposed to the settings that came of it.
+
+    A run stores `choices` and `overrides` as a record. Read back, they are another person's text:
+    they name the run in a report, and nothing parses them or hands them to Hydra.
+
+    Attributes:
+        choices: The file that Hydra chose in each of `GROUPS`, or None where it chose none.
+        overrides: The overrides that Hydra applied, in their order.
+        given: The dotted keys that the overrides or the user's own files set. It is None for
+            stored settings, in which every key counts as given.
+        trust: Whether the user said that stored runs may call the code that they name.
+    """
+
+    choices: Mapping[str, str | None] = field(default_factory=dict)
+    overrides: tuple[str, ...] = ()
+    given: frozenset[str] | None = None
+    trust: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
 class Config:
+    """Every setting of a run, checked. `runs/planning.py` adds those that its levels decide."""
+
     seed: int = bounded(0, 0, MAX_SEED - MAX_MEMBERS)
     num_seeds: int = bounded(1, 1, MAX_MEMBERS)
     total_steps: int = bounded(2_000_000, 0)
@@ -135,13 +165,12 @@ class Config:
     replay: ReplayConfig = field(default_factory=ReplayConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
     distributed: DistributedConfig = field(default_factory=DistributedConfig)
-    # These two belong to the command, and are never stored. With None, every key counts as given.
-    trust: bool = field(default=False, compare=False)
-    given: frozenset[str] | None = field(default=None, compare=False, repr=False)
+    command: Command = field(default_factory=Command, compare=False, repr=False)  # no setting
 
     def sets(self, key: str) -> bool:
-        """Whether the user gave this key, or one under it."""
-        return self.given is None or any(f"{own}.".startswith(f"{key}.") for own in self.given)
+        """Return whether the user gave this key, or one under it."""
+        given = self.command.given
+        return given is None or any(f"{one}.".startswith(f"{key}.") for one in given)
 
     @property
     def learns(self) -> bool:
@@ -158,11 +187,10 @@ class Config:
 
     @property
     def budget(self) -> int:
-        """In updates. A last part of an update is left out."""
+        """The number of whole updates that `total_steps` pays for."""
         return self.total_steps // self.steps_per_update
 
 
-_OF_A_COMMAND = ("trust", "given")
 # Beside a `_target_`, these keys stay ours, and all others are its arguments.
 _KEPT = {
     "level": ("name", "layout", "max_timesteps", "players", "rules_version", TARGET),
@@ -171,14 +199,15 @@ _KEPT = {
 
 
 def _gathered(data: Any, section: str, key: str) -> dict[str, Any]:
+    """Return a section with the keys that are its `_target_`'s moved under `arguments`."""
     data, defaults = convert(dict, data, key), as_data(Config())[section]
     if not data.get(TARGET):
         if "arguments" in data:
             raise InputError(f"Unknown key '{key}.arguments'.")
         return dict(data)
-    own = {k: v for k, v in data.items() if k in _KEPT[section]}
-    given = {k: v for k, v in data.items() if k not in own and (k, v) not in defaults.items()}
-    return own | {"arguments": given}
+    ours = {k: v for k, v in data.items() if k in _KEPT[section]}
+    given = {k: v for k, v in data.items() if k not in ours and (k, v) not in defaults.items()}
+    return ours | {"arguments": given}
 
 
 def parse_level(data: Any, key: str = "level") -> LevelConfig:
@@ -186,20 +215,29 @@ def parse_level(data: Any, key: str = "level") -> LevelConfig:
 
 
 def parse_config(data: Mapping[str, Any]) -> Config:
-    if of_a_command := data.keys() & _OF_A_COMMAND:
+    """Return the settings that plain data holds. A missing key takes its default."""
+    if of_a_command := data.keys() & {"trust", "command"}:
         raise InputError(f"Unknown key {min(of_a_command)!r}.")
     return parse(Config, {**data, **{k: _gathered(data.get(k, {}), k, k) for k in _KEPT}})
 
 
 def with_data(config: Config, data: Mapping[str, Any]) -> Config:
-    """The same command, with these settings."""
-    return dataclasses.replace(parse_config(data), trust=config.trust, given=config.given)
+    """Return these settings, as ones that the config's command asked for."""
+    return dataclasses.replace(parse_config(data), command=config.command)
 
 
 def as_data(config: Config) -> dict[str, Any]:
-    """As a user would write it, and as `parse_config` reads it."""
-    data = {k: v for k, v in dataclasses.asdict(config).items() if k not in _OF_A_COMMAND}
+    """Return the settings as plain data, as a user would write it and `parse_config` reads it."""
+    data = {key: value for key, value in dataclasses.asdict(config).items() if key != "command"}
     for section in _KEPT:
         arguments = data[section].pop("arguments")
         data[section] |= arguments
     return data
+
+
+def check_local(key: str, path: object) -> None:
+    """Refuse a URL or an empty text as a folder. `Path` would read `gs://a` as a folder `gs:`."""
+    if path == "" or re.match(r"[A-Za-z][\w+.-]+:/", str(path)):
+        raise InputError(
+            f"{key} must name a folder on this machine or a mounted drive, not {path!r}."
+        )

@@ -1,1 +1,1 @@
-"""One run on the host, from its settings to its results. `training.py` has the whole path."""
+"""One run on the host. `planning.py` makes its plan, and `training.py` carries that out."""

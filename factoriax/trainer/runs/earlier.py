@@ -1,49 +1,55 @@
-"""What a run takes over from the one that it resumes, or from `init_from`."""
+"""What a command takes over from a stored run, and where it has the last word over that run."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from factoriax.common.settings import flatten
 from factoriax.errors import InputError
-from factoriax.trainer.building.algorithms import bound
 from factoriax.trainer.config.agent import completed
 from factoriax.trainer.config.overrides import as_overrides
-from factoriax.trainer.config.schema import Config, as_data, with_data
-from factoriax.trainer.config.terms import AUTO
+from factoriax.trainer.config.schema import (
+    AUTO,
+    Command,
+    Config,
+    WandbConfig,
+    as_data,
+    parse_config,
+    with_data,
+)
 from factoriax.trainer.host.hardware import devices_of_each_process
 from factoriax.trainer.host.process import say
-from factoriax.trainer.loop.algorithm import Algorithm, Weights
-from factoriax.trainer.loop.contract import weights_like
-from factoriax.trainer.loop.tasks import Task
 from factoriax.trainer.plugins import TARGET
-from factoriax.trainer.runs.inherited import (
-    check_wandb_settings,
-    in_typed_order,
-    without_destination,
-)
-from factoriax.trainer.storage import transfer
-from factoriax.trainer.storage.checkpoints import Checkpoint, MisfitError
 from factoriax.trainer.storage.folder import RunFolder
-from factoriax.trainer.storage.saved_run import SavedRun, stored_vocabulary, stored_weights
-from factoriax.trainer.storage.trust import plugins_of, require_trust
+from factoriax.trainer.storage.saved_run import SavedRun
+from factoriax.trainer.storage.trust import require_trust
+
+_USUAL = {"entity": (None,), "project": (None, "factoriax")}  # some runs spell out the default
 
 
 def with_earlier_settings(config: Config) -> Config:
-    """With what the command leaves unset from the run that it resumes, or else with the inputs
-    that the weights of `init_from` expect.
+    """Return the settings with what the command leaves unset taken from a stored run.
+
+    That is the run in `run_dir`, if there is one to resume. Otherwise, with `init_from`, the
+    observation gets the inputs that those weights expect.
     """
-    check_wandb_settings(config.wandb)
+    _check_wandb_settings(config.wandb)
     folder = RunFolder(config.run_dir) if config.run_dir else None
     if folder is not None and folder.holds_results():
         return _resumed(config, folder)
     if config.init_from is not None:
-        return transfer.with_inputs_of(SavedRun(config.init_from, config.trust).config, config)
+        from factoriax.trainer.storage.transfer import with_inputs_of
+
+        return with_inputs_of(SavedRun(config.init_from, config.command.trust).config, config)
     if config.init_members != "best":
         raise InputError("init_members needs init_from, the run to start from.")
     return config
 
 
 def _resumed(config: Config, folder: RunFolder) -> Config:
+    """Return the stored settings, with each key that the command gives in place of theirs."""
+
     def merged(old: dict[str, Any], new: dict[str, Any], prefix: str) -> dict[str, Any]:
         def value_of(key: str) -> Any:
             both = isinstance(new[key], dict) and isinstance(old.get(key), dict)
@@ -64,7 +70,7 @@ def _resumed(config: Config, folder: RunFolder) -> Config:
         return config  # its settings would mean nothing here, and the folder refuses the command
     if (data["devices"] or 0) > devices_of_each_process():
         data["devices"] = config.devices
-    require_trust(with_data(config, data), folder.path, config.trust)
+    require_trust(with_data(config, data), folder.path, config.command.trust)
     data["agent"] = completed(data["agent"])
     usual = flatten(new)
     kept = {k: v for k, v in flatten(data).items() if usual.get(k) not in (None, "auto", v)}
@@ -72,37 +78,57 @@ def _resumed(config: Config, folder: RunFolder) -> Config:
         kept["reward.name"] = None  # its terms stand alone
     if kept:
         say(f"Note: this run keeps its own {' '.join(as_overrides(kept))}")
-    return with_data(config, data)
+    command = _continued(earlier.command, config.command)
+    return dataclasses.replace(parse_config(data), command=command)
+
+
+def _continued(stored: Command, command: Command) -> Command:
+    """Return the record of a resumed run: its first choices, and the overrides of every command."""
+    before = [word for word in stored.overrides if word not in command.overrides]
+    overrides = *before, *command.overrides
+    return dataclasses.replace(command, choices=stored.choices, overrides=overrides)
 
 
 def _subject(data: dict[str, Any]) -> tuple[str, str]:
-    """The level and the algorithm, on which the meaning of the other keys depends."""
+    """Return the level and the algorithm, on which the meaning of the other keys depends."""
     return data["level"][TARGET] or data["level"]["name"], data["agent"][TARGET]
 
 
-def check_plugins_fit(
-    config: Config, algorithm: Algorithm, tasks: Sequence[Task], checkpoint: Checkpoint, seeds: int
-) -> None:
-    """By tracing alone. A user's code may have changed where no stored digest shows it."""
-    if not plugins_of(config):
-        return
-    try:
-        like = weights_like(bound(algorithm, tasks, stored_vocabulary(checkpoint)))
-        stored_weights(checkpoint, "state-weights", like, seeds)
-    except MisfitError as error:
-        advice = "Restore the code to resume, or use another run_dir."
-        raise MisfitError(f"{error} {advice}") from None
+def without_destination(stored: Config, typed: Sequence[str]) -> Config:
+    """Return the settings less those that say whether and where metrics are uploaded.
+
+    The run may be anyone's, so only the user chooses those. `typed` has the keys that they set.
+    """
+    left_out = [
+        f"wandb.{key}={value!r:.80}"
+        for key in _USUAL
+        if (value := getattr(stored.wandb, key)) not in _USUAL[key] and f"wandb.{key}" not in typed
+    ]
+    if left_out:
+        say(
+            f"Note: a stored run does not choose where W&B uploads, so {' '.join(left_out)} is "
+            "left out. Give it to the command if you want it."
+        )
+    mode = "auto" if stored.wandb.mode == "online" else stored.wandb.mode
+    kept = dataclasses.replace(stored.wandb, mode=mode, entity=None, project=None)
+    return dataclasses.replace(stored, wandb=kept)
 
 
-def starting_point(
-    config: Config, algorithm: Algorithm, tasks: Sequence[Task], checkpoint: Checkpoint | None
-) -> tuple[Algorithm, Weights | None]:
-    """The algorithm with its vocabulary, and the weights of `init_from` if it starts from them."""
-    weights = None
-    if checkpoint is not None:
-        vocabulary = stored_vocabulary(checkpoint)
-    elif config.init_from is not None:
-        vocabulary, weights = transfer.first_weights(config, tasks)
-    else:
-        vocabulary = transfer.vocabulary_for(algorithm, tasks)
-    return bound(algorithm, tasks, vocabulary), weights
+def in_typed_order(section: Mapping[str, Any], typed: Sequence[str]) -> dict[str, Any]:
+    """Return the section with the keys that the command names in the command's order.
+
+    Each of the others keeps its place.
+    """
+    named = iter(dict.fromkeys(typed))
+    order = [next(named) if key in typed else key for key in section]
+    return {key: section[key] for key in order}
+
+
+def _check_wandb_settings(wandb: WandbConfig) -> None:
+    """W&B takes its server, entity and project from a file in the working folder."""
+    for file in (Path("wandb", "settings"), Path(".wandb", "settings")):
+        if wandb.mode != "disabled" and file.exists() and RunFolder(Path.cwd()).is_a_run():
+            raise InputError(
+                f"The working folder is a run's, and its {file} would choose where W&B uploads. "
+                "Train from another folder, or delete that file."
+            )

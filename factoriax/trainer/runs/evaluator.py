@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -16,14 +16,11 @@ from jax.sharding import Mesh, PartitionSpec
 from factoriax.common.compiling import loop_options
 from factoriax.common.streams import VALIDATION, stream
 from factoriax.common.trees import rows_of
-from factoriax.game.env.base import Environment, Split
-from factoriax.game.env.team import game_of
+from factoriax.game.env.base import AnyEnvironment, Environment, narrow_params
+from factoriax.game.env.wrappers import game_of
 from factoriax.game.recordings.recording import Recording
-from factoriax.game.scripted.showing import recording_of
-from factoriax.trainer.building.environments import build_tasks
-from factoriax.trainer.building.members import Member, alone, hyperparameters_of, swept_terms
+from factoriax.trainer.building.members import Member
 from factoriax.trainer.caching.programs import staged
-from factoriax.trainer.config.schema import Config
 from factoriax.trainer.host.background import in_background, result_of
 from factoriax.trainer.host.hardware import needed_by, require_memory
 from factoriax.trainer.host.process import saving
@@ -31,8 +28,11 @@ from factoriax.trainer.loop.algorithm import Algorithm, Weights
 from factoriax.trainer.loop.devices import AXIS
 from factoriax.trainer.loop.evaluation import Evaluation, Player, evaluate
 from factoriax.trainer.loop.learner import for_member, static_parts
-from factoriax.trainer.loop.tasks import Task
+from factoriax.trainer.runs.planning import Plan
 from factoriax.trainer.runs.schedule import episodes_per_block, validation_episodes
+
+if TYPE_CHECKING:
+    from factoriax.game.env.benchmark import Split
 
 Metrics = dict[str, Any]
 Evaluations = Sequence[Evaluation]  # one for each level
@@ -44,20 +44,21 @@ class Evaluator:
     """Compiled evaluation, on this process's devices."""
 
     def __init__(
-        self,
-        config: Config,
-        tasks: Sequence[Task],
-        algorithm: Algorithm,
-        in_blocks: bool = True,
-        fresh: bool = False,
+        self, plan: Plan, algorithm: Algorithm, in_blocks: bool = True, fresh: bool = False
     ) -> None:
-        """Factory levels are played on their frozen tasks, or else on `fresh` ones."""
+        """Prepare to evaluate a plan's members. Nothing is compiled yet.
+
+        Args:
+            plan: The levels, the members, and the settings under `eval`.
+            algorithm: The plan's algorithm, bound to its levels.
+            in_blocks: Whether a device plays the episodes a block at a time, or all at once.
+            fresh: Whether factory levels are played on new tasks, and not on their test set.
+        """
         self._split: Split = "fresh" if fresh else "test"
-        self.config, self.tasks, self.algorithm = config, tasks, algorithm
-        self.hyperparameters = hyperparameters_of(config, algorithm)
-        self._validation_episodes = validation_episodes(config, tasks)
-        devices = jax.local_devices()[: config.devices]
-        episodes = config.eval.episodes
+        self.plan, self.algorithm, self.tasks = plan, algorithm, plan.tasks
+        self.hyperparameters, self._eval = plan.hyperparameters, plan.settings.eval
+        self._validation_episodes = validation_episodes(plan.settings, plan.tasks)
+        devices, episodes = jax.local_devices()[: plan.settings.devices], self._eval.episodes
         self._block = episodes_per_block(episodes, devices[0]) if in_blocks else episodes
         self._devices = devices[: min(math.ceil(episodes / self._block), _MOST_DEVICES)]
         self._compiling: Future[tuple[Any, int]] | None = None
@@ -72,12 +73,12 @@ class Evaluator:
         return self._compiling
 
     def compile_replay_ahead(self, states: Any) -> None:
-        """From the shapes of the first level's states, which have two batch axes."""
+        """Compile the replay in the background, from the first level's states `[M, B, ...]`."""
         env, params, _ = self.tasks[0]
-        if self.config.replay.enabled and env.level and env.has_world:
+        if self.plan.settings.replay.enabled and env.level and env.has_world:
             start = env.world(jax.tree.map(lambda a: np.zeros(a.shape[2:], a.dtype), states))
             none = np.zeros((0, *env.action_shape), np.int32)
-            self._compiling_replay = in_background(recording_of, game_of(env), params, start, none)
+            self._compiling_replay = in_background(_recording_of, game_of(env), params, start, none)
 
     def _staged(self, weights: Weights) -> Callable[[], tuple[Any, int]]:
         """One program for any number of episodes. Each device plays one block of them."""
@@ -90,9 +91,9 @@ class Evaluator:
         )
         shared = weights, rows_of(self.hyperparameters, 0), *np.zeros(3, np.uint32)
         given = shared, self._blocks(0, self._held_out(0, VALIDATION))
-        options = loop_options(self._devices[0], self.config.total_steps, len(self.tasks))
+        options = loop_options(self._devices[0], self.plan.settings.total_steps, len(self.tasks))
         parts = static_parts(self.algorithm, self.tasks, self.hyperparameters)
-        by = "evaluation", parts, self.config.eval.greedy, self._block
+        by = "evaluation", parts, self._eval.greedy, self._block
         compiled = staged(play, given, options, self._devices, by)
 
         def checked() -> tuple[Any, int]:
@@ -104,7 +105,8 @@ class Evaluator:
     def _held_out(self, seed: int, purpose: int) -> list[Any]:
         """Return each level's tasks to play, or None for one that draws its starts from keys."""
         split: Split = "validation" if purpose == VALIDATION else self._split
-        return [task.env.held_out(split, self.config.eval.episodes, seed) for task in self.tasks]
+        benchmarks = (task.env.capabilities.benchmark for task in self.tasks)
+        return [one and one.held_out(split, self._eval.episodes, seed) for one in benchmarks]
 
     def _blocks(self, first: int, held_out: Any) -> tuple[np.ndarray, Any]:
         """For each device, a block's number and its tasks. More episodes than tasks go round."""
@@ -116,18 +118,18 @@ class Evaluator:
         block, held_out = own
         weights, numbers, seed, purpose, episodes = shared
         algorithm, tasks = for_member(self.algorithm, self.tasks, numbers)
-        player = Player(algorithm, weights, self.config.eval.greedy, numbers.term_weights)
+        player = Player(algorithm, weights, self._eval.greedy, numbers.term_weights)
         which = stream(seed, purpose), self._block, block[0], episodes
         found = evaluate(tasks, player, *which, held_out)
         stacked: Evaluations = jax.tree.map(lambda leaf: leaf[None], found)
         return stacked
 
     def __call__(self, weights: Weights, index: int, seed: int, purpose: int) -> Evaluations:
-        """Of the member at this index, on the layouts of this seed's stream for this purpose."""
+        """Evaluate the member at this index, on the layouts of a seed's stream for a purpose."""
         own, numbers = rows_of((weights, self.hyperparameters), index)
         program, _ = result_of(self._compiling or self.compile_ahead(own))
         count = len(self._devices)
-        episodes = self._validation_episodes if purpose == VALIDATION else self.config.eval.episodes
+        episodes = self._validation_episodes if purpose == VALIDATION else self._eval.episodes
         shared = own, numbers, *np.array([seed, purpose, episodes], np.uint32)
         held_out = self._held_out(seed, purpose)
 
@@ -140,7 +142,7 @@ class Evaluator:
         return functools.reduce(_joined, blocks)
 
     def metrics(self, evaluations: Evaluations) -> Metrics:
-        """Of a mix: the mean over its levels, and each one's under `levels`."""
+        """Return an evaluation's metrics: for a mix, the mean, and each level's under `levels`."""
         pairs = zip(self.tasks, evaluations, strict=True)
         each = {task.env.name: _figures(task.env, evaluation) for task, evaluation in pairs}
         first = each[self.tasks[0].env.name]
@@ -163,22 +165,32 @@ class Evaluator:
     def save_replay(
         self, evaluations: Evaluations, member: Member, video: Path, recording: Path | None = None
     ) -> None:
-        """Of the first level's first episode, with the rewards that this member was paid."""
+        """Save the first level's first episode, with the rewards that this member was paid."""
         from factoriax.game.render.video import save_video
 
         assert evaluations[0].replay is not None
-        (start, actions, keys, length), own = evaluations[0].replay, alone(self.config, member)
+        start, actions, keys, length = evaluations[0].replay
         if self._compiling_replay is not None:
             result_of(self._compiling_replay)
-        env, params, _ = build_tasks(own)[0] if swept_terms(self.config) else self.tasks[0]
-        params = params.replace(discount=np.float32(own.agent["gamma"]))
+        env, params, _ = self.plan.first_task_of(member)
         played = env, params, start, actions[:length], keys[:length]
-        episode = result_of(in_background(recording_of, *played))
+        episode = result_of(in_background(_recording_of, *played))
         if recording is not None:
             with saving(recording):
                 episode.save(recording)
         with saving(video):
             save_video(episode, video)
+
+
+def _recording_of(
+    env: AnyEnvironment, params: Any, start: Any, actions: np.ndarray, keys: Any = None
+) -> Recording:
+    """Return an episode as a recording of the game. A factory's design is first built there."""
+    if env.level is not None:
+        return Recording.from_actions(env, narrow_params(env, params), start, actions, keys)
+    from factoriax.game.scripted.showing import recording_of
+
+    return recording_of(env, params, start, actions, keys)
 
 
 def _joined(first: Evaluations, later: Evaluations) -> Evaluations:
@@ -195,19 +207,20 @@ def _joined(first: Evaluations, later: Evaluations) -> Evaluations:
 def _figures(env: Environment[Any, Any], evaluation: Evaluation) -> Metrics:
     means = evaluation.episodes.means(env.achievement_ids)
     count = int(evaluation.episodes.count)
+    benchmark = env.capabilities.benchmark
     designs = jax.tree.map(lambda rows: rows[:count], evaluation.designs)
     return {
         "episodes": count,
         **{key: means[key.removesuffix("_rate")] for key in _MEANS},
         "achievements": {name: means[f"achievements/{name}"] for name in env.achievement_ids},
-        **(env.unwrapped.figures(*designs) if designs else {}),
+        **(benchmark.figures(*designs) if benchmark and designs else {}),
     }
 
 
 def combined(
     env_steps: int, seeds: Sequence[int], each: Sequence[Metrics], list_each: bool
 ) -> Metrics:
-    """The mean of the members' metrics, with each one's under `per_seed` if asked for."""
+    """Return the mean of the members' metrics, with each one's under `per_seed` if asked for."""
     if not list_each:
         return {"env_steps": env_steps, **each[0]}
     per_seed = [{"seed": seed, **one} for seed, one in zip(seeds, each, strict=True)]

@@ -10,16 +10,15 @@ import numpy as np
 
 from factoriax.common.streams import VALIDATION
 from factoriax.common.trees import rows_of
-from factoriax.trainer.building.members import ranked
-from factoriax.trainer.building.objective import value_of
+from factoriax.trainer.building.members import ranked, value_of
 from factoriax.trainer.host.background import wait_for
 from factoriax.trainer.host.hardware import describe_memory, is_first_process, max_over_processes
 from factoriax.trainer.host.process import Clock, RunError, say
 from factoriax.trainer.host.signals import StopRequest
 from factoriax.trainer.runs.advice import after_saving
-from factoriax.trainer.runs.budget import last_progress
 from factoriax.trainer.runs.outputs import Outputs, Standing
 from factoriax.trainer.runs.preparation import Training
+from factoriax.trainer.runs.progress import last_progress
 from factoriax.trainer.runs.schedule import Schedule, note_smaller_validations
 from factoriax.trainer.storage import checkpoints
 from factoriax.trainer.storage.folder import Row
@@ -41,19 +40,23 @@ class Monitor:
     ) -> None:
         self._reached = reached  # the `Envs.progress` of the last update
         self.population, self.progress, self._update_bytes, self._evaluation = training
-        self.outputs, self.clock, self.stop, self.config = outputs, clock, stop, outputs.config
-        self.schedule = Schedule(self.config, self.population.tasks)
+        self.outputs, self.clock, self.stop = outputs, clock, stop
+        self.plan, self.settings = outputs.plan, outputs.plan.settings
+        self.schedule = Schedule(self.settings, self.population.tasks)
         self.diverged = self.progress.fetched("diverged")
         self._saved_at, self.has_saved = time.monotonic(), False
+        in_use = self._update_bytes * len(self.population.mesh.local_devices)
+        keep = self.settings.checkpoint.keep
+        self._saver = checkpoints.Saver(outputs.folder.checkpoints, keep, in_use)
 
     @property
     def env_steps(self) -> int:
-        return self.progress.updates * self.config.steps_per_update
+        return self.progress.updates * self.settings.steps_per_update
 
     @property
     def validation(self) -> dict[int, float]:
         """By seed, the best objective in validation of each member that has not diverged."""
-        members, objective = self.outputs.members, self.progress.best.objective
+        members, objective = self.plan.members, self.progress.best.objective
         return {members[i].seed: float(objective[i]) for i in np.flatnonzero(~self.diverged)}
 
     def standing(self) -> Standing:
@@ -66,12 +69,13 @@ class Monitor:
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         """Show a progress bar, and let a signal wait for a checkpoint."""
-        note_smaller_validations(self.config, self.population.tasks)
+        note_smaller_validations(self.settings, self.population.tasks)
         say(f"Training in {self.outputs.folder.path}")
         self.clock.add(self.progress.earlier_seconds)
         self.stop.work_to_save = True
-        total = max(self.env_steps, self.schedule.budget * self.config.steps_per_update)
-        with progress_bar(self.env_steps, total) as self._bar:
+        total = max(self.env_steps, self.schedule.budget * self.settings.steps_per_update)
+        # Leaving the saver waits for the last checkpoint, so the summary never precedes it.
+        with self._saver, progress_bar(self.env_steps, total) as self._bar:
             yield
 
     def advance(self, updates: int) -> None:
@@ -83,7 +87,7 @@ class Monitor:
             )
         progress.updates, progress.unreported = progress.updates + updates, True
         self._reached = last_progress(progress.updates, self.schedule.budget, self._reached)
-        self._bar.update(updates * self.config.steps_per_update)
+        self._bar.update(updates * self.settings.steps_per_update)
         self._check_divergence()
         if progress.updates == updates:
             self._check_devices_agree()
@@ -105,6 +109,7 @@ class Monitor:
 
     def go_on(self, save: bool) -> bool:
         """Save if asked to, if it is time, or on a signal. Return false if the run is to stop."""
+        self._saver.check()
         stop = self.stop
         signum, overdue = max_over_processes((stop.signum, self._checkpoint_overdue()))
         stop.signum = stop.signum or signum
@@ -113,6 +118,8 @@ class Monitor:
             if not signum:  # one that came meanwhile need not wait for a validation
                 (signum,) = max_over_processes((stop.signum,))
                 stop.signum = stop.signum or signum
+        if signum:
+            self._saver.wait()  # whoever sent it may end the process next
         if not signum or stop.waived():
             return True
         say(after_saving(self.env_steps, str(self.outputs.folder.path)))
@@ -139,7 +146,7 @@ class Monitor:
         progress, outputs = self.progress, self.outputs
         healthy = [int(index) for index in np.flatnonzero(~self.diverged)]
         if self.due("replay"):
-            best = ranked(self.validation)[0] - self.config.seed
+            best = ranked(self.validation)[0] - self.settings.seed
             with activity("replaying", self._bar):
                 evaluation = outputs.evaluate(progress.fetched("weights"), best, VALIDATION)
                 outputs.replay(evaluation, best, self.env_steps, f"replays/{self.env_steps}")
@@ -150,7 +157,7 @@ class Monitor:
         envs = [task.env for task in self.population.tasks]
         rows = [
             {
-                "seed": outputs.members[index].seed,
+                "seed": self.plan.members[index].seed,
                 "env_steps": self.env_steps,
                 **rows_of(progress.sums, index).row(envs, self.population.algorithm.name),
                 **validation.get(index, {}),
@@ -168,7 +175,7 @@ class Monitor:
             with activity(nth("validating", position, len(healthy)), self._bar):
                 evaluation = self.outputs.evaluate(weights, index, VALIDATION)
             metrics = self.outputs.evaluator.metrics(evaluation)
-            objective[index] = value_of(self.config.objective, metrics)
+            objective[index] = value_of(self.settings.objective, metrics)
             sections = {"eval": metrics}
             sections |= {f"eval/{name}": own for name, own in metrics.get("levels", {}).items()}
             rows[index] = {
@@ -183,10 +190,11 @@ class Monitor:
 
     def _checkpoint_overdue(self) -> bool:
         waited = time.monotonic() - self._saved_at
-        timed = self.config.checkpoint.every_steps is None or not self.has_saved
+        timed = self.settings.checkpoint.every_steps is None or not self.has_saved
         return timed and waited > _SECONDS_PER_CHECKPOINT
 
     def _save(self) -> None:
+        self._saver.wait()  # before the state is fetched, or the host would hold two copies
         self._check_devices_agree()
         progress, state = self.progress, self.progress.fetched()
         vocabulary = self.population.algorithm.spec.vocabulary
@@ -199,9 +207,8 @@ class Monitor:
                 "seconds": self.clock.seconds(),
                 "unreported": progress.unreported,
                 "progress": self._reached,
-                "code": self.outputs.code,
+                "code": dict(self.plan.identity.code),
             }
             checkpoint = checkpoints.Checkpoint(self.env_steps, arrays, notes)
-            folder, keep = self.outputs.folder.checkpoints, self.config.checkpoint.keep
-            checkpoints.save(folder, checkpoint, keep, read_back=not self.has_saved)
+            self._saver.save(checkpoint)
         self._saved_at, self.has_saved = time.monotonic(), True

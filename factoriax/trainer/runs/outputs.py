@@ -1,7 +1,6 @@
 """Everything that a run writes besides checkpoints. Only the first process writes."""
 
 import contextlib
-import dataclasses
 import math
 import os
 import statistics
@@ -11,21 +10,20 @@ from typing import NamedTuple
 from factoriax.common.settings import flatten
 from factoriax.common.streams import EVALUATION
 from factoriax.errors import InputError
-from factoriax.trainer.building.members import members_of, ranked
-from factoriax.trainer.building.objective import value_of
-from factoriax.trainer.config.schema import Config
+from factoriax.trainer.building.members import ranked, value_of
 from factoriax.trainer.host.background import in_background, result_of
 from factoriax.trainer.host.hardware import describe_hardware, is_first_process
-from factoriax.trainer.host.process import Clock, say
+from factoriax.trainer.host.process import Clock, as_command, say
 from factoriax.trainer.host.signals import Ending, StopRequest
 from factoriax.trainer.loop.algorithm import Weights
 from factoriax.trainer.runs.evaluator import Evaluations, Evaluator, Metrics, combined
+from factoriax.trainer.runs.planning import Plan
 from factoriax.trainer.storage.checkpoints import Checkpoint, set_aside_newer, steps_in
+from factoriax.trainer.storage.contents import reading
 from factoriax.trainer.storage.costs import INIT_KEY, SEARCH_KEY, cost_per_member
 from factoriax.trainer.storage.folder import Row, RunFolder
-from factoriax.trainer.storage.plugin_code import digests
-from factoriax.trainer.tracking.diagnosis import gaming_warnings
 from factoriax.trainer.tracking.display import activity, evaluation_table, nth
+from factoriax.trainer.tracking.gaming import gaming_warnings
 from factoriax.trainer.tracking.tracker import Tracker
 
 
@@ -38,25 +36,25 @@ class Standing(NamedTuple):
     devices: int
 
 
-def untrained(config: Config) -> Standing:
-    return Standing((), 0, {member.seed: -math.inf for member in members_of(config)}, 1)
+def untrained(plan: Plan) -> Standing:
+    """Return the standing of a run whose algorithm learns nothing."""
+    return Standing((), 0, {member.seed: -math.inf for member in plan.members}, 1)
 
 
 class Outputs:
-    def __init__(
-        self, config: Config, folder: RunFolder, evaluator: Evaluator, resumed: bool
-    ) -> None:
-        self.config, self.folder, self.evaluator = config, folder, evaluator
-        self.members = members_of(config)
-        self.code = digests(config)  # now, since the files may be edited while it trains
-        self.tracker = Tracker(config, folder, self.members, resumed)
+    """A run's metrics, replays, curves and summary, in its folder and in W&B."""
+
+    def __init__(self, plan: Plan, folder: RunFolder, evaluator: Evaluator, resumed: bool) -> None:
+        self.plan, self.folder, self.evaluator = plan, folder, evaluator
+        self.settings, self.members = plan.settings, plan.members
+        self.tracker = Tracker(plan.settings, plan.identity, plan.members, folder, resumed)
         self._inherited: dict[int, Row] = {}  # by seed, until its first row
 
     def count_init_from(self) -> None:
         """Let each member's first row say how many steps went into the weights it starts from."""
-        if self.config.init_from is None:
+        if self.settings.init_from is None:
             return
-        source = RunFolder(self.config.init_from)
+        source = RunFolder(self.settings.init_from)
         new = {member.seed for member in self.members} - {row["seed"] for row in self.folder.rows()}
         if new and (trained := steps_in(source.checkpoints)):  # by a resume, it may be gone
             steps = cost_per_member(source.rows()).before_training + trained[0]
@@ -72,7 +70,7 @@ class Outputs:
         return self.evaluator(weights, index, self.members[index].seed, purpose)
 
     def replay(self, evaluation: Evaluations, index: int, env_steps: int, name: str) -> None:
-        if self.config.replay.enabled and self.evaluator.tasks[0].env.has_world:
+        if self.settings.replay.enabled and self.evaluator.tasks[0].env.has_world:
             path = self.folder.path / name
             path.parent.mkdir(exist_ok=True)
             member, video = self.members[index], path.with_suffix(".gif")
@@ -105,16 +103,18 @@ class Outputs:
         drawing = in_background(save_curves, self.folder.rows(), *where) if env_steps else None
         metrics = self._final_metrics(weights, env_steps, validation)
         if not env_steps:
-            self.log([_row_of(self.config.seed, one) for one in metrics.get("per_seed", [metrics])])
+            self.log(
+                [_row_of(self.settings.seed, one) for one in metrics.get("per_seed", [metrics])]
+            )
         rows = self.folder.rows()
         result_of(drawing or in_background(save_curves, rows, *where))
         seconds = clock.seconds()
         steps = env_steps * len(self.members)
-        objective = self.config.objective
+        objective = self.settings.objective
         bests = {seed: best for seed, best in validation.items() if math.isfinite(best)}
         summary = {
             "env_steps": env_steps,
-            "total_steps": self.config.total_steps,
+            "total_steps": self.settings.total_steps,
             "steps_per_second": steps / seconds["train"] if steps else 0.0,
             "seconds": seconds,
             "objective": statistics.fmean(bests.values())
@@ -128,9 +128,9 @@ class Outputs:
             ],
             "hardware": describe_hardware(devices),
         }
-        if self.code:
-            summary["code"] = self.code
-        if self.config.searches:
+        if self.plan.identity.code:
+            summary["code"] = dict(self.plan.identity.code)
+        if self.settings.searches:
             summary["search_steps"] = sum(row.get(SEARCH_KEY, 0) for row in rows)
         if inherited := sum(row.get(INIT_KEY, 0) for row in rows):
             summary["init_steps"] = inherited
@@ -139,20 +139,20 @@ class Outputs:
         if failed := [str(m.seed) for m in self.members if m.seed not in validation]:
             print(f"Diverged, and left out: seed {', '.join(failed)}")
         print(f"Saved in {os.fsencode(self.folder.path).decode(errors='replace')}", flush=True)
-        for warning in gaming_warnings(self.config, self.evaluator.tasks, rows):
+        for warning in gaming_warnings(self.settings, self.members, self.plan.tasks, rows):
             say(warning)
 
 
 @contextlib.contextmanager
 def recording(
-    config: Config,
+    plan: Plan,
     folder: RunFolder,
     evaluator: Evaluator,
     checkpoint: Checkpoint | None,
     stop: StopRequest,
 ) -> Iterator[Outputs]:
     """Open a run's outputs, as they were at its checkpoint, and tell W&B how it ended."""
-    outputs = Outputs(config, folder, evaluator, resumed=checkpoint is not None)
+    outputs = Outputs(plan, folder, evaluator, resumed=checkpoint is not None)
     if not is_first_process():
         yield outputs
         return
@@ -160,7 +160,7 @@ def recording(
         say(f"Resuming from step {checkpoint.env_steps:,}.")
     elif folder.metrics.exists():
         say("Starting over, since the earlier attempt left no checkpoint.")
-    folder.write_config(dataclasses.replace(config, run_dir=str(folder.path)))
+    folder.write_config(plan.settings)
     step = checkpoint.env_steps if checkpoint else 0
     folder.rewind(step - checkpoint.notes.get("unreported", False) if checkpoint else None)
     ending: Ending = "failed"
@@ -193,3 +193,34 @@ def _row_of(seed: int, final: Metrics) -> Row:
         },
         **{f"achievements/{name}": rate for name, rate in final["achievements"].items()},
     }
+
+
+def is_finished(plan: Plan, folder: RunFolder) -> bool:
+    """Return whether the folder's run has finished this plan, and if so show its results.
+
+    Raises:
+        InputError: If it has finished, and the plan asks for something that it did not do.
+    """
+    settings, summary = plan.settings, folder.read_summary()
+    wanted = settings.budget * settings.steps_per_update
+    if summary is None or summary["env_steps"] < wanted:
+        return False
+    folder.check_fits(plan.identity)
+    had = folder.read_config().eval
+    if (had.episodes, had.greedy) != (settings.eval.episodes, settings.eval.greedy):
+        command = as_command(["factoriax", "eval", str(folder.path)])
+        raise InputError(f"This run has finished, and its results stay. To evaluate it: {command}")
+    if summary["env_steps"] > wanted:
+        raise InputError(
+            f"The run in {folder.path} has finished {summary['env_steps']:,} steps, which is more "
+            f"than total_steps={settings.total_steps}. Leave that out, or use another run_dir."
+        )
+    say(f"The run in {folder.path} has already finished. A larger total_steps goes on with it.")
+    with reading(folder.summary):
+        healthy = [member for member in summary["members"] if not member["diverged"]]
+        bests = {member["seed"]: member.get("validation") for member in healthy}
+        validation = {seed: float("-inf" if best is None else best) for seed, best in bests.items()}
+        table = evaluation_table(summary["eval"], plan.members, settings.objective, validation)
+    if is_first_process():
+        print(table)
+    return True

@@ -22,7 +22,16 @@ from factoriax.trainer.storage.transfer import on_level, policies
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Policy:
-    """`action, carry = policy(key, obs, mask, carry)` for one player; `vmap` it for many."""
+    """A trained policy, as a pure function of one player's observation. `load_policy` makes it.
+
+    Call it as `action, carry = policy(key, obs, mask, carry)`. It is compiled, and works under
+    `jax.jit`. Use `jax.vmap` for a batch, or for the players of a team.
+
+    Attributes:
+        env: The environment that it was trained on, in the run's wrappers, or that of the level
+            that was asked for. With several players it is a `TeamEnv`.
+        params: That environment's settings, to pass to its `reset` and `step`.
+    """
 
     env: Any
     params: Any
@@ -31,11 +40,29 @@ class Policy:
     _greedy: bool
 
     def initial_carry(self) -> Carry:
-        """For the start of each episode. It is empty unless the policy has memory."""
+        """Return the memory with which to begin each episode, with no batch axis.
+
+        It is empty unless the policy has a GRU, a transformer or another recurrent core.
+        """
         return rows_of(self._algorithm.initial_carry(1), 0)
 
     @compiled_method
     def __call__(self, key: Array, obs: Obs, mask: Array, carry: Carry = ()) -> tuple[Array, Carry]:
+        """Choose one action.
+
+        Args:
+            key: A random key, from which the action is drawn. A greedy policy ignores it.
+            obs: One observation from `env`, with no batch axis.
+            mask: `bool[num_actions]`, true for the legal actions, from `env.action_mask`.
+            carry: The memory that the last call returned, or `initial_carry()` at the start of an
+                episode. A policy without memory needs none.
+
+        Returns:
+            The action, `int32[]`, and the memory for the next call.
+
+        Raises:
+            InputError: If the policy has memory, and no carry is given.
+        """
         if not jax.tree.leaves(carry) and jax.tree.leaves(carry := self.initial_carry()):
             raise InputError("This policy has memory: pass a carry, from policy.initial_carry().")
         obs, mask, carry = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], (obs, mask, carry))
@@ -54,10 +81,25 @@ def load_policy(
     level: str | Path | None = None,
     trust: bool = False,
 ) -> Policy:
-    """A run's latest policy, or its best. `member` is a seed; by default, the best member's.
+    """Load the policy of a stored run from its newest checkpoint.
 
-    `level` is the name or file of the level for `policy.env`; by default, the run's first.
-    `trust` lets a run that you did not train call the plug-ins that its config names.
+    Args:
+        run: The run's folder, such as `Results.run_dir`.
+        member: The seed of one of the run's members. The default is the member that did best in
+            validation.
+        best: Whether to take the weights of that member's best validation, and not its latest.
+        greedy: Whether the policy takes its likeliest action, and does not draw one.
+        level: The name or the file of the level for `policy.env`. The default is the run's own
+            level, or the first of its mix.
+        trust: Whether a run that you did not train may call the plug-ins that its config names.
+            Read them first. Your trust is remembered.
+
+    Returns:
+        The policy, with its environment as `policy.env` and `policy.params`.
+
+    Raises:
+        InputError: If the folder holds no checkpoint or no such member, if the run is not
+            trusted, or if the weights do not fit the observations of `level`.
     """
     saved = SavedRun(run, trust)
     index = saved.index(member)

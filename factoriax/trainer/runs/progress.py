@@ -9,11 +9,12 @@ from flax import struct
 
 from factoriax.errors import InputError
 from factoriax.trainer.host.hardware import to_host
+from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.algorithm import Weights
 from factoriax.trainer.loop.metrics import MetricSums
-from factoriax.trainer.loop.population import Population
 from factoriax.trainer.loop.state import RunState
 from factoriax.trainer.storage.checkpoints import Checkpoint
+from factoriax.trainer.storage.folder import RunFolder
 
 
 class Best(struct.PyTreeNode):
@@ -91,3 +92,21 @@ def resume(population: Population, checkpoint: Checkpoint) -> Progress:
     notes = checkpoint.notes.get("unreported", False), checkpoint.notes["seconds"]
     checkpoint.arrays.clear()
     return Progress(population.place(state), sums, best, int(state.updates[0]), *notes)
+
+
+def last_progress(updates: int, budget: int, reached: float = 0.0) -> float:
+    """Return the `Envs.progress` of the last of so many updates."""
+    return max(reached, (updates - 1) / budget)
+
+
+def progress_at(checkpoint: Checkpoint | None, folder: RunFolder) -> float:
+    """Return the progress that a run resumes from, so that a longer budget sends no schedule back.
+
+    A checkpoint with no note of it was made under the budget of the folder's earlier config.
+    """
+    if checkpoint is None:
+        return 0.0
+    if "progress" in checkpoint.notes:
+        return float(checkpoint.notes["progress"])
+    earlier = folder.read_config()
+    return last_progress(checkpoint.env_steps // earlier.steps_per_update, earlier.budget)

@@ -7,41 +7,56 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from hydra.core.override_parser.types import Override
 
 from factoriax.common.settings import flatten
 from factoriax.errors import InputError
-from factoriax.trainer.config.defaults import CONFIG_MODULE, CONFIG_NAME
-from factoriax.trainer.config.overrides import Overrides, as_hydra_takes_them, as_overrides
+from factoriax.trainer.config.composing import CONFIG_MODULE, Request, explained
+from factoriax.trainer.config.overrides import (
+    as_hydra_takes_them,
+    as_overrides,
+    is_choice,
+    parsed,
+    settings_of,
+)
+from factoriax.trainer.config.schema import Config
 from factoriax.trainer.plugins import TARGET
-from factoriax.trainer.runs.inherited import in_typed_order, is_a_run, without_destination
+from factoriax.trainer.runs.earlier import in_typed_order, without_destination
 from factoriax.trainer.storage.folder import RunFolder
 from factoriax.trainer.storage.identity import settings_in_effect
 from factoriax.trainer.storage.trust import require_trust
 
 _NOT_REPEATED = ("run_dir.", "distributed.")
 _NAME = r"[\w-]+"
-_NAMES_A_WRAPPER = rf"\+*wrappers\.({_NAME})(\.{TARGET}=|=\{{.*{TARGET})"
 
 
-def command_for(
-    overrides: Overrides, config_dir: str | Path | None, config_name: str
-) -> tuple[list[str], str | Path | None, str]:
-    """Return the arguments for `load_config`, with a file that a run wrote as overrides."""
-    taken = as_hydra_takes_them(overrides)
-    folder = str(resources.files(CONFIG_MODULE)) if config_dir is None else config_dir
-    file = Path(folder).expanduser() / f"{config_name.removesuffix('.yaml')}.yaml"
+def as_repeat(request: Request) -> Request | None:
+    """Return the request that repeats a run, if this one names a run's config, and else None.
+
+    Raises:
+        InputError: If the run is not trusted, or has a name that Hydra would misread.
+    """
+    folder = request.config_dir or str(resources.files(CONFIG_MODULE))
+    file = Path(folder).expanduser() / f"{request.config_name.removesuffix('.yaml')}.yaml"
     if not _is_a_runs(file):
-        return taken, config_dir, config_name
-    if config_dir is None:  # the name is a path
+        return None
+    if request.config_dir is None:  # the name is a path
         raise InputError(f"To repeat a run: --config-path {file.parent} --config-name {file.stem}")
-    return _repeated(file, taken), None, CONFIG_NAME
+    words, config = list(request.overrides), RunFolder(file.parent, file.name).read_config()
+    with explained():
+        typed = parsed(words)
+    says_trust = [one.value() is True for one in typed if one.key_or_group == "trust"]
+    require_trust(config, file, any(says_trust[-1:]))
+    chosen_again = {override.key_or_group for override in typed if is_choice(override)}
+    choices = {k: name for k, name in config.command.choices.items() if k not in chosen_again}
+    return Request([*_stored_as_overrides(config, file, typed), *words], choices=choices)
 
 
 def _is_a_runs(file: Path) -> bool:
-    """Whether it lies where a run keeps its config, or has the key that only those have."""
+    """Return whether it lies where a run keeps its config, or has the key that only those have."""
     if not file.is_file():
         return False
-    if file.name == "config.yaml" and is_a_run(file.parent):
+    if file.name == "config.yaml" and RunFolder(file.parent).is_a_run():
         return True
     try:
         data = yaml.safe_load(file.read_bytes())
@@ -50,23 +65,22 @@ def _is_a_runs(file: Path) -> bool:
     return isinstance(data, dict) and "format_version" in data
 
 
-def _repeated(file: Path, overrides: Sequence[str]) -> list[str]:
-    """The file's settings as overrides, less the keys and groups that these overrides set.
+def _stored_as_overrides(config: Config, file: Path, typed: Sequence[Override]) -> list[str]:
+    """Return a run's settings as overrides, less the keys and groups that the command sets.
 
-    Hydra never sees the file itself, whose text it would take for interpolations. So it composes
-    the very settings that passed the gate, and the user's own.
+    Hydra never sees the file, whose text it would resolve, nor the overrides that the run stored.
+    It gets the very values that passed the gate, quoted.
     """
-    config = RunFolder(file.parent, file.name).read_config()
-    typed = {key.lstrip("+~"): value for key, _, value in (o.partition("=") for o in overrides)}
-    require_trust(config, file, typed.get("trust", "").lower() == "true")
-    data = settings_in_effect(without_destination(config, list(typed)))
+    keys = [override.key_or_group for override in typed]
+    data = settings_in_effect(without_destination(config, keys))
     level = "custom" if data["level"][TARGET] else data["level"]["name"]
     _check_names(file, level, data)
-    named = [found[1] for one in overrides if (found := re.match(_NAMES_A_WRAPPER, one))]
+    paths = [key.split(".") for override in typed for key in settings_of(override)]
+    named = [path[1] for path in paths if path[0] == "wrappers" and path[2:] == [TARGET]]
     added = {name: {TARGET: None} for name in named if name not in data["wrappers"]}
     data["wrappers"] = in_typed_order(data["wrappers"] | added, named)
     # A stored wrapper stays, so that it keeps its place; the later override has the last word.
-    dropped = (*_NOT_REPEATED, *(f"{key}." for key in typed if not key.startswith("wrappers.")))
+    dropped = (*_NOT_REPEATED, *(f"{key}." for key in keys if not key.startswith("wrappers.")))
     stored = flatten(data, keep_empty=True)
     if not (config.reward.name or config.reward.terms):  # so that typed terms add to the default
         del stored["reward.name"]
@@ -74,8 +88,8 @@ def _repeated(file: Path, overrides: Sequence[str]) -> list[str]:
     if "level.name" in kept:
         kept = {"level": level} | kept
     # With the two signs, a term that is a bare weight stays one, as it was stored.
-    own = [re.sub(r"^(?=reward\.terms\.)", "++", override) for override in as_overrides(kept)]
-    return [*as_hydra_takes_them(own), *overrides]
+    words = [f"++{one}" if one.startswith("reward.terms.") else one for one in as_overrides(kept)]
+    return as_hydra_takes_them(words)
 
 
 def _check_names(file: Path, level: str, data: Mapping[str, Any]) -> None:

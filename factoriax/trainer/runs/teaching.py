@@ -11,13 +11,12 @@ from factoriax.common.trees import joined, rows_of, stacked
 from factoriax.trainer.config.schema import SearchConfig
 from factoriax.trainer.host.background import in_background, result_of
 from factoriax.trainer.host.hardware import host_device
+from factoriax.trainer.host.population import Population
 from factoriax.trainer.host.process import say
 from factoriax.trainer.loop.algorithm import Algorithm
-from factoriax.trainer.loop.inputs import inputs_and_masks
-from factoriax.trainer.loop.population import Population
 from factoriax.trainer.loop.starts import StartsState
 from factoriax.trainer.loop.tasks import Task
-from factoriax.trainer.loop.transitions import Demonstrations
+from factoriax.trainer.loop.transitions import Demonstrations, inputs_and_masks
 from factoriax.trainer.runs.progress import Progress
 from factoriax.trainer.search.plans import Node
 from factoriax.trainer.storage.folder import Row

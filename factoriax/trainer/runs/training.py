@@ -1,45 +1,46 @@
-"""One whole run, from a config to its results."""
+"""One whole run, from its plan to its results."""
 
 import contextlib
 import dataclasses
-import io
 import logging
 import math
 import shlex
 import signal
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from factoriax.trainer.building.algorithms import warn_of_unused
-from factoriax.trainer.building.members import members_of
-from factoriax.trainer.building.planning import describe_run, planned
-from factoriax.trainer.config.loading import load_config
-from factoriax.trainer.config.schema import Config
+from factoriax.trainer.config.composing import compose
+from factoriax.trainer.config.loading import resolve
 from factoriax.trainer.host.background import abandon
 from factoriax.trainer.host.hardware import is_first_process, wait_for_processes
 from factoriax.trainer.host.process import Clock, say, use_compile_cache, without_x64
 from factoriax.trainer.host.signals import StopRequest
-from factoriax.trainer.runs.budget import progress_at
-from factoriax.trainer.runs.earlier import with_earlier_settings
-from factoriax.trainer.runs.finished import is_finished
 from factoriax.trainer.runs.monitor import Monitor
-from factoriax.trainer.runs.outputs import recording, untrained
+from factoriax.trainer.runs.outputs import is_finished, recording, untrained
+from factoriax.trainer.runs.planning import Plan, make_plan, request_for, start_devices
 from factoriax.trainer.runs.preparation import checked_devices, prepare
-from factoriax.trainer.runs.repeating import command_for
-from factoriax.trainer.runs.teaching import teach
+from factoriax.trainer.runs.progress import progress_at
 from factoriax.trainer.storage.checkpoints import load_newest
 from factoriax.trainer.storage.folder import Row, RunFolder, new_folder
-from factoriax.trainer.storage.identity import Identity, identity_of
-from factoriax.trainer.storage.trust import remember
-from factoriax.trainer.tracking.tracker import requeue_unstarted_trial
-from factoriax.trainer.tracking.trials import check_sweep, in_own_folder
+from factoriax.trainer.tracking.tracker import Tracker, in_trial
 
 
 @dataclasses.dataclass(frozen=True)
 class Results:
-    """What `summary.json` and `metrics.jsonl` hold. On any process but the first, nothing."""
+    """What `train` returns: the contents of a finished run's `summary.json` and `metrics.jsonl`.
+
+    In a run on several hosts, only the first process has them. The others get empty ones.
+
+    Attributes:
+        run_dir: The run's folder, which `load_policy` and `factoriax eval` take.
+        summary: The final figures. `summary["eval"]` has the latest policy's `return`, `score`,
+            `success_rate` and `achievements`, as means over the members, and with several members
+            each one's under `per_seed`. `docs/training.md` lists the other keys.
+        metrics: The rows that were logged, in order, one for each member and logged step. Each is
+            a dict with `seed`, `env_steps`, and metrics such as `episode/return`.
+    """
 
     run_dir: Path
     summary: dict[str, Any]
@@ -47,7 +48,11 @@ class Results:
 
     @property
     def objective(self) -> float:
-        """What a sweep compares: the best objective in validation, as a mean over the members."""
+        """The number that a sweep maximises: each member's best validation, averaged over them.
+
+        It is the best of several noisy validations, so it overestimates the policy. Report
+        `summary["eval"]` instead. It is NaN on any process but the first.
+        """
         return float(self.summary.get("objective", math.nan))
 
 
@@ -57,13 +62,36 @@ def train(
     config_dir: str | Path | None = None,
     config_name: str = "train",
 ) -> Results:
-    """Train as the command does, from its overrides or a mapping of them, and return the results.
+    """Train an agent as the training command does, evaluate it, and return the results.
 
     `train({"level": "mining", "agent.lr": 1e-3})` is `train(["level=mining", "agent.lr=1e-3"])`.
-    The other arguments are the command's `--config-dir` and `--config-name`.
+    The run writes its settings, metrics and checkpoints to `run_dir`, or to a new folder under
+    `results/runs/`. A `run_dir` that holds checkpoints is resumed, and one whose run has finished
+    gives its stored results.
+
+    Args:
+        config: The settings that differ from the defaults, which `docs/training.md` lists. They
+            are Hydra overrides, in a list or in one string, or a mapping with nested or dotted
+            keys, such as `wandb.config`. In a mapping, text is taken literally, and a `_target_`
+            may be the function or class itself, if it lies at the top level of a module.
+        config_dir: A folder of your own config files, as the command's `--config-dir`.
+        config_name: The file to begin with, as the command's `--config-name`. A run's folder with
+            the name `config` repeats that run.
+
+    Returns:
+        The run's folder, its summary and its rows of metrics.
+
+    Raises:
+        InputError: Before anything is compiled, if a setting is unknown or out of range, a
+            plug-in breaks its interface, or `run_dir` holds another run. It is a `ValueError`.
+        RuntimeError: If training fails, as when every member's loss becomes NaN.
+        KeyboardInterrupt: After Ctrl-C, once the run has saved a checkpoint.
     """
     overrides = _words(config) if isinstance(config, str) else config
-    return run(load_config(*command_for(overrides, config_dir, config_name)))
+    composed = compose(request_for(overrides, config_dir, config_name))
+    settings = resolve(composed, start_devices(composed))
+    with training_process():
+        return run(make_plan(settings))
 
 
 def _words(command: str) -> list[str]:
@@ -73,66 +101,57 @@ def _words(command: str) -> list[str]:
     return list(words)
 
 
-def run(config: Config) -> Results:
+@contextlib.contextmanager
+def training_process() -> Iterator[None]:
+    """Set JAX up as planning and running need it, and let Ctrl-C abandon a compile."""
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # it reports on its cache
     try:
         with without_x64():
-            return _run(config)
+            use_compile_cache()
+            yield
     except KeyboardInterrupt:
         abandon(128 + signal.SIGINT)
         raise
 
 
-def identity_asked(config: Config) -> Identity:
-    """Return the identity of a new run with these settings. The run itself gives any warnings."""
-    config = dataclasses.replace(config, run_dir=None)
-    with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings(), without_x64():
-        use_compile_cache()
-        remember(config)
-        if config.init_from and RunFolder(config.init_from).path.exists():  # a resume needs none
-            config = with_earlier_settings(config)
-        return identity_of(planned(config)[0])
-
-
-def _run(config: Config) -> Results:
-    """The whole path of a run: plan, compile, teach, train and evaluate."""
-    use_compile_cache()
-    clock = Clock()
-    remember(config)
-    config, algorithm, tasks = planned(with_earlier_settings(in_own_folder(config)))
-    check_sweep(members_of(config))
-    remember(config)  # as it will be stored
-    if config.run_dir and is_finished(config, done := RunFolder(config.run_dir)):
+def run(plan: Plan) -> Results:
+    """Carry out a plan: compile, teach, train and evaluate. Call it in `training_process`."""
+    clock, run_dir = Clock(), plan.settings.run_dir
+    for note in plan.notes:
+        say(note)
+    if run_dir and is_finished(plan, done := RunFolder(run_dir)):
         return _results(done)
-    devices = checked_devices(config, algorithm, tasks)
+    devices = checked_devices(plan)
 
     with contextlib.ExitStack() as stack:
         # A new folder is made only once nothing can refuse the run any more.
-        folder = stack.enter_context(_claimed(config)) if config.run_dir else None
+        folder = stack.enter_context(_claimed(plan)) if run_dir else None
         checkpoint = load_newest(folder.checkpoints) if folder else None
         stop = stack.enter_context(StopRequest())
-        stack.callback(requeue_unstarted_trial, config, folder, stop)
-        say(describe_run(config, tasks))
+        stack.callback(requeue_unstarted_trial, plan, folder, stop)
+        say(plan.describe())
 
         with clock.timing("compile"):
-            evaluator, training = prepare(config, algorithm, tasks, devices, checkpoint)
+            evaluator, training = prepare(plan, devices, checkpoint)
         searched: list[Row] = []
-        if training and config.searches and checkpoint is None:
-            with clock.timing("search"):
-                searched = teach(training.population, training.progress, config.search)
+        if training and plan.settings.searches and checkpoint is None:
+            from factoriax.trainer.runs.teaching import teach
 
-        folder = folder or stack.enter_context(_claimed(config))
+            with clock.timing("search"):
+                searched = teach(training.population, training.progress, plan.settings.search)
+
+        folder = folder or stack.enter_context(_claimed(plan))
         reached = progress_at(checkpoint, folder)
         warn_of_unused(evaluator.algorithm)
         wait_for_processes()  # every process has read the folder before the first one writes to it
-        outputs = stack.enter_context(recording(config, folder, evaluator, checkpoint, stop))
+        outputs = stack.enter_context(recording(plan, folder, evaluator, checkpoint, stop))
         outputs.log(searched)
 
         monitor = training and Monitor(training, outputs, clock, stop, reached)
         if monitor is None or _train(monitor):
             stop.release()
             if is_first_process():
-                outputs.conclude(monitor.standing() if monitor else untrained(config), clock)
+                outputs.conclude(monitor.standing() if monitor else untrained(plan), clock)
             wait_for_processes()  # the others wait, since a process that leaves ends them all
             return _results(folder)
     stop.obey()
@@ -161,12 +180,19 @@ def _between_chunks(monitor: Monitor) -> bool:
 
 
 @contextlib.contextmanager
-def _claimed(config: Config) -> Iterator[RunFolder]:
+def _claimed(plan: Plan) -> Iterator[RunFolder]:
     """Give the run's folder, locked, and holding nothing that these settings would spoil."""
-    folder = RunFolder(config.run_dir or new_folder(config))
+    folder = RunFolder(plan.settings.run_dir or new_folder(plan.settings.level.name))
     with folder.locked() if is_first_process() else contextlib.nullcontext():
-        folder.check_fits(config)
+        folder.check_fits(plan.identity)
         yield folder
+
+
+def requeue_unstarted_trial(plan: Plan, folder: RunFolder | None, stop: StopRequest) -> None:
+    """Tell a W&B sweep of a trial that was pre-empted before it trained, as during a compile."""
+    unstarted = stop.ending == "preempted" and not (stop.work_to_save or stop.released)
+    if unstarted and folder and in_trial() and is_first_process():
+        Tracker(plan.settings, plan.identity, plan.members, folder, resumed=True).close("preempted")
 
 
 def _results(folder: RunFolder) -> Results:

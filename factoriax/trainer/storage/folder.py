@@ -14,9 +14,10 @@ from typing import Any
 import yaml
 
 from factoriax.common.output_files import write_whole
+from factoriax.common.settings import convert
 from factoriax.errors import InputError
 from factoriax.trainer.building.levels import level_files, with_level_files
-from factoriax.trainer.config.schema import Config, as_data, parse_config
+from factoriax.trainer.config.schema import GROUPS, Command, Config, as_data, parse_config
 from factoriax.trainer.host.process import holding, saving, say
 from factoriax.trainer.storage import contents
 from factoriax.trainer.storage.checkpoints import steps_in
@@ -26,10 +27,11 @@ from factoriax.trainer.storage.migrations import migrated_config
 Row = dict[str, Any]
 
 
-def new_folder(config: Config) -> Path:
+def new_folder(level: str) -> Path:
+    """Make a folder under `results/runs/`, named after the level and the time."""
     parent = Path("results", "runs")
     parent.mkdir(parents=True, exist_ok=True)
-    prefix = f"{config.level.name}-{time.strftime('%Y%m%d-%H%M%S')}-"
+    prefix = f"{level}-{time.strftime('%Y%m%d-%H%M%S')}-"
     folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
     folder.chmod(parent.stat().st_mode)
     return parent / folder.name
@@ -45,7 +47,7 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps other processes out. The system frees the lock however this process ends."""
+        """Keep other processes out. The system frees the lock however this process ends."""
 
         def refuse() -> None:
             raise InputError(f"Another process is training in {self.path}.")
@@ -56,7 +58,7 @@ class RunFolder:
             yield
 
     def read_config(self) -> Config:
-        """With the paths of level files pointing to the folder's own copies."""
+        """Return the stored settings and command. Level files are the folder's own copies."""
         if not self._config.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no config.yaml.")
         with contents.reading(self._config):
@@ -68,13 +70,15 @@ class RunFolder:
             contents.check_size(data)
             if "process_id" not in (data.get("distributed") or {}):  # the last key that is written
                 raise ValueError("it is cut short")
-            config = parse_config(migrated_config(data, version))
+            data = migrated_config(data, version)
+            command = _checked_command(data.pop("command"))
+            config = parse_config(data)
             contents.check_agent(config.agent)
             level = with_level_files(config.level, lambda path: str(self._level_copy(path)))
-        return dataclasses.replace(config, level=level)
+        return dataclasses.replace(config, level=level, command=command)
 
     def format_version(self) -> int:
-        """Of a folder whose config has been read."""
+        """Return the format in which the run was stored. Its config must have been read."""
         return int(yaml.safe_load(self._config.read_bytes())["format_version"])
 
     def identity(self) -> Identity:
@@ -85,7 +89,7 @@ class RunFolder:
             return identity_of(config, contents.checked_code(stored.get("code") or {}))
 
     def _newest_notes(self) -> dict[str, Any]:
-        """Of the newest checkpoint whose notes can be read, without loading its arrays."""
+        """Return the newest checkpoint's notes that can be read, without loading any arrays."""
         for step in steps_in(self.checkpoints):
             with contextlib.suppress(FileNotFoundError, NotADirectoryError, ValueError, TypeError):
                 notes = self.checkpoints / str(step) / "notes" / "metadata"
@@ -93,18 +97,22 @@ class RunFolder:
         return {}
 
     def holds_results(self) -> bool:
-        """Whether there is anything that a run with other settings would spoil."""
+        """Return whether there is anything that a run with other settings would spoil."""
         return bool(steps_in(self.checkpoints)) or self.summary.exists()
 
-    def check_fits(self, config: Config) -> None:
-        """Refuses to go on with, or write over, the results of other settings."""
+    def is_a_run(self) -> bool:
+        """Return whether it holds what a run leaves behind, whatever its config says."""
+        return self._config.is_file() and (self.metrics.exists() or self.holds_results())
+
+    def check_fits(self, identity: Identity) -> None:
+        """Refuse to go on with, or to write over, the results of a run with another identity."""
         steps = steps_in(self.checkpoints)
         if not (steps or any(p.exists() for p in (self._config, self.summary, self.metrics))):
             return
         earlier, summary = self.identity(), self.read_summary()
         if not (summary or steps):
             return
-        if changes := identity_of(config).changes_from(earlier):
+        if changes := identity.changes_from(earlier):
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes)}. "
                 "Restore them to resume, or use another run_dir, where init_from can take over "
@@ -120,16 +128,20 @@ class RunFolder:
         self.rows()  # so that damage shows before the compile
 
     def write_config(self, config: Config) -> None:
+        """Store the settings, the user's choices and overrides, and a copy of each level file."""
         for path in level_files(config.level):
             replace_file(self._level_copy(str(path)), path.read_bytes())
-        data = {"format_version": contents.FORMAT_VERSION, **as_data(config)}
+        command = {"choices": {**config.command.choices}, "overrides": [*config.command.overrides]}
+        data = {"format_version": contents.FORMAT_VERSION, "command": command, **as_data(config)}
+        if config.command.given is not None:  # a command may have left it to us to name the folder
+            data["run_dir"] = str(self.path)
         replace_file(self._config, yaml.safe_dump(data, sort_keys=False).encode())
 
     def _level_copy(self, path: str) -> Path:
         return self.path / "level" / Path(path).name
 
     def rows(self) -> list[Row]:
-        """The metrics, without a last line that a crash left unfinished."""
+        """Return the metrics, without a last line that a crash left unfinished."""
         if not self.metrics.exists():
             return []
         rows = []
@@ -140,7 +152,7 @@ class RunFolder:
         return rows
 
     def rewind(self, env_steps: int | None) -> None:
-        """Drops the rows after this step, which will be written again; with None, all of them."""
+        """Drop the rows after this step, which will be written again; with None, all of them."""
         kept = [] if env_steps is None else [r for r in self.rows() if r["env_steps"] <= env_steps]
         replace_file(self.metrics, _lines(kept))
 
@@ -151,7 +163,7 @@ class RunFolder:
             os.fsync(file.fileno())  # a checkpoint must never be ahead of the rows
 
     def read_summary(self) -> dict[str, Any] | None:
-        """Of the last budget that the run finished, if it has finished one."""
+        """Return the summary of the last budget that the run finished, or None."""
         if not self.summary.exists():
             return None
         with contents.reading(self.summary):
@@ -162,8 +174,15 @@ class RunFolder:
         replace_file(self.summary, to_json(versioned, 2).encode())
 
 
+def _checked_command(data: dict[str, Any]) -> Command:
+    """Return the record of a stored run's command. It can neither give keys nor grant trust."""
+    choices = convert(dict[str, str | None], data["choices"], "command.choices")
+    overrides = convert(tuple[str, ...], data["overrides"], "command.overrides")
+    return Command({group: choices[group] for group in GROUPS if group in choices}, overrides)
+
+
 def to_json(data: Any, indent: int | None = None) -> str:
-    """Strict JSON: a number that is not finite becomes null."""
+    """Return strict JSON: a number that is not finite becomes null."""
 
     def strict(value: Any) -> Any:
         if isinstance(value, dict):

@@ -6,6 +6,7 @@ Resuming, reports, sweeps and W&B all compare runs by this, and by nothing of th
 import contextlib
 import dataclasses
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ from factoriax.trainer.building.levels import with_level_files
 from factoriax.trainer.config.agent import completed
 from factoriax.trainer.config.schema import Config, as_data
 from factoriax.trainer.plugins import TARGET
-from factoriax.trainer.storage.canonical import canonical as canonical
 from factoriax.trainer.storage.plugin_code import changed_targets, digests, short_digest
 from factoriax.trainer.storage.trust import has_plugins
 
@@ -28,7 +28,7 @@ _OF_A_RESUME = ("total_steps", "devices", "eval")
 
 @dataclasses.dataclass(frozen=True)
 class Identity:
-    """`identity_of` gives a command's, and `RunFolder.identity` that of a stored run."""
+    """What bears on a run's results. A `Plan` has one, and `RunFolder.identity` reads one."""
 
     settings: Mapping[str, Any]  # all that bear on results, by their dotted keys
     code: Mapping[str, str]  # each plug-in's digest, by its target, where it is known
@@ -44,20 +44,27 @@ class Identity:
         """Leave out these settings, and those under them."""
         return Identity(_without(self.settings, keys), self.code)
 
+    def differences(self, other: "Identity") -> list[str]:
+        """Return the keys whose values differ, even those that a resume may change."""
+        old, new = other.settings, self.settings
+        unequal = [key for key in {**old, **new} if repr(old.get(key)) != repr(new.get(key))]
+        return [key for key in unequal if canonical(old.get(key)) != canonical(new.get(key))]
+
     def changes_from(self, earlier: "Identity") -> list[str]:
         """Say in words why this cannot go on with the earlier run. If it can, the list is empty."""
-        old, new = (_without(one.settings, _OF_A_RESUME) for one in (earlier, self))
         changes = [
-            f"{key} was {old.get(key)} and is now {new.get(key)}"
-            for key in old | new
-            if canonical(old.get(key)) != canonical(new.get(key))
+            f"{key} was {earlier.settings.get(key)} and is now {self.settings.get(key)}"
+            for key in self.without(*_OF_A_RESUME).differences(earlier.without(*_OF_A_RESUME))
         ]
         edited = changed_targets(earlier.code, self.code)
         return changes + [f"the code of {target} has changed" for target in edited]
 
 
 def identity_of(config: Config, code: Mapping[str, str] | None = None) -> Identity:
-    """Without `code`, this imports the config's plug-ins, which must be trusted."""
+    """Return the identity of these settings, with the digests of plug-ins that are in `code`.
+
+    Without `code`, it imports the plug-ins to digest them, so the settings must be trusted.
+    """
     terms = {name: _spelled_out(term) for name, term in config.reward.terms.items()}
     config = dataclasses.replace(
         config,
@@ -91,7 +98,18 @@ def settings_in_effect(config: Config) -> dict[str, Any]:
     return data
 
 
+def canonical(data: Any) -> str:
+    """Return the same text for equal data, in whatever order, and with 1.0 written as 1."""
+
+    def number(text: str) -> float:
+        return int(value) if (value := float(text)).is_integer() else value
+
+    plain = json.loads(json.dumps(data, default=str), parse_float=number)
+    return json.dumps(plain, sort_keys=True)
+
+
 def file_digest(path: str) -> str | None:
+    """Return a short digest of a file's contents, or None if there is no such file."""
     file = Path(path).expanduser()
     return hashlib.sha256(file.read_bytes()).hexdigest()[:12] if file.is_file() else None
 

@@ -14,9 +14,10 @@ from pathlib import Path
 from factoriax.errors import InputError
 from factoriax.trainer.host.hardware import is_first_process
 from factoriax.trainer.host.process import holding, say
+from factoriax.trainer.plugins import with_public_targets
 from factoriax.trainer.storage import contents
 from factoriax.trainer.storage.folder import RunFolder, replace_file
-from factoriax.trainer.storage.identity import Identity, canonical
+from factoriax.trainer.storage.identity import Identity
 
 _MARK, _FORMAT_VERSION = "job.json", 1
 
@@ -31,13 +32,10 @@ class Job:
         hardware or the release. The stored run keeps its own value, as in any resume.
         """
         given = self.given | stored.given
-        left = [key for key in self.differences(stored) if not _overlaps(key, given)]
+        left = [
+            key for key in self.identity.differences(stored.identity) if not _overlaps(key, given)
+        ]
         return not self.identity.without(*left).changes_from(stored.identity.without(*left))
-
-    def differences(self, stored: "Job") -> list[str]:
-        new, old = self.identity.settings, stored.identity.settings
-        unequal = [key for key in {*old, *new} if old.get(key) != new.get(key)]
-        return [key for key in unequal if canonical(old.get(key)) != canonical(new.get(key))]
 
 
 @contextlib.contextmanager
@@ -75,7 +73,7 @@ def _found(
         except InputError as error:
             say(f"Warning: {folder} is passed over. {error}")
             continue
-        differences = job.differences(stored) if stored else []
+        differences = job.identity.differences(stored.identity) if stored else []
         if stored and not any(_overlaps(key, varied) for key in differences):
             matches.append((len(differences), folder != offered, folder, stored.given))
     return min(matches)[2:] if matches else None
@@ -117,7 +115,9 @@ def _marked(folder: Path) -> Job | None:
         data = json.loads(file.read_bytes())
         if data["format_version"] != _FORMAT_VERSION:
             raise InputError(f"{file} was written by a later release.")
-        identity = Identity(dict(data["settings"]), dict(data["code"]))
+        identity = Identity(
+            with_public_targets(dict(data["settings"]), stored=True), dict(data["code"])
+        )
         return Job(identity, frozenset(map(str, data["given"])))
 
 

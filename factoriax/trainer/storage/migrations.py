@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 
 import jax
 
+from factoriax.common.settings import flatten
 from factoriax.game.engine.constants import CRAFTERS, ItemType
-from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.levels import LEVELS
-from factoriax.trainer.building.levels import FOREIGN
+from factoriax.trainer.building.levels import FOREIGN, factory_levels
 from factoriax.trainer.loop.algorithm import Algorithm
 from factoriax.trainer.loop.weights import LabelledWeights
+from factoriax.trainer.plugins import with_public_targets
 
 T = TypeVar("T")
 
@@ -50,6 +51,47 @@ UNREAD = ("state-actors-obs",)  # format 1 kept the observations, which follow f
 
 
 def migrated_config(data: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return the data of a `config.yaml` of any format as that of format 3. It calls no plug-in."""
+    if version >= 3:
+        return data
+    if "command" in data:
+        raise ValueError(f"format {version} has no key command")
+    data = with_public_targets(_as_format_2(data, version), stored=True)
+    level, agent = data.get("level", {}), data["agent"]
+    choices = {
+        "level": "custom" if level.get("_target_") else level.get("name"),
+        "reward": None,  # the settings name these two, whether or not the user chose them
+        "observation": None,
+        "agent": _agent_choice(agent, bool(data.get("skills"))),
+    }
+    return data | {"command": {"choices": choices, "overrides": []}}
+
+
+def _agent_choice(agent: dict[str, Any], skills: bool) -> str | None:
+    """Return the `agent=` of a run from before format 3, which did not record it.
+
+    Each of the choices that those releases had is known by the part that only it brought.
+    """
+    flat = flatten(agent)
+    module, _, algorithm = str(agent["_target_"]).rpartition(".")
+    if module != "factoriax.agents":
+        return None
+    if algorithm != "PPO":
+        return "pqn_gru" if algorithm == "PQN" and agent.get("memory") else algorithm.lower()
+    marks = {
+        "ppo_search": skills and flat.get("curriculum.source") == "search",
+        "ppo_transformer": flat.get("core._target_") == f"{module}.networks.GatedTransformerXL",
+        "ppo_tiles": flat.get("network._target_") == f"{module}.networks.TileHead",
+        "ppo_plain": agent.get("decode") is False and agent.get("activation") == "tanh",
+        "ppo_cnn": agent.get("torso") == "cnn",
+        "ppo_attention": agent.get("torso") == "attention",
+        "ppo_designer": agent.get("outlook"),
+        "ppo_gru": agent.get("memory"),
+    }
+    return next((name for name, is_marked in marks.items() if is_marked), "ppo")
+
+
+def _as_format_2(data: dict[str, Any], version: int) -> dict[str, Any]:
     """Format 1 had one algorithm, and so did not name it. Nor were version 1's rules named."""
     if "rules_version" not in (level := data.get("level", {})) and _keeps_surplus(level):
         data = data | {"level": level | {"rules_version": 1}}
@@ -76,7 +118,7 @@ def _keeps_surplus(level: Any) -> bool:
     if name == "mix":
         return any(map(_keeps_surplus, level["of"]))
     if name not in LEVELS:
-        return name not in (*FACTORY_LEVELS, *FOREIGN)
+        return name not in (*factory_levels(), *FOREIGN)
     params, items = LEVELS[name].params, getattr(LEVELS[name].generate, "start_items", ItemType)
     return bool(params.keep_surplus) and params.starting_from(items).can_hold(*CRAFTERS)
 
@@ -101,7 +143,7 @@ def _with_named_reward(data: dict[str, Any]) -> dict[str, Any]:
     reward = data.get("reward", {})
     first, *_ = data.get("level", {}).get("of") or [None]
     name = first.get("name") if isinstance(first, dict) else first
-    if first is None or name in FACTORY_LEVELS or reward.get("name") or reward.get("terms"):
+    if first is None or name in factory_levels() or reward.get("name") or reward.get("terms"):
         return data
     return data | {"reward": reward | {"name": "classic"}}
 

@@ -18,14 +18,13 @@ from typing import Any
 
 from factoriax.trainer.config.schema import Config
 from factoriax.trainer.plugins import TARGET, import_target
-from factoriax.trainer.storage.plugin_source import Reader, cells, of_a_script
 from factoriax.trainer.storage.trust import plugins_of
 
 _NOTHING_ELSE = "0"
 
 
 def digests(config: Config) -> dict[str, str]:
-    """By target. It imports them, so the config must be trusted."""
+    """Return each plug-in's digest by its target. It imports them, so they must be trusted."""
     return {call[TARGET]: _digest(call[TARGET]) for call in plugins_of(config)}
 
 
@@ -50,6 +49,8 @@ def short_digest(digest: str) -> str:
 
 
 def _digest(target: str) -> str:
+    from factoriax.trainer.storage.plugin_source import Reader, cells, of_a_script
+
     part = import_target(target, "plug-in")
     part = inspect.unwrap(getattr(part, "func", part))
     module = sys.modules.get(getattr(part, "__module__", ""))

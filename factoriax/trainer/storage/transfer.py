@@ -1,8 +1,6 @@
 """A stored run's weights under other settings or on other levels, or what would make them fit."""
 
 import dataclasses
-import functools
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,9 +18,7 @@ from factoriax.trainer.caching.store import kept
 from factoriax.trainer.config.overrides import as_overrides
 from factoriax.trainer.config.schema import Config, as_data, parse_config
 from factoriax.trainer.features.vocabulary import (
-    FULL_VOCABULARY,
     Vocabulary,
-    extended_for,
     vocabulary_of,
 )
 from factoriax.trainer.host.process import say
@@ -36,16 +32,6 @@ from factoriax.trainer.storage.plugin_code import edited
 from factoriax.trainer.storage.saved_run import SavedRun
 
 _Change = tuple[str, str]  # a section, and a key in it
-
-
-def vocabulary_for(algorithm: Algorithm, tasks: Sequence[Task]) -> Vocabulary | None:
-    """What the algorithm asks for, on these levels."""
-    ours = [(env, params) for env, params, _ in tasks if env.level]
-    if algorithm.wanted_vocabulary is None or not ours:
-        return None
-    if algorithm.wanted_vocabulary == "full":
-        return functools.reduce(extended_for, (env for env, _ in ours), FULL_VOCABULARY)
-    return functools.reduce(operator.or_, (kept(vocabulary_of, *level) for level in ours))
 
 
 def knows(saved: SavedRun, algorithm: Algorithm, tasks: Sequence[Task]) -> bool:

@@ -19,7 +19,6 @@ from typing import Any
 from factoriax.errors import InputError
 from factoriax.trainer.config.schema import Config
 from factoriax.trainer.plugins import LIBRARIES, TARGET, places_of
-from factoriax.trainer.storage.folder_code import digest_of, modules_in, runs_as_written
 
 Call = Mapping[str, Any]  # a `_target_` and its arguments
 
@@ -31,7 +30,7 @@ _in_this_process: set[str] = set()  # a user may have no folder to keep them in
 
 
 def is_built_in(target: object) -> bool:
-    """Defined in one of our pure modules, and not merely reachable through one."""
+    """Return whether a pure module of ours defines a target, and does not merely import it."""
     if not (isinstance(target, str) and re.fullmatch(rf"{_IS_PURE}(\.[A-Za-z]\w*)+", target)):
         return False
     module, _, name = target.rpartition(".")
@@ -80,6 +79,8 @@ def _contents(target: str, vetted: bool = False) -> str | None:
 
     If `vetted`, that includes code whose cached bytecode differs from its text.
     """
+    from factoriax.trainer.storage.folder_code import digest_of, modules_in, runs_as_written
+
     homes = [place.parent for place in places_of(target)]
     if not homes or str(homes[0]).startswith(LIBRARIES):
         return None
@@ -102,7 +103,7 @@ def _ledger() -> Path:
 
 
 def remember(config: Config) -> None:
-    """This user trusts its calls."""
+    """Note that this user trusts the calls that these settings name."""
     contents = functools.cache(_contents)
     for call in plugins_of(config):
         target = str(call[TARGET])

@@ -8,15 +8,17 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 from factoriax.trainer.building.members import Member, ranked
 from factoriax.trainer.host.hardware import is_first_process
 from factoriax.trainer.host.process import say
-from factoriax.trainer.search.plans import Node
 from factoriax.trainer.storage.folder import Row
+
+if TYPE_CHECKING:
+    from factoriax.trainer.search.plans import Node
 
 _FIGURES = "{n_fmt}/{total_fmt}, {rate_noinv_fmt}{postfix}, {remaining} left"
 _SECONDS_PER_LINE = 10  # at least, in a file
@@ -91,7 +93,7 @@ def show_score(bar: "tqdm[Any]", rows: Sequence[Row]) -> None:
         bar.set_postfix_str(f"score {score:.4g}, success {success:.0%}", refresh=False)
 
 
-def show_search(bar: "tqdm[Any]", steps: int, best: Node, achievements: int) -> None:
+def show_search(bar: "tqdm[Any]", steps: int, best: "Node", achievements: int) -> None:
     found = f"{'won' if best.success else 'no win'} in {best.ticks:,} ticks"
     unlocked = f"{len(best.unlocked)} of {achievements} achievements"
     bar.set_postfix_str(f"{found}, return {best.total:.4g}, {unlocked}", refresh=False)

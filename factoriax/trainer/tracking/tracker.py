@@ -1,30 +1,55 @@
 """Mirroring the metrics to W&B, one run for each member. No failure here reaches training."""
 
+import collections
 import contextlib
+import hashlib
 import itertools
+import json
 import os
+import secrets
 import statistics
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from factoriax.common.settings import flatten
-from factoriax.trainer.building.members import Member, members_of
+from factoriax.trainer.building.members import Member
 from factoriax.trainer.config.schema import Config, WandbConfig, as_data
 from factoriax.trainer.host.hardware import is_first_process
 from factoriax.trainer.host.process import as_command, say
-from factoriax.trainer.host.signals import Ending, StopRequest
+from factoriax.trainer.host.signals import Ending
 from factoriax.trainer.storage.folder import Row, RunFolder
-from factoriax.trainer.storage.identity import identity_of
-from factoriax.trainer.tracking.ids import Ids, choosing_the_id
-from factoriax.trainer.tracking.trials import callers_run, in_trial
+from factoriax.trainer.storage.identity import Identity
 
 _START_SECONDS = 30
 _FINISH_SECONDS = 20  # for all the members together: Slurm kills a job 30 s after SIGTERM
 
 # W&B reads 255 as killed, and believes a run's mark of pre-emption only if its code is not 0.
 _EXIT_CODES: dict[Ending, int] = {"finished": 0, "failed": 1, "preempted": 1, "interrupted": 255}
+_OWNER = "factoriax/run"  # in the summary of a caller's run
+# A trial that is queued again before its first checkpoint may get other defaults for these.
+_OF_HARDWARE = ("agent.num_envs", "agent.minibatches", "agent.dtype")
+_calls: collections.Counter[Path] = collections.Counter()  # of `train`, by their trial's folder
+
+
+def in_trial() -> bool:
+    """Return whether the agent of a W&B sweep started this process or this function."""
+    return "WANDB_SWEEP_ID" in os.environ
+
+
+def trial_folder(run_dir: str | None) -> str | None:
+    """Return a sweep's trial's folder, which it keeps when it is queued again, or else `run_dir`.
+
+    `run_dir` is the whole sweep's, as under Hydra, unless it already names the trial's id.
+    """
+    trial = os.environ.get("WANDB_RUN_ID")
+    if not (trial and in_trial()) or (run_dir and trial in run_dir):
+        return run_dir
+    folder = Path(run_dir or f"results/runs/sweep-{os.environ['WANDB_SWEEP_ID']}", trial)
+    _calls[folder] += 1
+    return f"{folder}-{_calls[folder]}" if _calls[folder] > 1 else str(folder)
 
 
 class Tracker:
@@ -34,9 +59,15 @@ class Tracker:
     """
 
     def __init__(
-        self, config: Config, folder: RunFolder, members: Sequence[Member], resumed: bool
+        self,
+        settings: Config,
+        identity: Identity,
+        members: Sequence[Member],
+        folder: RunFolder,
+        resumed: bool,
     ) -> None:
-        self._config, self._folder, self._members = config, folder, members
+        self._chosen, self._uploaded = settings.wandb, flatten(as_data(settings))
+        self._folder, self._members = folder, members
         self._runs: dict[int, Any] = {}  # by seed, those that we opened
         self._callers: Any = None
         self._trial: str | None = None  # the id of the sweep's trial, if this run is that trial
@@ -44,8 +75,8 @@ class Tracker:
         self._finals: list[Row] = []
         self._defined = {"env_steps"}  # of the metrics in the caller's run
         self._started = False
-        self._working = config.wandb.mode != "disabled"
-        self._resumed, self._identity = resumed, identity_of(config)
+        self._working = settings.wandb.mode != "disabled"
+        self._resumed, self._identity = resumed, identity
         self._ids = Ids(folder.path, self._identity)
         if not resumed and is_first_process():  # the rows under that id are another run's
             self._ids.file.unlink(missing_ok=True)
@@ -71,10 +102,10 @@ class Tracker:
         return self._working
 
     def _start(self) -> None:
-        if (run := callers_run()) and _fits(run, self._config.wandb):
+        if (run := _callers_run()) and _fits(run, self._chosen):
             if (logged := self._ids.claim(run, self._resumed)) is not None:
                 self._callers, self._logged[run] = run, logged
-                run.tags = tuple(dict.fromkeys([*(run.tags or ()), *self._config.wandb.tags]))
+                run.tags = tuple(dict.fromkeys([*(run.tags or ()), *self._chosen.tags]))
             else:
                 say("Note: your W&B run holds another training, so this one gets its own.")
         if not self._callers or len(self._members) > 1:
@@ -87,8 +118,8 @@ class Tracker:
             os.environ.setdefault("NETRC", os.devnull)
         import wandb
 
-        mode: Any = self._config.wandb.mode
-        if mode == "auto" and (outer := callers_run()):
+        mode: Any = self._chosen.mode
+        if mode == "auto" and (outer := _callers_run()):
             mode = outer.settings.mode
         elif mode == "auto":  # the settings hold what `wandb offline` and `wandb disabled` chose
             mode = os.environ.get("WANDB_MODE") or wandb.setup().settings.mode
@@ -109,7 +140,7 @@ class Tracker:
                 if mode != "online":
                     raise
                 mode, reason = "offline", f" ({_first_line(error)})"
-                if self._runs or callers_run():  # W&B holds a failed id until all its runs end
+                if self._runs or _callers_run():  # W&B holds a failed id until all its runs end
                     run_id += "-offline"
                 else:
                     wandb.teardown()
@@ -124,7 +155,7 @@ class Tracker:
         if stored and stored != own.encode():
             say("Note: this folder may be a copy, so it goes on in a new W&B run, with every row.")
         ids = [f"{own}-{member.seed}" for member in self._members]
-        if not callers_run() and (given := os.environ.get("WANDB_RUN_ID")):
+        if not _callers_run() and (given := os.environ.get("WANDB_RUN_ID")):
             self._trial = self._ids.claim_trial(given)
             if not self._trial:
                 say(f"Note: other runs may share WANDB_RUN_ID={given}, so this one has its own id.")
@@ -134,8 +165,8 @@ class Tracker:
         """The config comes first, then W&B's variables and settings files, then our defaults."""
         import wandb
 
-        config, path, seed = self._config, self._folder.path.resolve(), member.seed
-        chosen, variable = config.wandb, os.environ.get
+        path, seed = self._folder.path.resolve(), member.seed
+        chosen, variable = self._chosen, os.environ.get
         project = chosen.project or variable("WANDB_PROJECT") or wandb.setup().settings.project
         group = chosen.group or variable("WANDB_RUN_GROUP")
         group = group or (path.parent if in_trial() else path).name
@@ -148,8 +179,8 @@ class Tracker:
             "finish_timeout": _FINISH_SECONDS,
             "finish_timeout_raises": True,
         }
-        settings = flatten(as_data(config)) | member.settings | {"seed": seed}
-        with contextlib.nullcontext() if self._trial else choosing_the_id():
+        settings = self._uploaded | member.settings | {"seed": seed}
+        with contextlib.nullcontext() if self._trial else _choosing_the_id():
             self._runs[seed] = run = wandb.init(
                 project=project or "factoriax",
                 entity=chosen.entity,
@@ -206,7 +237,7 @@ class Tracker:
                     self._callers.summary.update(_mean(self._finals))
 
     def close(self, ending: Ending) -> None:
-        """Ends the members' runs at once, so that they share one time limit."""
+        """End the members' runs at once, so that they share one time limit."""
 
         def finish(run: Any) -> None:
             with self._shielded():
@@ -225,11 +256,78 @@ class Tracker:
             thread.join()
 
 
-def requeue_unstarted_trial(config: Config, folder: RunFolder | None, stop: StopRequest) -> None:
-    """Tells a sweep of a trial that was pre-empted before it trained, as during a compile."""
-    unstarted = stop.ending == "preempted" and not (stop.work_to_save or stop.released)
-    if unstarted and folder and in_trial() and is_first_process():
-        Tracker(config, folder, members_of(config), resumed=True).close("preempted")
+class Ids:
+    """Decides which W&B run a run may write to, so that no two write to one.
+
+    It keeps the id in the run's folder, and the run's claims on W&B runs that others have named.
+    """
+
+    def __init__(self, folder: Path, identity: Identity) -> None:
+        self.file, self._seal = folder / "wandb" / "id", folder / "wandb" / "seal.json"
+        place = os.fsencode(folder.resolve())
+        digest = identity.without(*_OF_HARDWARE).digest
+        self._owner = f"{digest}-{hashlib.sha256(place).hexdigest()[:16]}"
+
+    def own(self) -> str:
+        """Return the folder's id, which is new unless this very folder made the one that it holds.
+
+        Moving a folder keeps the inode and the change time of each file in it. No copy does.
+        """
+        with contextlib.suppress(OSError, ValueError):
+            if json.loads(self._seal.read_bytes()) == self._stamp():
+                return self.file.read_text("utf-8")
+        self.file.parent.mkdir(exist_ok=True)
+        for path in (self.file, self._seal):  # a copy may have made them links to another run's
+            path.unlink(missing_ok=True)
+        self.file.write_text(fresh := secrets.token_hex(6), "utf-8")
+        self._seal.write_text(json.dumps(self._stamp()), "utf-8")
+        return fresh
+
+    def _stamp(self) -> list[Any]:
+        status = self.file.lstat()
+        return [self.file.parent.parent.stat().st_ino, status.st_ino, status.st_ctime_ns]
+
+    def claim_trial(self, trial: str) -> str | None:
+        """Return the id of the sweep's trial, if this is the first run in that trial.
+
+        The claim lies beside the agent's own files, since a trial may start several processes.
+        """
+        if not in_trial():
+            return None
+        sweep = f"sweep-{os.environ['WANDB_SWEEP_ID']}"
+        claim = Path(os.environ.get("WANDB_DIR", ""), "wandb", sweep, f"owner-{trial}")
+        claim.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError), claim.open("x", encoding="utf-8") as file:
+            file.write(self._owner)
+        return trial if claim.read_text("utf-8") == self._owner else None
+
+    def claim(self, callers: Any, resumed: bool) -> int | None:
+        """Return the last of our steps that the caller's run has, or None if it has another's."""
+        owner = callers.summary.get(_OWNER)
+        if owner is not None and not (owner == self._owner and (resumed or callers.resumed)):
+            return None
+        callers.summary[_OWNER] = self._owner
+        goes_on = resumed and (owner is not None or callers.resumed)
+        return int(callers.summary.get("env_steps", -1)) if goes_on else -1
+
+
+@contextlib.contextmanager
+def _choosing_the_id() -> Iterator[None]:
+    """In a sweep or under W&B Launch, `wandb.init` would put their id in place of the one given."""
+    import wandb
+
+    settings = wandb.setup().settings
+    before = settings.sweep_id, settings.launch
+    settings.sweep_id, settings.launch = None, False
+    try:
+        yield
+    finally:
+        settings.sweep_id, settings.launch = before
+
+
+def _callers_run() -> Any:
+    """Return the run from the caller's own `wandb.init`, or None."""
+    return getattr(sys.modules.get("wandb"), "run", None)
 
 
 def _fits(run: Any, chosen: WandbConfig) -> bool:
@@ -243,7 +341,7 @@ def _logged_in() -> bool:
     """W&B will not look during a run, or while its own setting is offline."""
     import wandb
 
-    if run := callers_run():
+    if run := _callers_run():
         return bool(run.settings.mode == "online")
     settings = wandb.setup().settings
     before, settings.mode = settings.mode, "online"

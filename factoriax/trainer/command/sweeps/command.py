@@ -4,36 +4,38 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
 
-from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, flag_override
 from omegaconf.errors import OmegaConfBaseException
 
 from factoriax.errors import InputError
 from factoriax.trainer.command.sweeps.stored import keep_command
+from factoriax.trainer.config.overrides import parsed, words_in
 from factoriax.trainer.host.process import RunError
 from factoriax.trainer.runs.advice import how_to_go_on
 
+# What is entered here is left when the sweep ends, as a worker's lock on its study must be.
+until_its_end = contextlib.ExitStack()
 
-class Sweep(Callback):
-    """`train.yaml` has Hydra call this."""
 
-    advice: ClassVar[str | None] = None  # on how to go on with the sweep, once one has started
-    until_its_end: ClassVar[contextlib.ExitStack] = contextlib.ExitStack()
-
-    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+@contextlib.contextmanager
+def sweeping(config: DictConfig) -> Iterator[None]:
+    """Prepare a sweep's folder and its study, and explain how the sweep ends."""
+    advice = None
+    with until_its_end:
         with contextlib.suppress(OmegaConfBaseException):  # the sweeper meets it too, and raises
             folder = str(config.hydra.sweep.dir)
-            Sweep.advice = _advice(config, folder)
+            advice = _advice(config, folder)
             keep_command(Path(folder))
             _join_study(config.hydra.sweeper, folder)
+        with explained_ending(advice):
+            yield
 
 
 def _advice(config: DictConfig, folder: str) -> str:
     """One `run_dir` cannot stand for a folder that Hydra's key names, or that differs by job."""
-    overrides = config.hydra.overrides
-    typed = {word.partition("=")[0].lstrip("+") for word in (*overrides.hydra, *overrides.task)}
+    words = *words_in(config.hydra, "hydra"), *words_in(config.hydra)
+    typed = {override.key_or_group for override in parsed(words)}
     if config.run_dir is None:
         is_one = not typed & {"run_dir", "hydra.sweep.dir"}
     else:
@@ -53,29 +55,27 @@ def _join_study(sweeper: DictConfig, folder: str) -> None:
 
 
 @contextlib.contextmanager
-def explained_ending() -> Iterator[None]:
+def explained_ending(advice: str | None = None) -> Iterator[None]:
     """Say how a stopped sweep goes on, and shorten the errors of its sweeper and its launcher."""
-    Sweep.advice = None
     try:
-        with Sweep.until_its_end:
-            yield
+        yield
     except (KeyboardInterrupt, SystemExit) as stop:
         by_signal = isinstance(stop, KeyboardInterrupt) or stop.code in range(129, 256)
-        if by_signal and Sweep.advice:
-            print(f"The sweep has stopped. {Sweep.advice}", file=sys.stderr)
+        if by_signal and advice:
+            print(f"The sweep has stopped. {advice}", file=sys.stderr)
         raise
     except ValueError as error:
         if "No trials are completed" in str(error):  # Optuna, asked for its best trial
             raise RunError("Every trial failed.") from None
         raise
     except (RuntimeError, FileNotFoundError) as error:
-        if short := _of_submitit(error):
+        if short := _of_submitit(error, advice):
             raise short from None
         raise
 
 
-def _of_submitit(error: Exception) -> Exception | None:
-    """The short form of an error, if it comes from submitit or from Slurm's commands."""
+def _of_submitit(error: Exception, advice: str | None) -> Exception | None:
+    """Return the short form of an error, if it comes from submitit or from Slurm's commands."""
     if (submitit := sys.modules.get("submitit")) is None:
         return None
     kinds, text = submitit.core.utils, str(error).strip()
@@ -91,5 +91,5 @@ def _of_submitit(error: Exception) -> Exception | None:
     if isinstance(error, kinds.UncompletedJobError):  # it was cancelled or killed, or crashed
         lines = [line for line in text.splitlines() if line.strip("- ")]
         shown = lines if len(lines) <= 8 else [*lines[:2], "...", *lines[-6:]]
-        return RunError("\n".join([*shown, Sweep.advice or ""]).strip())
+        return RunError("\n".join([*shown, advice or ""]).strip())
     return None

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from factoriax.common.settings import flatten
-from factoriax.trainer.config.defaults import built_in
-from factoriax.trainer.config.overrides import GROUPS
+from factoriax.trainer.config.composing import built_in
+from factoriax.trainer.config.schema import GROUPS
 from factoriax.trainer.storage import contents
 from factoriax.trainer.storage.jobs import has_marks
 
@@ -34,5 +33,5 @@ def given_earlier(sweep: Path) -> frozenset[str]:
         values = dict(data["hydra"]["sweeper"].get("params") or {})
         values |= {key: value for key, _, value in typed}
     agents = re.findall(r"\w+", str(values.get("agent", "")))
-    chosen = [key for agent in agents for key in flatten(built_in("agent", agent))]
+    chosen = [key for agent in agents for key in built_in("agent", agent)]
     return frozenset([*chosen, *(f"{key}.name" if key in GROUPS else str(key) for key in values)])

@@ -12,8 +12,8 @@ import optuna
 from hydra.utils import get_class
 from optuna.trial import TrialState
 
-from factoriax.trainer.command.sweeps.command import Sweep
-from factoriax.trainer.config.destination import on_storage
+from factoriax.trainer.command.sweeps.command import until_its_end
+from factoriax.trainer.command.sweeps.folders import on_storage
 from factoriax.trainer.host.process import holding, say
 
 _WORKER = "factoriax:worker"  # a trial's attribute, which names the lock that its worker holds
@@ -47,7 +47,7 @@ class Worker(optuna.samplers.BaseSampler):
         with holding(workers / ".lock"):
             for lock in workers.glob("[!.]*"):
                 self._take_over(lock)
-            Sweep.until_its_end.enter_context(holding(workers / self._name))
+            until_its_end.enter_context(holding(workers / self._name))
 
     def _take_over(self, lock: Path) -> None:
         """Queue the trials that another worker left unfinished, unless it still holds its lock."""

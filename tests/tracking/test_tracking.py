@@ -19,16 +19,19 @@ import yaml
 
 from factoriax import train
 from factoriax.trainer.building.members import members_of
+from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.config.schema import Config, WandbConfig
 from factoriax.trainer.host.process import as_command
 from factoriax.trainer.host.signals import StopRequest
+from factoriax.trainer.runs.planning import make_plan
+from factoriax.trainer.runs.training import requeue_unstarted_trial
 from factoriax.trainer.storage.checkpoints import steps_in
 from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.storage.identity import identity_of
 from factoriax.trainer.tracking import tracker as tracking
-from factoriax.trainer.tracking.trials import in_own_folder
-from tests.runs.mock_wandb import MockWandb
 from tests.runs.outcomes import summary, wandb_logs
 from tests.toy import TOY
+from tests.tracking.mock_wandb import MockWandb
 
 ROOT = Path(__file__).parents[2]
 PROBES = ("STATS", "META", "MACHINE_INFO")
@@ -70,7 +73,7 @@ def track(path, steps, resumed=False, ending="finished", seeds=1, **settings):
     path.mkdir(exist_ok=True)
     if not resumed:
         folder.metrics.unlink(missing_ok=True)
-    tracker = tracking.Tracker(config, folder, members_of(config), resumed)
+    tracker = tracking.Tracker(config, identity_of(config), members_of(config), folder, resumed)
     rows = [{"seed": seed, "env_steps": step} for step in steps for seed in range(seeds)]
     folder.append(rows)
     tracker.log(rows)
@@ -263,7 +266,7 @@ def test_train_takes_the_callers_config_and_logs_to_that_run(server, tmp_path):
 def test_the_callers_run_gets_the_members_mean_unless_the_config_says_elsewhere(server, tmp_path):
     config, folder = Config(num_seeds=2), RunFolder(tmp_path)
     with wandb.init() as mine:
-        tracker = tracking.Tracker(config, folder, members_of(config), False)
+        tracker = tracking.Tracker(config, identity_of(config), members_of(config), folder, False)
         tracker.log([{"seed": seed, "env_steps": 1, "score": 2 + seed} for seed in (0, 1)])
         tracker.close("finished")
         track(tmp_path, [2], mode="offline")
@@ -274,7 +277,7 @@ def test_the_callers_run_gets_the_members_mean_unless_the_config_says_elsewhere(
 def test_a_trial_has_a_folder_of_its_own_for_each_training(monkeypatch):
     monkeypatch.setenv("WANDB_SWEEP_ID", "s1")
     monkeypatch.setenv("WANDB_RUN_ID", "t1")
-    folders = [in_own_folder(Config(run_dir=given)).run_dir for given in (None, None, "a", "b/t1")]
+    folders = [tracking.trial_folder(given) for given in (None, None, "a", "b/t1")]
     expected = "results/runs/sweep-s1/t1", "results/runs/sweep-s1/t1-2", "a/t1", "b/t1"
     assert list(map(Path, folders)) == list(map(Path, expected))
 
@@ -283,14 +286,14 @@ def test_the_trials_of_a_function_share_no_run_dir(server, variables):
     for trial in ("t4", "t5"):
         variables(SWEEP_ID="s1", RUN_ID=trial)
         with wandb.init():
-            assert Path(in_own_folder(Config(run_dir="runs")).run_dir) == Path("runs", trial)
+            assert Path(tracking.trial_folder("runs")) == Path("runs", trial)
 
 
 def test_a_trial_that_is_preempted_before_it_trains_is_queued_again(server, variables, tmp_path):
     variables(SWEEP_ID="s2", RUN_ID="t2")
     with pytest.raises(SystemExit), StopRequest() as stop:
         signal.raise_signal(getattr(signal, "SIGUSR1", None) or signal.SIGBREAK)
-    tracking.requeue_unstarted_trial(Config(), RunFolder(tmp_path), stop)
+    requeue_unstarted_trial(make_plan(load_config(TOY)), RunFolder(tmp_path), stop)
     assert server.ending("t2") == (True, 1)
 
 

@@ -87,9 +87,9 @@ def test_a_folder_refuses_its_wrappers_in_another_order(tmp_path):
     folder = RunFolder(tmp_path)
     folder.write_config(with_wrappers("a", "b"))
     (folder.checkpoints / "1").mkdir(parents=True)
-    folder.check_fits(with_wrappers("a", "b"))
+    folder.check_fits(identity_of(with_wrappers("a", "b")))
     with pytest.raises(InputError, match=r"wrappers was a\+b and is now b\+a"):
-        folder.check_fits(with_wrappers("b", "a"))
+        folder.check_fits(identity_of(with_wrappers("b", "a")))
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from factoriax.tools.cli import main
 from factoriax.tools.report.reading import read_members
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.plugins import import_target
-from factoriax.trainer.runs.repeating import command_for
+from factoriax.trainer.runs.planning import request_for
 from factoriax.trainer.storage import folder_code, trust
 
 SAMPLE = Path(__file__).parents[1] / "data" / "runs_v2" / "transformer"
@@ -226,7 +226,7 @@ def test_evaluating_in_a_runs_folder_imports_nothing_from_it(program):
 def test_a_repeat_refuses_a_name_that_hydra_would_read_as_structure(changes):
     edited_run(changes)
     with pytest.raises(InputError, match="cannot be repeated"):
-        command_for([], "run", "config")
+        request_for([], "run", "config")
 
 
 @pytest.mark.parametrize(
@@ -238,9 +238,9 @@ def test_a_runs_config_is_known_however_it_is_spelled(spelling, encoding):
     text = Path("run/config.yaml").read_text().replace("format_version: 2", spelling)
     Path("alone.yaml").write_text(text, encoding)
     with pytest.raises(InputError, match="would call"):
-        command_for([], ".", "alone")
+        request_for([], ".", "alone")
     with pytest.raises(InputError, match="To repeat a run"):
-        command_for([], None, str(Path.cwd() / "alone"))
+        request_for([], None, str(Path.cwd() / "alone"))
 
 
 def test_a_runs_folder_cannot_pass_its_config_off_as_the_users():

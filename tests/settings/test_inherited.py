@@ -10,7 +10,7 @@ from factoriax.errors import InputError
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.config.schema import WandbConfig
 from factoriax.trainer.runs.earlier import with_earlier_settings
-from factoriax.trainer.runs.repeating import command_for
+from factoriax.trainer.runs.planning import request_for
 from factoriax.trainer.storage.folder import RunFolder
 
 SAMPLE = Path(__file__).parents[1] / "data" / "runs_v2" / "pqn_gru"
@@ -31,7 +31,7 @@ def resumed(*overrides):
 
 
 def repeated(*overrides):
-    return load_config(*command_for(["trust=true", *overrides], "run", "config"))
+    return load_config(*request_for(["trust=true", *overrides], "run", "config"))
 
 
 @pytest.mark.parametrize("again", [resumed, repeated])

@@ -13,13 +13,15 @@ from omegaconf import OmegaConf
 import factoriax
 from factoriax import train
 from factoriax.errors import InputError
-from factoriax.trainer.building.algorithms import build_algorithm, check_sizes
+from factoriax.trainer.building.algorithms import build_algorithm
 from factoriax.trainer.building.environments import build_env, build_tasks
 from factoriax.trainer.building.members import members_of
 from factoriax.trainer.command import train as cli
-from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.config.composing import Request, compose
+from factoriax.trainer.config.loading import load_config, resolve
 from factoriax.trainer.config.overrides import as_overrides
 from factoriax.trainer.config.schema import as_data, parse_config
+from factoriax.trainer.runs.sizing import check_sizes
 
 BAD = {
     "level=fill_palet": ["Unknown level 'fill_palet'", "Did you mean 'fill_pallet'", "mining"],
@@ -136,14 +138,15 @@ def test_other_spellings_and_large_budgets():
     assert config.total_steps == 3_000_000_000
 
 
-def on_a_card(monkeypatch, capability="9.0", multiprocessors=132, gib=60):
+def on_a_card(capability="9.0", multiprocessors=132, gib=60):
+    """Return a function that loads settings as a run on this card would."""
     card = types.SimpleNamespace(
         platform="gpu",
         compute_capability=capability,
         core_count=multiprocessors,
         memory_stats=lambda: {"bytes_limit": gib * 2**30},
     )
-    monkeypatch.setattr(jax, "local_devices", lambda: [card])
+    return lambda words: resolve(compose(Request(words)), card)
 
 
 @pytest.mark.parametrize(
@@ -155,27 +158,26 @@ def on_a_card(monkeypatch, capability="9.0", multiprocessors=132, gib=60):
         (("12.0", 20, 6), 1024, "bfloat16"),
     ],
 )
-def test_a_card_makes_as_many_updates_of_a_batch_that_fills_it(monkeypatch, card, envs, dtype):
+def test_a_card_makes_as_many_updates_of_a_batch_that_fills_it(card, envs, dtype):
     on_cpu = load_config(["level=easy_rocket"])
-    on_a_card(monkeypatch, *card)
-    config = load_config(["level=easy_rocket"])
+    config = on_a_card(*card)(["level=easy_rocket"])
     assert (config.agent["num_envs"], config.agent["dtype"]) == (envs, dtype)
     assert config.budget == on_cpu.budget and on_cpu.agent["dtype"] == "float32"
     assert not config.sets("agent.dtype")  # so a run that is resumed keeps its own
 
 
-def test_a_card_keeps_a_short_levels_budget_and_what_a_user_gives(monkeypatch):
+def test_a_card_keeps_a_short_levels_budget_and_what_a_user_gives():
     mix = ["level=mix", "level.of=[mining,fill_pallet,craft_miners,deploy_miner]"]
     on_cpu = [load_config(command).total_steps for command in ([], mix, ["agent=dqn"])]
-    on_a_card(monkeypatch)
-    assert [load_config(command).total_steps for command in ([], mix, ["agent=dqn"])] == on_cpu
+    load = on_a_card()
+    assert [load(command).total_steps for command in ([], mix, ["agent=dqn"])] == on_cpu
     for steps, envs in (("null", 128), ("2e4", 128), ("9e5", 512), ("1e9", 8192)):
-        assert load_config([f"total_steps={steps}"]).agent["num_envs"] == envs
-    assert load_config(["level=factory_mix"]).agent["num_envs"] == 8192
-    given = load_config(["level=rocket", "agent.num_envs=64", "agent.dtype=float32"]).agent
+        assert load([f"total_steps={steps}"]).agent["num_envs"] == envs
+    assert load(["level=factory_mix"]).agent["num_envs"] == 8192
+    given = load(["level=rocket", "agent.num_envs=64", "agent.dtype=float32"]).agent
     assert (given["num_envs"], given["dtype"]) == (64, "float32")
-    assert "dtype" not in load_config(["agent=random"]).agent
-    assert load_config(["agent=dqn"]).agent["dtype"] == "float32"
+    assert "dtype" not in load(["agent=random"]).agent
+    assert load(["agent=dqn"]).agent["dtype"] == "float32"
 
 
 def test_a_registered_level_needs_no_yaml(monkeypatch):

@@ -16,11 +16,11 @@ from factoriax.tools.report.groups import by_level
 from factoriax.tools.report.reading import read_members
 from factoriax.trainer.building.environments import build_tasks, spelled_out
 from factoriax.trainer.building.levels import parts_of
-from factoriax.trainer.building.objective import value_of
+from factoriax.trainer.building.members import members_of, value_of
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.search import progress_file
 from factoriax.trainer.storage.folder import RunFolder
-from factoriax.trainer.tracking.diagnosis import gaming_warnings
+from factoriax.trainer.tracking.gaming import gaming_warnings
 from tests.analysis.made_up_runs import write_run
 from tests.analysis.test_gaming import RISING, rows
 from tests.toy import Toy
@@ -29,7 +29,7 @@ ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests" / "data"
 EDITOR_FILE = DATA / "conformance" / "levels" / "bare.json"
 FILES = [DATA / "level_v1.yaml", DATA / "level_v2.yaml", *(ROOT / "examples" / "levels").iterdir()]
-OWN = "level._target_=tests.runs.test_level_defaults"
+OWN = "level._target_=tests.settings.test_level_defaults"
 
 
 def stockpile(count=1):
@@ -143,7 +143,7 @@ def test_a_report_ranks_by_what_the_level_asks(level, order, tmp_path):
 def warnings_of(overrides, prefix="episode/", **curves):
     config, tasks = prepared(*overrides)
     logged = [{"seed": config.seed} | row for row in rows(RISING, prefix=prefix, **curves)]
-    return config, list(gaming_warnings(config, tasks, logged))
+    return config, list(gaming_warnings(config, members_of(config), tasks, logged))
 
 
 @pytest.mark.parametrize(

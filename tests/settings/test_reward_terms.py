@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from factoriax.trainer.building.planning import planned
 from factoriax.trainer.command import train as cli
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.runs.earlier import with_earlier_settings
-from factoriax.trainer.runs.repeating import command_for
+from factoriax.trainer.runs.planning import make_plan, request_for
 from factoriax.trainer.storage.folder import RunFolder
 
 DATA = Path(__file__).parents[1] / "data"
@@ -27,9 +26,9 @@ def files(monkeypatch, tmp_path):
 
 def paid(config):
     """The name that the run stores, and the weight of each term that it is paid."""
-    stored, _, tasks = planned(config)
-    terms = tasks[0].env.reward_fn.terms
-    assert planned(stored)[2][0].env.reward_terms == tuple(terms)  # as on a resume
+    plan = make_plan(config)
+    stored, terms = plan.settings, plan.tasks[0].env.reward_fn.terms
+    assert make_plan(stored).tasks[0].env.reward_terms == tuple(terms)  # as on a resume
     return stored.reward.name, {name: weight for name, (weight, _) in terms.items()}
 
 
@@ -78,9 +77,9 @@ def test_what_is_paid(command, name, weights):
 
 def test_a_stored_run_of_terms_alone_keeps_them_alone():
     folder = RunFolder(shutil.copytree(DATA / "runs_v2/pqn_gru", "run"))
-    folder.write_config(planned(load_config(["agent=pqn", "reward.name=null", COST]))[0])
+    folder.write_config(make_plan(load_config(["agent=pqn", "reward.name=null", COST])).settings)
     resumed = with_earlier_settings(load_config(["run_dir=run", COST]))
-    repeated = load_config(*command_for([], "run", "config"))
+    repeated = load_config(*request_for([], "run", "config"))
     assert paid(resumed) == paid(repeated) == (None, {"time_cost": 1})
 
 
@@ -102,8 +101,8 @@ def test_a_swept_weight_keeps_the_rest_of_its_term(swept, monkeypatch):
     class Results:
         objective = 0.0
 
-        def __init__(self, config):
-            seen.append(config.reward.terms["wall_hit_cost"])
+        def __init__(self, plan):
+            seen.append(plan.settings.reward.terms["wall_hit_cost"])
 
     monkeypatch.setattr("factoriax.trainer.runs.training.run", Results)
     # Setting up the log would close the streams that pytest captures.

@@ -11,13 +11,12 @@ import yaml
 
 from factoriax import train
 from factoriax.errors import InputError
-from factoriax.trainer.building.algorithms import check_sizes
-from factoriax.trainer.building.planning import describe_run, planned
 from factoriax.trainer.command import train as cli
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.runs.earlier import with_earlier_settings
-from factoriax.trainer.runs.repeating import command_for
+from factoriax.trainer.runs.planning import make_plan, request_for
 from factoriax.trainer.runs.schedule import Schedule, validation_episodes
+from factoriax.trainer.runs.sizing import check_sizes
 from factoriax.trainer.storage.folder import RunFolder
 
 DATA = Path(__file__).parents[1] / "data"
@@ -31,9 +30,9 @@ def elsewhere(monkeypatch, tmp_path):
 def resumed(sample, *overrides, **how):
     """The settings with which this command would go on with a released run."""
     shutil.copytree(DATA / sample, "run", dirs_exist_ok=True)
-    config = planned(with_earlier_settings(load_config([*overrides, "run_dir=run"], **how)))[0]
-    RunFolder("run").check_fits(config)
-    return config
+    plan = make_plan(load_config([*overrides, "run_dir=run"], **how))
+    RunFolder("run").check_fits(plan.identity)
+    return plan.settings
 
 
 def test_a_resume_takes_what_the_command_leaves_unset_from_the_run():
@@ -100,11 +99,11 @@ def test_a_finished_run_is_shown_and_never_rewritten(capsys):
 )
 def test_a_runs_config_repeats_it_in_a_new_folder(overrides):
     shutil.copy(DATA / "level_v2.yaml", "mine.yaml")
-    config = planned(load_config([*overrides.split(), "run_dir=run"]))[0]
+    config = make_plan(load_config([*overrides.split(), "run_dir=run"])).settings
     Path("run").mkdir()
     RunFolder("run").write_config(config)
     Path("mine.yaml").unlink()
-    again = planned(load_config(*command_for(["trust=true"], "run", "config")))[0]
+    again = make_plan(load_config(*request_for(["trust=true"], "run", "config"))).settings
     assert again == dataclasses.replace(RunFolder("run").read_config(), run_dir=None)
 
 
@@ -118,12 +117,12 @@ def test_wrappers_keep_their_order_when_stored_resumed_and_repeated():
     for found in (config, folder.read_config(), with_earlier_settings(resume)):
         assert list(found.wrappers.items()) == [z, a]
     changes = ["wrappers.z._target_=my.Y", "wrappers.b._target_=my.B"]
-    again = load_config(*command_for(changes, "run", "config")).wrappers
+    again = load_config(*request_for(changes, "run", "config")).wrappers
     assert list(again.items()) == [("z", {"_target_": "my.Y"}), a, ("b", {"_target_": "my.B"})]
 
 
 def test_the_command_has_the_last_word_over_a_runs_config():
-    command = command_for(["reward=dense", "seed=4"], DATA / "runs_v2/pqn_gru", "config")
+    command = request_for(["reward=dense", "seed=4"], DATA / "runs_v2/pqn_gru", "config")
     config = load_config(*command)
     assert (config.reward.name, config.seed, config.agent["memory"]) == ("dense", 4, 8)
 
@@ -139,8 +138,8 @@ def test_the_command_has_the_last_word_over_a_runs_config():
     ],
 )
 def test_default_sizes_move_to_fit(overrides):
-    config, algorithm, tasks = planned(load_config(overrides.split()))
-    check_sizes(config, algorithm, tasks, devices=1)
+    plan = make_plan(load_config(overrides.split()))
+    check_sizes(config := plan.settings, plan.algorithm, plan.tasks, devices=1)
     given = dict(one.split("=") for one in overrides.split() if one.startswith("agent."))
     assert {key: str(config.agent[key.removeprefix("agent.")]) for key in given} == given
 
@@ -148,7 +147,7 @@ def test_default_sizes_move_to_fit(overrides):
 def test_the_default_batch_divides_between_the_devices_asked_for(monkeypatch):
     cpus = jax.local_devices()[:1] * 3
     monkeypatch.setattr(jax, "local_devices", lambda *_: cpus)
-    assert planned(load_config(["devices=3"]))[0].agent["num_envs"] == 129
+    assert make_plan(load_config(["devices=3"])).settings.agent["num_envs"] == 129
 
 
 def test_setting_one_key_of_a_tuned_curriculum_keeps_the_others():
@@ -159,7 +158,8 @@ def test_setting_one_key_of_a_tuned_curriculum_keeps_the_others():
 
 def test_validation_follows_another_librarys_time_limit():
     pytest.importorskip("gymnax")
-    config, _, tasks = planned(load_config(["level=gymnax"]))  # 256 x 500 steps, of 500,000
+    plan = make_plan(load_config(["level=gymnax"]))  # 256 x 500 steps, of 500,000
+    config, tasks = plan.settings, plan.tasks
     schedule = Schedule(config, tasks)
     assert validation_episodes(config, tasks) == 32
     assert 5 <= sum(schedule.due("validate", done + 1) for done in range(config.budget)) < 10
@@ -174,7 +174,7 @@ def test_the_settings_that_a_level_decides_are_shown(monkeypatch, capsys):
         "superficial_local",
     )
     assert (shown["total_steps"], "clip" in shown["agent"]) == (900_000, False)
-    assert describe_run(*planned(load_config(["level=mining"]))[::2]) == (
+    assert make_plan(load_config(["level=mining"])).describe() == (
         "Level: mining. Reward: sparse. Observation: superficial_local."
     )
 
@@ -200,5 +200,5 @@ def test_a_run_that_was_paid_action_cost_resumes_by_its_command():
     file = shutil.copytree(DATA / "runs_v2/pqn_gru", Path("old")) / "config.yaml"
     file.write_text(file.read_text().replace("terms: {}", "terms: {action_cost: {weight: 2}}"))
     config = resumed(file.parent.resolve(), "reward=sparse", "reward.terms.action_cost=2")
-    weight, function = planned(config)[2][0].env.reward_fn.terms["action_cost"]
+    weight, function = make_plan(config).tasks[0].env.reward_fn.terms["action_cost"]
     assert weight * function(None, None, None) == pytest.approx(-0.02)
