@@ -1,5 +1,0 @@
-"""Moved to `process`."""
-
-from factoriax.trainer.host.process import holding
-
-__all__ = ["holding"]
