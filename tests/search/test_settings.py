@@ -7,9 +7,10 @@ import pytest
 
 from factoriax.errors import InputError
 from factoriax.tools.report.reading import read_members
-from factoriax.trainer.building.planning import warn_of_unused_search
 from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.runs.planning import unused_search
 from factoriax.trainer.storage.folder import RunFolder
+from factoriax.trainer.storage.identity import identity_of
 
 RELEASED = Path(__file__).parents[1] / "data" / "run_v1"
 SEARCH = "agent.curriculum.source=search"
@@ -26,15 +27,15 @@ SEARCH = "agent.curriculum.source=search"
         ("level=easy_rocket search.steps=5000", True),
     ],
 )
-def test_only_a_users_unused_settings_get_a_warning(capsys, command, warns):
-    warn_of_unused_search(load_config(command.split()))
-    assert ("search.* is ignored" in capsys.readouterr().err) == warns
+def test_only_a_users_unused_settings_get_a_warning(command, warns):
+    warning = unused_search(load_config(command.split())) or ""
+    assert ("search.* is ignored" in warning) == warns
 
 
 def run_with(path, *overrides):
     folder = RunFolder(shutil.copytree(RELEASED, path))
     folder.write_config(config := load_config(["level=easy_rocket", *overrides]))
-    return folder, config
+    return folder, identity_of(config)
 
 
 def test_they_count_for_a_resume_and_a_report_only_if_the_run_searches(tmp_path):
