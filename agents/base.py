@@ -110,7 +110,8 @@ class Agent(Algorithm):
 
     # The network
     network: nn.Module | None = None
-    torso: Literal["mlp", "cnn", "attention"] = "mlp"
+    network_input: Literal["raw", "decoded"] = "raw"
+    torso: Literal["mlp", "residual", "cnn", "attention"] = "mlp"
     hidden: tuple[int, ...] = (128, 128)
     channels: tuple[int, ...] = (16, 8)
     memory: int = bounded(0, 0)
