@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from factoriax.common import sources as sources  # early, to see the files before they are read
-from factoriax.common import startup as startup
 from factoriax.common.registry import on_first_use
 from factoriax.game.engine.observations import OBSERVATIONS
 from factoriax.game.engine.rewards import REWARDS

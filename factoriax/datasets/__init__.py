@@ -1,5 +1,5 @@
 """What a Minari dataset calls to rebuild its environment."""
 
-from factoriax.common.lazy import on_first_use
+from factoriax.common.registry import on_first_use
 
 __getattr__ = on_first_use(__name__)

@@ -8,6 +8,7 @@ import zlib
 import jax
 import numpy as np
 import pytest
+from factoriax.trainer.building.planning import planned
 
 import factoriax
 from factoriax.common import sources
@@ -15,7 +16,6 @@ from factoriax.common.compiling import QUICK
 from factoriax.common.equality import digest
 from factoriax.trainer.building.algorithms import bound
 from factoriax.trainer.building.members import hyperparameters_of
-from factoriax.trainer.building.planning import planned
 from factoriax.trainer.caching import store
 from factoriax.trainer.caching.programs import staged
 from factoriax.trainer.config.loading import load_config

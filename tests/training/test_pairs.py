@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from factoriax.trainer.building.planning import planned
 
 import factoriax
 from factoriax.analysis import Recording
@@ -13,7 +14,6 @@ from factoriax.errors import InputError
 from factoriax.game.env.requirements import REQUIREMENTS
 from factoriax.trainer.building.algorithms import bound
 from factoriax.trainer.building.members import hyperparameters_of
-from factoriax.trainer.building.planning import planned
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.evaluation import Player, evaluate
