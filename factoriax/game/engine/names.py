@@ -39,7 +39,18 @@ def in_full(name: str) -> str:
 
 
 def action_named(name: str) -> Action:
-    """By its own name or in plain words: `PLACE_CONVEYOR_BELT`, `place belt`, `move left`."""
+    """Return the action with this name, in either case, or described in plain words.
+
+    Args:
+        name: A member of `Action`, such as `PLACE_CONVEYOR_BELT`, or words for one, such as
+            "place belt", "move left" or "wait".
+
+    Returns:
+        The action, which is also its number.
+
+    Raises:
+        UnknownNameError: If no action has that name. The message lists the nearest.
+    """
     key = in_full(name).upper()
     if key == "WAIT":  # not among the plain words, since a skill has that name
         return Action.NOOP

@@ -14,33 +14,43 @@ from factoriax.game.env.wrappers import unwrap
 from factoriax.game.factories.scoring import TICKS
 from factoriax.game.factories.tasks import FactoryTask
 from factoriax.game.factories.worlds import level_of
-from factoriax.game.recordings.playback import play
+from factoriax.game.recordings.playback import Compiler, play, uncached
 from factoriax.game.recordings.recording import Recording
 from factoriax.game.scripted.builder import build, reachable_part
 
 
 def recording_of(
-    env: Environment[Any, Any], params: EnvParams, start: Any, actions: np.ndarray, keys: Any = None
+    env: Environment[Any, Any],
+    params: EnvParams,
+    start: Any,
+    actions: np.ndarray,
+    keys: Any = None,
+    *,
+    compiler: Compiler = uncached,
 ) -> Recording:
     """Return an agent's episode as a recording of the game.
 
     A factory then runs by itself. A blueprint is first built by the scripted builder, less any
-    part that is on an island.
+    part that is on an island. `compiler` compiles the playback, and a run's keeps its programs.
     """
     if env.level is not None:
-        return Recording.from_actions(env, narrow_params(env, params), start, actions, keys)
+        return Recording.from_actions(
+            env, narrow_params(env, params), start, actions, keys, compiler=compiler
+        )
     task: FactoryTask = jax.device_get(unwrap(env, start).task)
-    last, actions, *_ = play(env, params, start, actions, keys)
+    last, actions, *_ = play(env, params, start, actions, keys, compiler=compiler)
     if not env.unwrapped.walks:
         blueprint = reachable_part(task, np.asarray(unwrap(env, last).pieces))
         actions = np.array(build(task, blueprint) or [], int)
-    return run_after(task, env.name, actions)
+    return run_after(task, env.name, actions, compiler=compiler)
 
 
-def run_after(task: FactoryTask, name: str, actions: Any) -> Recording:
-    """The actions, and then as many ticks with an idle player as the score takes."""
+def run_after(
+    task: FactoryTask, name: str, actions: Any, *, compiler: Compiler = uncached
+) -> Recording:
+    """Return a recording of the actions, and then of as many idle ticks as the score takes."""
     taken = np.append(actions, [Action.NOOP] * sum(TICKS[int(task.side)]))
     world = FactoriaxEnv(level_of(task, name))
     params = world.default_params.replace(max_timesteps=np.int32(len(taken)))
     start = quick_jit(FactoryTask.world)(task.resized(int(task.side)))
-    return Recording.from_actions(world, params, start, taken)
+    return Recording.from_actions(world, params, start, taken, compiler=compiler)
