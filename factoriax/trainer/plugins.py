@@ -238,6 +238,8 @@ def public_path(target: str, meant: object = None) -> str:
     module, _, name = target.rpartition(".")
     if not target.startswith("factoriax.") or module in _PUBLIC_MODULES:
         return target
+    if module.rpartition(".")[2][:1].isupper():  # a class's method moves with its class
+        return f"{public_path(module)}.{name}"
     for public in map(importlib.import_module, _PUBLIC_MODULES):
         if name in getattr(public, "__all__", ()) and meant in (None, getattr(public, name)):
             return f"{public.__name__}.{name}"

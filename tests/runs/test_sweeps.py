@@ -17,7 +17,7 @@ import pytest
 from factoriax.trainer.command import train as cli
 from factoriax.trainer.command.sweeps.command import until_its_end
 from factoriax.trainer.config.loading import load_config
-from factoriax.trainer.runs import training
+from factoriax.trainer.runs import planning, training
 from factoriax.trainer.runs.advice import after_saving
 from factoriax.trainer.runs.planning import make_plan
 from factoriax.trainer.storage.folder import RunFolder
@@ -287,3 +287,17 @@ def test_workers_with_one_seed_draw_different_trials_and_leave_each_others(kind,
         numbers, rates = zip(*(ask() for _ in range(3)), strict=True)
     assert numbers == (0, 1, 2)
     assert len(set(rates)) == 3
+
+
+def test_a_job_is_built_once(sweep, monkeypatch):
+    built, build = [], planning.build_tasks
+    monkeypatch.setattr(planning, "build_tasks", lambda one: built.append(one.seed) or build(one))
+    sweep("--multirun", "level=mining", "seed=0,1")
+    assert built == [0, 1]
+
+
+def test_folders_can_be_named_after_the_agents_defaults(sweep, tmp_path):
+    assert sweep("hydra.run.dir=lr${agent.lr}") == [tmp_path / "lr0.002"]
+    assert sweep("--multirun", "run_dir=g${agent.gamma}", "seed=0") == [tmp_path / "g0.99" / "0"]
+    named = "--multirun", "run_dir=s", "hydra.sweep.subdir=${agent.lr}_${seed}", "agent.lr=0.1"
+    assert sweep(*named) == [tmp_path / "s" / "0.1_0"]

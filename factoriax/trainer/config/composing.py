@@ -142,9 +142,9 @@ def from_hydra(
         _check_files(root, job)
         words = tuple(words_in(job))
         typed = parsed(words)
-        in_files = _users_files(job, typed)
-        given = _given_keys(job, typed, in_files)
-        _join_typed_terms(root, typed, in_files)
+        files = _files_alone(job, typed)
+        given = _given_keys(job, typed, files)
+        _join_typed_terms(root, typed, files.get("reward", {}))
         if root.reward.name == AUTO:  # a run that is resumed keeps the reward that it had
             given -= {"reward.name"}
         chosen = {group: job.runtime.choices.get(group) for group in GROUPS} | dict(choices or {})
@@ -199,47 +199,50 @@ class _ConfigDir(SearchPathPlugin):
             search_path.append("command-line", f"file://{self.folder}")
 
 
-def _users_files(job: DictConfig, typed: Sequence[Override]) -> dict[str, Any]:
-    """Return what config files set, by dotted keys, less what our levels' and agents' files do.
+def _files_alone(job: DictConfig, typed: Sequence[Override]) -> dict[str, Any]:
+    """Return what the chosen files set by themselves, with no default and no typed value.
 
-    Hydra composes the chosen files once more, without the schema and the typed values. That takes
-    time, so it is skipped where it could find nothing.
+    That tells what a user's own files give, and which terms a typed one joins. Composing again
+    takes time, so where neither question arises the result is empty.
     """
     chosen = job.runtime.choices
-    has_own_folder = any(
-        source.provider not in ("hydra", "schema") and source.path != CONFIG_MODULE
-        for source in job.runtime.config_sources
-        if not source.path.startswith("hydra_plugins.")
-    )
-    ours = {"schema", "sweep", "level", "agent"}
-    has_other_file = any(built_in(group, chosen[group]) for group in chosen.keys() - ours)
-    if not (has_own_folder or has_other_file or job.job.config_name != CONFIG_NAME):
+    if _has_only_our_tuning(job) and not _typed_terms(typed):
         return {}
     paths = [word for word in words_in(job, "hydra") if "hydra.searchpath" in word]
-    groups = {key.partition("@")[0] for key in chosen} | set(GROUPS)
+    groups = {*(key.partition("@")[0] for key in chosen), *GROUPS}
     picks = [
-        str(one.input_line)
-        for one in typed
-        if one.key_or_group in groups and not isinstance(one.value(), dict)
+        str(override.input_line)
+        for override in typed
+        if override.key_or_group in groups and not isinstance(override.value(), dict)
     ]
-    files: Any = OmegaConf.to_container(
-        hydra.compose(job.job.config_name, [*paths, *picks, "~schema"])
+    config = hydra.compose(job.job.config_name, [*paths, *picks, "~schema"])
+    files: Any = OmegaConf.to_container(config)
+    return dict(files)
+
+
+def _has_only_our_tuning(job: DictConfig) -> bool:
+    """Return whether Hydra read no file but `train.yaml` and ours for a level and an agent."""
+    chosen = job.runtime.choices
+    folders = [one.path for one in job.runtime.config_sources if one.provider != "hydra"]
+    other_groups = chosen.keys() - {"schema", "sweep", "level", "agent"}
+    return (
+        job.job.config_name == CONFIG_NAME
+        and set(folders) <= {CONFIG_MODULE, ""}  # the last is Hydra's store of registered names
+        and not any(built_in(group, chosen[group]) for group in other_groups)
     )
-    usual: dict[str, Any] = built_in("", CONFIG_NAME) | {"tuning": {}}
-    for group in ("level", "agent"):
-        usual |= built_in(group, chosen.get(group))
-    found = flatten(files, keep_empty=True)
-    return {k: v for k, v in found.items() if k.startswith(_TERMS) or v != usual.get(k, ...)}
 
 
 def _given_keys(
-    job: DictConfig, typed: Sequence[Override], in_files: Mapping[str, Any]
+    job: DictConfig, typed: Sequence[Override], files: Mapping[str, Any]
 ) -> frozenset[str]:
     """Return the settings that the user gave: in a file, by a choice or by an override."""
     groups = {one.key_or_group for one in typed if is_choice(one) and not one.is_delete()}
     if job.job.config_name != CONFIG_NAME:  # a user's own file stands for its level and agent
         groups |= {"level", "agent"}
-    values = dict(in_files)
+    ours = built_in("", CONFIG_NAME) if files else {}
+    for group in ("level", "agent") if files else ():
+        ours |= built_in(group, job.runtime.choices.get(group))
+    values = {key: value for key, value in flatten(files).items() if value != ours.get(key, ...)}
     for override in typed:
         values |= {} if is_choice(override) else settings_of(override)
     given = {key for group in groups for key in _GIVEN_BY_CHOICE[group]}
@@ -252,33 +255,35 @@ def _given_keys(
 
 
 def _join_typed_terms(
-    root: DictConfig, typed: Sequence[Override], in_files: Mapping[str, Any]
+    root: DictConfig, typed: Sequence[Override], of_files: Mapping[str, Any]
 ) -> None:
     """Join the typed reward terms to those of the files or, if nothing names one, to the default.
 
     A term is a mapping or a bare weight. Hydra lets either one replace the other, which would lose
-    the term's arguments or its weight. So the typed terms are applied again, to the files' own.
+    the term's arguments or its weight. So the typed terms are applied again, to those in
+    `of_files`, which is the `reward` section of the files alone.
     """
-    typed_keys = [key for override in typed for key in settings_of(override)]
-    if not any(key.startswith(_TERMS) for key in typed_keys):
+    if not _typed_terms(typed):
         return
-    terms = OmegaConf.create()
-    for key, value in in_files.items():
-        if key.startswith(_TERMS):
-            OmegaConf.update(terms, key.removeprefix(_TERMS), value)
+    terms = OmegaConf.create(convert(dict, of_files.get("terms", {}), "reward.terms"))
     # An explicit `reward.name=null` is a choice too: it asks for the terms alone.
-    is_named = root.reward.name is not None or "reward.name" in (*typed_keys, *in_files)
+    is_named = "name" in of_files or any("reward.name" in settings_of(one) for one in typed)
     stand_alone = bool(terms) or is_named or TARGET in root.reward
     for override in typed:
         if override.is_delete() and override.key_or_group.startswith(_TERMS):
             section, _, name = override.key_or_group.removeprefix(_TERMS).rpartition(".")
             OmegaConf.select(terms, section, default={}).pop(name, None)
-        for key, value in settings_of(override).items():
-            if key.startswith(_TERMS):
-                _set_in_term(terms, key.removeprefix(_TERMS), value)
+        for key, value in _typed_terms([override]).items():
+            _set_in_term(terms, key, value)
     root.reward.terms = terms
     if not stand_alone:
         root.reward.name = AUTO
+
+
+def _typed_terms(typed: Sequence[Override]) -> dict[str, Any]:
+    """Return what these overrides set under `reward.terms`, by the dotted keys from there."""
+    values = {key: value for one in typed for key, value in settings_of(one).items()}
+    return {key.removeprefix(_TERMS): values[key] for key in values if key.startswith(_TERMS)}
 
 
 def _set_in_term(terms: DictConfig, key: str, value: Any) -> None:

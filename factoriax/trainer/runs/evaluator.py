@@ -20,7 +20,7 @@ from factoriax.game.env.base import AnyEnvironment, Environment, narrow_params
 from factoriax.game.env.wrappers import game_of
 from factoriax.game.recordings.recording import Recording
 from factoriax.trainer.building.members import Member
-from factoriax.trainer.caching.programs import staged
+from factoriax.trainer.caching.programs import quick_program, staged
 from factoriax.trainer.host.background import in_background, result_of
 from factoriax.trainer.host.hardware import needed_by, require_memory
 from factoriax.trainer.host.process import saving
@@ -187,7 +187,8 @@ def _recording_of(
 ) -> Recording:
     """Return an episode as a recording of the game. A factory's design is first built there."""
     if env.level is not None:
-        return Recording.from_actions(env, narrow_params(env, params), start, actions, keys)
+        params = narrow_params(env, params)
+        return Recording.from_actions(env, params, start, actions, keys, compiler=quick_program)
     from factoriax.game.scripted.showing import recording_of
 
     return recording_of(env, params, start, actions, keys)
