@@ -121,7 +121,7 @@ def test_old_weights_are_never_reported_as_the_new_codes(toy, write, monkeypatch
     toy("run", NETWORK)
     stored = Path("run/summary.json").read_bytes()
     write(CODE.replace("nn.relu", "nn.sigmoid"))
-    monkeypatch.setattr(preparation, "starting_point", lambda *_: pytest.fail("It compiles."))
+    monkeypatch.setattr(preparation, "_starting_point", lambda *_: pytest.fail("It compiles."))
     with pytest.raises(InputError, match=r"code of edited_net.Net has changed"):
         toy("run", NETWORK)
     load_policy("run")

@@ -31,7 +31,7 @@ from factoriax.trainer.storage.identity import identity_of
 from factoriax.trainer.tracking import tracker as tracking
 from tests.runs.outcomes import summary, wandb_logs
 from tests.toy import TOY
-from tests.tracking.mock_wandb import MockWandb
+from tests.runs.mock_wandb import MockWandb
 
 ROOT = Path(__file__).parents[2]
 PROBES = ("STATS", "META", "MACHINE_INFO")
@@ -293,7 +293,7 @@ def test_a_trial_that_is_preempted_before_it_trains_is_queued_again(server, vari
     variables(SWEEP_ID="s2", RUN_ID="t2")
     with pytest.raises(SystemExit), StopRequest() as stop:
         signal.raise_signal(getattr(signal, "SIGUSR1", None) or signal.SIGBREAK)
-    requeue_unstarted_trial(make_plan(load_config(TOY)), RunFolder(tmp_path), stop)
+    requeue_unstarted_trial(make_plan(load_config()), RunFolder(tmp_path), stop)
     assert server.ending("t2") == (True, 1)
 
 
