@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from factoriax.game.env.base import reward_terms_of
 from factoriax.trainer.command import train as cli
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.runs.earlier import with_earlier_settings
@@ -28,7 +29,7 @@ def paid(config):
     """The name that the run stores, and the weight of each term that it is paid."""
     plan = make_plan(config)
     stored, terms = plan.settings, plan.tasks[0].env.reward_fn.terms
-    assert make_plan(stored).tasks[0].env.reward_terms == tuple(terms)  # as on a resume
+    assert reward_terms_of(make_plan(stored).tasks[0].env) == tuple(terms)  # as on a resume
     return stored.reward.name, {name: weight for name, (weight, _) in terms.items()}
 
 

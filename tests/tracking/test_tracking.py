@@ -29,9 +29,9 @@ from factoriax.trainer.storage.checkpoints import steps_in
 from factoriax.trainer.storage.folder import RunFolder
 from factoriax.trainer.storage.identity import identity_of
 from factoriax.trainer.tracking import tracker as tracking
+from tests.runs.mock_wandb import MockWandb
 from tests.runs.outcomes import summary, wandb_logs
 from tests.toy import TOY
-from tests.runs.mock_wandb import MockWandb
 
 ROOT = Path(__file__).parents[2]
 PROBES = ("STATS", "META", "MACHINE_INFO")

@@ -191,7 +191,7 @@ def _recording_of(
         return Recording.from_actions(env, params, start, actions, keys, compiler=quick_program)
     from factoriax.game.scripted.showing import recording_of
 
-    return recording_of(env, params, start, actions, keys)
+    return recording_of(env, params, start, actions, keys, compiler=quick_program)
 
 
 def _joined(first: Evaluations, later: Evaluations) -> Evaluations:
