@@ -8,7 +8,6 @@ import zlib
 import jax
 import numpy as np
 import pytest
-from factoriax.trainer.building.planning import planned
 
 import factoriax
 from factoriax.common import sources
@@ -20,6 +19,7 @@ from factoriax.trainer.caching import store
 from factoriax.trainer.caching.programs import staged
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.loop.learner import static_parts
+from factoriax.trainer.runs.planning import make_plan
 from tests.toy import TOY
 
 LEVEL = """version: 2
@@ -41,7 +41,8 @@ def folder(tmp_path, monkeypatch):
 
 def key(*overrides):
     config = load_config([word for part in overrides for word in part.split()])
-    config, algorithm, tasks = planned(config)
+    plan = make_plan(config)
+    config, algorithm, tasks = plan.settings, plan.algorithm, plan.tasks
     algorithm = bound(algorithm, tasks, None)
     return store.path_for(static_parts(algorithm, tasks, hyperparameters_of(config, algorithm)))
 

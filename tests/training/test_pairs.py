@@ -6,18 +6,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from factoriax.trainer.building.planning import planned
 
 import factoriax
 from factoriax.analysis import Recording
 from factoriax.errors import InputError
 from factoriax.game.env.requirements import REQUIREMENTS
-from factoriax.trainer.building.algorithms import bound
+from factoriax.trainer.building.algorithms import bound, vocabulary_for
 from factoriax.trainer.building.members import hyperparameters_of
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.evaluation import Player, evaluate
-from factoriax.trainer.storage.transfer import vocabulary_for
+from factoriax.trainer.runs.planning import make_plan
 from tests.test_packaging import ROOT
 from tests.toy import SMALL
 
@@ -77,7 +76,8 @@ def overrides(kind, features):
 
 def traced(kind, features):
     """The shapes of an evaluation of each level, after those of an update."""
-    config, algorithm, tasks = planned(load_config(overrides(kind, features)))
+    plan = make_plan(load_config(overrides(kind, features)))
+    config, algorithm, tasks = plan.settings, plan.algorithm, plan.tasks
     algorithm, weights = bound(algorithm, tasks, vocabulary_for(algorithm, tasks)), ()
     if algorithm.learns:
         numbers = hyperparameters_of(config, algorithm)

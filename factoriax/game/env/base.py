@@ -19,9 +19,7 @@ from factoriax.errors import InputError
 from factoriax.game.engine.batching import anywhere, replace_flagged, when
 from factoriax.game.engine.rewards import WeightedSum
 from factoriax.game.engine.state import EnvState
-from factoriax.game.env.benchmark import Split as Split  # OLD
 from factoriax.game.env.capabilities import Capabilities, Shorthand
-from factoriax.game.env.capabilities import View as View  # OLD
 from factoriax.game.env.spaces import Box, Dict, Discrete, space_of
 from factoriax.game.levels.level import Level, Objective
 
@@ -259,67 +257,6 @@ class Environment(abc.ABC, Generic[State, Params]):
     def _trace_shapes(self, params: Params) -> tuple[Obs, State]:
         """Do the work of `shapes_of`. An environment whose `start` is costly has a cheaper way."""
         return jax.eval_shape(self.reset_env, jax.eval_shape(lambda: jax.random.key(0)), params)
-
-    # BEGIN OLD
-    @property
-    def players(self) -> int:
-        return players_of(self)
-
-    @property
-    def reward_terms(self) -> tuple[str, ...]:
-        return reward_terms_of(self)
-
-    @property
-    def test_set(self) -> Any:
-        return (found := self.capabilities.benchmark) and found.test_set
-
-    def held_out(self, *given: Any) -> Any:
-        return (found := self.capabilities.benchmark) and found.held_out(*given)
-
-    def figures(self, *given: Any) -> Any:
-        return {}
-
-    def start_on(self, task: Any) -> Any:
-        return task
-
-    def unwrap(self, state: Any) -> Any:
-        from factoriax.game.env.wrappers import unwrap
-
-        return unwrap(self, state)
-
-    def scoring_late(self) -> Any:
-        from factoriax.game.env.wrappers import scoring_late
-
-        return scoring_late(self)
-
-    def with_world(self, *given: Any) -> Any:
-        return with_world(self, *given)
-
-    def for_each_player(self, *given: Any) -> Any:
-        return for_each_player(self, *given)
-
-    def view(self, params: Any) -> Any:
-        return self.capabilities.view(params)
-
-    def integer_view(self, *given: Any) -> Any:
-        return self.capabilities.shortcuts.integer_view(*given)
-
-    def possible_actions(self, *given: Any) -> Any:
-        return self.capabilities.possible_actions(*given)
-
-    def prepare(self) -> None:
-        self.capabilities.prepare(lambda f, *a: f(*a))
-
-    def stagger(self, *given: Any) -> Any:
-        return self.capabilities.stagger(*given)
-
-    def for_own_states(self, params: Any) -> Any:
-        return narrow_params(self, params)
-
-    def shapes(self, params: Any = None) -> Any:
-        return shapes_of(self, params)
-
-    # END OLD
 
 
 AnyEnvironment: TypeAlias = Environment[Any, Any]

@@ -14,9 +14,7 @@ from factoriax.game.env.base import Obs, Outcome
 from factoriax.game.env.capabilities import Capabilities
 from factoriax.game.env.factory import FactoryEnv
 from factoriax.game.factories.links import Flow
-from factoriax.game.factories.pieces import KINDS, PIECES, SINK, facing_of, kind_of
-from factoriax.game.factories.pieces import action_for as action_for  # OLD
-from factoriax.game.factories.pieces import stop_action as stop_action
+from factoriax.game.factories.pieces import KINDS, PIECES, SINK, facing_of, kind_of, stop_action
 from factoriax.game.factories.tasks import FactoryTask, resized
 
 _PIECES, _KINDS = np.array(PIECES, np.uint8), np.array(KINDS, np.uint8)

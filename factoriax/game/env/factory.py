@@ -67,7 +67,6 @@ class FactoryEnv(EqualByParts, Environment[State, EnvParams]):
     """
 
     objective = "score"
-    test_set: str = ""  # OLD
 
     def __init__(
         self,

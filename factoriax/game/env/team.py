@@ -15,11 +15,9 @@ from factoriax.game.engine.rules import act_in_turn, as_seen_by, finish_tick
 from factoriax.game.engine.state import EnvState
 from factoriax.game.engine.tiles import label_of
 from factoriax.game.env.base import Obs, Outcome, for_each_player, players_of
-from factoriax.game.env.capabilities import TEAMMATE as TEAMMATE  # OLD
-from factoriax.game.env.capabilities import AnyParams, AnyState, Capabilities, Shortcuts
+from factoriax.game.env.capabilities import TEAMMATE, AnyParams, AnyState, Capabilities, Shortcuts
 from factoriax.game.env.single import FactoriaxEnv
 from factoriax.game.env.wrappers import Wrapper
-from factoriax.game.env.wrappers import game_of as game_of  # OLD
 
 
 class Team(Wrapper):

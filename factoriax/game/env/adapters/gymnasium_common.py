@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from jax import Array
 
-from factoriax.common import forks
+from factoriax.common import compiling
 from factoriax.common.checks import whole_number
 from factoriax.common.compiling import compiled_method
 from factoriax.common.settings import flatten
@@ -29,7 +29,7 @@ METADATA: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
 
 
 def refuse_stale_fork() -> None:
-    forks.refuse_stale_fork(
+    compiling.refuse_stale_fork(
         'Give make_vec vector_kwargs={"context": "spawn"}, or leave out vectorization_mode, which '
         "is faster."
     )
