@@ -55,7 +55,8 @@ def test_a_stored_run_keeps_its_rules_and_a_new_one_has_todays():
     ],
 )
 def test_only_a_level_that_could_jam_is_marked_so_that_other_runs_still_compare(level, is_earlier):
-    migrated = migrated_config({"level": level}, 2)["level"]
+    stored = {"level": level, "agent": {"_target_": "factoriax.agents.PPO"}}
+    migrated = migrated_config(stored, 2)["level"]
     assert migrated == level | ({"rules_version": 1} if is_earlier else {})
 
 

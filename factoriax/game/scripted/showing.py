@@ -1,4 +1,4 @@
-"""An episode of any level as a recording."""
+"""An episode of a factory level as a recording: the building of the design, and then its run."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from factoriax.common.compiling import quick_jit
 from factoriax.game.engine.constants import Action
 from factoriax.game.engine.params import EnvParams
-from factoriax.game.env.base import Environment, narrow_params
+from factoriax.game.env.base import Environment
 from factoriax.game.env.single import FactoriaxEnv
 from factoriax.game.env.wrappers import unwrap
 from factoriax.game.factories.scoring import TICKS
@@ -28,15 +28,11 @@ def recording_of(
     *,
     compiler: Compiler = uncached,
 ) -> Recording:
-    """Return an agent's episode as a recording of the game.
+    """Return an agent's episode on a factory level as a recording of the game.
 
-    A factory then runs by itself. A blueprint is first built by the scripted builder, less any
-    part that is on an island. `compiler` compiles the playback, and a run's keeps its programs.
+    A blueprint is first built by the scripted builder, less any part that is on an island. The
+    factory then runs by itself. `compiler` compiles the playback, and a run's keeps its programs.
     """
-    if env.level is not None:
-        return Recording.from_actions(
-            env, narrow_params(env, params), start, actions, keys, compiler=compiler
-        )
     task: FactoryTask = jax.device_get(unwrap(env, start).task)
     last, actions, *_ = play(env, params, start, actions, keys, compiler=compiler)
     if not env.unwrapped.walks:
