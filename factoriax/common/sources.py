@@ -4,7 +4,6 @@ It keeps the working folder's files from being imported in a library's place, an
 of our own files before they are read, so that the cache can tell when they have changed.
 """
 
-import contextlib
 import os
 import sys
 import sysconfig
@@ -21,12 +20,13 @@ Stamp = tuple[str, int, int, int]
 _LIBRARIES = ("site-packages", "dist-packages", sysconfig.get_path("stdlib"))
 
 
-def _stamp(file: str | Path) -> Stamp:
+def _stamp(file: str) -> Stamp:
     """Return a mark that any write changes, even one that keeps the file's size and date."""
-    with contextlib.suppress(OSError):
-        found = Path(file).stat()
-        return str(file), found.st_size, found.st_mtime_ns, found.st_ctime_ns
-    return str(file), 0, 0, 0
+    try:
+        found = os.stat(file)  # noqa: PTH116 - making a `Path` would take longer than the call
+    except OSError:
+        return file, 0, 0, 0
+    return file, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def _package_folders() -> tuple[str, ...]:
@@ -37,7 +37,7 @@ def _package_folders() -> tuple[str, ...]:
 
 _FOLDERS = tuple(folder + os.sep for folder in _package_folders())
 _OURS = sorted(
-    _stamp(Path(parent, name))
+    _stamp(parent + os.sep + name)
     for folder in _FOLDERS
     for parent, _, names in os.walk(folder)
     for name in names

@@ -35,6 +35,9 @@ _CGROUP_FILES = {
 
 def prepare_devices(devices: int | None) -> None:
     """Split the CPU into devices. JAX must not have started."""
+    # Each device draws its first weights by a QR decomposition in SciPy's OpenBLAS, whose idle
+    # threads would spin on the cores that the other devices need. This lets them sleep at once.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # A device for each core trains twice as fast on two cores as one device with two threads.
     chosen_by_user = "host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
     if devices is not None or not (chosen_by_user or jax.config.values["jax_num_cpu_devices"] > 0):
