@@ -40,7 +40,7 @@ from .optimiser import LossAndMetrics, Optimiser, check_sizes, shuffled, take
 Batch = TypeVar("Batch")
 Outputs = dict[str, Array]  # each head's, by its name
 
-_TORSO_SETTINGS = ("torso", "hidden", "channels", "activation", "decode", *DECODER_SETTINGS)
+_TORSO_SETTINGS = ("torso", "hidden", "channels", "activation", "attention")
 
 
 class LossTerm(Protocol):
@@ -74,11 +74,13 @@ class Agent(Algorithm):
 
     Attributes:
         layer_norm: Whether each hidden layer is normalised before its activation.
-        network: A Flax module to use in place of our torso. It gets the observations as the
-            environment gives them.
-        torso: What reads the inputs: an `mlp`, or an MLP behind a `cnn` or behind `attention` over
-            the tiles.
-        hidden: The size of each of the MLP's layers.
+        network: A Flax module to use in place of our torso.
+        network_input: What that module gets: the `raw` observations as the environment gives them,
+            or the `decoded` inputs of our MLP, as one `float32[batch, n]` array.
+        torso: What reads the inputs: an `mlp`, a `residual` and normalised one, or an MLP behind a
+            `cnn` or behind `attention` over the tiles.
+        hidden: The size of each of the MLP's layers. For the `residual` torso, the first is the
+            width of its stream, and each later one is a block with that many hidden units.
         channels: The channels of each 3x3 convolution of the `cnn` torso.
         memory: The size of a GRU between the torso and the heads, or 0 for none.
         core: A Flax module to use as the memory in place of the GRU.
@@ -144,7 +146,8 @@ class Agent(Algorithm):
 
     @property
     def wanted_vocabulary(self) -> Literal["level", "full"] | None:
-        return self.vocabulary if self.action_mask or (self.decode and not self.network) else None
+        decodes = self.decode and (not self.network or self.network_input == "decoded")
+        return self.vocabulary if self.action_mask or decodes else None
 
     @property
     def num_choices(self) -> int:
@@ -352,6 +355,8 @@ class Agent(Algorithm):
                 raise ValueError(f"agent.{name} must list one or more sizes above 0, as [128,128].")
         if self.memory and self.core is not None:
             raise ValueError("agent.memory sizes a GRU, and agent.core replaces it. Set one.")
+        if self.network_input == "decoded" and not self.decode:
+            raise ValueError("agent.network_input=decoded needs agent.decode=true.")
         check_sizes(self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices)
 
     def check_env(self, env: Environment[Any, Any]) -> None:
@@ -361,7 +366,10 @@ class Agent(Algorithm):
     def unused_settings(self) -> Mapping[str, str]:
         unused = dict(self.encoder.unused_settings())
         if self.network:
+            if self.network_input == "raw":
+                unused |= dict.fromkeys(("decode", *DECODER_SETTINGS), "agent.network_input is raw")
             return unused | dict.fromkeys(_TORSO_SETTINGS, "agent.network replaces the torso")
+        unused["network_input"] = "there is no agent.network"
         if self.torso == "attention":  # its own heads are counted by the same setting
             unused.pop("attention", None)
         if self.torso != "cnn":
