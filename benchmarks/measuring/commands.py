@@ -38,9 +38,18 @@ class Watched(NamedTuple):
     peak_bytes: int
 
 
+# A commit that is compared with this one may have its command in another module. Importing ours
+# there would not fail: an editable install supplies it.
+_TRAIN = """
+import importlib, pathlib, factoriax
+has_wings = pathlib.Path(factoriax.__file__).with_name("trainer").is_dir()
+module = "factoriax.trainer.command.train" if has_wings else "factoriax.cli.train"
+importlib.import_module(module).main()
+"""
+
+
 def train_command(overrides: Sequence[str], folder: str) -> list[str]:
-    program = "from factoriax.trainer.command.train import main; main()"
-    return [sys.executable, "-c", program, *overrides, f"run_dir='{folder}'"]
+    return [sys.executable, "-c", _TRAIN, *overrides, f"run_dir='{folder}'"]
 
 
 def with_cache(cache: str | Path) -> dict[str, str]:

@@ -14,7 +14,7 @@ from jax.interpreters.partial_eval import dce_jaxpr
 
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.game.engine.params import RULES_VERSION
-from factoriax.game.env.base import Environment, reward_terms_of
+from factoriax.game.env.base import AnyEnvironment, Environment, reward_terms_of
 from factoriax.game.env.requirements import require
 from factoriax.game.env.single import FactoriaxEnv
 from factoriax.game.levels.level import Level, Objective
@@ -33,6 +33,7 @@ from factoriax.trainer.building.observations import (
     observation_of,
 )
 from factoriax.trainer.building.rewards import Lookup, build_reward, reward_on, with_default_named
+from factoriax.trainer.caching.store import kept
 from factoriax.trainer.config.schema import (
     AUTO,
     Config,
@@ -282,7 +283,10 @@ def has_goal(task: Task) -> bool:
     env, params = task.env.unwrapped, task.params
     if env.objective and not env.level:
         return True
+    return kept(_success_reads_the_state, env, params)
 
+
+def _success_reads_the_state(env: AnyEnvironment, params: Any) -> bool:
     def success(key: jax.Array, state: Any, action: Any) -> Any:
         if env.level:
             return env.level.goal(state)
