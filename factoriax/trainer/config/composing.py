@@ -325,6 +325,11 @@ def explained() -> Iterator[None]:
                 raise InputError(cause) from None
         if unknown := re.match(r"Could not override '([\w.]+)'", str(error)):
             raise _unknown_key(unknown[1]) from None
+        where = str(getattr(error, "full_key", ""))
+        if where.startswith("hydra.sweep.") and "key 'agent." in str(error):
+            raise InputError(
+                f"{where} can refer to a key under agent only if the command or a file sets it."
+            ) from None
         if "Cannot merge DictConfig with ListConfig" in str(error) and "In '" in str(error):
             raise _misplaced_list() from None
         lines = [line for line in str(error).splitlines() if not line.startswith("See http")]
