@@ -35,7 +35,16 @@ from factoriax.training import (
 
 from .encoders import DECODER_SETTINGS, Encoder, encoder_of
 from .networks import Layers, Network
-from .optimiser import LossAndMetrics, Optimiser, check_sizes, shuffled, take
+from .optimiser import (
+    LossAndMetrics,
+    OptimizerSetting,
+    check_optimizer,
+    check_sizes,
+    optimiser_of,
+    shuffled,
+    take,
+    unused_by_optimizer,
+)
 
 Batch = TypeVar("Batch")
 Outputs = dict[str, Array]  # each head's, by its name
@@ -102,9 +111,15 @@ class Agent(Algorithm):
         minibatches: Into how many minibatches an epoch is cut. It must divide an update's steps, or
             with a memory its environments.
         epochs: How many times an update passes over its rollout.
-        lr: Adam's learning rate.
-        anneal_lr: Whether that rate falls linearly, to 0 at the end of the budget.
-        adam_eps: The epsilon in Adam's denominator.
+        optimizer: `adam`, `adamw`, `muon`, or a function such as `optax.lion`, which is called
+            with `learning_rate` and returns an Optax optimiser.
+        lr: The learning rate. Muon's steps are scaled to Adam's size, so one rate suits both.
+        anneal_lr: Whether that rate falls linearly, to 0 at the end of the budget. An entry for
+            `lr` in `schedules` takes the place of this.
+        adam_eps: The epsilon in Adam's denominator. Muon uses Adam for its biases.
+        weight_decay: With `adamw` and `muon`, each step shrinks the weight matrices by this times
+            the learning rate. Without it, Muon's weights grow until a long run collapses.
+        muon_momentum: The decay of Muon's momentum.
         max_grad_norm: The global norm to which each gradient is clipped.
     """
 
@@ -132,9 +147,12 @@ class Agent(Algorithm):
     # The optimiser
     minibatches: int = bounded(8, 1)
     epochs: int = bounded(2, 1)
+    optimizer: OptimizerSetting = dataclasses.field(default="adam", metadata={"function": True})
     lr: float = hyperparameter(2e-3, 0)
     anneal_lr: bool = True
     adam_eps: float = hyperparameter(1e-5, 1e-12)
+    weight_decay: float = hyperparameter(0.1, 0)
+    muon_momentum: float = hyperparameter(0.95, 0, 0.999)
     max_grad_norm: float = hyperparameter(0.5, 0)
 
     # The encoder turns observations into the network's inputs, and its choices into actions.
@@ -242,14 +260,11 @@ class Agent(Algorithm):
 
     # The optimiser turns a loss into new weights.
 
-    @property
-    def _optimiser(self) -> Optimiser:
-        return Optimiser(optax.scale_by_adam(eps=self.adam_eps), self.max_grad_norm)
-
     def learning_rate(self, updates: Array, budget: Array) -> Array:
         """Return the learning rate after this many updates, out of a budget of so many."""
         peak = jnp.asarray(self.lr)
-        return peak * jnp.maximum(budget - updates, 0) / budget if self.anneal_lr else peak
+        is_annealed = self.anneal_lr and "lr" not in self.schedules
+        return peak * jnp.maximum(budget - updates, 0) / budget if is_annealed else peak
 
     def minimize(
         self,
@@ -275,9 +290,8 @@ class Agent(Algorithm):
                 with `grad_norm` and `lr`.
         """
         lr = self.learning_rate(envs.updates, envs.budget)
-        weights, opt_state, metrics = self._optimiser.minimize(
-            loss, weights, opt_state, minibatches, lr
-        )
+        optimiser = optimiser_of(self, weights, lr)
+        weights, opt_state, metrics = optimiser.minimize(loss, weights, opt_state, minibatches)
         return weights, opt_state, metrics | {"lr": lr}
 
     # The loss is the algorithm's own, with any further term.
@@ -292,7 +306,8 @@ class Agent(Algorithm):
         one = jax.tree.map(lambda leaf: jnp.zeros_like(leaf[None, :1]), obs)
         variables = self._module.init(key, self.initial_carry(1), one, jnp.zeros((1, 1), bool))
         weights, term = LabelledWeights.of(variables), self.extra_loss_term
-        return TrainState(weights, self._optimiser.init(weights), term.init(obs) if term else None)
+        opt_state = optimiser_of(self, weights, self.lr).init(weights)
+        return TrainState(weights, opt_state, term.init(obs) if term else None)
 
     def fit(
         self,
@@ -357,6 +372,7 @@ class Agent(Algorithm):
             raise ValueError("agent.memory sizes a GRU, and agent.core replaces it. Set one.")
         if self.network_input == "decoded" and not self.decode:
             raise ValueError("agent.network_input=decoded needs agent.decode=true.")
+        check_optimizer(self.optimizer)
         check_sizes(self.num_envs, self.rollout_steps, self.minibatches, self.has_memory, devices)
 
     def check_env(self, env: Environment[Any, Any]) -> None:
@@ -364,7 +380,7 @@ class Agent(Algorithm):
             check(env)
 
     def unused_settings(self) -> Mapping[str, str]:
-        unused = dict(self.encoder.unused_settings())
+        unused = {**self.encoder.unused_settings(), **unused_by_optimizer(self)}
         if self.network:
             if self.network_input == "raw":
                 unused |= dict.fromkeys(("decode", *DECODER_SETTINGS), "agent.network_input is raw")

@@ -2,5 +2,6 @@
 
 from .curriculum import Curriculum
 from .learnability import Learnability
+from .overtime import Overtime
 
-__all__ = ["Curriculum", "Learnability"]
+__all__ = ["Curriculum", "Learnability", "Overtime"]

@@ -24,7 +24,7 @@ from factoriax.trainer.host.process import say
 from factoriax.trainer.loop.algorithm import Algorithm, Bonus, Spec, shows_blueprint
 from factoriax.trainer.loop.starts import SideBySide
 from factoriax.trainer.loop.tasks import Task
-from factoriax.trainer.plugins import import_target, name_of, refusing
+from factoriax.trainer.plugins import import_target, name_of, refusing, signature_of
 
 _BONUSES = {
     "rnd": "factoriax.agents.bonuses.RandomNetworkDistillation",
@@ -36,6 +36,20 @@ _CURRICULUM = "factoriax.agents.starts.Curriculum"
 def hyperparameter_names(algorithm: Algorithm) -> list[str]:
     """Return the settings that are traced, in which the members of a run may differ."""
     return [f.name for f in dataclasses.fields(algorithm) if f.metadata.get("traced")]
+
+
+def numeric_arguments(algorithm: Algorithm) -> list[str]:
+    """Return the dotted names of the numbers that its function settings take, as `optimizer.b1`.
+
+    They are traced only in a run whose members differ in them.
+    """
+    return [
+        f"{field.name}.{name}"
+        for field in dataclasses.fields(algorithm)
+        if field.metadata.get("function") and callable(function := getattr(algorithm, field.name))
+        for name, parameter in signature_of(function).parameters.items()
+        if isinstance(parameter.default, float)
+    ]
 
 
 def build_algorithm(config: Config) -> Algorithm:
@@ -52,6 +66,10 @@ def build_algorithm(config: Config) -> Algorithm:
         parts["starts"] = (
             SideBySide(curriculum, algorithm.starts) if algorithm.starts else curriculum
         )
+    if algorithm.schedules:
+        from factoriax.trainer.loop.schedules import checked_schedules
+
+        parts["schedules"] = checked_schedules(algorithm)
     return dataclasses.replace(algorithm, **parts)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from factoriax.common.settings import convert, flatten
 from factoriax.errors import InputError, UnknownNameError
-from factoriax.trainer.building.algorithms import hyperparameter_names
+from factoriax.trainer.building.algorithms import hyperparameter_names, numeric_arguments
 from factoriax.trainer.config.agent import completed
 from factoriax.trainer.config.schema import MAX_MEMBERS, Config, MembersConfig
 from factoriax.trainer.loop.algorithm import Algorithm
@@ -49,7 +49,8 @@ def members_of(config: Config) -> list[Member]:
 
 def check_members(config: Config, algorithm: Algorithm) -> None:
     """Refuse a setting that members cannot differ in, or a value outside its range."""
-    choices = [f"agent.{name}" for name in hyperparameter_names(algorithm)]
+    names = *hyperparameter_names(algorithm), *numeric_arguments(algorithm)
+    choices = [f"agent.{name}" for name in names]
     choices += [f"reward.terms.{name}.weight" for name in config.reward.terms]
     for kind in ("grid", "sample"):
         for key, values in _listed(config, kind).items():
@@ -57,7 +58,7 @@ def check_members(config: Config, algorithm: Algorithm) -> None:
                 raise UnknownNameError.among(f"setting for members.{kind}", key, choices)
             for number in values if key.startswith("agent.") else ():
                 try:
-                    completed(config.agent | {key.removeprefix("agent."): number})
+                    completed(_with_numbers(config.agent, {key: number}))
                 except InputError as error:
                     raise InputError(f"In members.{kind}, {error}") from None
 
@@ -104,15 +105,24 @@ def alone(config: Config, member: Member) -> Config:
     for name in swept_terms(config):
         spec = terms[name] if isinstance(terms[name], dict) else {}
         terms[name] = spec | {"weight": chosen[f"reward.terms.{name}.weight"]}
-    tuned = {k.removeprefix("agent."): v for k, v in chosen.items() if k.startswith("agent.")}
     return dataclasses.replace(
         config,
         seed=member.seed,
         num_seeds=1,
         members=MembersConfig(),
-        agent=config.agent | tuned,
+        agent=_with_numbers(config.agent, chosen),
         reward=dataclasses.replace(config.reward, terms=terms),
     )
+
+
+def _with_numbers(agent: Mapping[str, Any], chosen: Mapping[str, float]) -> dict[str, Any]:
+    """Return the `agent` section with those of a member's settings that belong to it."""
+    section = dict(agent)
+    for key, number in chosen.items():
+        group, name, *argument = key.split(".")
+        if group == "agent":
+            section[name] = section[name] | {argument[0]: number} if argument else number
+    return section
 
 
 def hyperparameters_of(config: Config, algorithm: Algorithm) -> Hyperparameters:
@@ -122,8 +132,12 @@ def hyperparameters_of(config: Config, algorithm: Algorithm) -> Hyperparameters:
     def column(key: str, default: float) -> Any:
         return np.array([member.settings.get(key, default) for member in members], np.float32)
 
+    swept = [
+        name for name in numeric_arguments(algorithm) if f"agent.{name}" in members[0].settings
+    ]
+    defaults = {name: getattr(algorithm, name) for name in names} | dict.fromkeys(swept, math.nan)
     return Hyperparameters(
-        agent={name: column(f"agent.{name}", getattr(algorithm, name)) for name in names},
+        agent={name: column(f"agent.{name}", default) for name, default in defaults.items()},
         term_weights={
             name: column(f"reward.terms.{name}.weight", 1) for name in swept_terms(config)
         },

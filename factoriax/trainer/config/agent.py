@@ -14,7 +14,7 @@ from factoriax.common.settings import convert, parse
 from factoriax.errors import InputError
 from factoriax.trainer.loop.algorithm import Algorithm, Bonus
 from factoriax.trainer.loop.starts import Starts
-from factoriax.trainer.plugins import TARGET, blamed, import_target, instantiate
+from factoriax.trainer.plugins import PARTIAL, TARGET, blamed, import_target, instantiate
 
 
 def algorithm_class(target: object) -> type[Algorithm]:
@@ -79,8 +79,18 @@ def parse_agent(agent: Mapping[str, Any]) -> Algorithm:
     """Return the algorithm with these settings, in which each `_target_` is instantiated."""
     cls = algorithm_class(agent[TARGET])
     settings = {key: value for key, value in agent.items() if key != TARGET}
+    for field in dataclasses.fields(cls):
+        if field.metadata.get("function") and isinstance(settings.get(field.name), Mapping):
+            settings[field.name] = _not_called(settings[field.name], f"agent.{field.name}")
     with blamed(cls):
         return parse(cls, _with_linen(cls, instantiate(settings, "agent")), "agent.")
+
+
+def _not_called(call: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Return the settings of a function that the algorithm will call itself."""
+    if TARGET not in call:
+        raise InputError(f"{key} has arguments, but no {key}.{TARGET} to name their function.")
+    return {PARTIAL: True, **call}
 
 
 def _with_linen(cls: type[Algorithm], settings: dict[str, Any]) -> dict[str, Any]:

@@ -56,7 +56,7 @@ _GIVEN_BY_CHOICE = {
     "reward": ("reward.name",),
     "observation": ("observation.name", "observation._target_"),
     "agent": (
-        *(f"agent.{key}" for key in (TARGET, "torso", "memory", "decode")),
+        *(f"agent.{key}" for key in (TARGET, "torso", "memory", "decode", "optimizer")),
         *("agent.core._target_", "agent.curriculum.source", "skills"),
     ),
 }

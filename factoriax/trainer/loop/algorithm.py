@@ -5,6 +5,7 @@ In shapes, `T` counts the steps of a rollout, and `B` the environments of one de
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
@@ -218,6 +219,10 @@ class Algorithm(abc.ABC):
         bonus_weight: What the bonus is multiplied by before it is added to the scaled reward.
         curriculum: The settings of the built-in curriculum of start states.
         starts: Another source of start states, if any.
+        schedules: How hyperparameters change over the run, by their names. An entry is a shape
+            such as `cosine`, a mapping of `shape`, `end` and `warmup`, or an Optax schedule, whose
+            result for the steps so far multiplies the hyperparameter. Inside `update`, a field
+            holds its present value.
     """
 
     name: ClassVar[str] = "agent"
@@ -234,6 +239,7 @@ class Algorithm(abc.ABC):
     bonus_weight: float = hyperparameter(0.1, 0)
     curriculum: CurriculumConfig = CurriculumConfig()
     starts: Starts | None = None
+    schedules: Mapping[str, Any] = dataclasses.field(default_factory=dict, hash=False)
 
     @abc.abstractmethod
     def init(self, key: Array, obs: Obs) -> TrainState:
@@ -356,7 +362,14 @@ class Algorithm(abc.ABC):
         return self.num_envs * self.rollout_steps
 
     def bind(self, spec: Spec, **settings: Any) -> Self:
-        """Return a copy that has this `spec`, and these values in place of its settings."""
+        """Return a copy that has this `spec`, and these values in place of its settings.
+
+        A dotted name, such as `optimizer.b1`, sets an argument of a setting that is a function.
+        """
+        for key in [key for key in settings if "." in key]:
+            name, _, argument = key.partition(".")
+            function = settings.get(name, getattr(self, name))
+            settings[name] = functools.partial(function, **{argument: settings.pop(key)})
         bound = dataclasses.replace(self, **settings)
         object.__setattr__(bound, "spec", spec)
         return bound

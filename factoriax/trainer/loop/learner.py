@@ -23,7 +23,7 @@ from factoriax.trainer.loop.devices import (
     sum_over_devices,
 )
 from factoriax.trainer.loop.metrics import MetricSums, total_names
-from factoriax.trainer.loop.rollout import Envs
+from factoriax.trainer.loop.rollout import Envs, progress_of
 from factoriax.trainer.loop.starts import Episodes, StartsState
 from factoriax.trainer.loop.state import Hyperparameters, RewardScale, RunningEpisodes, RunState
 from factoriax.trainer.loop.tasks import Seats, Task, join, key_for_each, split
@@ -145,6 +145,14 @@ class Learner:
             jax.random.wrap_key_data(state.key), 3 + self.algorithm.rollout_steps
         )
         algorithm, tasks = for_member(self.algorithm, self.tasks, hyperparameters)
+        scheduled = {}
+        if algorithm.schedules:
+            from factoriax.trainer.loop.schedules import scheduled_values
+
+            progress = progress_of(state.updates, budget, reached)
+            scheduled = scheduled_values(algorithm, state.updates, progress)
+            present = hyperparameters.replace(agent=hyperparameters.agent | scheduled)
+            algorithm, tasks = for_member(self.algorithm, self.tasks, present)
         terms = hyperparameters.term_weights
         parts = algorithm, tasks, self.counts, self._bonus, terms
         envs = Envs(budget, reached, *parts, state, own[2:])
@@ -168,6 +176,7 @@ class Learner:
             after, of_starts = self._restart(after, tasks, rollout.transitions, own[1])
             metrics |= of_starts
         metrics = mean_over_devices(metrics)
+        metrics |= {f"scheduled_{name}": value for name, value in scheduled.items()}
         if algorithm.scale_rewards:
             metrics["reward_scale"] = after.reward_scale.size
         return after, MetricSums(sum_over_devices(episodes), jnp.float32(1), metrics)

@@ -79,6 +79,11 @@ class _LevelStep(NamedTuple):
         )
 
 
+def progress_of(updates: Array, budget: Array, reached: ArrayLike) -> Array:
+    """Return the share of the budget that is used, or what was `reached` under a shorter one."""
+    return jnp.maximum(updates / budget, reached)
+
+
 @dataclasses.dataclass(frozen=True)
 class Envs:
     """One device's `B` environments, as an algorithm sees them during one update.
@@ -116,7 +121,7 @@ class Envs:
 
         If a run is resumed with a longer budget, it stays level until the new share has caught up.
         """
-        return jnp.maximum(self.updates / self.budget, self._reached)
+        return progress_of(self.updates, self.budget, self._reached)
 
     @property
     def last_reward_scale(self) -> Array:
