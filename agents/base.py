@@ -93,6 +93,9 @@ class Agent(Algorithm):
         channels: The channels of each 3x3 convolution of the `cnn` torso.
         memory: The size of a GRU between the torso and the heads, or 0 for none.
         core: A Flax module to use as the memory in place of the GRU.
+        gated_recall: Whether the memory reads normalised features, and what it recalls is
+            multiplied by a layer of those, so that a head can compare the past with the present.
+            The GRU then also begins with gates that keep its state for longer.
         activation: The activation of the hidden layers.
         dtype: The type in which the network computes. Its weights stay `float32`.
         decode: Whether a built-in observation is turned into one-hot tiles and readable counts, or
@@ -133,6 +136,7 @@ class Agent(Algorithm):
     channels: tuple[int, ...] = (16, 8)
     memory: int = bounded(0, 0)
     core: nn.Module | None = None
+    gated_recall: bool = False
     activation: Literal["relu", "tanh"] = "relu"
     dtype: Literal["float32", "bfloat16"] = "float32"
     # The encoder
@@ -381,6 +385,8 @@ class Agent(Algorithm):
 
     def unused_settings(self) -> Mapping[str, str]:
         unused = {**self.encoder.unused_settings(), **unused_by_optimizer(self)}
+        if not self.has_memory:
+            unused["gated_recall"] = "the network has no memory"
         if self.network:
             if self.network_input == "raw":
                 unused |= dict.fromkeys(("decode", *DECODER_SETTINGS), "agent.network_input is raw")
