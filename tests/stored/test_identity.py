@@ -5,12 +5,15 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
+from factoriax import agents, train
 from factoriax.errors import InputError
 from factoriax.tools.report.reading import read_members
 from factoriax.trainer.config.schema import parse_config
 from factoriax.trainer.storage.folder import RunFolder
 from factoriax.trainer.storage.identity import identity_of
+from tests.toy import TOY, UPDATE
 
 PPO = {"_target_": "factoriax.agents.PPO"}
 A, B = {"_target_": "gone.A"}, {"_target_": "gone.B"}
@@ -101,3 +104,20 @@ def test_a_run_counts_the_steps_of_the_runs_that_it_starts_from(toy, tmp_path, m
     first, second, third = (member.cost for member in read_members([tmp_path]))
     assert (first.init, second.init, third.init) == (0, first.total, second.total)
     assert json.loads(Path("third/summary.json").read_bytes())["init_steps"] == 2 * first.total
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Subclassed(agents.PPO):
+    pass
+
+
+def test_a_plug_in_resumes_when_its_base_class_has_gained_settings(tmp_path):
+    command = [*TOY, f"agent._target_={__name__}.Subclassed", f"run_dir={tmp_path}", "trust=true"]
+    train([*command, f"total_steps={UPDATE}"])
+    stored = yaml.safe_load((tmp_path / "config.yaml").read_bytes())
+    for key in ("optimizer", "weight_decay", "schedules"):
+        del stored["agent"][key]
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored), "utf-8")
+    with pytest.raises(InputError, match=r"agent\.optimizer was adam and is now muon"):
+        train([*command, "agent.optimizer=muon"])
+    assert train([*command, f"total_steps={2 * UPDATE}"]).summary["env_steps"] == 2 * UPDATE

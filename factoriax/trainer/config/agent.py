@@ -42,7 +42,7 @@ def with_agent_defaults(root: DictConfig, dtype: str | None = None) -> DictConfi
     """
     raw: Any = OmegaConf.to_container(root)
     cls = algorithm_class(root.agent[TARGET])
-    defaults = {TARGET: None, **_class_defaults(cls)}
+    defaults = {TARGET: None, **class_defaults(cls)}
     if dtype and getattr(cls, "suits_bfloat16", False):
         defaults["dtype"] = dtype
     tuning = convert(dict[str, dict[str, Any]], raw["tuning"], "tuning")
@@ -55,7 +55,7 @@ def with_agent_defaults(root: DictConfig, dtype: str | None = None) -> DictConfi
     return OmegaConf.create(dict(raw, agent=_overlaid(defaults, raw["agent"])))
 
 
-def _class_defaults(cls: type[Algorithm]) -> dict[str, Any]:
+def class_defaults(cls: type[Algorithm]) -> dict[str, Any]:
     """Return the defaults that are plain data. One that is an object stays in the code."""
     defaults = {}
     for field in dataclasses.fields(cls):

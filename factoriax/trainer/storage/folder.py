@@ -17,8 +17,10 @@ from factoriax.common.output_files import write_whole
 from factoriax.common.settings import convert
 from factoriax.errors import InputError
 from factoriax.trainer.building.levels import level_files, with_level_files
+from factoriax.trainer.config.agent import algorithm_class, class_defaults
 from factoriax.trainer.config.schema import GROUPS, Command, Config, as_data, parse_config
 from factoriax.trainer.host.process import holding, saving, say
+from factoriax.trainer.plugins import TARGET
 from factoriax.trainer.storage import contents
 from factoriax.trainer.storage.checkpoints import steps_in
 from factoriax.trainer.storage.identity import Identity, identity_of
@@ -81,9 +83,17 @@ class RunFolder:
         """Return the format in which the run was stored. Its config must have been read."""
         return int(yaml.safe_load(self._config.read_bytes())["format_version"])
 
-    def identity(self) -> Identity:
-        """Return what the stored run was trained with. This imports none of its plug-ins."""
+    def identity(self, trusted_algorithm: object = None) -> Identity:
+        """Return what the stored run was trained with.
+
+        Args:
+            trusted_algorithm: The one plug-in that may be imported. If it is the run's algorithm,
+                any setting that its base class has gained since then counts with its default.
+        """
         config = self.read_config()
+        if trusted_algorithm and config.agent.get(TARGET) == trusted_algorithm:
+            defaults = class_defaults(algorithm_class(trusted_algorithm))
+            config = dataclasses.replace(config, agent=defaults | config.agent)
         stored = self.read_summary() or self._newest_notes()
         with contents.reading(self.path):
             return identity_of(config, contents.checked_code(stored.get("code") or {}))
@@ -109,7 +119,8 @@ class RunFolder:
         steps = steps_in(self.checkpoints)
         if not (steps or any(p.exists() for p in (self._config, self.summary, self.metrics))):
             return
-        earlier, summary = self.identity(), self.read_summary()
+        earlier = self.identity(identity.settings.get(f"agent.{TARGET}"))
+        summary = self.read_summary()
         if not (summary or steps):
             return
         if changes := identity.changes_from(earlier):
