@@ -20,4 +20,4 @@ agent:
     entropy: {shape: linear, end: 0.0016}
 cpu_sizes:
   num_envs: 256
-  total_steps: 1e8
+  total_steps: 1.5e8
