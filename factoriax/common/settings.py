@@ -23,12 +23,33 @@ _WANTED |= {"finite": "a number", "tuple": "a list", "list": "a list", "dict": "
 
 
 def bounded(default: Any, lowest: float, highest: float | None = None) -> Any:
-    """Return a dataclass field with this default, whose number must lie in this closed range."""
+    """Declare a setting whose number must lie in a range. It is a plain Python value.
+
+    Args:
+        default: The setting's default. It may be None, which the range does not apply to.
+        lowest: The least value that is allowed.
+        highest: The greatest value that is allowed, or None for no limit.
+
+    Returns:
+        A dataclass field. Python may branch on the setting, so a change to it compiles anew.
+    """
     return dataclasses.field(default=default, metadata={"ge": lowest, "le": highest})
 
 
 def hyperparameter(default: float, lowest: float = -math.inf, highest: float | None = None) -> Any:
-    """Return a `bounded` field that is traced, so members can differ in it. It sets no shape."""
+    """Declare a setting that is a traced `float32[]` inside an algorithm's `init` and `update`.
+
+    The members of a run can differ in it, it can follow a schedule, and a change to it needs no
+    compile. It cannot be None, set a shape or be tested with `if`: use 0 for off, and `jnp.where`.
+
+    Args:
+        default: The setting's default.
+        lowest: The least value that is allowed.
+        highest: The greatest value that is allowed, or None for no limit.
+
+    Returns:
+        A dataclass field.
+    """
     metadata = {"ge": lowest, "le": highest, "traced": True}
     return dataclasses.field(default=default, metadata=metadata)
 

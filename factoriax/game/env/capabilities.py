@@ -35,6 +35,8 @@ TEAMMATE = BlockType.INVALID  # the block that a flat view shows where another p
 class View(NamedTuple):
     """How one of the four built-in flat observations is laid out.
 
+    `env.capabilities.view(params)` gives it.
+
     Attributes:
         profile: `"superficial"` or `"x_ray"`, which says what planes it has.
         centred: Whether it is a window round the player, and not the whole map.

@@ -46,7 +46,17 @@ REQUIREMENTS: dict[str, tuple[str, tuple[_Need, ...]]] = {
 
 
 def require(feature: str, env: Environment[Any, Any]) -> None:
-    """Raise an `InputError`, with the reason, if the feature has no meaning on this environment."""
+    """Refuse an environment on which one of the built-in features has no meaning.
+
+    Args:
+        feature: A key of `REQUIREMENTS`. For example, `records` needs a Factoriax map, `skills` a
+            player who takes the game's actions, and `own` achievements as well as such a player.
+        env: The environment, with its wrappers.
+
+    Raises:
+        InputError: If the environment lacks what the feature needs. It says what that is.
+        KeyError: If there is no such feature.
+    """
     purpose, needs = REQUIREMENTS[feature]
     for holds, lack in needs:
         if not holds(env):

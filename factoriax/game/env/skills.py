@@ -61,8 +61,12 @@ class SkillEnv(Wrapper):
 
     One step runs a skill for up to 32 ticks, and its reward is the sum over those ticks. A team's
     step ends as soon as any player's skill does. `info` is the last tick's, and gains three keys:
-    `ticks`, their number; `actions`, the game's action on each, as `int32[32]`; and `discounted`, a
-    dict of the `reward` and any `reward_terms`, each summed under `params.discount`.
+
+    - `ticks`, their number.
+    - `actions`, the game's action on each, with zeros after the last. It is `int32[32]`, or
+      `int32[32, players]` where a team's actions are stacked.
+    - `discounted`, a dict of the `reward` and any `reward_terms`, each summed under
+      `params.discount`.
 
     Attributes:
         action_names: The name of each of the 230 actions. `step` takes these names too.

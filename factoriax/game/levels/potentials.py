@@ -95,8 +95,8 @@ def until_goal(progress: Callable[[EnvState, EnvParams], Array]) -> Potential:
         progress: Maps `(state, params)` to `float32[]` from 0 to 1, as `share_done` gives.
 
     Returns:
-        The potential that is half of the progress until the goal has been met, and 0 from then
-        on. With a task that pays 1 for the goal, the step that reaches it therefore still gains.
+        The potential that is half of the progress until `state.goal_reached` is true, and 0 from
+        then on. With a task that pays 1 for the goal, the step that reaches it still gains.
     """
     if inspect.isfunction(progress) and progress.__name__ not in progress.__globals__:
         # As a decorator, the result takes the function's name, and pickle finds it by that.

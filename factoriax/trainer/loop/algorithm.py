@@ -45,8 +45,8 @@ class TrainState(NamedTuple):
     Attributes:
         weights: All that `act` needs. It must be the same on every device.
         shared: Whatever else is the same on every device, such as an optimiser's state.
-        per_env: Arrays of shape `[B, ...]`, such as a replay buffer. They are split between
-            devices.
+        per_env: Arrays of shape `[B, ...]`, such as a replay buffer, where `B` counts this device's
+            environments. Each device has its own.
     """
 
     weights: Weights
@@ -101,7 +101,8 @@ class CurriculumConfig:
         source: Where the bank comes from. `scripted` takes it from the level's script or a factory
             task's solution, `search` from the solutions of a search, and `own` from the agent's own
             states, by their number of achievements. With `none` there is no curriculum.
-        stages: How many evenly spaced states of each solution the bank keeps.
+        stages: How many evenly spaced states of each solution the bank keeps. With `own` there are
+            no solutions, and it keeps a state for each number of achievements instead.
         true_starts: The share of episodes that start from the level's own reset. Only these count
             in the metrics.
         threshold: The success rate at which the starts move one stage further back. With `own`, a

@@ -209,7 +209,7 @@ def pallet_filling_reward(
 def player_inventory_reward(
     prev_state: EnvState, new_state: EnvState, params: EnvParams, item: AnyItem = None
 ) -> Array:
-    """Pay the change in the items that the player holds.
+    """Pay the change in the items that the selected player holds.
 
     Args:
         prev_state: The state before the step.
@@ -277,11 +277,13 @@ def dense_deploy_reward(
         prev_state: The state before the step.
         new_state: The state after it.
         params: The level's settings, which this reward does not read.
-        item: The one ore that each term counts, as an `ItemType` or its name. None narrows none.
+        item: The one ore that each term counts, as an `ItemType` or its name. With None, `mined`
+            counts coal, iron and copper, and the other two terms count any ore.
 
     Returns:
         `float32[]`: `near(ore) + mined + 5 * miner_output_reward`. `near` is `1 / (1 + d)`, where
-        `d` is the Manhattan distance to the nearest such tile.
+        `d` is the Manhattan distance to the nearest such tile. `mined` includes what miners dig.
+        The last term is negative when the buffers lose items.
     """
     mined = sparse_mining_reward(prev_state, new_state, params, item)
     output = miner_output_reward(prev_state, new_state, params, item)
