@@ -12,7 +12,7 @@ import dataclasses
 import re
 from collections.abc import Mapping
 from dataclasses import field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from factoriax.common.settings import bounded, convert, parse
 from factoriax.errors import InputError
@@ -26,6 +26,8 @@ MAX_MEMBERS = 1024
 GROUPS = ("level", "reward", "observation", "agent")  # Hydra's groups, each a section of `Config`
 # As a `reward.name`, it stands for the level's default until the level is built. No run stores it.
 AUTO = "auto"
+Measure = Literal["success_then_score", "score", "return", "success_rate"]  # of one validation
+CostObjective = Literal["steps_to_target", "seconds_to_target"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +94,13 @@ class EvalConfig(Interval):
 
 
 @dataclasses.dataclass(frozen=True)
+class StopConfig:
+    target: float | None = None
+    seconds: float | None = None
+    measure: Measure | None = None  # what the target is of, where the objective is a cost
+
+
+@dataclasses.dataclass(frozen=True)
 class CheckpointConfig(Interval):
     keep: int = bounded(2, 2)  # the newest may turn out damaged
 
@@ -149,7 +158,7 @@ class Config:
     run_dir: str | None = None
     init_from: str | None = None
     init_members: Literal["best", "own"] = "best"
-    objective: Literal["auto", "success_then_score", "score", "return", "success_rate"] = "auto"
+    objective: Literal["auto", Measure, CostObjective] = "auto"
     devices: int | None = bounded(None, 1, MAX_DEVICES)
     level: LevelConfig = field(default_factory=LevelConfig)
     reward: RewardConfig = field(default_factory=RewardConfig)
@@ -161,6 +170,7 @@ class Config:
     members: MembersConfig = field(default_factory=MembersConfig)
     log: Interval = field(default_factory=Interval)
     eval: EvalConfig = field(default_factory=EvalConfig)
+    stop: StopConfig = field(default_factory=StopConfig)
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     replay: ReplayConfig = field(default_factory=ReplayConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
@@ -176,6 +186,16 @@ class Config:
     def learns(self) -> bool:
         """Whether the run trains. Planning gives an algorithm that learns nothing no steps."""
         return self.total_steps > 0
+
+    @property
+    def ranks_by_cost(self) -> bool:
+        """Whether the objective is the steps or the seconds that it takes to reach the target."""
+        return self.objective in get_args(CostObjective)
+
+    @property
+    def measure(self) -> str:
+        """What a validation is judged by, in a plan or a stored run. It is never a cost."""
+        return self.stop.measure or self.objective
 
     @property
     def searches(self) -> bool:

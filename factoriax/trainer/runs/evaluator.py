@@ -14,7 +14,7 @@ from jax import Array
 from jax.sharding import Mesh, PartitionSpec
 
 from factoriax.common.compiling import loop_options
-from factoriax.common.streams import VALIDATION, stream
+from factoriax.common.streams import EVALUATION, VALIDATION, stream
 from factoriax.common.trees import rows_of
 from factoriax.game.env.base import AnyEnvironment, Environment, narrow_params
 from factoriax.game.env.wrappers import game_of
@@ -38,6 +38,14 @@ Metrics = dict[str, Any]
 Evaluations = Sequence[Evaluation]  # one for each level
 _MOST_DEVICES = 8
 _MEANS = ("return", "score", "success_rate", "length")
+
+
+def confirmation(updates: int) -> int:
+    """Return the purpose whose stream confirms a validation after so many updates.
+
+    No two share their episodes, with each other or with the purposes of `common/streams.py`.
+    """
+    return 2**31 + updates % 2**31
 
 
 class Evaluator:
@@ -104,7 +112,7 @@ class Evaluator:
 
     def _held_out(self, seed: int, purpose: int) -> list[Any]:
         """Return each level's tasks to play, or None for one that draws its starts from keys."""
-        split: Split = "validation" if purpose == VALIDATION else self._split
+        split: Split = self._split if purpose == EVALUATION else "validation"
         benchmarks = (task.env.capabilities.benchmark for task in self.tasks)
         return [one and one.held_out(split, self._eval.episodes, seed) for one in benchmarks]
 

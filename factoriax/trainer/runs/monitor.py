@@ -2,8 +2,11 @@
 
 import contextlib
 import dataclasses
+import math
+import statistics
 import time
 from collections.abc import Iterator
+from typing import get_args
 
 import jax
 import numpy as np
@@ -15,16 +18,21 @@ from factoriax.trainer.host.background import wait_for
 from factoriax.trainer.host.hardware import describe_memory, is_first_process, max_over_processes
 from factoriax.trainer.host.process import Clock, RunError, say
 from factoriax.trainer.host.signals import StopRequest
+from factoriax.trainer.loop.algorithm import Weights
 from factoriax.trainer.runs.advice import after_saving
+from factoriax.trainer.runs.evaluator import confirmation
 from factoriax.trainer.runs.outputs import Outputs, Standing
 from factoriax.trainer.runs.preparation import Training
 from factoriax.trainer.runs.progress import last_progress
 from factoriax.trainer.runs.schedule import Schedule, note_smaller_validations
+from factoriax.trainer.runs.stopping import Callback, Reason, Validation
 from factoriax.trainer.storage import checkpoints
 from factoriax.trainer.storage.folder import Row
 from factoriax.trainer.tracking.display import activity, nth, progress_bar, show_score
+from factoriax.trainer.tracking.objectives import CONFIRMATION_KEY, reaches_target
 
 _SECONDS_PER_CHECKPOINT = 120  # with checkpoint.every_steps, only to the first one
+_REASONS: tuple[Reason | None, ...] = (None, *get_args(Reason))
 
 
 class Monitor:
@@ -37,7 +45,9 @@ class Monitor:
         clock: Clock,
         stop: StopRequest,
         reached: float = 0.0,
+        callback: Callback | None = None,
     ) -> None:
+        self._callback = callback
         self._reached = reached  # the `Envs.progress` of the last update
         self.population, self.progress, self._update_bytes, self._evaluation = training
         self.outputs, self.clock, self.stop = outputs, clock, stop
@@ -61,10 +71,16 @@ class Monitor:
 
     def standing(self) -> Standing:
         weights = self.progress.fetched("weights")
-        return Standing(weights, self.env_steps, self.validation, self.population.mesh.size)
+        devices, stopped = self.population.mesh.size, self.progress.stopped
+        return Standing(weights, self.env_steps, self.validation, devices, stopped)
+
+    @property
+    def is_over(self) -> bool:
+        """Whether no update is left to make."""
+        return self.progress.stopped is not None or self.progress.updates >= self.schedule.budget
 
     def due(self, event: str) -> bool:
-        return self.schedule.due(event, self.progress.updates)
+        return self.schedule.due(event, self.progress.updates, self.progress.stopped is not None)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -72,15 +88,16 @@ class Monitor:
         note_smaller_validations(self.settings, self.population.tasks)
         say(f"Training in {self.outputs.folder.path}")
         self.clock.add(self.progress.earlier_seconds)
+        self._reconsider_stop()
         self.stop.work_to_save = True
         total = max(self.env_steps, self.schedule.budget * self.settings.steps_per_update)
         # Leaving the saver waits for the last checkpoint, so the summary never precedes it.
         with self._saver, progress_bar(self.env_steps, total) as self._bar:
             yield
 
-    def advance(self, updates: int) -> None:
-        """Run so many compiled updates, and check that the members are still sound."""
-        progress = self.progress
+    def advance(self) -> None:
+        """Run compiled updates until anything is due, and check that the members are sound."""
+        progress, updates = self.progress, self._chunk()
         with self.clock.timing("train"):
             progress.states, progress.sums = self.population.advance(
                 progress.states, progress.sums, updates, self.schedule.budget, self._reached
@@ -91,6 +108,8 @@ class Monitor:
         self._check_divergence()
         if progress.updates == updates:
             self._check_devices_agree()
+        if self.settings.stop.seconds is not None:
+            self._decide("seconds" if self._is_out_of_time() else None)
 
     def await_evaluation(self) -> None:
         """Wait for its compile, so that one which cannot fit ends the run now, and not later."""
@@ -103,8 +122,11 @@ class Monitor:
 
     def report(self) -> None:
         """Validate, make a replay and write a row of metrics for each member, as they are due."""
+        validates, rows = self.due("validate"), []
         if is_first_process():
-            show_score(self._bar, self._report())
+            show_score(self._bar, rows := self._report())
+        if validates:
+            self._decide(self._reason_after(rows) if is_first_process() else None)
         self.progress.unreported = False
 
     def go_on(self, save: bool) -> bool:
@@ -124,6 +146,56 @@ class Monitor:
             return True
         say(after_saving(self.env_steps, str(self.outputs.folder.path)))
         return False
+
+    def _chunk(self) -> int:
+        """Return the updates to run next: with a limit on time, no more than are likely to fit."""
+        done, limit = self.progress.updates, self.settings.stop.seconds
+        updates = self.schedule.chunk(done)
+        if limit is None:
+            return updates
+        spent = self.outputs.seconds
+        fitting = math.ceil(min((limit - spent) * done / spent, updates)) if spent else 1
+        return max_over_processes((max(fitting, 1) if is_first_process() else 0,))[0]
+
+    def _decide(self, reason: Reason | None) -> None:
+        """Let the first process say for all of them whether the run stops here. All must call it.
+
+        A run that has used its whole budget was not cut short, unless one counts its target.
+        """
+        if self.progress.updates >= self.schedule.budget and reason != "target":
+            reason = None
+        (index,) = max_over_processes((_REASONS.index(reason) if is_first_process() else 0,))
+        self.progress.stopped = _REASONS[index]
+
+    def _is_out_of_time(self) -> bool:
+        limit = self.settings.stop.seconds
+        return limit is not None and self.outputs.seconds >= limit
+
+    def _is_at_target(self) -> bool:
+        return self.validation.keys() <= self.outputs.scoreboard.hits.keys()
+
+    def _reason_after(self, rows: list[Row]) -> Reason | None:
+        """Show a validation's rows to the callback, and return why the run stops, if it does."""
+        objective = statistics.fmean(row["eval/objective"] for row in rows)
+        members = {row["seed"]: dict(row) for row in rows}
+        validation = Validation(self.env_steps, self.outputs.seconds, objective, members)
+        is_asked_to = self._callback is not None and self._callback(validation)
+        if self._is_at_target():
+            return "target"
+        return self.progress.stopped or ("callback" if is_asked_to else None)
+
+    def _reconsider_stop(self) -> None:
+        """Keep the stop in the checkpoint of a resumed run only if its reason still holds."""
+        if (reason := self.progress.stopped) is None:
+            return
+        summary = self.outputs.folder.read_summary()
+        has_concluded = summary is not None and summary["env_steps"] == self.env_steps
+        holds = {
+            "target": self._is_at_target(),
+            "seconds": self._is_out_of_time(),
+            "callback": self._callback is not None and not has_concluded,
+        }
+        self._decide(reason if holds.get(reason) else None)
 
     def _check_divergence(self) -> None:
         before, self.diverged = self.diverged, self.progress.fetched("diverged")
@@ -173,20 +245,27 @@ class Monitor:
         objective = np.full(len(self.diverged), np.nan)
         for position, index in enumerate(healthy):
             with activity(nth("validating", position, len(healthy)), self._bar):
-                evaluation = self.outputs.evaluate(weights, index, VALIDATION)
-            metrics = self.outputs.evaluator.metrics(evaluation)
-            objective[index] = value_of(self.settings.objective, metrics)
-            sections = {"eval": metrics}
-            sections |= {f"eval/{name}": own for name, own in metrics.get("levels", {}).items()}
-            rows[index] = {
-                f"{section}/{key}": own[key]
-                for section, own in sections.items()
-                for key in ("return", "score", "success_rate")
-            }
-            rows[index] |= {f"eval/{k}/score": v for k, v in metrics.get("by_item", {}).items()}
-            rows[index]["eval/objective"] = float(objective[index])
+                row = self._validation_row(weights, index, VALIDATION)
+                is_new = self.plan.members[index].seed not in self.outputs.scoreboard.hits
+                if is_new and reaches_target(row, self.settings):
+                    # The second set stands in for the first, which may have been lucky.
+                    purpose = confirmation(self.progress.updates)
+                    row = self._validation_row(weights, index, purpose) | {CONFIRMATION_KEY: 1}
+            rows[index], objective[index] = row, row["eval/objective"]
         self.progress.best = self.progress.best.updated(weights, objective)
         return rows
+
+    def _validation_row(self, weights: Weights, index: int, purpose: int) -> Row:
+        metrics = self.outputs.evaluator.metrics(self.outputs.evaluate(weights, index, purpose))
+        sections = {"eval": metrics}
+        sections |= {f"eval/{name}": own for name, own in metrics.get("levels", {}).items()}
+        row = {
+            f"{section}/{key}": own[key]
+            for section, own in sections.items()
+            for key in ("return", "score", "success_rate")
+        }
+        row |= {f"eval/{item}/score": score for item, score in metrics.get("by_item", {}).items()}
+        return row | {"eval/objective": value_of(self.settings.measure, metrics)}
 
     def _checkpoint_overdue(self) -> bool:
         waited = time.monotonic() - self._saved_at
@@ -206,6 +285,7 @@ class Monitor:
                 "devices": self.population.mesh.size,
                 "seconds": self.clock.seconds(),
                 "unreported": progress.unreported,
+                "stopped": progress.stopped,
                 "progress": self._reached,
                 "code": dict(self.plan.identity.code),
             }

@@ -18,12 +18,14 @@ from factoriax.trainer.host.signals import Ending, StopRequest
 from factoriax.trainer.loop.algorithm import Weights
 from factoriax.trainer.runs.evaluator import Evaluations, Evaluator, Metrics, combined
 from factoriax.trainer.runs.planning import Plan
+from factoriax.trainer.runs.stopping import Reason, stays_stopped
 from factoriax.trainer.storage.checkpoints import Checkpoint, set_aside_newer, steps_in
 from factoriax.trainer.storage.contents import reading
 from factoriax.trainer.storage.costs import INIT_KEY, SEARCH_KEY, cost_per_member
 from factoriax.trainer.storage.folder import Row, RunFolder
 from factoriax.trainer.tracking.display import activity, evaluation_table, nth
 from factoriax.trainer.tracking.gaming import gaming_warnings
+from factoriax.trainer.tracking.objectives import Scoreboard
 from factoriax.trainer.tracking.tracker import Tracker
 
 
@@ -34,6 +36,7 @@ class Standing(NamedTuple):
     env_steps: int
     validation: dict[int, float]  # by seed, the best objective of each that did not diverge
     devices: int
+    stopped: Reason | None = None
 
 
 def untrained(plan: Plan) -> Standing:
@@ -44,11 +47,19 @@ def untrained(plan: Plan) -> Standing:
 class Outputs:
     """A run's metrics, replays, curves and summary, in its folder and in W&B."""
 
-    def __init__(self, plan: Plan, folder: RunFolder, evaluator: Evaluator, resumed: bool) -> None:
+    def __init__(
+        self, plan: Plan, folder: RunFolder, evaluator: Evaluator, clock: Clock, resumed: bool
+    ) -> None:
         self.plan, self.folder, self.evaluator = plan, folder, evaluator
         self.settings, self.members = plan.settings, plan.members
         self.tracker = Tracker(plan.settings, plan.identity, plan.members, folder, resumed)
+        self.clock, self.scoreboard = clock, Scoreboard(plan.settings, folder)
         self._inherited: dict[int, Row] = {}  # by seed, until its first row
+
+    @property
+    def seconds(self) -> float:
+        """The time of the compiled updates so far, over all resumes."""
+        return self.clock.seconds()["train"]
 
     def count_init_from(self) -> None:
         """Let each member's first row say how many steps went into the weights it starts from."""
@@ -63,7 +74,8 @@ class Outputs:
     def log(self, rows: Sequence[Row]) -> None:
         if rows and is_first_process():
             rows = [row | self._inherited.pop(row["seed"], {}) for row in rows]
-            self.folder.append(rows)
+            self.folder.append(rows, self.seconds)
+            self.scoreboard.add(rows)
             self.tracker.log(rows)
 
     def evaluate(self, weights: Weights, index: int, purpose: int) -> Evaluations:
@@ -94,11 +106,11 @@ class Outputs:
         self.replay(evaluations[best], indices[best], env_steps, "episode")
         return combined(env_steps, list(validation), each, list_each=len(self.members) > 1)
 
-    def conclude(self, standing: Standing, clock: Clock) -> None:
+    def conclude(self, standing: Standing) -> None:
         """Evaluate each member, and write the replay of the best, the curves and the summary."""
         from factoriax.trainer.tracking.curves import save_curves  # matplotlib is slow to import
 
-        weights, env_steps, validation, devices = standing
+        weights, env_steps, validation, devices, stopped = standing
         where = self.evaluator.algorithm.name, self.folder.path / "curves.png"
         drawing = in_background(save_curves, self.folder.rows(), *where) if env_steps else None
         metrics = self._final_metrics(weights, env_steps, validation)
@@ -108,22 +120,29 @@ class Outputs:
             )
         rows = self.folder.rows()
         result_of(drawing or in_background(save_curves, rows, *where))
-        seconds = clock.seconds()
+        seconds = self.clock.seconds()
         steps = env_steps * len(self.members)
-        objective = self.settings.objective
+        measure, board = self.settings.measure, self.scoreboard
+        seeds = [member.seed for member in self.members]
         bests = {seed: best for seed, best in validation.items() if math.isfinite(best)}
+        if self.settings.ranks_by_cost:
+            objective = board.objective(seeds)
+        else:
+            objective = statistics.fmean(bests.values()) if bests else value_of(measure, metrics)
         summary = {
             "env_steps": env_steps,
             "total_steps": self.settings.total_steps,
             "steps_per_second": steps / seconds["train"] if steps else 0.0,
             "seconds": seconds,
-            "objective": statistics.fmean(bests.values())
-            if bests
-            else value_of(objective, metrics),
+            "objective": objective,
+            "stopped": stopped,
+            "target": self.settings.stop.target,
+            **board.costs(seeds),
             "eval": metrics,
             "members": [
                 member._asdict()
                 | {"diverged": member.seed not in validation, "validation": bests.get(member.seed)}
+                | {"objective": board.objective([member.seed]), **board.costs([member.seed])}
                 for member in self.members
             ],
             "hardware": describe_hardware(devices),
@@ -135,7 +154,7 @@ class Outputs:
         if inherited := sum(row.get(INIT_KEY, 0) for row in rows):
             summary["init_steps"] = inherited
         self.folder.write_summary(summary)
-        print(evaluation_table(metrics, self.members, objective, validation))
+        print(evaluation_table(metrics, self.members, measure, validation))
         if failed := [str(m.seed) for m in self.members if m.seed not in validation]:
             print(f"Diverged, and left out: seed {', '.join(failed)}")
         print(f"Saved in {os.fsencode(self.folder.path).decode(errors='replace')}", flush=True)
@@ -150,9 +169,10 @@ def recording(
     evaluator: Evaluator,
     checkpoint: Checkpoint | None,
     stop: StopRequest,
+    clock: Clock,
 ) -> Iterator[Outputs]:
     """Open a run's outputs, as they were at its checkpoint, and tell W&B how it ended."""
-    outputs = Outputs(plan, folder, evaluator, resumed=checkpoint is not None)
+    outputs = Outputs(plan, folder, evaluator, clock, resumed=checkpoint is not None)
     if not is_first_process():
         yield outputs
         return
@@ -167,6 +187,7 @@ def recording(
     try:
         set_aside_newer(folder.checkpoints, step)
         outputs.count_init_from()
+        outputs.scoreboard.add(folder.rows())
         yield outputs
         ending = stop.ending
     except KeyboardInterrupt:
@@ -195,7 +216,7 @@ def _row_of(seed: int, final: Metrics) -> Row:
     }
 
 
-def is_finished(plan: Plan, folder: RunFolder) -> bool:
+def is_finished(plan: Plan, folder: RunFolder, has_callback: bool = False) -> bool:
     """Return whether the folder's run has finished this plan, and if so show its results.
 
     Raises:
@@ -203,8 +224,11 @@ def is_finished(plan: Plan, folder: RunFolder) -> bool:
     """
     settings, summary = plan.settings, folder.read_summary()
     wanted = settings.budget * settings.steps_per_update
-    if summary is None or summary["env_steps"] < wanted:
+    if summary is None:
         return False
+    with reading(folder.summary):
+        if summary["env_steps"] < wanted and not stays_stopped(summary, settings, has_callback):
+            return False
     folder.check_fits(plan.identity)
     had = folder.read_config().eval
     if (had.episodes, had.greedy) != (settings.eval.episodes, settings.eval.greedy):
@@ -220,7 +244,7 @@ def is_finished(plan: Plan, folder: RunFolder) -> bool:
         healthy = [member for member in summary["members"] if not member["diverged"]]
         bests = {member["seed"]: member.get("validation") for member in healthy}
         validation = {seed: float("-inf" if best is None else best) for seed, best in bests.items()}
-        table = evaluation_table(summary["eval"], plan.members, settings.objective, validation)
+        table = evaluation_table(summary["eval"], plan.members, settings.measure, validation)
     if is_first_process():
         print(table)
     return True

@@ -38,6 +38,7 @@ from factoriax.trainer.loop.state import Hyperparameters
 from factoriax.trainer.loop.tasks import Task
 from factoriax.trainer.runs.earlier import with_earlier_settings
 from factoriax.trainer.runs.sizing import with_sizes_that_divide
+from factoriax.trainer.runs.stopping import unused_stop, with_target
 from factoriax.trainer.storage.folder import RunFolder
 from factoriax.trainer.storage.identity import Identity, identity_of
 from factoriax.trainer.storage.trust import remember
@@ -170,7 +171,8 @@ def _built(config: Config) -> Plan:
         notes.append(note)
     else:
         config = dataclasses.replace(config, total_steps=0)
-    plan = Plan.of(spelled_out(config, tasks), algorithm, tasks, *filter(None, notes))
+    config = with_target(spelled_out(config, tasks), tasks)
+    plan = Plan.of(config, algorithm, tasks, *filter(None, [*notes, unused_stop(config)]))
     if len(plan.members) > 1 and in_trial():
         raise InputError(
             "A W&B sweep has one run for each job, so it takes one seed and no members."

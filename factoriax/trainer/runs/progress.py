@@ -13,6 +13,7 @@ from factoriax.trainer.host.population import Population
 from factoriax.trainer.loop.algorithm import Weights
 from factoriax.trainer.loop.metrics import MetricSums
 from factoriax.trainer.loop.state import RunState
+from factoriax.trainer.runs.stopping import Reason
 from factoriax.trainer.storage.checkpoints import Checkpoint
 from factoriax.trainer.storage.folder import RunFolder
 
@@ -44,6 +45,7 @@ class Progress:
     updates: int
     unreported: bool = False  # whether this step's validation, replay and rows are still to come
     earlier_seconds: dict[str, float] = dataclasses.field(default_factory=dict)  # before a resume
+    stopped: Reason | None = None  # why it ends before its budget, once that is decided
 
     def fetched(self, field: str | None = None) -> Any:
         """Return all the members' state, or one of its fields, on the host."""
@@ -90,8 +92,9 @@ def resume(population: Population, checkpoint: Checkpoint) -> Progress:
     sums = checkpoint.read("sums", population.empty_sums())
     best = checkpoint.read("best", Best(state.weights, np.zeros(len(population.seeds))))
     notes = checkpoint.notes.get("unreported", False), checkpoint.notes["seconds"]
+    stopped = checkpoint.notes.get("stopped")
     checkpoint.arrays.clear()
-    return Progress(population.place(state), sums, best, int(state.updates[0]), *notes)
+    return Progress(population.place(state), sums, best, int(state.updates[0]), *notes, stopped)
 
 
 def last_progress(updates: int, budget: int, reached: float = 0.0) -> float:

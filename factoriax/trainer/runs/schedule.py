@@ -1,5 +1,7 @@
 """When the host takes over from the compiled loop. All of it is counted in updates."""
 
+import bisect
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +15,8 @@ _MAX_STEPS_PER_ROW = 1_000_000
 _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 5, 10
 _TRAINING_PER_VALIDATION_STEP = 5
 _CHEAP_STEPS = 16_000  # of one validation, whatever the budget
+# With a target, validations are small and come each time that the steps have grown by a tenth.
+_EPISODES_TO_TARGET, _GROWTH, _FEWEST_TO_TARGET = 64, 0.1, 20
 _CPU_BLOCK, _ACCELERATOR_BLOCK = 32, 1024  # episodes that a device plays at once
 
 
@@ -32,7 +36,26 @@ def _validates_too_rarely(config: Config, tasks: Sequence[Task]) -> bool:
     return config.eval.every_steps is None and interval > config.total_steps // _FEWEST_VALIDATIONS
 
 
+def _watches_target(config: Config) -> bool:
+    return config.stop.target is not None and config.eval.every_steps is None
+
+
+def _updates_to_validate_at(config: Config, tasks: Sequence[Task]) -> list[int]:
+    """Return when a run that has a target validates. Their number grows as the budget's logarithm.
+
+    They are laid out in steps, so that runs with different batches validate at nearly the same.
+    """
+    played = _time_limit(tasks) * validation_episodes(config, tasks)
+    least = max(min(played, config.total_steps // _FEWEST_TO_TARGET), 1)
+    steps = [least]
+    while steps[-1] < config.total_steps:
+        steps.append(steps[-1] + max(least, int(_GROWTH * steps[-1])))
+    return sorted({math.ceil(mark / config.steps_per_update) for mark in steps})
+
+
 def validation_episodes(config: Config, tasks: Sequence[Task]) -> int:
+    if _watches_target(config):
+        return min(config.eval.episodes, _EPISODES_TO_TARGET)
     if not _validates_too_rarely(config, tasks):
         return config.eval.episodes
     steps = config.total_steps // (_MOST_VALIDATIONS * _TRAINING_PER_VALIDATION_STEP)
@@ -42,7 +65,13 @@ def validation_episodes(config: Config, tasks: Sequence[Task]) -> int:
 
 def note_smaller_validations(config: Config, tasks: Sequence[Task]) -> None:
     """Tell the user if a validation plays fewer episodes than `eval.episodes`."""
-    if (episodes := validation_episodes(config, tasks)) < config.eval.episodes:
+    episodes = validation_episodes(config, tasks)
+    if episodes < config.eval.episodes and _watches_target(config):
+        say(
+            f"Note: a validation plays {episodes} episodes. If it reaches {config.stop.target:g}, "
+            f"{config.eval.episodes} new ones must confirm that."
+        )
+    elif episodes < config.eval.episodes:
         say(
             f"Note: to suit this budget, a validation plays {episodes} episodes, and only the "
             f"final evaluation {config.eval.episodes}. With eval.every_steps, each plays them all."
@@ -64,7 +93,11 @@ class Schedule:
             "checkpoint": config.checkpoint.every_steps,
         }
         every = {event: max(1, n // size) for event, n in steps.items() if n is not None}
-        if _validates_too_rarely(config, tasks):
+        self._validations: list[int] = []  # where they come at no one interval
+        if _watches_target(config):
+            del every["validate"]
+            self._validations = _updates_to_validate_at(config, tasks)
+        elif _validates_too_rarely(config, tasks):
             smaller = _affordable_interval(config, tasks, validation_episodes(config, tasks))
             rows = min(smaller, total // _FEWEST_VALIDATIONS) // (size * every["log"])
             every["validate"] = max(rows, 1) * every["log"]  # it splits no row
@@ -73,10 +106,14 @@ class Schedule:
     def chunk(self, done: int) -> int:
         """The updates to run before anything is due."""
         waits = [every - done % every for every in self._intervals.values()]
+        following = bisect.bisect_right(self._validations, done)
+        waits += [update - done for update in self._validations[following : following + 1]]
         return min(_MAX_CHUNK, self.budget - done, *waits)
 
-    def due(self, event: str, done: int) -> bool:
-        """The end of the budget brings every event but the replay, which is made anyway."""
-        if done >= self.budget:
+    def due(self, event: str, done: int, stopping: bool = False) -> bool:
+        """The end of a run brings every event but the replay, which is made anyway."""
+        if stopping or done >= self.budget:
             return event != "replay"
+        if event == "validate" and self._validations:
+            return done in self._validations
         return event in self._intervals and done % self._intervals[event] == 0

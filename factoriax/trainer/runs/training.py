@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from factoriax.errors import InputError
 from factoriax.trainer.building.algorithms import warn_of_unused
 from factoriax.trainer.config.composing import compose
 from factoriax.trainer.config.loading import resolve
@@ -22,6 +23,7 @@ from factoriax.trainer.runs.outputs import is_finished, recording, untrained
 from factoriax.trainer.runs.planning import Plan, make_plan, request_for, start_devices
 from factoriax.trainer.runs.preparation import checked_devices, prepare
 from factoriax.trainer.runs.progress import progress_at
+from factoriax.trainer.runs.stopping import Callback
 from factoriax.trainer.storage.checkpoints import load_newest
 from factoriax.trainer.storage.folder import Row, RunFolder, new_folder
 from factoriax.trainer.tracking.tracker import Tracker, in_trial
@@ -52,6 +54,10 @@ class Results:
 
         It is the best of several noisy validations, so it overestimates the policy. Report
         `summary["eval"]` instead. It is NaN on any process but the first.
+
+        With `objective=steps_to_target` it is a million over those steps, and with
+        `seconds_to_target` one over those seconds. If the target was never reached it is negative:
+        the best validation less the target. The summary has the plain steps and seconds.
         """
         return float(self.summary.get("objective", math.nan))
 
@@ -61,6 +67,7 @@ def train(
     *,
     config_dir: str | Path | None = None,
     config_name: str = "train",
+    callback: Callback | None = None,
 ) -> Results:
     """Train an agent as the training command does, evaluate it, and return the results.
 
@@ -77,6 +84,9 @@ def train(
         config_dir: A folder of your own config files, as the command's `--config-dir`.
         config_name: The file to begin with, as the command's `--config-name`. A run's folder with
             the name `config` repeats that run.
+        callback: A function that is given a `Validation` after each one. If it returns true, the
+            run stops there, and then evaluates and writes its results like any finished run. In a
+            run on several hosts, give it to every process; only the first calls it.
 
     Returns:
         The run's folder, its summary and its rows of metrics.
@@ -87,11 +97,13 @@ def train(
         RuntimeError: If training fails, as when every member's loss becomes NaN.
         KeyboardInterrupt: After Ctrl-C, once the run has saved a checkpoint.
     """
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of a Validation, not {callback!r:.80}.")
     overrides = _words(config) if isinstance(config, str) else config
     composed = compose(request_for(overrides, config_dir, config_name))
     settings = resolve(composed, start_devices(composed))
     with training_process():
-        return run(make_plan(settings))
+        return run(make_plan(settings), callback)
 
 
 def _words(command: str) -> list[str]:
@@ -114,12 +126,12 @@ def training_process() -> Iterator[None]:
         raise
 
 
-def run(plan: Plan) -> Results:
+def run(plan: Plan, callback: Callback | None = None) -> Results:
     """Carry out a plan: compile, teach, train and evaluate. Call it in `training_process`."""
     clock, run_dir = Clock(), plan.settings.run_dir
     for note in plan.notes:
         say(note)
-    if run_dir and is_finished(plan, done := RunFolder(run_dir)):
+    if run_dir and is_finished(plan, done := RunFolder(run_dir), callback is not None):
         return _results(done)
     devices = checked_devices(plan)
 
@@ -144,26 +156,25 @@ def run(plan: Plan) -> Results:
         reached = progress_at(checkpoint, folder)
         warn_of_unused(evaluator.algorithm)
         wait_for_processes()  # every process has read the folder before the first one writes to it
-        outputs = stack.enter_context(recording(plan, folder, evaluator, checkpoint, stop))
+        outputs = stack.enter_context(recording(plan, folder, evaluator, checkpoint, stop, clock))
         outputs.log(searched)
 
-        monitor = training and Monitor(training, outputs, clock, stop, reached)
+        monitor = training and Monitor(training, outputs, clock, stop, reached, callback)
         if monitor is None or _train(monitor):
             stop.release()
             if is_first_process():
-                outputs.conclude(monitor.standing() if monitor else untrained(plan), clock)
+                outputs.conclude(monitor.standing() if monitor else untrained(plan))
             wait_for_processes()  # the others wait, since a process that leaves ends them all
             return _results(folder)
     stop.obey()
 
 
 def _train(monitor: Monitor) -> bool:
-    """Train to the end of the budget, or save and return false on a request to stop."""
-    progress, schedule = monitor.progress, monitor.schedule
+    """Train to the end of the run, or save and return false on a signal."""
     with monitor.running():
-        going_on = not progress.unreported or _between_chunks(monitor)
-        while going_on and progress.updates < schedule.budget:
-            monitor.advance(schedule.chunk(progress.updates))
+        going_on = not monitor.progress.unreported or _between_chunks(monitor)
+        while going_on and not monitor.is_over:
+            monitor.advance()
             going_on = _between_chunks(monitor)
     return going_on
 

@@ -8,7 +8,7 @@ import yaml
 
 from factoriax.errors import InputError
 
-FORMAT_VERSION = 3  # of config.yaml, metrics.jsonl and summary.json together
+FORMAT_VERSION = 3  # of config.yaml, metrics.jsonl, seconds.jsonl and summary.json together
 _LARGEST = 1e39  # above any float32, which is what a run's figures are made of
 _MAX_DEPTH, _MAX_VALUES = 32, 1_000_000
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, yaml.YAMLError)
@@ -62,6 +62,13 @@ def checked_row(row: Any) -> dict[str, Any]:
         _whole(_mapping(row)[key], key)
     _check_figures(row, [key for key in row if "/" in key])
     return _mapping(row)
+
+
+def checked_seconds(line: Any) -> dict[str, Any]:
+    _whole(_mapping(line)["env_steps"], "env_steps")
+    if type(seconds := line["seconds"]) not in (int, float) or not 0 <= seconds < _LARGEST:
+        raise ValueError(f"seconds cannot be {seconds!r:.40}")
+    return _mapping(line)
 
 
 def checked_summary(summary: Any) -> dict[str, Any]:

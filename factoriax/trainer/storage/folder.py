@@ -7,7 +7,7 @@ import math
 import os
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,7 @@ class RunFolder:
         self.path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's refuses the name ~draft
         self.checkpoints = self.path / "checkpoints"
         self.metrics = self.path / "metrics.jsonl"
+        self._seconds = self.path / "seconds.jsonl"
         self.summary = self.path / "summary.json"
         self._config = self.path / config_name
 
@@ -137,6 +138,7 @@ class RunFolder:
                 "write over its results. Use another run_dir, or delete this one."
             )
         self.rows()  # so that damage shows before the compile
+        self.seconds()
 
     def write_config(self, config: Config) -> None:
         """Store the settings, the user's choices and overrides, and a copy of each level file."""
@@ -153,25 +155,34 @@ class RunFolder:
 
     def rows(self) -> list[Row]:
         """Return the metrics, without a last line that a crash left unfinished."""
-        if not self.metrics.exists():
-            return []
-        rows = []
-        for number, line in enumerate(self.metrics.read_bytes().split(b"\n")[:-1], 1):
-            if line.strip():
-                with contents.reading(f"{self.metrics}, line {number},"):
-                    rows.append(contents.checked_row(json.loads(line)))
-        return rows
+        return _read_lines(self.metrics, contents.checked_row)
+
+    def seconds(self) -> dict[int, float]:
+        """Return the seconds of training by the `env_steps` of each row of metrics.
+
+        Rows that an earlier release wrote have none.
+        """
+        lines = _read_lines(self._seconds, contents.checked_seconds)
+        return {line["env_steps"]: float(line["seconds"]) for line in lines}
 
     def rewind(self, env_steps: int | None) -> None:
         """Drop the rows after this step, which will be written again; with None, all of them."""
-        kept = [] if env_steps is None else [r for r in self.rows() if r["env_steps"] <= env_steps]
-        replace_file(self.metrics, _lines(kept))
+        checks = {self.metrics: contents.checked_row, self._seconds: contents.checked_seconds}
+        for path, check in checks.items():
+            if env_steps is None:
+                replace_file(path, b"")
+            else:
+                kept = [row for row in _read_lines(path, check) if row["env_steps"] <= env_steps]
+                replace_file(path, _lines(kept))
 
-    def append(self, rows: Sequence[Row]) -> None:
-        with saving(self.metrics), self.metrics.open("ab") as file:
-            file.write(_lines(rows))
-            file.flush()
-            os.fsync(file.fileno())  # a checkpoint must never be ahead of the rows
+    def append(self, rows: Sequence[Row], seconds: float = 0.0) -> None:
+        """Add rows of metrics, and first their seconds of training, so that none lacks them."""
+        times = [{"env_steps": row["env_steps"], "seconds": seconds} for row in rows]
+        for path, lines in ((self._seconds, times), (self.metrics, rows)):
+            with saving(path), path.open("ab") as file:
+                file.write(_lines(lines))
+                file.flush()
+                os.fsync(file.fileno())  # a checkpoint must never be ahead of the rows
 
     def read_summary(self) -> dict[str, Any] | None:
         """Return the summary of the last budget that the run finished, or None."""
@@ -203,6 +214,16 @@ def to_json(data: Any, indent: int | None = None) -> str:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     return json.dumps(strict(data), indent=indent) + "\n"
+
+
+def _read_lines(path: Path, check: Callable[[Any], Row]) -> list[Row]:
+    """Return the checked lines of a file, without a last one that a crash left unfinished."""
+    rows = []
+    for number, line in enumerate(path.read_bytes().split(b"\n")[:-1] if path.exists() else (), 1):
+        if line.strip():
+            with contents.reading(f"{path}, line {number},"):
+                rows.append(check(json.loads(line)))
+    return rows
 
 
 def _lines(rows: Sequence[Row]) -> bytes:

@@ -23,7 +23,7 @@ from factoriax.trainer.storage.trust import has_plugins
 # These say where and how often a run writes, which changes none of its results.
 _OF_OUTPUTS = ("run_dir", "log", "checkpoint", "replay", "wandb", "distributed")
 # A run stays the same run when a resume changes these.
-_OF_A_RESUME = ("total_steps", "devices", "eval")
+_OF_A_RESUME = ("total_steps", "devices", "eval", "stop.target", "stop.seconds")
 
 
 @dataclasses.dataclass(frozen=True)

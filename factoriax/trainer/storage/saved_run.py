@@ -51,7 +51,7 @@ class SavedRun:
 
     def best_steps(self) -> dict[int, int]:
         """By seed, the step at which the checkpoint's best policy was validated."""
-        key, bests = f"eval/{self.config.objective}", self.validation
+        key, bests = f"eval/{self.config.measure}", self.validation
         rows = [row for row in self.folder.rows() if row["env_steps"] <= self.checkpoint.env_steps]
         return {
             row["seed"]: row["env_steps"]
