@@ -1,4 +1,4 @@
-"""The members of a run: their seeds, their settings from a grid or a sample, and their rank."""
+"""The members of a run: their seeds, their settings from lists or a sample, and their rank."""
 
 import dataclasses
 import itertools
@@ -18,6 +18,7 @@ from factoriax.trainer.loop.state import Hyperparameters
 
 # No float32 has an asinh above 90, so no score is worth one success in a million episodes.
 _SCORE_WEIGHT = 1e-8
+_KINDS = ("grid", "sample", "each")  # the sections under `members` that list values
 
 
 class Member(NamedTuple):
@@ -28,14 +29,19 @@ class Member(NamedTuple):
 
 
 def members_of(config: Config) -> list[Member]:
-    """Return each point of the grid, crossed with each sample and each seed."""
-    grid, ranges = _listed(config, "grid"), _listed(config, "sample")
-    if both := grid.keys() & ranges.keys():
-        raise InputError(f"{min(both)} is in both members.grid and members.sample.")
+    """Return each point of the grid, crossed with each listed point, sample and seed."""
+    listed = {kind: _listed(config, kind) for kind in _KINDS}
+    for one, other in itertools.combinations(_KINDS, 2):
+        if both := listed[one].keys() & listed[other].keys():
+            raise InputError(f"{min(both)} is in both members.{one} and members.{other}.")
+    grid, ranges, each = listed.values()
+    if len({len(values) for values in each.values()}) > 1:
+        raise InputError("The lists in members.each must be of one length.")
+    rows = [dict(zip(each, row, strict=True)) for row in zip(*each.values(), strict=True)] or [{}]
     if not ranges and config.members.samples != MembersConfig.samples:
         raise InputError("members.samples needs ranges to draw from, in members.sample.")
     draws = config.members.samples if ranges else 1
-    count = math.prod(map(len, grid.values())) * draws * config.num_seeds
+    count = math.prod(map(len, grid.values())) * len(rows) * draws * config.num_seeds
     if count > MAX_MEMBERS:
         raise InputError(
             f"A run has at most {MAX_MEMBERS} members, and these settings give {count}."
@@ -43,7 +49,8 @@ def members_of(config: Config) -> list[Member]:
     random = np.random.RandomState(config.seed)  # its stream is the same in every NumPy
     samples = [{key: _draw(random, *ends) for key, ends in ranges.items()} for _ in range(draws)]
     points = [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())]
-    settings = [p | s for p in points for s in samples for _ in range(config.num_seeds)]
+    crossed = itertools.product(points, rows, samples, range(config.num_seeds))
+    settings = [point | row | sample for point, row, sample, _ in crossed]
     return [Member(config.seed + index, chosen) for index, chosen in enumerate(settings)]
 
 
@@ -52,7 +59,7 @@ def check_members(config: Config, algorithm: Algorithm) -> None:
     names = *hyperparameter_names(algorithm), *numeric_arguments(algorithm)
     choices = [f"agent.{name}" for name in names]
     choices += [f"reward.terms.{name}.weight" for name in config.reward.terms]
-    for kind in ("grid", "sample"):
+    for kind in _KINDS:
         for key, values in _listed(config, kind).items():
             if key not in choices:
                 raise UnknownNameError.among(f"setting for members.{kind}", key, choices)
@@ -64,12 +71,12 @@ def check_members(config: Config, algorithm: Algorithm) -> None:
 
 
 def _listed(config: Config, kind: str) -> dict[str, tuple[float, ...]]:
-    """Return the numbers that `members.grid` or `members.sample` lists for each key."""
+    """Return the numbers that one of the sections under `members` lists for each key."""
     listed = {}
     for key, values in flatten(getattr(config.members, kind)).items():
         listed[key] = numbers = convert(tuple[float, ...], values, f"members.{kind}.{key}")
         if not numbers or (kind == "sample" and (len(numbers) != 2 or numbers[0] > numbers[1])):
-            wanted = "one or more values" if kind == "grid" else "[lowest,highest]"
+            wanted = "[lowest,highest]" if kind == "sample" else "one or more values"
             raise InputError(f"members.{kind}.{key} must list {wanted}.")
     return listed
 
@@ -83,7 +90,7 @@ def _draw(random: np.random.RandomState, lowest: float, highest: float) -> float
 
 def swept_terms(config: Config) -> list[str]:
     """Return the reward's terms whose weights differ by member. The environment gives them 1."""
-    keys = flatten(config.members.grid) | flatten(config.members.sample)
+    keys = {key for kind in _KINDS for key in flatten(getattr(config.members, kind))}
     return [name for name in config.reward.terms if f"reward.terms.{name}.weight" in keys]
 
 

@@ -80,6 +80,7 @@ class MembersConfig:
     grid: dict[str, Any] = field(default_factory=dict)
     sample: dict[str, Any] = field(default_factory=dict)
     samples: int = bounded(8, 1, MAX_MEMBERS)
+    each: dict[str, Any] = field(default_factory=dict)  # lists of one length, read side by side
 
 
 @dataclasses.dataclass(frozen=True)

@@ -84,6 +84,7 @@ def identity_of(config: Config, code: Mapping[str, str] | None = None) -> Identi
         "reward.terms": sorted(config.reward.terms),
         "members.grid": flatten(config.members.grid),
         "members.sample": flatten(config.members.sample),
+        "members.each": sorted(flatten(config.members.each)),
     }
     settings |= {key: "+".join(names) for key, names in listed.items() if names}
     return Identity(settings, digests(config) if code is None else code)
