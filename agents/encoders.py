@@ -9,7 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from factoriax.features import FULL_VOCABULARY, Decoder, Features, replaceable_by_decoder, undecoded
+from factoriax.features import (
+    FULL_VOCABULARY,
+    Decoder,
+    Features,
+    flat_vector,
+    replaceable_by_decoder,
+    undecoded,
+)
 from factoriax.training import Obs
 
 from .networks import Network
@@ -58,6 +65,10 @@ class Encoder:
 
     def encode(self, obs: Obs) -> Obs:
         """Return what the network reads, and rollouts keep, of the environment's observations."""
+        return obs
+
+    def network_input(self, obs: Obs) -> Obs:
+        """Return what a user's `agent.network` is called with."""
         return obs
 
     def by_choice(self, obs: Obs, values: Array) -> Array:
@@ -117,6 +128,9 @@ class FlatView(Encoder):
             obs = jnp.hstack([obs["view"], *(obs[key] for key in sorted(obs) if key != "view")])
         return jax.vmap(self.decoder or undecoded)(obs)
 
+    def network_input(self, obs: Features) -> Array:
+        return flat_vector(obs)
+
 
 def encoder_of(agent: "Agent") -> Encoder:
     """Return the encoder that suits an agent's settings and its observation."""
@@ -125,23 +139,29 @@ def encoder_of(agent: "Agent") -> Encoder:
     actions = tuple(
         spec.vocabulary.actions if spec.vocabulary and agent.action_mask else everything
     )
-    if agent.network:
+    if agent.network and agent.network_input == "raw":
         return Encoder(spec.num_actions, actions)
     if not agent.decode:
         return FlatView(spec.num_actions, actions, None)
     if spec.blueprint:
-        from .loose_end import LooseEnd
+        from .loose_end import FlatLooseEnd, LooseEnd
 
-        return LooseEnd(spec.num_actions, actions, agent.torso != "mlp", agent.outlook)
+        encoder_class = FlatLooseEnd if agent.network else LooseEnd
+        return encoder_class(spec.num_actions, actions, _reads_a_grid(agent), agent.outlook)
     return FlatView(spec.num_actions, actions, _decoder_of(agent))
+
+
+def _reads_a_grid(agent: "Agent") -> bool:
+    """Return whether the agent's torso reads tiles in their places, and not as one vector."""
+    return not agent.network and agent.torso in ("cnn", "attention")
 
 
 def _decoder_of(agent: "Agent") -> Decoder | None:
     """Return the decoder of the agent's view, or None if the view is to be read as it is."""
     view, vocabulary = agent.spec.view, agent.spec.vocabulary
     if isinstance(agent.spec.observation, Mapping):  # a factory on foot, which an MLP reads raw
-        vocabulary = None if agent.torso == "mlp" else FULL_VOCABULARY
+        vocabulary = FULL_VOCABULARY if _reads_a_grid(agent) else None
     if not (view and vocabulary):
         return None
-    attended = agent.attention > 0 and len(agent.hidden) > 1
+    attended = bool(agent.network) or (agent.attention > 0 and len(agent.hidden) > 1)
     return Decoder(vocabulary, *view, agent.detail_radius, agent.bearings, attended, agent.digits)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from factoriax.features import NUM_CHOICES, Ports, agreeing, ports_of
+from factoriax.features import NUM_CHOICES, Ports, agreeing, port_inputs, ports_of
 
 from .encoders import WITHOUT_A_DECODER, Encoder
 from .networks import Network, Pointer
@@ -55,3 +55,13 @@ class LooseEnd(Encoder):
 
     def unused_settings(self) -> Mapping[str, str]:
         return WITHOUT_A_DECODER
+
+
+@dataclasses.dataclass(frozen=True)
+class FlatLooseEnd(LooseEnd):
+    """Shows the loose end to a user's network, with the inputs of all four ports in one vector."""
+
+    network_class: ClassVar[type[Network]] = Network
+
+    def network_input(self, obs: Ports) -> Array:
+        return jnp.hstack([part.reshape(len(part), -1) for part in port_inputs(obs)])

@@ -49,4 +49,8 @@ class Layers:
 
     def activate(self, label: str, x: Array) -> Array:
         """Return `x` after any layer norm and the agent's activation."""
-        return {"relu": nn.relu, "tanh": nn.tanh}[self.activation](self.normalise(label, x))
+        return self.nonlinearity(self.normalise(label, x))
+
+    def nonlinearity(self, x: Array) -> Array:
+        """Return `x` after the agent's activation alone."""
+        return {"relu": nn.relu, "tanh": nn.tanh}[self.activation](x)

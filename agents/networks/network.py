@@ -38,7 +38,7 @@ class Network(nn.Module):
 
     Attributes:
         layers: The agent's settings for the network.
-        encoder: The agent's encoder, which maps a user's logits from actions to choices.
+        encoder: The agent's encoder, which gives a user's network its input and maps its logits.
         heads: Each head's name, with its size and the scale of its first weights.
         shared: Whether all the heads read one tower.
     """
@@ -120,7 +120,8 @@ class Network(nn.Module):
         Separate MLPs read the same inputs, so one product serves them all, which is faster.
         """
         layers, count = self.layers, len(self._towers)
-        if count == 1 or layers.torso != "mlp" or not isinstance(obs, Features):
+        are_mlps = layers.torso == "mlp" and layers.network is None and isinstance(obs, Features)
+        if count == 1 or not are_mlps:
             return [None] * count
         return jnp.split(layers.first(flat_inputs(obs), count * layers.hidden[0]), count, axis=-1)
 

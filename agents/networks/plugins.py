@@ -21,7 +21,7 @@ def outputs(
     assert layers.network is not None
     batch = len(jax.tree.leaves(obs)[0])
     with blamed(layers.network):
-        result = _call(layers.network, name, obs)
+        result = _call(layers.network, name, encoder.network_input(obs))
         found = dict(result) if isinstance(result, Mapping) else {"features": result}
         for head in [key for key in found if key != "features"]:
             if head not in sizes:

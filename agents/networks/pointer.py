@@ -33,11 +33,19 @@ class Pointer(Network):
             features = Features(obs.whole_map.scalars, obs.whole_map.tiles, layout=layout)
             overview = labelled(f"{tower}torso", Torso(layers))(features, None)
             total += layers.dense(f"{tower}map", 4 * width, 0.5, False)(overview).reshape(-1, width)
+
+        def context(index: int, hidden: Array, size: int) -> Array:
+            shared = layers.dense(f"{tower}context{index}", size, 0.5, False)(_pooled(hidden))
+            return shared.repeat(4, axis=0)
+
+        if layers.torso == "residual":
+            from .residual import residual_blocks
+
+            return {"features": residual_blocks(layers, total, context, tower)}
         hidden = layers.activate(f"{tower}first", total)
         for index, size in enumerate(layers.hidden[1:], 1):
             alone = layers.dense(f"{tower}hidden{index}", size)(hidden)
-            context = layers.dense(f"{tower}context{index}", size, 0.5, False)(_pooled(hidden))
-            hidden = layers.activate(f"{tower}hidden{index}", alone + context.repeat(4, axis=0))
+            hidden = layers.activate(f"{tower}hidden{index}", alone + context(index, hidden, size))
         return {"features": hidden}
 
     def _with_memory(

@@ -12,7 +12,7 @@ from .layers import Layers
 
 
 class Torso(nn.Module):
-    """An MLP, behind convolutions or attention if `layers.torso` says so. Takes one batch axis."""
+    """The MLP that `layers.torso` names: plain, residual, or behind convolutions or attention."""
 
     layers: Layers
 
@@ -25,13 +25,23 @@ class Torso(nn.Module):
         layers = self.layers
         if first is None:
             first = layers.first(self._inputs(features), layers.hidden[0])
+
+        def way(index: int, hidden: Array, size: int) -> Array | None:
+            """Return what the attention adds to a later layer's sums. Only the last one gets it."""
+            if features.offsets is None or index < len(layers.hidden) - 1:
+                return None
+            return layers.dense("way", size, bias=False)(self._attend(hidden, features.offsets))
+
+        if layers.torso == "residual":
+            from .residual import residual_blocks
+
+            return residual_blocks(layers, first, way)
         hidden = layers.activate("hidden1", first)
-        for index, size in enumerate(layers.hidden[1:], start=2):
-            total = layers.dense(f"hidden{index}", size)(hidden)
-            if features.offsets is not None and index == len(layers.hidden):
-                way = layers.dense("way", size, bias=False)
-                total += way(self._attend(hidden, features.offsets))
-            hidden = layers.activate(f"hidden{index}", total)
+        for index, size in enumerate(layers.hidden[1:], start=1):
+            total = layers.dense(f"hidden{index + 1}", size)(hidden)
+            if (attended := way(index, hidden, size)) is not None:
+                total += attended
+            hidden = layers.activate(f"hidden{index + 1}", total)
         return hidden
 
     def _inputs(self, features: Features) -> list[Array]:

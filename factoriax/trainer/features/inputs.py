@@ -11,6 +11,7 @@ from jax import Array
 from factoriax.game.engine.picture import PIXEL_CELL
 from factoriax.game.engine.platforms import by_platform
 from factoriax.game.env.base import Obs
+from factoriax.trainer.features.scalars import ways
 
 
 class Layout(NamedTuple):
@@ -99,6 +100,21 @@ def flat_inputs(obs: Features | Obs) -> list[Array]:
     if features.picture is not None:
         parts.append(features.picture / 255)
     return [part.reshape(len(part), -1) for part in parts if part.size]
+
+
+def flat_vector(features: Features) -> Array:
+    """Widen a batch into one array, for a network that has no attention over the bearings.
+
+    Args:
+        features: Features with one batch axis of size `N`.
+
+    Returns:
+        `float32[N, size]`: the `flat_inputs`, and then the way to each kind of tile.
+    """
+    parts = flat_inputs(features)
+    if features.offsets is not None:
+        parts.append(ways(features.offsets))
+    return jnp.hstack([part.reshape(len(part), -1) for part in parts])
 
 
 def tile_planes(features: Features) -> list[Array]:
