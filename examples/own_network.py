@@ -10,7 +10,7 @@ import factoriax
 
 
 class ResidualMLP(nn.Module):
-    """From a batch of observations to features `[batch, width]`. The trainer adds the heads."""
+    """From inputs `[batch, n]` to features `[batch, width]`. The trainer adds the heads."""
 
     width: int = 64
     blocks: int = 2

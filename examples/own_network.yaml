@@ -6,6 +6,7 @@ defaults:
 observation:
   radius: 3
 agent:
+  network_input: decoded # what our MLP reads, and not the raw floats
   network:
     _target_: own_network.ResidualMLP
     width: 64

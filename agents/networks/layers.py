@@ -25,6 +25,7 @@ class Layers:
     attention: int
     memory: int
     core: nn.Module | None
+    gated_recall: bool
     has_memory: bool
     activation: str
     layer_norm: bool

@@ -53,6 +53,5 @@ class LSTM(nn.Module):
             cleared = jax.tree.map(lambda a: jnp.where(last[:, None], 0, a), following)
             return cleared, following["output"]
 
-        return jax.lax.scan(
-            advance, carry, (Dense(4 * size, "float32", 2.0, name="input")(x), ended)
-        )
+        sums = Dense(4 * size, "float32", 2.0, name="input")(x)
+        return jax.lax.scan(advance, carry, (sums, ended))

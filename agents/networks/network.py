@@ -23,12 +23,20 @@ class _Memory(nn.Module):
 
     size: int
     dtype: str
+    keeps_long: bool  # whether its gates begin with the `keeping_bias`
 
     @nn.compact
     def __call__(self, state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
         hidden, ended = inputs
-        state, output = nn.GRUCell(self.size, dtype=self.dtype)(state, hidden)
+        gate = self._biased_gate if self.keeps_long else nn.sigmoid
+        state, output = nn.GRUCell(self.size, gate, dtype=self.dtype)(state, hidden)
         return jnp.where(ended[:, None], 0, state).astype(jnp.float32), output
+
+    @nn.nowrap
+    def _biased_gate(self, sums: Array) -> Array:
+        from .gates import keeping_bias
+
+        return nn.sigmoid(sums + keeping_bias(self.size).astype(sums.dtype))
 
 
 class Network(nn.Module):
@@ -127,13 +135,20 @@ class Network(nn.Module):
 
     def _recall(self, tower: str, state: Carry, hidden: Array, ended: Array) -> tuple[Carry, Array]:
         """Return the tower's next memory, and what it recalls at each of the `T * B` steps."""
-        layers, sequence = self.layers, hidden.reshape(*ended.shape, -1)
+        layers = self.layers
+        if layers.gated_recall:  # a torso's features soon grow, and would saturate the memory
+            hidden = nn.LayerNorm(dtype=layers.dtype, name=f"{tower}recall_norm")(hidden)
+        sequence = hidden.reshape(*ended.shape, -1)
         if layers.core is not None:
             from . import plugins
 
             state, recalled = plugins.recall(layers.core, f"{tower}core", state, sequence, ended)
         else:
             scan = nn.scan(_Memory, variable_broadcast="params", split_rngs={"params": False})
-            gru = labelled(f"{tower}memory", scan(layers.memory, layers.dtype), GRUCell_0="gru")
+            gru = scan(layers.memory, layers.dtype, keeps_long=layers.gated_recall)
+            gru = labelled(f"{tower}memory", gru, GRUCell_0="gru")
             state, recalled = gru(state, (sequence, ended))
-        return state, recalled.reshape(ended.size, -1)
+        recalled = recalled.reshape(ended.size, -1)
+        if layers.gated_recall:  # a linear head alone could only add the past to the present
+            recalled *= layers.dense(f"{tower}recall_gate", recalled.shape[-1], 1.0)(hidden)
+        return state, recalled

@@ -1,2 +1,3 @@
 # The MLP, followed by a GRU.
 memory: 64
+gated_recall: true

@@ -1,4 +1,5 @@
-# The MLP, followed by a LSTM.
+# The MLP, followed by an LSTM.
 core:
   _target_: factoriax.agents.networks.LSTM
   size: 64
+gated_recall: true

@@ -3,3 +3,4 @@ core:
   _target_: factoriax.agents.networks.MinGRU
   size: 64
   layers: 1
+gated_recall: true
