@@ -5,6 +5,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from factoriax.plugins import BrokenRuleError
+
 from .dense import Dense
 from .gates import keeping_bias
 
@@ -26,7 +28,7 @@ class LSTM(nn.Module):
     def initial_carry(self, batch: int) -> Carry:
         """Return the `cell` and the `output`, each `float32[batch, size]`, of new episodes."""
         if self.size < 1:
-            raise ValueError("its size must be above 0")
+            raise BrokenRuleError("Its size must be above 0.")
         return {name: jnp.zeros((batch, self.size), jnp.float32) for name in ("cell", "output")}
 
     @nn.compact

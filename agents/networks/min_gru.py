@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from factoriax.engine import by_platform
+from factoriax.plugins import BrokenRuleError
 
 from .dense import Dense
 from .gates import keeping_bias
@@ -18,7 +19,8 @@ class MinGRU(nn.Module):
 
     Its gates read the input and not the state. So every product of matrices is taken for all the
     steps at once, and what is left is a linear recurrence, which a parallel scan can solve. A
-    highway gate then mixes each layer's state with its input.
+    highway gate then mixes each layer's state with its input. Unlike the paper's, its candidates
+    pass through `tanh`, which bounds the state.
 
     Attributes:
         size: The width of each layer.
@@ -32,7 +34,7 @@ class MinGRU(nn.Module):
     def initial_carry(self, batch: int) -> Array:
         """Return the `float32[batch, layers, size]` memory of episodes that have seen nothing."""
         if min(self.size, self.layers) < 1:
-            raise ValueError("its size and its layers must be above 0")
+            raise BrokenRuleError("Its size and its layers must be above 0.")
         return jnp.zeros((batch, self.layers, self.size), jnp.float32)
 
     @nn.compact
@@ -53,9 +55,8 @@ class MinGRU(nn.Module):
             sums = Dense(3 * self.size, "float32", 3**0.5, name=f"layer{layer}")(x)
             candidate, keep, highway = jnp.split(sums, 3, axis=-1)
             keep, highway = nn.sigmoid(keep + keeping_bias(self.size)), nn.sigmoid(highway)
-            states = linear_recurrence(
-                jnp.where(begins, 0, keep), (1 - keep) * candidate, carry[:, layer]
-            )
+            written = (1 - keep) * jnp.tanh(candidate)
+            states = linear_recurrence(jnp.where(begins, 0, keep), written, carry[:, layer])
             last.append(jnp.where(ended[-1, :, None], 0, states[-1]))
             x = highway * states + (1 - highway) * x
         return jnp.stack(last, axis=1), x

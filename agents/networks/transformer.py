@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from factoriax.plugins import BrokenRuleError
+
 Carry = dict[str, Array]
 
 
@@ -83,10 +85,10 @@ class GatedTransformerXL(nn.Module):
     @nn.nowrap
     def initial_carry(self, batch: int) -> Carry:
         """Return the memory of `batch` episodes that have seen nothing yet."""
-        if min(self.size, self.layers, self.heads, self.context) < 1 or self.size % (
-            2 * self.heads
-        ):
-            raise ValueError("its sizes must be above 0, and size a multiple of twice the heads")
+        if min(self.size, self.layers, self.heads, self.context) < 1:
+            raise BrokenRuleError("Its size, layers, heads and context must be above 0.")
+        if self.size % (2 * self.heads):
+            raise BrokenRuleError("Its size must be a multiple of twice its heads.")
         return {
             "inputs": jnp.zeros((batch, self.layers, self.context, self.size), jnp.float32),
             "seen": jnp.zeros((batch, self.context), bool),  # which of them are of this episode

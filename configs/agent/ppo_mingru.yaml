@@ -4,3 +4,4 @@ core:
   size: 64
   layers: 1
 gated_recall: true
+lr: 1e-3 # at twice this, it sometimes solves memory_corridor and then loses it for a while

@@ -7,9 +7,7 @@ tuning:
   all:
     gamma: 0.95
   ppo:
-    # With less, the policy settles on one branch before it has learned which is right.
+    # These two keep the policy trying both branches. Without them it settles on one before it knows
+    # which is right, or it solves all four cases and is then wrecked by normalised noise.
     entropy: 0.05
-    # Once all four cases are solved, advantages and gradients are only noise. These two keep that
-    # from being scaled up into steps that wreck the policy.
-    advantage_floor: 0.5
-    adam_eps: 1e-3
+    advantage_floor: 2

@@ -90,14 +90,8 @@ def test_a_network_learns_the_found_plan_for_new_layouts(tmp_path):
     assert watching.scene.state.timestep == 70 and watching.scene.state.goal_reached
 
 
-# The turn is the parity of the cue and its side, and the four cases are shown equally often.
-_PARITY = pytest.mark.xfail(strict=True, reason="PPO's network stays at chance on the parity.")
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "agent", [pytest.param("ppo_gru agent.imitation_steps=1e9", marks=_PARITY), "pqn_gru"]
-)
+@pytest.mark.parametrize("agent", ["ppo_gru agent.imitation_steps=1e9", "pqn_gru"])
 def test_a_memory_is_learned_from_the_solutions(tmp_path, agent):
     """Without one, half of the episodes succeed. PPO here does nothing but imitate."""
     command = f"level=memory_corridor agent={agent} agent.curriculum.source=search total_steps=1e4"
