@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from factoriax.game.env.skills import SkillEnv
     from factoriax.game.text import action_named, describe, why_not
     from factoriax.trainer.runs.policy import load_policy
+    from factoriax.trainer.runs.stopping import Validation
     from factoriax.trainer.runs.training import train
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Outcome",
     "SkillEnv",
     "StatefulWrapper",
+    "Validation",
     "VectorEnv",
     "Wrapper",
     "WrapperState",
@@ -52,6 +54,7 @@ __getattr__ = on_first_use(
         "factoriax.game.env.skills": ["SkillEnv"],
         "factoriax.game.text": ["action_named", "describe", "why_not"],
         "factoriax.trainer.runs.policy": ["load_policy"],
+        "factoriax.trainer.runs.stopping": ["Validation"],
         "factoriax.trainer.runs.training": ["train"],
     },
 )

@@ -113,7 +113,7 @@ def run(args: argparse.Namespace) -> None:
             )
         if test_set:
             print(f"Tasks: {metrics['tasks']}")
-        print(evaluation_table(metrics, saved.members, config.objective, validation))
+        print(evaluation_table(metrics, saved.members, config.measure, validation))
     best = ranked(validation)[0]
     if args.submission is not None:
         _submission(args.folder, saved.config, tasks, evaluations[best]).save(args.submission)

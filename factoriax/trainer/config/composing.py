@@ -48,7 +48,7 @@ PPO = "factoriax.agents.PPO"  # the algorithm of an agent's file that names none
 SCHEMA: dict[str, Any] = as_data(Config()) | {"agent": {TARGET: PPO}, "trust": False}
 
 # Users and their plug-ins choose keys under these, so an override needs no leading plus.
-_OPEN_SECTIONS = (*GROUPS, "wrappers", "members.grid", "members.sample")
+_OPEN_SECTIONS = (*GROUPS, "wrappers", "members.grid", "members.sample", "members.each")
 # Choosing one of our files gives the keys that tell it from the others. The rest of the file is
 # tuning, which counts as a default: a resumed run keeps its own values for it.
 _GIVEN_BY_CHOICE = {
