@@ -20,7 +20,7 @@ import yaml
 from factoriax import train
 from factoriax.trainer.building.members import members_of
 from factoriax.trainer.config.loading import load_config
-from factoriax.trainer.config.schema import Config, WandbConfig
+from factoriax.trainer.config.schema import Config, StopConfig, WandbConfig
 from factoriax.trainer.host.process import as_command
 from factoriax.trainer.host.signals import StopRequest
 from factoriax.trainer.runs.planning import make_plan
@@ -258,9 +258,28 @@ def test_train_takes_the_callers_config_and_logs_to_that_run(server, tmp_path):
         results = train(wandb.config)
         assert wandb.run is mine
         assert mine.summary["final/score"] == results.summary["eval"]["score"]
+        assert mine.summary["objective"] == results.objective
         mine.log({"env_steps": -1})
     assert list(server.runs) == [mine.id]
     assert server.steps(mine.id) == [*(row["env_steps"] for row in results.metrics), -1]
+
+
+def test_a_sweep_reads_the_objective_so_far_at_each_validation_and_at_the_end(server, tmp_path):
+    stop = StopConfig(target=4, measure="score")
+    config, folder = Config(objective="steps_to_target", stop=stop), RunFolder(tmp_path)
+    tracker = tracking.Tracker(config, identity_of(config), members_of(config), folder, False)
+    for steps, score in enumerate([3, None, 1, 4], 1):
+        figures = {"eval/score": score, "eval/objective": score, "stop/confirmation": 1}
+        rows = [{"seed": 0, "env_steps": steps, **(figures if score else {})}]
+        folder.append(rows, steps / 2)
+        tracker.log(rows)
+    outcome = {"objective": 250_000, "steps_to_target": 4, "seconds_to_target": 2}
+    tracker.conclude(outcome | {"stopped": "target", "members": [{"seed": 0}]})
+    tracker.close("finished")
+    (run,) = server.runs
+    history = [row.get("objective") for row in server.lines(run, "wandb-history.jsonl")]
+    assert history == [-1, None, -1, 250_000]
+    assert server.lines(run, "wandb-summary.json")[-1].items() >= outcome.items()
 
 
 def test_the_callers_run_gets_the_members_mean_unless_the_config_says_elsewhere(server, tmp_path):

@@ -194,6 +194,11 @@ class Config:
         return self.objective in get_args(CostObjective)
 
     @property
+    def is_timed(self) -> bool:
+        """Whether the seconds of training decide the run's rank or its end."""
+        return self.objective == "seconds_to_target" or self.stop.seconds is not None
+
+    @property
     def measure(self) -> str:
         """What a validation is judged by, in a plan or a stored run. It is never a cost."""
         return self.stop.measure or self.objective

@@ -29,7 +29,7 @@ from factoriax.trainer.loop.devices import AXIS
 from factoriax.trainer.loop.evaluation import Evaluation, Player, evaluate
 from factoriax.trainer.loop.learner import for_member, static_parts
 from factoriax.trainer.runs.planning import Plan
-from factoriax.trainer.runs.schedule import episodes_per_block, validation_episodes
+from factoriax.trainer.runs.schedule import episodes_per_block
 
 if TYPE_CHECKING:
     from factoriax.game.env.benchmark import Split
@@ -40,12 +40,13 @@ _MOST_DEVICES = 8
 _MEANS = ("return", "score", "success_rate", "length")
 
 
-def confirmation(updates: int) -> int:
-    """Return the purpose whose stream confirms a validation after so many updates.
+def unused_purposes(updates: int) -> tuple[int, int]:
+    """Return the purposes of a validation after so many updates, and of its confirmation.
 
-    No two share their episodes, with each other or with the purposes of `common/streams.py`.
+    Each has a stream of its own, apart from other updates' and from those in `common/streams.py`.
     """
-    return 2**31 + updates % 2**31
+    first = 2**31 + 2 * (updates % 2**30)
+    return first, first + 1
 
 
 class Evaluator:
@@ -65,7 +66,6 @@ class Evaluator:
         self._split: Split = "fresh" if fresh else "test"
         self.plan, self.algorithm, self.tasks = plan, algorithm, plan.tasks
         self.hyperparameters, self._eval = plan.hyperparameters, plan.settings.eval
-        self._validation_episodes = validation_episodes(plan.settings, plan.tasks)
         devices, episodes = jax.local_devices()[: plan.settings.devices], self._eval.episodes
         self._block = episodes_per_block(episodes, devices[0]) if in_blocks else episodes
         self._devices = devices[: min(math.ceil(episodes / self._block), _MOST_DEVICES)]
@@ -80,13 +80,14 @@ class Evaluator:
         self._compiling = in_background(self._staged(weights))
         return self._compiling
 
-    def compile_replay_ahead(self, states: Any) -> None:
+    def compile_replay_ahead(self, states: Any) -> Future[Recording] | None:
         """Compile the replay in the background, from the first level's states `[M, B, ...]`."""
         env, params, _ = self.tasks[0]
         if self.plan.settings.replay.enabled and env.level and env.has_world:
             start = env.world(jax.tree.map(lambda a: np.zeros(a.shape[2:], a.dtype), states))
             none = np.zeros((0, *env.action_shape), np.int32)
             self._compiling_replay = in_background(_recording_of, game_of(env), params, start, none)
+        return self._compiling_replay
 
     def _staged(self, weights: Weights) -> Callable[[], tuple[Any, int]]:
         """One program for any number of episodes. Each device plays one block of them."""
@@ -132,12 +133,17 @@ class Evaluator:
         stacked: Evaluations = jax.tree.map(lambda leaf: leaf[None], found)
         return stacked
 
-    def __call__(self, weights: Weights, index: int, seed: int, purpose: int) -> Evaluations:
-        """Evaluate the member at this index, on the layouts of a seed's stream for a purpose."""
+    def __call__(
+        self, weights: Weights, index: int, seed: int, purpose: int, episodes: int | None = None
+    ) -> Evaluations:
+        """Evaluate the member at this index, on the layouts of a seed's stream for a purpose.
+
+        It plays `eval.episodes`, unless `episodes` gives fewer.
+        """
         own, numbers = rows_of((weights, self.hyperparameters), index)
         program, _ = result_of(self._compiling or self.compile_ahead(own))
         count = len(self._devices)
-        episodes = self._validation_episodes if purpose == VALIDATION else self._eval.episodes
+        episodes = episodes or self._eval.episodes
         shared = own, numbers, *np.array([seed, purpose, episodes], np.uint32)
         held_out = self._held_out(seed, purpose)
 

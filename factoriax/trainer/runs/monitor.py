@@ -20,11 +20,11 @@ from factoriax.trainer.host.process import Clock, RunError, say
 from factoriax.trainer.host.signals import StopRequest
 from factoriax.trainer.loop.algorithm import Weights
 from factoriax.trainer.runs.advice import after_saving
-from factoriax.trainer.runs.evaluator import confirmation
+from factoriax.trainer.runs.evaluator import unused_purposes
 from factoriax.trainer.runs.outputs import Outputs, Standing
 from factoriax.trainer.runs.preparation import Training
 from factoriax.trainer.runs.progress import last_progress
-from factoriax.trainer.runs.schedule import Schedule, note_smaller_validations
+from factoriax.trainer.runs.schedule import Schedule, note_smaller_validations, validation_episodes
 from factoriax.trainer.runs.stopping import Callback, Reason, Validation
 from factoriax.trainer.storage import checkpoints
 from factoriax.trainer.storage.folder import Row
@@ -53,6 +53,7 @@ class Monitor:
         self.outputs, self.clock, self.stop = outputs, clock, stop
         self.plan, self.settings = outputs.plan, outputs.plan.settings
         self.schedule = Schedule(self.settings, self.population.tasks)
+        self._episodes = validation_episodes(self.settings, self.population.tasks)
         self.diverged = self.progress.fetched("diverged")
         self._saved_at, self.has_saved = time.monotonic(), False
         in_use = self._update_bytes * len(self.population.mesh.local_devices)
@@ -160,7 +161,7 @@ class Monitor:
     def _decide(self, reason: Reason | None) -> None:
         """Let the first process say for all of them whether the run stops here. All must call it.
 
-        A run that has used its whole budget was not cut short, unless one counts its target.
+        At the end of its budget a run has only the target for a reason, since it ends in any case.
         """
         if self.progress.updates >= self.schedule.budget and reason != "target":
             reason = None
@@ -220,7 +221,8 @@ class Monitor:
         if self.due("replay"):
             best = ranked(self.validation)[0] - self.settings.seed
             with activity("replaying", self._bar):
-                evaluation = outputs.evaluate(progress.fetched("weights"), best, VALIDATION)
+                weights = progress.fetched("weights")
+                evaluation = outputs.evaluate(weights, best, VALIDATION, self._episodes)
                 outputs.replay(evaluation, best, self.env_steps, f"replays/{self.env_steps}")
         validates = self.due("validate")
         if not (validates or self.due("log")):
@@ -245,18 +247,29 @@ class Monitor:
         objective = np.full(len(self.diverged), np.nan)
         for position, index in enumerate(healthy):
             with activity(nth("validating", position, len(healthy)), self._bar):
-                row = self._validation_row(weights, index, VALIDATION)
-                is_new = self.plan.members[index].seed not in self.outputs.scoreboard.hits
-                if is_new and reaches_target(row, self.settings):
-                    # The second set stands in for the first, which may have been lucky.
-                    purpose = confirmation(self.progress.updates)
-                    row = self._validation_row(weights, index, purpose) | {CONFIRMATION_KEY: 1}
-            rows[index], objective[index] = row, row["eval/objective"]
+                rows[index] = self._validation_of(weights, index)
+            objective[index] = rows[index]["eval/objective"]
         self.progress.best = self.progress.best.updated(weights, objective)
         return rows
 
-    def _validation_row(self, weights: Weights, index: int, purpose: int) -> Row:
-        metrics = self.outputs.evaluator.metrics(self.outputs.evaluate(weights, index, purpose))
+    def _validation_of(self, weights: Weights, index: int) -> Row:
+        """Return one member's figures. If they are the first to reach the target, they may be
+        lucky, so those of a full set of other episodes take their place.
+        """
+        if self.settings.stop.target is None:
+            return self._figures(weights, index, VALIDATION, self._episodes)
+        # New episodes each time, or a few hard ones could keep a good policy from the target.
+        first, second = unused_purposes(self.progress.updates)
+        row = self._figures(weights, index, first, self._episodes)
+        has_hit = self.plan.members[index].seed in self.outputs.scoreboard.hits
+        if has_hit or not reaches_target(row, self.settings):
+            return row
+        confirmation = self._figures(weights, index, second, self.settings.eval.episodes)
+        return confirmation | {CONFIRMATION_KEY: 1}
+
+    def _figures(self, weights: Weights, index: int, purpose: int, episodes: int) -> Row:
+        evaluation = self.outputs.evaluate(weights, index, purpose, episodes)
+        metrics = self.outputs.evaluator.metrics(evaluation)
         sections = {"eval": metrics}
         sections |= {f"eval/{name}": own for name, own in metrics.get("levels", {}).items()}
         row = {
@@ -291,4 +304,6 @@ class Monitor:
             }
             checkpoint = checkpoints.Checkpoint(self.env_steps, arrays, notes)
             self._saver.save(checkpoint)
+            if self.settings.is_timed:  # or the writing would slow the updates beside it
+                self._saver.wait()
         self._saved_at, self.has_saved = time.monotonic(), True

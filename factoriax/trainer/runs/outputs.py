@@ -18,12 +18,12 @@ from factoriax.trainer.host.signals import Ending, StopRequest
 from factoriax.trainer.loop.algorithm import Weights
 from factoriax.trainer.runs.evaluator import Evaluations, Evaluator, Metrics, combined
 from factoriax.trainer.runs.planning import Plan
-from factoriax.trainer.runs.stopping import Reason, stays_stopped
+from factoriax.trainer.runs.stopping import Reason, how_to_go_on, stays_stopped
 from factoriax.trainer.storage.checkpoints import Checkpoint, set_aside_newer, steps_in
 from factoriax.trainer.storage.contents import reading
 from factoriax.trainer.storage.costs import INIT_KEY, SEARCH_KEY, cost_per_member
 from factoriax.trainer.storage.folder import Row, RunFolder
-from factoriax.trainer.tracking.display import activity, evaluation_table, nth
+from factoriax.trainer.tracking.display import activity, evaluation_table, nth, stop_report
 from factoriax.trainer.tracking.gaming import gaming_warnings
 from factoriax.trainer.tracking.objectives import Scoreboard
 from factoriax.trainer.tracking.tracker import Tracker
@@ -78,8 +78,10 @@ class Outputs:
             self.scoreboard.add(rows)
             self.tracker.log(rows)
 
-    def evaluate(self, weights: Weights, index: int, purpose: int) -> Evaluations:
-        return self.evaluator(weights, index, self.members[index].seed, purpose)
+    def evaluate(
+        self, weights: Weights, index: int, purpose: int, episodes: int | None = None
+    ) -> Evaluations:
+        return self.evaluator(weights, index, self.members[index].seed, purpose, episodes)
 
     def replay(self, evaluation: Evaluations, index: int, env_steps: int, name: str) -> None:
         if self.settings.replay.enabled and self.evaluator.tasks[0].env.has_world:
@@ -154,7 +156,9 @@ class Outputs:
         if inherited := sum(row.get(INIT_KEY, 0) for row in rows):
             summary["init_steps"] = inherited
         self.folder.write_summary(summary)
-        print(evaluation_table(metrics, self.members, measure, validation))
+        self.tracker.conclude(summary)
+        table = evaluation_table(metrics, self.members, measure, validation)
+        print(table, *stop_report(summary, measure), sep="\n")
         if failed := [str(m.seed) for m in self.members if m.seed not in validation]:
             print(f"Diverged, and left out: seed {', '.join(failed)}")
         print(f"Saved in {os.fsencode(self.folder.path).decode(errors='replace')}", flush=True)
@@ -239,12 +243,19 @@ def is_finished(plan: Plan, folder: RunFolder, has_callback: bool = False) -> bo
             f"The run in {folder.path} has finished {summary['env_steps']:,} steps, which is more "
             f"than total_steps={settings.total_steps}. Leave that out, or use another run_dir."
         )
-    say(f"The run in {folder.path} has already finished. A larger total_steps goes on with it.")
+    if settings.stop.target not in (None, target := summary.get("target")) and settings.learns:
+        watched = "no target" if target is None else f"stop.target={target}"
+        raise InputError(
+            f"The run in {folder.path} has finished with {watched}, so it cannot tell when it "
+            f"reached {settings.stop.target:g}. Leave that out, or use another run_dir."
+        )
     with reading(folder.summary):
+        say(f"The run in {folder.path} has already finished. {how_to_go_on(summary)}")
         healthy = [member for member in summary["members"] if not member["diverged"]]
         bests = {member["seed"]: member.get("validation") for member in healthy}
         validation = {seed: float("-inf" if best is None else best) for seed, best in bests.items()}
         table = evaluation_table(summary["eval"], plan.members, settings.measure, validation)
+        stops = stop_report(summary, settings.measure)
     if is_first_process():
-        print(table)
+        print(table, *stops, sep="\n")
     return True

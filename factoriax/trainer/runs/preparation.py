@@ -143,8 +143,13 @@ def _compiled(
     if is_first_process():
         weights_of_one = jax.eval_shape(lambda w: rows_of(w, 0), population.shapes.weights)
         evaluation = evaluator.compile_ahead(weights_of_one)
-        evaluator.compile_replay_ahead(population.shapes.actors[0].states)
-        in_background(_import_for_outputs, settings.wandb.mode != "disabled")
+        replay = evaluator.compile_replay_ahead(population.shapes.actors[0].states)
+        imports = in_background(_import_for_outputs, settings.wandb.mode != "disabled")
+        if settings.is_timed:  # these would otherwise share the cores with the first updates
+            wait_for(evaluation)
+            wait_for(imports)
+            if replay is not None:
+                wait_for(replay)
     result_of(update)
     needed = needed_by(population.program) + population.waiting_memory()
     while population.at_once > 1 and needed > (room := _USABLE * free_memory(devices)):

@@ -16,7 +16,7 @@ _FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 5, 10
 _TRAINING_PER_VALIDATION_STEP = 5
 _CHEAP_STEPS = 16_000  # of one validation, whatever the budget
 # With a target, validations are small and come each time that the steps have grown by a tenth.
-_EPISODES_TO_TARGET, _GROWTH, _FEWEST_TO_TARGET = 64, 0.1, 20
+_EPISODES_TO_TARGET, _GROWTH = 64, 0.1
 _CPU_BLOCK, _ACCELERATOR_BLOCK = 32, 1024  # episodes that a device plays at once
 
 
@@ -44,9 +44,10 @@ def _updates_to_validate_at(config: Config, tasks: Sequence[Task]) -> list[int]:
     """Return when a run that has a target validates. Their number grows as the budget's logarithm.
 
     They are laid out in steps, so that runs with different batches validate at nearly the same.
+    A step of validation costs about a fifth of one of training, which sets the least interval.
     """
     played = _time_limit(tasks) * validation_episodes(config, tasks)
-    least = max(min(played, config.total_steps // _FEWEST_TO_TARGET), 1)
+    least = max(min(played // 2, config.total_steps // _MOST_VALIDATIONS), 1)
     steps = [least]
     while steps[-1] < config.total_steps:
         steps.append(steps[-1] + max(least, int(_GROWTH * steps[-1])))

@@ -82,6 +82,17 @@ def unused_stop(config: Config) -> str | None:
     return None
 
 
+def how_to_go_on(summary: Mapping[str, Any]) -> str:
+    """Return the sentence that says what would continue the finished run of this summary."""
+    ways = {
+        "target": "A higher stop.target, or stop.target=null,",
+        "seconds": "A larger stop.seconds, or stop.seconds=null,",
+        "callback": "A larger total_steps, or a call with no callback,",
+    }
+    way = ways.get(summary.get("stopped", ""), "A larger total_steps")
+    return f"{way} goes on with it."
+
+
 def stays_stopped(summary: Mapping[str, Any], config: Config, has_callback: bool) -> bool:
     """Return whether what ended the run of this summary early is still asked for."""
     stop, reason = config.stop, summary.get("stopped")

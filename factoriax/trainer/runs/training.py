@@ -39,7 +39,8 @@ class Results:
         run_dir: The run's folder, which `load_policy` and `factoriax eval` take.
         summary: The final figures. `summary["eval"]` has the latest policy's `return`, `score`,
             `success_rate` and `achievements`, as means over the members, and with several members
-            each one's under `per_seed`. `docs/training.md` lists the other keys.
+            each one's under `per_seed`. `stopped` says what ended the run before its budget, if
+            anything did. `docs/training.md` lists the other keys.
         metrics: The rows that were logged, in order, one for each member and logged step. Each is
             a dict with `seed`, `env_steps`, and metrics such as `episode/return`.
     """

@@ -112,6 +112,37 @@ def _results(metrics: Row) -> list[str]:
     return [f"{metrics['success_rate']:.1%}", f"{metrics['score']:.2f}", f"{metrics['return']:.2f}"]
 
 
+def stop_report(summary: Row, measure: str) -> list[str]:
+    """Return what a summary says of the run's target, and of why it ended before its budget."""
+    lines, seconds = [], summary.get("seconds", {}).get("train", 0)
+    cause = {"seconds": "stop.seconds", "callback": "the callback"}.get(summary.get("stopped", ""))
+    if cause:
+        lines.append(f"Stopped by {cause}, after {_cost(summary['env_steps'], seconds)}")
+    if summary.get("target") is None or not summary["env_steps"]:
+        return lines
+    target = f"The target, a {measure.replace('_then_score', '_rate')} of {summary['target']:g},"
+    members = summary["members"]
+    hits = [member for member in members if member["steps_to_target"] is not None]
+    if len(hits) == len(members):
+        cost = _cost(summary["steps_to_target"], summary["seconds_to_target"])
+        lines.append(f"{target} took {cost}{' on average' * (len(members) > 1)}")
+    else:
+        reach = f"was reached by {len(hits)} of {len(members)} members"
+        lines.append(f"{target} {reach if hits else 'was not reached'}")
+    if hits and len(members) > 1:
+        rows = [["seed", *members[0]["settings"], "steps", "seconds"]]
+        for member in sorted(hits, key=lambda member: member["steps_to_target"]):
+            chosen = [f"{value:g}" for value in member["settings"].values()]
+            costs = f"{member['steps_to_target']:,}", f"{member['seconds_to_target']:.2f}"
+            rows.append([str(member["seed"]), *chosen, *costs])
+        lines.append(_table(rows))
+    return lines
+
+
+def _cost(steps: int, seconds: float) -> str:
+    return f"{steps:,} steps and {seconds:.2f} s of training"
+
+
 def evaluation_table(
     metrics: Row, members: Sequence[Member], objective: str, validation: dict[int, float]
 ) -> str:

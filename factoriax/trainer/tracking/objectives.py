@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from factoriax.trainer.config.schema import Config
@@ -14,18 +14,13 @@ _TOLERANCE = 1e-6  # of float32, in which 19 of 20 is less than 0.95
 _STEPS_UNIT = 1e6
 
 
-def progress_in(row: Mapping[str, float | None], config: Config) -> float | None:
-    """Return the figure of a row that is compared with `stop.target`, if the row has one."""
-    measure = "success_rate" if config.measure == "success_then_score" else config.measure
-    return row.get(f"eval/{measure}")
-
-
 def reaches_target(row: Row, config: Config) -> bool:
-    """Return whether a row's validation is at `stop.target` or above it."""
-    figure, target = progress_in(row, config), config.stop.target
+    """Return whether a row's validation is at `stop.target` or above it. No score breaks a tie."""
+    measure = "success_rate" if config.measure == "success_then_score" else config.measure
+    figure, target = row.get(f"eval/{measure}"), config.stop.target
     if figure is None or target is None:
         return False
-    return figure >= target or math.isclose(figure, target, rel_tol=_TOLERANCE)
+    return bool(figure >= target) or math.isclose(figure, target, rel_tol=_TOLERANCE)
 
 
 class Hit(NamedTuple):
@@ -51,7 +46,7 @@ class Scoreboard:
         seconds: dict[int, float] = {}
         for row in rows:
             seed, steps = row["seed"], row["env_steps"]
-            if (objective := row.get("eval/objective")) is None:
+            if (objective := row.get("eval/objective")) is None or math.isnan(objective):
                 continue
             self._best[seed] = max(objective, self._best.get(seed, -math.inf))
             is_hit = row.get(CONFIRMATION_KEY) and reaches_target(row, self._config)

@@ -22,6 +22,7 @@ from factoriax.trainer.host.process import as_command, say
 from factoriax.trainer.host.signals import Ending
 from factoriax.trainer.storage.folder import Row, RunFolder
 from factoriax.trainer.storage.identity import Identity
+from factoriax.trainer.tracking.objectives import Scoreboard
 
 _START_SECONDS = 30
 _FINISH_SECONDS = 20  # for all the members together: Slurm kills a job 30 s after SIGTERM
@@ -29,6 +30,7 @@ _FINISH_SECONDS = 20  # for all the members together: Slurm kills a job 30 s aft
 # W&B reads 255 as killed, and believes a run's mark of pre-emption only if its code is not 0.
 _EXIT_CODES: dict[Ending, int] = {"finished": 0, "failed": 1, "preempted": 1, "interrupted": 255}
 _OWNER = "factoriax/run"  # in the summary of a caller's run
+_OUTCOME = ("objective", "steps_to_target", "seconds_to_target", "stopped")  # of a run's summary
 # A trial that is queued again before its first checkpoint may get other defaults for these.
 _OF_HARDWARE = ("agent.num_envs", "agent.minibatches", "agent.dtype")
 _calls: collections.Counter[Path] = collections.Counter()  # of `train`, by their trial's folder
@@ -73,6 +75,7 @@ class Tracker:
         self._trial: str | None = None  # the id of the sweep's trial, if this run is that trial
         self._logged: dict[Any, int] = {}  # by run, the last step that W&B has
         self._finals: list[Row] = []
+        self._scoreboard = Scoreboard(settings, folder)
         self._defined = {"env_steps"}  # of the metrics in the caller's run
         self._started = False
         self._working = settings.wandb.mode != "disabled"
@@ -204,15 +207,25 @@ class Tracker:
     def log(self, rows: Sequence[Row]) -> None:
         if self._ready():
             with self._shielded():
-                for row in rows if self._runs else ():
-                    self._log(self._runs[row["seed"]], row)
-                steps = itertools.groupby(rows, lambda row: row["env_steps"])
-                for env_steps, together in steps if self._callers else ():
-                    row = _mean(list(together))
-                    for key in row.keys() - self._defined:  # the caller's own keep their axis
-                        self._callers.define_metric(key, step_metric="env_steps")
-                        self._defined.add(key)
-                    self._log(self._callers, row | {"env_steps": env_steps})
+                for _, together in itertools.groupby(rows, lambda row: row["env_steps"]):
+                    self._log_step(list(together))
+
+    def _log_step(self, rows: Sequence[Row]) -> None:
+        """Log one step's rows. A validation also gets the objective so far, for a sweep to read."""
+        self._scoreboard.add(rows)
+
+        def with_objective(row: Row, members: Sequence[int]) -> Row:
+            validates = row.get("eval/objective") is not None
+            return row | {"objective": self._scoreboard.objective(members)} if validates else row
+
+        for row in rows if self._runs else ():
+            self._log(self._runs[row["seed"]], with_objective(row, [row["seed"]]))
+        if self._callers:
+            row = with_objective(_mean(rows), [member.seed for member in self._members])
+            for key in row.keys() - self._defined:  # the caller's own keep their axis
+                self._callers.define_metric(key, step_metric="env_steps")
+                self._defined.add(key)
+            self._log(self._callers, row | {"env_steps": rows[0]["env_steps"]})
 
     def _log(self, run: Any, row: Row) -> None:
         if row["env_steps"] > self._logged[run]:
@@ -235,6 +248,16 @@ class Tracker:
                     self._runs[seed].summary.update(self._finals[-1])
                 if self._callers:
                     self._callers.summary.update(_mean(self._finals))
+
+    def conclude(self, summary: Row) -> None:
+        """Give each member's run its objective and its costs, and the caller's the whole run's."""
+        if self._ready():
+            with self._shielded():
+                for member in summary["members"] if self._runs else ():
+                    own = summary | member if len(self._members) > 1 else summary
+                    self._runs[member["seed"]].summary.update({key: own[key] for key in _OUTCOME})
+                if self._callers:
+                    self._callers.summary.update({key: summary[key] for key in _OUTCOME})
 
     def close(self, ending: Ending) -> None:
         """End the members' runs at once, so that they share one time limit."""
