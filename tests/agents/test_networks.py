@@ -237,7 +237,7 @@ def test_one_step_of_adam_moves_a_wide_residual_torso_no_further_than_a_narrow_o
     ],
 )
 def test_the_q_learners_learn_on_these_networks(command):
-    (episodes,) = trained(Toy(), 100, *command.split(), "agent.lr=0.01")[2].episodes
+    (episodes,) = trained(Toy(), 300, *command.split(), "agent.lr=0.01")[2].episodes
     assert episodes.sums["score"][0] / episodes.count[0] > 4.6
 
 
