@@ -3,8 +3,6 @@ defaults:
   - _self_
   - override level: mining
 
-observation:
-  radius: 3
 agent:
   network_input: decoded # what our MLP reads, and not the raw floats
   network:
