@@ -75,6 +75,55 @@ def test_a_name_is_the_agent_and_what_tells_it_from_its_like(agents, expected, t
     assert names(tmp_path, *({"agent": agent} for agent in agents)) == expected
 
 
+LION = {"_target_": "optax.lion"}
+FADING = {"shape": "linear", "end": 0.001}
+
+
+@pytest.mark.parametrize(
+    ("agents", "expected"),
+    [
+        (
+            [{"lr": 0.00123456, "clip": 0.312}, {"lr": 1.5e-5, "clip": 0.1}],
+            ["lr=0.00123, clip=0.312", "lr=1.5e-05, clip=0.1"],
+        ),
+        ([{"lr": 0.10001}, {"lr": 0.1}, {"lr": 0.2345}], ["lr=0.10001", "lr=0.1", "lr=0.234"]),
+        ([{"gamma": 0.99961}, {"gamma": 1.0}], ["gamma=0.9996", "gamma=1"]),
+        ([{"num_envs": 16384}, {"num_envs": 8}], ["num_envs=16384", "num_envs=8"]),
+        (
+            [{"optimizer": "muon"}, {"optimizer": LION}, {"optimizer": LION | {"b1": 0.8}}],
+            ["optimizer=muon", "optimizer=lion", "optimizer=lion, optimizer.b1=0.8"],
+        ),
+        (
+            [{"optimizer": "adam"}, {"optimizer": {"_target_": "optax.adam"}}],
+            ["optimizer=adam", "optimizer=optax.adam"],
+        ),
+        (
+            [{"schedules": {"entropy": FADING | {"end": end}}} for end in (0.001, 0.002)],
+            ["schedules.entropy.end=0.001", "schedules.entropy.end=0.002"],
+        ),
+        (
+            [{"schedules": {"entropy": FADING}}, {}],
+            ["schedules.entropy.end=0.001, schedules.entropy.shape=linear", ""],
+        ),
+    ],
+)
+def test_a_name_has_every_setting_that_differs_to_three_digits(agents, expected, tmp_path):
+    found = names(tmp_path, *({"agent": agent} for agent in agents))
+    parts = [set(name.split(", ")) - {"ppo"} for name in found]
+    assert parts == [set(name.split(", ")) - {""} for name in expected]
+
+
+def test_an_agents_setting_is_named_even_where_the_task_differs_too(tmp_path):
+    runs = {"agent": {"lr": 0.1}}, {"agent": {"lr": 0.2}, "reward": {"name": "sparse"}}
+    assert names(tmp_path, *runs) == ["ppo, reward=dense, lr=0.1", "ppo, reward=sparse, lr=0.2"]
+
+
+def test_members_are_named_after_their_optimizers_arguments(tmp_path):
+    own = {0: {"agent.optimizer.b1": 0.85001}, 1: {"agent.optimizer.b1": 0.95}}
+    write_run(tmp_path / "run", {0: 2, 1: 1}, stored({"agent": {"optimizer": LION}}), own, rows=0)
+    assert names(tmp_path) == ["ppo, optimizer.b1=0.85", "ppo, optimizer.b1=0.95"]
+
+
 def test_a_levels_tuning_is_no_part_of_a_name(tmp_path):
     agents = {"gamma": 0.95}, {"gamma": 0.99}, {"gamma": 0.95, "epochs": 9}
     runs = [{"level": {"name": "put_near"}, "agent": agent} for agent in agents]

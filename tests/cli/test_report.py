@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 from factoriax.tools.cli import main
-from factoriax.tools.report import figures, page
-from tests.analysis.made_up_runs import write_run
+from factoriax.tools.report import figures, page, writing
+from tests.analysis.made_up_runs import write_run, write_trial
 
 NAME = '=1+1 <script>alert("x") $\\frac{$ & 日本'
 GIF = b"GIF89a, as far as the report can tell"
@@ -67,7 +67,7 @@ def test_names_stay_text(out):
     found = Page(out)
     assert "script" not in found.tags and NAME in found.texts
     drawn = [set(ElementTree.fromstring(svg).itertext()) for svg in found.images("svg+xml")]
-    assert f"ppo, reward={NAME}" in drawn[0]
+    assert f"ppo, reward={NAME}, lr=0.002" in drawn[0]
     assert r"$\frac{<b>$" in drawn[2]
     assert table(out)[0]["runs"] == table(out)[0]["reward.name"] == f"'{NAME}"
 
@@ -108,6 +108,66 @@ def test_a_gamed_reward_is_flagged_under_its_label(tmp_path, capsys, monkeypatch
     assert "return of seed 1 rose" in warning
     assert warning.removeprefix("Warning: ") in Page(out).texts
     assert [(r["label"], r["gamed"]) for r in table(out)] == [("<b>Ours", "1"), ("ppo_gru", "0")]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """The page about a study whose reward has an awkward name, with a finalist and an older run."""
+    folder = tmp_path_factory.mktemp("study")
+    for number in range(10):
+        agent = {"lr": 1e-4 * 1.7**number}
+        steps = 50_000 * (10 - number) if number else None
+        options = {"settings": {"reward": {"name": NAME if number % 2 else "dense"}}}
+        options |= {"pruned_at": 300_000 * (number == 2), "timed": number != 8}
+        write_trial(folder / (NAME if number == 9 else str(number)), agent, steps, **options)
+    write_trial(folder / "finalists/0", agent, 61_000, [5, 6], **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(writing, "_pdf", lambda plots: b"")  # drawing is slow, so it draws less
+        patch.setattr(figures, "CURVE_KEYS", {"eval/success_rate": "Success"})
+        patch.setattr(figures, "VALIDATION_KEYS", figures.CURVE_KEYS)
+        patch.setattr(figures, "TRAINING_KEYS", {})
+        main(["report", str(folder), "--out", str(folder / "page.html")])
+    return folder / "page.html"
+
+
+def test_a_studys_page_begins_with_what_mattered_and_who_won(study):
+    found = Page(study)
+    heading, _, winner, census = found.texts[found.texts.index("deploy_miner") + 1 :][:4]
+    assert heading == "agent.lr mattered most" and "script" not in found.tags
+    assert winner == (
+        f"The best on fresh seeds is trial {NAME}, with 61,000 steps to 95% success: "
+        f"ppo, reward={NAME}, lr=0.0119."
+    )
+    assert census.endswith("success: 7 reached the target, 1 pruned, 1 diverged.")
+    pruned = found.texts.index("pruned")
+    row = ["2", "pruned", "not reached", "67.6%", "67.6%", "300,000", "3", "0.000289", "dense"]
+    assert found.texts[pruned - 1 : pruned + 8] == row
+
+
+def test_a_studys_figures_have_plain_units_and_whole_labels(study):
+    drawn = [set(ElementTree.fromstring(svg).itertext()) for svg in Page(study).images("svg+xml")]
+    importance, against_settings, against_time, curves, validation, *_ = drawn
+    assert {"agent.lr", "reward", "unexplained"} <= importance
+    assert {"Steps to 95% success", "100k", "pruned", "dense"} <= against_settings
+    assert {"Seconds of training", "front"} <= against_time
+    assert any(text.endswith(f"ppo, reward={NAME}, lr=0.0119") for text in curves)
+    assert {"Seconds of training", "Environment steps"} <= curves & validation
+    files = {path.stem for path in study.with_name("page-figures").iterdir()}
+    names = "result-against-time", "validation-success-curve-by-seconds"
+    assert {f"deploy_miner-{name}" for name in names} <= files
+
+
+def test_a_studys_tables_have_its_costs(study):
+    rows = table(study)
+    assert [(row["steps_to_target"], row["seconds_to_target"]) for row in rows[1:3]] == [
+        ("50000.0", "0.5"),
+        ("100000.0", "1.0"),
+    ]
+    assert [row["runs"] for row in rows if row["pruned"] == "1"] == ["2"]
+    assert "61,000 steps to 95" in study.with_name("page-table.tex").read_text("utf-8")
+    seeds = table(study.with_name("page-seeds.csv"))
+    ends = {row["run"]: (row["state"], row["seconds"][:3]) for row in seeds}
+    assert ends["2"] == ("pruned", "3.0")
 
 
 def test_a_name_takes_one_label(tmp_path, capsys):

@@ -75,7 +75,8 @@ def test_each_figure_is_an_svg_with_text(stored):
     folder = stored / "report-figures"
     assert {path.name for path in folder.iterdir()} == {f"mining-{name}.svg" for name in names}
     curve = folder / "mining-validation-success-curve.svg"
-    assert {"Validation success", "100%", "Environment steps", "pqn_gru"} <= drawn(curve)
+    label = "pqn_gru, level.max_timesteps=24"
+    assert {"Validation success", "100%", "Environment steps", label} <= drawn(curve)
     assert ElementTree.parse(curve).getroot().get("width") == f"{3.25 * 72:g}pt"
     assert "mine_30_ore" in drawn(folder / "mining-achievements.svg")
     assert "Final results: mining" not in drawn(folder / "mining-final-results.svg")
@@ -129,7 +130,7 @@ def test_the_table_of_stored_runs(stored):
     heading, *groups = body((stored / "report-table.tex").read_text("utf-8"))
     assert r"\textit{mining}" in heading[0]
     assert groups[0][1:] == ["1", "$29.6$", "$84.4$", "$29.6$"]
-    assert groups[1][0] == "pqn\\_gru"
+    assert groups[1][0] == r"pqn\_gru, level.max\_timesteps=24"
     assert [group[2] for group in groups[1:]] == ["$1.1$", "$1.9$", "$0.2$"]  # by validation
 
 

@@ -5,10 +5,13 @@ import sys
 from pathlib import Path
 
 from factoriax.errors import InputError
+from factoriax.tools.report.figures import plain
 from factoriax.tools.report.files import Files
 from factoriax.tools.report.flags import gaming_flags
 from factoriax.tools.report.groups import by_level
 from factoriax.tools.report.reading import read_members
+from factoriax.tools.report.study import study_of
+from factoriax.tools.report.study_page import headline
 from factoriax.tools.report.writing import write_report
 
 
@@ -43,6 +46,8 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--label is given twice for one name.")
     levels = by_level(read_members([path.expanduser() for path in args.runs]), labels)
     print("Wrote", ", ".join(map(str, write_report(levels, paths))))
-    for groups in levels.values():
+    for level, groups in levels.items():
+        if study := study_of(groups):
+            print(plain(f"The study of {level}: {headline(study)}.", 200))
         for flag in gaming_flags(groups):
             print(f"Warning: {flag}", file=sys.stderr)

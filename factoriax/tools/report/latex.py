@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 
 from factoriax.tools.report.figures import plain
-from factoriax.tools.report.groups import Group, ranked_by
-from factoriax.tools.report.runs import FINAL_KEYS, in_words
+from factoriax.tools.report.groups import Group, ranked_by, shared_objective
+from factoriax.tools.report.runs import FINAL_KEYS, Objective, in_words
 
 _TOP = r"""% From `factoriax report`. It needs \usepackage{booktabs,tabularx}. For its caption:
 % The final evaluation: the interquartile mean over the finished seeds, with their range (two or
 % three seeds) or a 95\% bootstrap interval (more) in brackets. Under each group are the environment
-% steps that a seed used, and its best validation, which ranks the groups.
+% steps that a seed used, and its best validation, which ranks the groups unless a target does.
 \providecommand{\factoriaxestimate}[3]{%
   \begin{tabular}[t]{@{}r@{}}$#1$\\{\scriptsize$[#2, #3]$}\end{tabular}}%
 \begingroup\small\setlength{\tabcolsep}{3pt}% to fit one column of two
@@ -49,9 +49,11 @@ def as_latex(levels: Mapping[str, Sequence[Group]]) -> str:
     for level, groups in levels.items():
         lines += [r"\midrule", _across(rf"\textit{{{_text(level)}}}")]
         columns = [_column(groups, key) for key in FINAL_KEYS]
+        objective = shared_objective(groups)
         for group, *results in zip(groups, *columns, strict=True):
             lines.append(_row([_text(group.label), _seeds(group), *results]))
-            lines.append(_across(rf"\scriptsize\quad {_text(_note(group, ranked_by(groups)))}"))
+            note = _note(group, ranked_by(groups)) + _to_target(group, objective)
+            lines.append(_across(rf"\scriptsize\quad {_text(note)}"))
     return "\n".join([*lines, _BOTTOM])
 
 
@@ -78,6 +80,14 @@ def _note(group: Group, order: Sequence[str]) -> str:
     ]
     validation = f"validation {', '.join(figures)}" if figures else "no validation"
     return f"{group.cost.total:,} steps{parts}; {validation}"
+
+
+def _to_target(group: Group, objective: Objective | None) -> str:
+    if not (objective and objective.cost and group.cost.training):
+        return ""
+    if (cost := group.to_target(objective.cost)) is None:
+        return "; target not reached"
+    return f"; {in_words(cost, objective.cost)} {objective.title.lower()}"
 
 
 def _seeds(group: Group) -> str:

@@ -1,67 +1,162 @@
-"""The names of groups: the agent, and the settings that tell a group from the others."""
+"""The names of groups: the agent, and every setting in which a group differs from the others."""
 
+import collections
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from factoriax.errors import InputError, UnknownNameError
 from factoriax.tools.report.runs import CODE, Member
 
-# These say what the task is, so they are compared between agents too.
-_TASK_KEYS = ("level.", "reward.", "observation.", "wrappers")
+Settings = Mapping[str, Any]
+
+DIGITS, _ALL_DIGITS = 3, 17
 _CHOICES = (".name", "._target_", "wrappers", "reward.terms", CODE)
 
 
-def varied_keys(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+def varied_keys(settings: Sequence[Settings]) -> list[str]:
     """Return the keys on which some of these settings disagree, from choices to the budget."""
     keys = dict.fromkeys(key for each in settings for key in each)
-    varied = [key for key in keys if len({repr(each.get(key)) for each in settings}) > 1]
+    varied = [key for key in keys if _varies(key, settings)]
     return sorted(varied, key=lambda key: (not key.endswith(_CHOICES), key == "total_steps"))
 
 
-def name_parts(member: Member, level: Sequence[Member]) -> list[str]:
-    """Return the parts of a group's name, given one member of it and of each group on its level."""
-    others = [other.settings for other in level]
-    of_task = [key for key in varied_keys(others) if key.startswith(_TASK_KEYS)]
-    telling = _telling(member.settings, others, of_task)
-    task_keys = [key for key in telling if not _is_usual(key, member.settings, others)]
+def telling_keys(level: Sequence[Member]) -> list[list[str]]:
+    """Return for each member the keys in which it differs from the others.
 
-    same_agent = [other.settings for other in level if other.agent == member.agent]
-    rivals = [o for o in same_agent if all(o.get(k) == member.settings.get(k) for k in of_task)]
-    of_agent = varied_keys(rivals)
-    agent_keys = _telling(member.settings, rivals, of_agent)
-    if len(of_agent) > 1:  # along a single setting, its default is a value like the others
-        agent_keys = [key for key in agent_keys if member.defaults.get(key) != member.settings[key]]
-    return [member.agent, *(_part(key, member.settings, others) for key in task_keys + agent_keys)]
+    The keys that say what the task is are compared with all the others, and the remaining keys
+    with those of the same agent. A key is left out if a choice implies it, as a network's class
+    implies the version of its code.
+    """
+    of_task = _free_keys([member.settings for member in level], task=True)
+    of_agent = {
+        agent: _free_keys([one.settings for one in level if one.agent == agent], task=False)
+        for agent in {member.agent for member in level}
+    }
+    return [of_task + of_agent[member.agent] for member in level]
 
 
-def _telling(
-    own: Mapping[str, Any], others: Sequence[Mapping[str, Any]], keys: Sequence[str]
+def differing_values(level: Sequence[Member]) -> dict[str, list[Any]]:
+    """Return each member's value, or None, of the agent and of each setting that tells them apart.
+
+    A setting that takes either a name or a `_target_`, as `agent.optimizer` does, comes once.
+    """
+    everyone = [member.settings for member in level]
+    values: dict[str, list[Any]] = {}
+    if len(set(agents := [member.agent for member in level])) > 1:
+        values["agent"] = list(agents)
+    for key in dict.fromkeys(key for keys in telling_keys(level) for key in keys):
+        name = _section(key)
+        keys = [key] if key == "agent._target_" else [f"{name}._target_", key, name]
+        values[name if len(keys) > 1 else key] = [
+            shown_value(next((one for one in keys if one in own), key), own, everyone)
+            for own in everyone
+        ]
+    return values
+
+
+def names_of(level: Sequence[Member], in_full: bool = False) -> list[list[str]]:
+    """Return the parts of each group's name, given one member of each group on a level.
+
+    Numbers have three digits, or as many more as keep two groups from having one name. A value
+    that most of the groups have goes without saying, unless the names are wanted `in_full`.
+    """
+    keys = telling_keys(level)
+    names = [_name(*pair, level, DIGITS, in_full) for pair in zip(level, keys, strict=True)]
+    for digits in range(DIGITS + 1, _ALL_DIGITS + 1):
+        counts = collections.Counter(map(tuple, names))
+        for index, name in enumerate(names):
+            if counts[tuple(name)] > 1:
+                names[index] = _name(level[index], keys[index], level, digits, in_full)
+    return names
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def value_in_words(value: Any, digits: int = DIGITS) -> str:
+    """Return a setting's value with each fraction rounded, though never to 1, as 0.9996 would."""
+    if isinstance(value, list):
+        return f"[{', '.join(value_in_words(item, digits) for item in value)}]"
+    if not (isinstance(value, float) and math.isfinite(value)):
+        return "null" if value is None else str(value)
+    if value.is_integer() or abs(value) >= 10 ** (digits - 1):
+        return f"{value:.0f}"
+    rounded = f"{value:.{digits}g}"
+    return value_in_words(value, digits + 1) if rounded == "1" else rounded
+
+
+def short_key(key: str) -> str:
+    """Return a key as a name has it, such as `lr` for `agent.lr` and `reward` for `reward.name`."""
+    short = key.removesuffix(".name").removesuffix("._target_").removeprefix("agent.")
+    return short.replace(f".{CODE}", " code")
+
+
+def shown_value(key: str, own: Settings, others: Sequence[Settings]) -> Any:
+    """Return a setting's value. Code goes without its module, unless that leaves two alike."""
+    if not (key.endswith("._target_") and key in own):
+        return own.get(key)
+    name = str(own[key]).rpartition(".")[2]
+    chosen = {str(other.get(key, other.get(_section(key)))) for other in others}
+    return name if sum(one.rpartition(".")[2] == name for one in chosen) == 1 else own[key]
+
+
+def _varies(key: str, settings: Sequence[Settings]) -> bool:
+    values = [each.get(key) for each in settings]
+    return any(value != values[0] for value in values)
+
+
+def _is_of_the_task(key: str) -> bool:
+    return key.startswith(("level.", "reward.", "observation.", "wrappers"))
+
+
+def _section(choice: str) -> str:
+    """Return the section whose keys a choice brings."""
+    return choice.removesuffix(".name").removesuffix("._target_")
+
+
+def _free_keys(settings: Sequence[Settings], task: bool) -> list[str]:
+    varied = [key for key in varied_keys(settings) if _is_of_the_task(key) == task]
+    choices = [key for key in varied if key.endswith(_CHOICES) and not key.endswith(CODE)]
+
+    def is_implied(key: str) -> bool:
+        above = [one for one in choices if one != key and key.startswith(f"{_section(one)}.")]
+        alike = collections.defaultdict(list)
+        for each in settings:
+            alike[repr([each.get(choice) for choice in above])].append(each)
+        if any(_varies(key, same) for same in alike.values()):
+            return False
+        return key.endswith(CODE) or not _varies(key, [each for each in settings if key in each])
+
+    return [key for key in varied if not is_implied(key)]
+
+
+def _name(
+    member: Member, keys: Sequence[str], level: Sequence[Member], digits: int, in_full: bool
 ) -> list[str]:
-    """Only as many of the keys as it takes to tell these settings from the others."""
-    needed = []
-    for key in keys:
-        alike = [other for other in others if other.get(key) == own.get(key)]
-        if len(alike) < len(others) and key in own:
-            needed.append(key)
-        others = alike
-    return needed
+    own, everyone = member.settings, [other.settings for other in level]
+    rivals = [other.settings for other in level if other.agent == member.agent]
+    # Along a single setting, its default is a value like the others.
+    has_several = sum(not _is_of_the_task(key) for key in keys) > 1
+
+    def goes_without_saying(key: str) -> bool:
+        if _is_of_the_task(key):
+            return _is_usual(key, own, everyone)
+        return has_several and member.defaults.get(key) == own[key] and _is_usual(key, own, rivals)
+
+    parts = [
+        f"{short_key(key)}={value_in_words(shown_value(key, own, everyone), digits)}"
+        for key in keys
+        if key in own and (in_full or not goes_without_saying(key))
+    ]
+    return [member.agent, *parts, *(["fresh seeds"] if member.finalist else [])]
 
 
-def _is_usual(key: str, own: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> bool:
+def _is_usual(key: str, own: Settings, others: Sequence[Settings]) -> bool:
     """Whether most groups have this value. Where a group lacks the key, silence must mean that."""
     values = [other.get(key) for other in others]
     return None not in values and 2 * values.count(own[key]) > len(values)
-
-
-def _part(key: str, own: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> str:
-    """`key=value`. Code goes without its module, unless other code has the same name."""
-    value = str(own[key])
-    if key.endswith("._target_"):
-        name = value.rpartition(".")[2]
-        namesakes = {o[key] for o in others if str(o.get(key)).rpartition(".")[2] == name}
-        value = name if len(namesakes) == 1 else value
-    short = key.removesuffix(".name").removesuffix("._target_").removeprefix("agent.")
-    return f"{short.replace(f'.{CODE}', ' code')}={value}"
 
 
 def labelled(parts: Sequence[str], labels: Mapping[str, str]) -> str:

@@ -1,15 +1,26 @@
-"""The HTML page. It is built as a tree, so that whatever a user named stays text."""
+"""The HTML page: a section for each level, and the replays."""
 
-import base64
-import typing
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element, tostring
 
+from factoriax.tools.report.elements import (
+    badge,
+    colour_key,
+    cost_to_target,
+    folded,
+    image,
+    pictures,
+    seed_states,
+    table,
+    tag,
+)
 from factoriax.tools.report.estimates import Estimate, interval_name
-from factoriax.tools.report.figures import COLOURS, Plot, coloured
+from factoriax.tools.report.figures import COLOURS, Plot
 from factoriax.tools.report.flags import gaming_flags
-from factoriax.tools.report.groups import Group, differing_keys, ranked_by
-from factoriax.tools.report.runs import FINAL_KEYS, Status, in_words
+from factoriax.tools.report.groups import Group, differing_keys, ranked_by, shared_objective
+from factoriax.tools.report.runs import FINAL_KEYS, in_words
+from factoriax.tools.report.study import Study
+from factoriax.tools.report.study_page import study_section
 
 MAX_REPLAY_BYTES = 40_000_000  # over the whole page
 
@@ -30,6 +41,15 @@ small { display: block; color: #565c6c; white-space: nowrap }
 .unfinished, .diverged, .repeat, .gamed { background: #fff0c2; border-radius: 4px;
   padding: 0 .35rem }
 .diverged, .gamed { background: #ffd9d9 }
+.pruned { color: #565c6c; font-style: italic }
+.finding { background: #eeedf8; border-radius: 4px; padding: .7rem 1rem; overflow-wrap: anywhere }
+.finding p { color: inherit; margin: .3rem 0 }
+.finding h3 { margin: 0; font-size: 22px }
+.trials { margin-right: min(0px, 550px + 1.5rem - 50vw) }
+.trials th { font-weight: normal; color: #565c6c; vertical-align: bottom }
+.trials th, .trials td { font-size: 12px; padding: .15rem .55rem .15rem 0 }
+.trials td { white-space: nowrap }
+.trials th span { display: inline-block }
 .flag { background: #ffd9d9; color: inherit; border-radius: 4px; padding: .5rem .8rem;
   margin-top: 1rem }
 .status { white-space: nowrap; width: fit-content }
@@ -38,59 +58,59 @@ figure { margin: 0; overflow-wrap: anywhere }
 """
 _INTRODUCTION = (
     "A group is the seeds that share all other settings and the same code. Groups are ranked by "
-    "their seeds' best validation, which leans high. The final evaluation decides nothing, and is "
+    "their seeds' best validation, which leans high, or by the steps or seconds to a target where "
+    "that is the objective of all. The final evaluation decides nothing, and is "
     "the one to publish. Figures are interquartile means over the finished seeds, with their range "
     "for two or three seeds and a 95% bootstrap interval for more. With few seeds, such an "
     "interval is too narrow. Steps are all that a seed used, its search and init_from included."
 )
 
 
-def render(levels: Mapping[str, Sequence[Group]], plots: Mapping[str, Sequence[Plot]]) -> str:
+def render(
+    levels: Mapping[str, Sequence[Group]],
+    plots: Mapping[str, Sequence[Plot]],
+    studies: Mapping[str, tuple[Study, Sequence[Plot]]],
+    colours: Mapping[int, str],
+) -> str:
+    """Return the page. A study comes first in its level's section, with the rest folded away."""
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-    head = _tag(
+    head = tag(
         "head",
-        _tag("meta", charset="utf-8"),
-        _tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        _tag("meta", **{"http-equiv": "Content-Security-Policy", "content": policy}),
-        _tag("title", "Factoriax report"),
-        _tag("style", _CSS),
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", **{"http-equiv": "Content-Security-Policy", "content": policy}),
+        tag("title", "Factoriax report"),
+        tag("style", _CSS),
     )
-    body = _tag("body", _tag("h1", "Factoriax report"), _tag("p", _INTRODUCTION))
-    colours = {g.number: colour for shown in coloured(levels).values() for g, colour in shown}
+    body = tag("body", tag("h1", "Factoriax report"))
+    if len(studies) < len(levels):
+        body.append(tag("p", _INTRODUCTION))
+    replayed: list[Group] = []
     for level, groups in levels.items():
-        body.extend([_tag("h2", level), _results(groups, colours)])
-        body.extend([_tag("p", flag, class_="flag") for flag in gaming_flags(groups)])
-        if len(groups) > len(COLOURS):
-            body.append(_tag("p", f"The figures show the first {len(COLOURS)} of these groups."))
-        for plot in plots[level]:
-            body.extend([_tag("h3", plot.title), _tag("p", plot.caption), _picture(plot)])
-        body.extend([*_settings(groups), _members(groups)])
-    body.extend(_replays([group for groups in levels.values() for group in groups]))
+        body.append(tag("h2", level))
+        if level in studies:
+            leading = [group for group in groups if group.number in colours]
+            others = [group for group in groups if group.number not in colours]
+            body.extend(study_section(*studies[level], groups, colours, _flags(leading)))
+            body.append(folded("More figures of the best", *pictures(plots[level])))
+            results = tag("p", _INTRODUCTION), _results(groups, colours), *_flags(others)
+            body.append(folded("Every group", *results))
+            replayed += leading
+        else:
+            body.extend([_results(groups, colours), *_flags(groups)])
+            if len(groups) > len(COLOURS):
+                body.append(tag("p", f"The figures show the first {len(COLOURS)} of these groups."))
+            body.extend([*pictures(plots[level]), *_settings(groups)])
+            replayed += groups
+        body.append(_members(groups))
+    body.extend(_replays(replayed))
     return "<!doctype html>\n" + tostring(
-        _tag("html", head, body, lang="en"), "unicode", method="html"
+        tag("html", head, body, lang="en"), "unicode", method="html"
     )
 
 
-def _tag(tag: str, /, *children: Element | str, **attributes: str) -> Element:
-    """`class_` stands for `class`. Text comes before any other children."""
-    element = Element(tag, {key.rstrip("_"): value for key, value in attributes.items()})
-    element.text = "".join(child for child in children if isinstance(child, str))
-    element.extend(child for child in children if isinstance(child, Element))
-    return element
-
-
-def _table(header: Iterable[str], rows: Iterable[Iterable[Element | str]]) -> Element:
-    lines = [_tag("tr", *(_tag("td", cell) for cell in row)) for row in rows]
-    top = _tag("tr", *(_tag("th", name) for name in header))
-    return _tag("div", _tag("table", top, *lines), class_="table")
-
-
-def _image(data: bytes, kind: str, alt: str) -> Element:
-    return _tag("img", src=f"data:image/{kind};base64,{base64.b64encode(data).decode()}", alt=alt)
-
-
-def _picture(plot: Plot) -> Element:
-    return _image(plot.svg, "svg+xml", plot.title)
+def _flags(groups: Sequence[Group]) -> list[Element]:
+    return [tag("p", flag, class_="flag") for flag in gaming_flags(groups)]
 
 
 def _interval(estimates: Mapping[str, Estimate], key: str, seeds: int) -> Element | str:
@@ -98,7 +118,7 @@ def _interval(estimates: Mapping[str, Estimate], key: str, seeds: int) -> Elemen
         return "none"
     value, low, high = (in_words(part, key) for part in estimates[key])
     name = interval_name(seeds)
-    return _tag("div", value, *(_tag("small", text) for text in (f"{low} to {high}", name) if name))
+    return tag("div", value, *(tag("small", text) for text in (f"{low} to {high}", name) if name))
 
 
 def _titles(order: Sequence[str]) -> list[str]:
@@ -111,39 +131,33 @@ def _cells(figures: Mapping[str, float], keys: Iterable[str]) -> list[str]:
     return [in_words(figures[key], key) if key in figures else "" for key in keys]
 
 
-def _status(status: str, count: object = "") -> Element:
-    return _tag("div", f"{count} {status}".strip(), class_=f"status {status}")
-
-
 def _results(groups: Sequence[Group], colours: Mapping[int, str]) -> Element:
     order = ranked_by(groups)
+    objective = shared_objective(groups)
+    costs = {objective.cost: objective.title} if objective and objective.cost else {}
     rows: list[list[Element | str]] = []
     for group in groups:
-        counts = {status: len(group.having(status)) for status in typing.get_args(Status)}
-        states = [_status(status, n) for status, n in counts.items() if n]
-        if group.gamed:
-            states.append(_tag("div", f"{group.gamed} may game the reward", class_="status gamed"))
-        border = f"border-color: {colours.get(group.number, 'transparent')}"
-        parts = [_tag("small", part) for part in group.cost_in_words]
+        parts = [tag("small", part) for part in group.cost_in_words]
         rows.append(
             [
-                _tag("span", str(group.number), class_="key", style=border),
-                _tag("b", group.label),
-                _tag("div", *states),
-                _tag("div", f"{group.cost.total:,}", *parts),
+                colour_key(str(group.number), group, colours),
+                tag("b", group.label),
+                seed_states(group),
+                *(cost_to_target(group, key) if group.cost.training else "" for key in costs),
+                tag("div", f"{group.cost.total:,}", *parts),
                 *(_interval(group.validation, key, len(group.validations(key))) for key in order),
                 *(_interval(group.final, key, len(group.finals(key))) for key in FINAL_KEYS),
-                _tag("div", *(_tag("div", run) for run in group.runs)),
+                tag("div", *(tag("div", run) for run in group.runs)),
             ]
         )
-    return _table(["", "Group", "Seeds", "Steps", *_titles(order), "Runs"], rows)
+    return table(["", "Group", "Seeds", *costs.values(), "Steps", *_titles(order), "Runs"], rows)
 
 
 def _settings(groups: Sequence[Group]) -> list[Element]:
     keys = differing_keys(groups)
     rows = [[key, *(str(group.settings.get(key, "")) for group in groups)] for key in keys]
-    table = _table(["Setting", *(group.label for group in groups)], rows)
-    return [_tag("details", _tag("summary", "Settings that differ"), table)] if keys else []
+    header = ["Setting", *(group.label for group in groups)]
+    return [folded("Settings that differ", table(header, rows))] if keys else []
 
 
 def _members(groups: Sequence[Group]) -> Element:
@@ -151,7 +165,7 @@ def _members(groups: Sequence[Group]) -> Element:
     rows: list[list[Element | str]] = [
         [
             *(group.label, member.run, str(member.seed)),
-            _status(member.status),
+            badge(member.state),
             f"{member.cost.total:,}",
             *_cells(member.validation, order),
             *_cells(member.final, FINAL_KEYS),
@@ -160,7 +174,7 @@ def _members(groups: Sequence[Group]) -> Element:
         for member in group.members
     ]
     header = ["Group", "Run", "Seed", "State", "Steps", *_titles(order)]
-    return _tag("details", _tag("summary", "Every seed"), _table(header, rows))
+    return folded("Every seed", table(header, rows))
 
 
 def _replays(groups: Sequence[Group]) -> list[Element]:
@@ -172,9 +186,9 @@ def _replays(groups: Sequence[Group]) -> list[Element]:
             left_out += 1
             continue
         room -= len(data := path.read_bytes())
-        shown.append(_tag("figure", _image(data, "gif", "Replay"), _tag("figcaption", run)))
+        shown.append(tag("figure", image(data, "gif", "Replay"), tag("figcaption", run)))
     note = "The first evaluation episode of each run's best member in validation."
     if left_out:
         note += f" To keep the page small, {left_out} more stay in their folders as episode.gif."
-    parts = [_tag("h2", "Replays"), _tag("p", note), _tag("div", *shown, class_="replays")]
+    parts = [tag("h2", "Replays"), tag("p", note), tag("div", *shown, class_="replays")]
     return parts if shown or left_out else []

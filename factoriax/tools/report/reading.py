@@ -11,7 +11,16 @@ import numpy as np
 from factoriax.game.factories.levels import FACTORY_LEVELS
 from factoriax.game.levels import LEVELS
 from factoriax.tools.report.agents import agent_defaults, agent_name
-from factoriax.tools.report.runs import CODE, FINAL_KEYS, UNRECORDED, Member, Status
+from factoriax.tools.report.names import is_number
+from factoriax.tools.report.runs import (
+    CODE,
+    COST_TITLES,
+    FINAL_KEYS,
+    UNRECORDED,
+    Member,
+    Objective,
+    Status,
+)
 from factoriax.trainer.building.levels import with_level_files
 from factoriax.trainer.building.members import members_of
 from factoriax.trainer.config.schema import Config
@@ -26,7 +35,8 @@ from factoriax.trainer.storage.trust import plugins_of
 from factoriax.trainer.tracking.gaming import EmptyRise, empty_rise
 
 # A member has a seed and values of its own, and the others do not change what it learns.
-_NOT_OF_A_GROUP = ("seed", "num_seeds", "members", "objective", "eval.every_steps")
+_NOT_OF_A_GROUP = ("seed", "num_seeds", "members", "objective", "stop.measure", "eval.every_steps")
+_FINALISTS = "finalists"  # the folder, beside a study's trials, in which its best are run again
 _CURVE_SECTIONS = ("episode/", "achievements/", "levels/", "eval/")
 
 
@@ -35,29 +45,37 @@ def read_members(paths: Sequence[Path]) -> list[Member]:
     folders = run_folders(paths)
     root = os.path.commonpath([folder.parent for folder in folders])
     file_names: dict[str, str] = {}
-    return [
-        member
-        for folder in folders
-        for member in _read_run(RunFolder(folder), folder.relative_to(root).as_posix(), file_names)
-    ]
+    finalists = {folder.parent / _FINALISTS for folder in folders}
+    members = []
+    for folder in folders:
+        name = folder.relative_to(root).as_posix()
+        finalist = not finalists.isdisjoint(folder.parents)
+        members += _read_run(RunFolder(folder), name, finalist, file_names)
+    return members
 
 
-def _read_run(folder: RunFolder, name: str, file_names: dict[str, str]) -> list[Member]:
+def _read_run(
+    folder: RunFolder, name: str, finalist: bool, file_names: dict[str, str]
+) -> list[Member]:
     config, summary = folder.read_config(), folder.read_summary()
     shared = _settings(config, folder.identity(), file_names)
     order = ("score",) if _judged_by_score(config) else ("success_rate", "score")
-    agent = agent_name(config)
+    agent, seconds = agent_name(config), _seconds(folder, summary)
+    called_off = summary is not None and summary.get("stopped") == "callback"
     rows = defaultdict[int, dict[int, Row]](dict)
     for row in folder.rows():
         # An extension that has not ended leaves the run as its summary describes it.
         if summary is None or row["env_steps"] <= summary["env_steps"]:
             rows[row["seed"]].setdefault(row["env_steps"], {}).update(row)
 
-    def member(seed: int, own: dict[str, Any], status: Status, figures: Row) -> Member:
+    def member(entry: Row, status: Status, figures: Row) -> Member:
+        seed, own = entry["seed"], entry["settings"]
         history = [row for _, row in sorted(rows[seed].items())]
         if summary and figures and not history:
-            history = [_row_from(summary, seed, config.objective)]
+            history = [_row_from(summary, seed, config.measure)]
         cost = cost_of(history, has_init=config.init_from is not None)
+        to_target = {k: _amount(entry[k], k) for k in COST_TITLES if entry.get(k) is not None}
+        pruned = called_off and not to_target
         return Member(
             run=name,
             folder=folder.path,
@@ -72,22 +90,51 @@ def _read_run(folder: RunFolder, name: str, file_names: dict[str, str]) -> list[
             final=_figures(figures),
             cost=cost,
             ranked_by=order,
-            empty_rises=_empty_rises(config, history),
+            empty_rises={} if pruned else _empty_rises(config, history),  # it had too little time
+            objective=_objective(config, order),
+            seconds=seconds,
+            to_target=to_target,
+            pruned=pruned,
+            finalist=finalist,
         )
 
     if summary is None:
-        return [member(seed, own, "unfinished", {}) for seed, own in members_of(config)]
+        return [member(one._asdict(), "unfinished", {}) for one in members_of(config)]
     with reading(folder.summary):
         if 0 < summary["env_steps"] < config.budget * config.steps_per_update:
             shared["total_steps"] = int(summary.get("total_steps", summary["env_steps"]))
         each = summary["eval"].get("per_seed", [{"seed": config.seed, **summary["eval"]}])
         by_seed = {figures["seed"]: figures for figures in each}
         return [
-            member(one["seed"], one["settings"], "diverged", {})
+            member(one, "diverged", {})
             if one["diverged"]
-            else member(one["seed"], one["settings"], "finished", by_seed[one["seed"]])
+            else member(one, "finished", by_seed[one["seed"]])
             for one in summary["members"]
         ]
+
+
+def _seconds(folder: RunFolder, summary: Row | None) -> dict[int, float]:
+    """Return the seconds of training by steps. Of an older run, the summary has the last."""
+    seconds = folder.seconds()
+    if summary is None:
+        return seconds
+    with reading(folder.summary):
+        end, total = summary["env_steps"], summary.get("seconds", {}).get("train")
+        last = {end: _amount(total, "seconds.train")} if end and total else {}
+    return last | {steps: seconds[steps] for steps in seconds if steps <= end}
+
+
+def _amount(value: Any, name: str) -> float:
+    if not (is_number(value) and value > 0):
+        raise ValueError(f"{name} cannot be {value!r:.40}")
+    return float(value)
+
+
+def _objective(config: Config, of_level: tuple[str, ...]) -> Objective:
+    known = {"auto": of_level, "success_then_score": ("success_rate", "score")}
+    cost = config.objective if config.ranks_by_cost and config.stop.target is not None else None
+    measures = (config.measure,) if config.measure in FINAL_KEYS else known.get(config.measure)
+    return Objective(measures or of_level, cost, config.stop.target)
 
 
 def _row_from(summary: Mapping[str, Any], seed: int, objective: str) -> Row:
@@ -118,7 +165,7 @@ def _judged_by_score(config: Config) -> bool:
     name = config.level.name
     if name in LEVELS and not config.level._target_:
         return LEVELS[name].objective == "score"
-    return name not in ("file", "mix") and config.objective != "success_then_score"
+    return name not in ("file", "mix") and config.measure != "success_then_score"
 
 
 def _empty_rises(config: Config, rows: Sequence[Row]) -> dict[str, EmptyRise]:
@@ -133,7 +180,7 @@ def _empty_rises(config: Config, rows: Sequence[Row]) -> dict[str, EmptyRise]:
         elif name in FACTORY_LEVELS:
             by_score = True
         else:
-            by_score = config.objective == "score"
+            by_score = config.measure == "score"
             if by_score and not any(row.get(f"{prefix}score") for row in rows):
                 continue  # a user's level that may have neither a goal nor a score
         if rise := empty_rise(rows, prefix, by_score):

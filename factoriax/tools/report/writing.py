@@ -12,11 +12,12 @@ from matplotlib.backends.backend_pdf import PdfPages
 
 from factoriax.common.output_files import write_outputs
 from factoriax.tools.report import figures, page
-from factoriax.tools.report.curves import estimates_csv, seeds_csv
 from factoriax.tools.report.files import FIGURE, PDF_METADATA, Files
 from factoriax.tools.report.groups import Group
 from factoriax.tools.report.latex import as_latex
-from factoriax.tools.report.table import as_csv
+from factoriax.tools.report.sheets import estimates_csv, results_csv, seeds_csv
+from factoriax.tools.report.study import study_of
+from factoriax.tools.report.study_figures import study_plots
 
 
 def write_report(levels: Mapping[str, Sequence[Group]], paths: Files) -> list[Path]:
@@ -28,14 +29,21 @@ def write_report(levels: Mapping[str, Sequence[Group]], paths: Files) -> list[Pa
         warnings.filterwarnings("ignore", "Glyph .* missing")  # an SVG uses the viewer's fonts
         shown = figures.coloured(levels)
         plots = {level: list(figures.plots(groups)) for level, groups in shown.items()}
+        colours = {group.number: colour for each in shown.values() for group, colour in each}
+        studies = {
+            level: (study, list(study_plots(study, colours)))
+            for level in levels
+            if (study := study_of(levels[level]))
+        }
         texts = {
-            paths.page: page.render(levels, plots),
-            paths.table: as_csv(groups),
+            paths.page: page.render(levels, plots, studies, colours),
+            paths.table: results_csv(groups),
             paths.latex: as_latex(levels),
             paths.curves: estimates_csv(groups),
             paths.seeds: seeds_csv(groups),
         }
         files = {path: text.encode(errors="replace") for path, text in texts.items()}
+        plots |= {level: [*own, *plots[level]] for level, (_, own) in studies.items()}
         svgs = _svgs(shown, plots)  # before the PDF gives the figures titles
         if any(plots.values()):
             files[paths.pdf] = _pdf(plots)
