@@ -16,6 +16,7 @@ from tests.analysis.made_up_runs import validating, write_run
 
 PPO = "factoriax.agents.PPO"
 ROOT = Path(__file__).parents[2]
+NEWER_THAN_FORMAT_2 = ("ppo_long", "ppo_lstm", "ppo_mingru")  # so no run has to be migrated to them
 PQN = {"_target_": "factoriax.agents.PQN"}
 
 
@@ -41,7 +42,8 @@ def test_each_built_in_agent_is_known_by_its_settings(agent, level):
     config = load_config([f"level={level}", f"agent={agent}"])
     settings, defaults = flatten(as_data(config)), agent_defaults(agent, level)
     assert agent_name(config) == agent
-    assert migrated_config(as_data(config), 2)["command"]["choices"]["agent"] == agent
+    if agent not in NEWER_THAN_FORMAT_2:
+        assert migrated_config(as_data(config), 2)["command"]["choices"]["agent"] == agent
     keys = [key for key in settings if key.startswith("agent.") and key != "agent.num_envs"]
     assert {key: defaults[key] for key in keys} == {key: settings[key] for key in keys}
 
