@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 
 import jax
-import optax
 
 from factoriax.trainer.building.algorithms import bound, build_algorithm, vocabulary_for
 from factoriax.trainer.building.environments import build_tasks
@@ -57,7 +56,7 @@ def prepared(words: list[str]) -> tuple[int, Callable[[], float]]:
         return updates * algorithm.steps_per_update / seconds
 
     rate()  # the first updates also compile and allocate
-    return optax.tree.size(weights_like(algorithm)), rate
+    return sum(leaf.size for leaf in jax.tree.leaves(weights_like(algorithm))), rate
 
 
 def main(words: list[str]) -> None:

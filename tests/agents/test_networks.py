@@ -219,7 +219,7 @@ def test_one_step_of_adam_moves_a_wide_residual_torso_no_further_than_a_narrow_o
             )
             return logit(optax.apply_updates(weights, step)) - logit(weights)
 
-        return measure(), optax.tree.size(weights_like(algorithm))
+        return measure(), sum(leaf.size for leaf in weights_like(algorithm).leaves)
 
     (narrow, _), (wide, count) = moved("[128,128]"), moved("[384,1536,1536]")
     assert count > 2e6 and 0 < wide < 1.25 * narrow
