@@ -1,11 +1,15 @@
 """`agent.schedules`: hyperparameters that change over a run."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import yaml
+from factoriax.agents import PPO
 
 from factoriax import train
 from factoriax.errors import InputError
+from factoriax.training import hyperparameter
 from tests.toy import TOY, UPDATE
 
 EACH_UPDATE = [*TOY, f"log.every_steps={UPDATE}"]
@@ -40,6 +44,16 @@ def test_each_kind_takes_its_path_from_each_members_own_value(tmp_path):
     assert logged(rows, "scheduled_clip") == pytest.approx([0, 0.1, 0.2, 0.2], 1e-4)
     assert logged(rows, "scheduled_value_weight") == pytest.approx([0.5, 0.25, 0.125, 0.0625])
     assert logged(rows, "scheduled_gamma") == [1] * 4  # it stays within its range
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Unset(PPO):
+    value_clip: float | None = hyperparameter(None, 0)
+
+
+def test_a_hyperparameter_with_no_number_is_refused(tmp_path):
+    with pytest.raises(InputError, match="value_clip is a hyperparameter, so it must be a number"):
+        train([*TOY, f"agent._target_={__name__}.Unset", f"run_dir={tmp_path}"])
 
 
 def test_a_longer_budget_never_sends_one_back(tmp_path):

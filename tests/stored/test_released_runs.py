@@ -17,6 +17,7 @@ from tests.runs.choices import choices
 from tests.runs.test_processes import finish, start
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parents[1].glob("data/*/*/choices.json"))
+AS_RELEASED = "agent.gated_recall=false"  # gives a new run of `ppo_gru` the network of the samples
 each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda s: f"{s.parent.name}-{s.name}")
 
 
@@ -49,7 +50,7 @@ def test_it_resumes_from_half_way_as_its_release_went_on(sample, tmp_path):
 
 def test_a_run_of_format_1_reports_in_one_group_with_a_new_one(tmp_path):
     old = next(sample for sample in SAMPLES if sample.name == "gru")
-    config = load_config(command_of(old))
+    config = load_config([*command_of(old), AS_RELEASED])
     shutil.copytree(old, tmp_path / "old")
     new = RunFolder(shutil.copytree(old, tmp_path / "new"))
     new.write_config(spelled_out(config, build_tasks(config)))
@@ -61,7 +62,7 @@ def test_a_run_of_format_1_reports_in_one_group_with_a_new_one(tmp_path):
 @pytest.mark.guard
 def test_with_64_bit_types_a_run_trains_and_a_policy_acts_as_without(tmp_path):
     sample = next(sample for sample in SAMPLES if sample.name == "gru")
-    command = ["train.py", *command_of(sample), f"run_dir={tmp_path}"]
+    command = ["train.py", *command_of(sample), AS_RELEASED, f"run_dir={tmp_path}"]
     assert "64-bit types are off" in finish(start(*command, JAX_ENABLE_X64="1"))
     for row, stored in zip(training_rows(tmp_path), training_rows(sample), strict=True):
         assert row == pytest.approx(stored, rel=1e-3, abs=1e-5)

@@ -94,6 +94,13 @@ def test_only_our_pure_parts_are_built_in(target, ours):
     assert trust.is_built_in(target) is ours
 
 
+def test_a_name_of_the_top_module_is_built_in_once_its_own_module_is_listed_as_pure(monkeypatch):
+    names = "factoriax.SkillEnv", "factoriax.train", "factoriax.engine", "factoriax.SkillEnv.step"
+    assert not any(map(trust.is_built_in, names))
+    monkeypatch.setattr(trust, "_IS_PURE", r"factoriax\.game\.env\.skills")
+    assert list(filter(trust.is_built_in, names)) == ["factoriax.SkillEnv"]
+
+
 def test_trust_lasts_and_covers_those_arguments_of_that_code(monkeypatch, tmp_path):
     def is_trusted(*overrides, said=False):
         trust._in_this_process.clear()

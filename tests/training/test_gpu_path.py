@@ -56,6 +56,7 @@ def test_the_count_finds_branches_and_open_loops(function, waits):
     "command",
     [
         "level=easy_rocket reward=shaped",
+        "level=easy_rocket agent=ppo_long",
         *(
             pytest.param(command, marks=slow)
             for command in (

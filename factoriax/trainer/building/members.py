@@ -136,13 +136,14 @@ def hyperparameters_of(config: Config, algorithm: Algorithm) -> Hyperparameters:
     """Return the members' traced settings, each as an array with a value for every member."""
     members, names = members_of(config), hyperparameter_names(algorithm)
 
-    def column(key: str, default: float) -> Any:
-        return np.array([member.settings.get(key, default) for member in members], np.float32)
+    def column(key: str, default: float | None) -> Any:
+        values = [member.settings.get(key, default) for member in members]
+        if None in values:
+            raise InputError(f"{key} is a hyperparameter, so it must be a number and not null.")
+        return np.array(values, np.float32)
 
-    swept = [
-        name for name in numeric_arguments(algorithm) if f"agent.{name}" in members[0].settings
-    ]
-    defaults = {name: getattr(algorithm, name) for name in names} | dict.fromkeys(swept, math.nan)
+    swept = [key for key in numeric_arguments(algorithm) if f"agent.{key}" in members[0].settings]
+    defaults = {name: getattr(algorithm, name) for name in names} | dict.fromkeys(swept)
     return Hyperparameters(
         agent={name: column(f"agent.{name}", default) for name, default in defaults.items()},
         term_weights={

@@ -25,13 +25,15 @@ Call = Mapping[str, Any]  # a `_target_` and its arguments
 # What these modules define is pure: it opens no file, and imports nothing by name.
 _PURE = ("agents", "engine.rewards", "engine.observations", "levels.open_world")
 _IS_PURE = rf"factoriax\.(game\.)?({'|'.join(map(re.escape, _PURE))})"
+_NAME = r"[A-Za-z]\w*"
 _HOW_FOR_A_RUN = "--trust to a command, trust=true to train, trust=True for load_policy"
 _in_this_process: set[str] = set()  # a user may have no folder to keep them in
 
 
 def is_built_in(target: object) -> bool:
     """Return whether a pure module of ours defines a target, and does not merely import it."""
-    if not (isinstance(target, str) and re.fullmatch(rf"{_IS_PURE}(\.[A-Za-z]\w*)+", target)):
+    path = rf"({_IS_PURE}(\.{_NAME})*|factoriax)\.{_NAME}"
+    if not (isinstance(target, str) and re.fullmatch(path, target)):
         return False
     module, _, name = target.rpartition(".")
     with contextlib.suppress(ImportError, AttributeError):
