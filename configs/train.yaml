@@ -28,10 +28,10 @@ hydra:
     dir: .
   output_subdir: null
   sweep:
-    # `run_dir`, or else a new folder. The trials are counted here, before this command adds any.
-    dir: ${sweep_dir:results/runs/sweep-${now:%Y%m%d-%H%M%S}-${token:},${earlier_trials:}}
+    # `run_dir`, or else a new folder.
+    dir: ${sweep_dir:results/runs/sweep-${now:%Y%m%d-%H%M%S}-${token:}}
     # A job takes this folder if it is free, unless another of the sweep's has the job's settings.
-    subdir: ${sum:${earlier_trials:},${hydra.job.num}}
+    subdir: ${hydra.job.num}
   callbacks:
     factoriax:
       _target_: factoriax.trainer.command.train.Hooks

@@ -3,7 +3,7 @@ program: factoriax-train
 project: factoriax
 method: bayes
 metric:
-  name: eval/objective
+  name: objective # the run's `objective` so far, which is always a number to maximise
   goal: maximize
 parameters:
   agent.lr:

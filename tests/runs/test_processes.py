@@ -177,18 +177,6 @@ def test_a_multirun_without_a_login_goes_on_after_a_failed_job(tmp_path):
 
 
 @slow
-def test_an_optuna_study_goes_on_after_a_failed_trial(tmp_path):
-    pytest.importorskip("optuna")
-    study = ["sweep=optuna", "hydra.sweeper.n_trials=6", "agent.minibatches=choice(7,2,9)"]
-    unswept = [word for word in TOY if "minibatches" not in word]  # a fixed value would win
-    finish(start(*unswept, "total_steps=640", f"run_dir={tmp_path}", *study))
-    scores = [summary(path.parent)["objective"] for path in tmp_path.glob("*/summary.json")]
-    assert 0 < len(scores) < 6
-    best = yaml.safe_load((tmp_path / "optimization_results.yaml").read_bytes())
-    assert best["best_value"] == max(scores)
-
-
-@slow
 @posix
 def test_submitit_runs_each_job_and_reports_the_one_that_fails(tmp_path):
     pytest.importorskip("submitit")

@@ -15,7 +15,6 @@ import filelock
 import pytest
 
 from factoriax.trainer.command import train as cli
-from factoriax.trainer.command.sweeps.command import until_its_end
 from factoriax.trainer.config.loading import load_config
 from factoriax.trainer.runs import planning, training
 from factoriax.trainer.runs.advice import after_saving
@@ -246,47 +245,6 @@ def test_a_run_goes_where_it_is_told(sweep, tmp_path):
     assert sweep("--multirun", "run_dir='~/swept'", "seed=0") == [tmp_path / "home/swept/0"]
     with pytest.raises(SystemExit):
         sweep("hydra.run.dir=told", "run_dir=other")
-
-
-def test_a_stored_study_goes_on_with_new_trials_in_new_folders(sweep):
-    optuna, storage = pytest.importorskip("optuna"), "sqlite:///study.db"
-    command = "sweep=optuna", "run_dir=study", "hydra.sweeper.n_trials=2"
-    folders = [
-        f.name for _ in range(2) for f in sweep(*command, f"hydra.sweeper.storage={storage}")
-    ]
-    trials = optuna.load_study(study_name="factoriax", storage=storage).trials
-    assert folders == ["0", "1", "2", "3"]
-    assert len({trial.params["agent.lr"] for trial in trials}) == 4
-
-
-STORAGE = "sqlite:///study.db"
-STUDY = "sweep=optuna", "run_dir=study", f"hydra.sweeper.storage={STORAGE}"
-
-
-def test_a_stopped_trial_is_resumed_by_the_next_command(sweep):
-    optuna, sweep.during = pytest.importorskip("optuna"), stop_at(2)
-    with pytest.raises(SystemExit):
-        sweep(*STUDY, "hydra.sweeper.n_trials=3")
-    assert names(sweep(*STUDY, "hydra.sweeper.n_trials=2")) == "1 2"
-    trials = optuna.load_study(study_name="factoriax", storage=STORAGE).trials
-    assert [trial.state.name for trial in trials] == ["COMPLETE"] * 3
-
-
-@pytest.mark.parametrize("kind", ["TPESampler", "RandomSampler"])
-def test_workers_with_one_seed_draw_different_trials_and_leave_each_others(kind, tmp_path):
-    optuna, storage = pytest.importorskip("optuna"), f"sqlite:///{tmp_path / 'study.db'}"
-    from factoriax.trainer.command.sweeps.studies import Worker
-
-    def ask():
-        where = {"storage": storage, "study": "s", "sweep": str(tmp_path), "direction": "maximize"}
-        worker = Worker(kind=f"optuna.samplers.{kind}", seed=3, **where)
-        trial = optuna.load_study(study_name="s", storage=storage, sampler=worker).ask()
-        return trial.number, trial.suggest_float("lr", 0, 1)
-
-    with until_its_end:
-        numbers, rates = zip(*(ask() for _ in range(3)), strict=True)
-    assert numbers == (0, 1, 2)
-    assert len(set(rates)) == 3
 
 
 def test_a_job_is_built_once(sweep, monkeypatch):

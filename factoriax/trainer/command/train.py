@@ -14,7 +14,9 @@ from typing import Any, ClassVar, cast
 import hydra
 import jax
 import yaml
+from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -37,8 +39,12 @@ from factoriax.trainer.config.loading import resolve
 from factoriax.trainer.config.overrides import as_hydra_takes_them
 from factoriax.trainer.config.schema import Config, as_data
 from factoriax.trainer.host.process import RunError, quiet_if_cut_off, say, short_errors
+from factoriax.trainer.plugins import TARGET
 from factoriax.trainer.runs import training
+from factoriax.trainer.runs.advice import in_sweep
 from factoriax.trainer.runs.planning import make_plan, request_for, start_devices
+
+_STUDY = "factoriax.trainer.command.study"  # marks `hydra.sweeper` as ours; nothing imports it
 
 
 def main() -> None:
@@ -48,6 +54,7 @@ def main() -> None:
     atexit.register(gc.freeze)  # Python's last collection would take a second
     jax.config.update("jax_traceback_in_locations_limit", 1)  # each operation carries a copy
     register_choices()
+    _register_study()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us instead of being printed
     os.environ["PYTHONSAFEPATH"] = "1"  # submitit's `python -m` would search the working folder
     cards = os.environ.get("CUDA_VISIBLE_DEVICES")  # before a launcher changes it
@@ -65,8 +72,10 @@ def main() -> None:
             app(lambda config: _job(config, request, cards))()
 
 
-def _job(config: DictConfig, request: Request, cards: str | None) -> float:
+def _job(config: DictConfig, request: Request, cards: str | None) -> float | None:
     """Plan and run what Hydra has composed, and return the objective that a sweeper maximises.
+
+    A job of a study is a worker, which runs many trials and returns nothing.
 
     Args:
         config: The settings of the one run, or of one job of a sweep.
@@ -81,9 +90,14 @@ def _job(config: DictConfig, request: Request, cards: str | None) -> float:
     from factoriax.trainer.command.sweeps.cards import on_own_cards
     from factoriax.trainer.command.sweeps.jobs import planned_job
 
+    devices = convert(int | None, config.devices, "devices")
+    if _is_study(job):
+        with on_own_cards(job, cards, devices):
+            _work(config, job, request)
+        return None
     try:
         with (
-            on_own_cards(job, cards, convert(int | None, config.devices, "devices")),
+            on_own_cards(job, cards, devices),
             _started(config, job, request) as settings,
             planned_job(settings, job, list(request.overrides)) as plan,
         ):
@@ -118,7 +132,9 @@ def _failing_together(run_dir: str | None = None) -> contextlib.AbstractContextM
 
 def _show(request: Request, package: str) -> None:
     """Print the settings as the run would store them. Hydra knows none that a level decides."""
-    of_a_job = [word for word in request.overrides if not word.startswith("sweep=")]
+    of_a_job = [
+        word for word in request.overrides if not word.startswith(("sweep=", "hydra.sweeper."))
+    ]
     composed = compose(request._replace(overrides=of_a_job))
     plan = make_plan(resolve(composed, start_devices(composed, join_cluster=False)))
     for note in plan.notes:
@@ -145,6 +161,7 @@ class Hooks(Callback):
     """What Hydra calls before it makes the folder of a run or a sweep. `train.yaml` names it."""
 
     until_the_end: ClassVar[contextlib.ExitStack] = contextlib.ExitStack()  # of the command
+    _launches_a_study = False
 
     def on_run_start(self, config: DictConfig, **_: Any) -> None:
         with contextlib.suppress(InputError, OmegaConfBaseException):  # Hydra would only warn
@@ -154,23 +171,57 @@ class Hooks(Callback):
         from factoriax.trainer.command.sweeps.command import sweeping
 
         self.until_the_end.enter_context(sweeping(config))
+        if _is_study(config.hydra):
+            from factoriax.trainer.command.study.launching import launch_as_jobs
+
+            self._launches_a_study = True
+            launch_as_jobs(config)
+
+    def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
+        if self._launches_a_study:
+            from factoriax.trainer.command.study.launching import relay_winner
+
+            relay_winner(config.hydra)
 
 
-def _sweep_dir(new: str, *_primed: object, _root_: DictConfig) -> str:
+def _register_study() -> None:
+    """Offer our study as `hydra/sweeper=optuna`, even where Hydra's plug-in of that name is."""
+    Plugins.instance()  # it imports the plug-ins, which register theirs
+    sections: Any = {key: {} for key in ("params", "start", "sampler", "pruner")}
+    node = OmegaConf.create({TARGET: _STUDY, **sections})
+    OmegaConf.set_struct(node, False)  # `StudyConfig` has the keys, and checks them
+    ConfigStore.instance().store("optuna", node, group="hydra/sweeper")
+
+
+def _is_study(job: DictConfig) -> bool:
+    return bool(job.sweeper.get(TARGET) == _STUDY)
+
+
+def _work(config: DictConfig, job: DictConfig, request: Request) -> None:
+    """Act as one worker of a study."""
+    from factoriax.trainer.command.study.launching import require_optuna
+
+    require_optuna()
+    _register_study()  # a launcher's process has looked for plug-ins again
+    if config.distributed.enabled:
+        raise InputError("A study's worker is one process. Start one on each machine instead.")
+    from factoriax.trainer.command.study.worker import work
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(in_sweep.reset, in_sweep.set(True))
+        stack.enter_context(_started(config, job, request))
+        work(request, job)
+
+
+def _sweep_dir(new: str, *, _root_: DictConfig) -> str:
     from factoriax.trainer.command.sweeps.folders import sweep_dir
 
     return sweep_dir(new, _root_)
 
 
-def _earlier_trials(*, _root_: DictConfig) -> int:
-    from factoriax.trainer.command.sweeps.folders import earlier_trials
-
-    return earlier_trials(_root_)
-
-
 # `train.yaml` names a sweep's folders by these. A launcher's process gets them with this module.
 OmegaConf.register_new_resolver("sweep_dir", _sweep_dir, replace=True)
-OmegaConf.register_new_resolver("earlier_trials", _earlier_trials, replace=True)
-OmegaConf.register_new_resolver("sum", lambda *numbers: sum(map(int, numbers)), replace=True)
+# Users' copies of `sweep/optuna.yaml` have it as the sampler's seed, which need not vary.
+OmegaConf.register_new_resolver("earlier_trials", lambda: 0, replace=True)
 # Hydra hands the cache to each job of a sweep, so all of them, requeued or not, read one value.
 OmegaConf.register_new_resolver("token", lambda: secrets.token_hex(4), use_cache=True, replace=True)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from omegaconf import DictConfig, OmegaConf, flag_override
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from factoriax.errors import InputError
@@ -14,22 +14,17 @@ from factoriax.trainer.config.overrides import parsed, words_in
 from factoriax.trainer.host.process import RunError
 from factoriax.trainer.runs.advice import how_to_go_on
 
-# What is entered here is left when the sweep ends, as a worker's lock on its study must be.
-until_its_end = contextlib.ExitStack()
-
 
 @contextlib.contextmanager
 def sweeping(config: DictConfig) -> Iterator[None]:
-    """Prepare a sweep's folder and its study, and explain how the sweep ends."""
+    """Prepare a sweep's folder, and explain how the sweep ends."""
     advice = None
-    with until_its_end:
-        with contextlib.suppress(OmegaConfBaseException):  # the sweeper meets it too, and raises
-            folder = str(config.hydra.sweep.dir)
-            advice = _advice(config, folder)
-            keep_command(Path(folder))
-            _join_study(config.hydra.sweeper, folder)
-        with explained_ending(advice):
-            yield
+    with contextlib.suppress(OmegaConfBaseException):  # the sweeper meets it too, and raises
+        folder = str(config.hydra.sweep.dir)
+        advice = _advice(config, folder)
+        keep_command(Path(folder))
+    with explained_ending(advice):
+        yield
 
 
 def _advice(config: DictConfig, folder: str) -> str:
@@ -43,17 +38,6 @@ def _advice(config: DictConfig, folder: str) -> str:
     return how_to_go_on(folder) if is_one else "To go on, run the same again."
 
 
-def _join_study(sweeper: DictConfig, folder: str) -> None:
-    """Put our worker in the place of a stored study's sampler. A grid's shares itself out."""
-    if not (sweeper.get("storage") and sweeper.get("study_name")):
-        return
-    if not (sampler := sweeper.sampler).get("_partial_"):
-        with flag_override(sampler, ["struct", "readonly"], False):
-            sampler.kind, sampler._target_ = sampler._target_, f"{__package__}.studies.Worker"
-            sampler.storage, sampler.study = sweeper.storage, sweeper.study_name
-            sampler.direction, sampler.sweep = sweeper.direction, folder
-
-
 @contextlib.contextmanager
 def explained_ending(advice: str | None = None) -> Iterator[None]:
     """Say how a stopped sweep goes on, and shorten the errors of its sweeper and its launcher."""
@@ -63,10 +47,6 @@ def explained_ending(advice: str | None = None) -> Iterator[None]:
         by_signal = isinstance(stop, KeyboardInterrupt) or stop.code in range(129, 256)
         if by_signal and advice:
             print(f"The sweep has stopped. {advice}", file=sys.stderr)
-        raise
-    except ValueError as error:
-        if "No trials are completed" in str(error):  # Optuna, asked for its best trial
-            raise RunError("Every trial failed.") from None
         raise
     except (RuntimeError, FileNotFoundError) as error:
         if short := _of_submitit(error, advice):

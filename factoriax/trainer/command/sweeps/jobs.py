@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from omegaconf import DictConfig
@@ -27,19 +27,39 @@ def planned_job(config: Config, hydra: DictConfig, typed: Sequence[str]) -> Iter
         typed: The overrides of the whole sweep.
     """
     offered = Path(hydra.runtime.output_dir)
-    group = config.wandb.group or os.environ.get("WANDB_RUN_GROUP") or offered.parent.name
-    config = dataclasses.replace(config, wandb=dataclasses.replace(config.wandb, group=group))
+    config = in_group(config, offered.parent.name)
     with contextlib.ExitStack() as stack:
         stack.callback(in_sweep.reset, in_sweep.set(True))
         if not Path(str(hydra.sweep.subdir)).name:  # its neighbours are no part of the sweep
             yield make_plan(config)
             return
-        plan = plan_in_any_folder(config)
-        job = Job(plan.identity, _given(config))
-        varied, earlier = _varied(config, hydra, typed), given_earlier(offered.parent)
-        folder = stack.enter_context(folder_for(job, offered, varied, earlier))
-        if folder != offered and not hydra.job.chdir:
-            stack.callback(_remove_if_empty, offered)
+        plan, varied = plan_in_any_folder(config), _varied(config, hydra, typed)
+        plan = stack.enter_context(in_own_folder(plan, config, offered, varied))
+        if not hydra.job.chdir:
+            stack.callback(_remove_if_empty, offered)  # if it is the job's, it holds its mark
+        yield plan
+
+
+def in_group(config: Config, sweep: str) -> Config:
+    """Return the settings with the sweep's name as their W&B group, unless the user chose one."""
+    group = config.wandb.group or os.environ.get("WANDB_RUN_GROUP") or sweep
+    return dataclasses.replace(config, wandb=dataclasses.replace(config.wandb, group=group))
+
+
+@contextlib.contextmanager
+def in_own_folder(
+    plan: Plan, config: Config, offered: Path, varied: Collection[str]
+) -> Iterator[Plan]:
+    """Give a plan in the folder beside `offered` that has its settings, or else in a free one.
+
+    Args:
+        plan: The result of `plan_in_any_folder(config)`.
+        config: The job's settings.
+        offered: The folder that the job takes if it is free.
+        varied: The keys in which the sweep's jobs may differ.
+    """
+    job = Job(plan.identity, _given(config))
+    with folder_for(job, offered, varied, given_earlier(offered.parent)) as folder:
         yield plan_in_folder(plan, config, folder)
 
 

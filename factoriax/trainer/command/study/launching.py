@@ -1,0 +1,94 @@
+"""A study's settings, and how Hydra is made to launch its workers. It needs no Optuna."""
+
+import dataclasses
+import importlib.metadata
+from dataclasses import field
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from hydra.core.config_store import ConfigStore
+from omegaconf import DictConfig, OmegaConf, flag_override
+
+from factoriax.common.settings import bounded, parse
+from factoriax.errors import InputError
+from factoriax.trainer.config.overrides import parsed, words_in
+from factoriax.trainer.config.schema import MAX_MEMBERS
+from factoriax.trainer.plugins import TARGET
+
+WORKERS = ".workers"  # in the study's folder: each worker's lock, and Hydra's folder for its job
+RESULTS = "optimization_results.yaml"
+_OLDEST_OPTUNA = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class StudyConfig:
+    """The keys under `hydra.sweeper`. `docs/sweeps.md` explains each."""
+
+    n_trials: int = bounded(20, 0)
+    params: dict[str, Any] = field(default_factory=dict)
+    start: dict[str, Any] = field(default_factory=dict)
+    cost: Literal["steps", "seconds"] | None = None
+    finalists: int = bounded(3, 0)
+    finalist_seeds: int = bounded(3, 1, MAX_MEMBERS)
+    side_by_side: int | None = bounded(None, 1, MAX_MEMBERS)
+    sampler: dict[str, Any] = field(default_factory=dict)
+    pruner: dict[str, Any] = field(default_factory=dict)
+    storage: str | None = None
+    study_name: str = "factoriax"
+    n_jobs: int = bounded(1, 1)
+    max_failure_rate: float = bounded(1.0, 0, 1)
+    direction: Literal["maximize"] = "maximize"  # every objective is a number to maximise
+
+
+def study_config(hydra: DictConfig) -> StudyConfig:
+    """Return the checked settings of the study in Hydra's own config."""
+    data: Any = OmegaConf.to_container(hydra.sweeper, resolve=True)
+    return parse(StudyConfig, {key: data[key] for key in data if key != TARGET}, "hydra.sweeper.")
+
+
+def count_workers(hydra: DictConfig) -> int:
+    """Return how many workers the command launches. Hydra's basic launcher would take turns."""
+    return 1 if _is_in_this_process(hydra) else study_config(hydra).n_jobs
+
+
+def _is_in_this_process(hydra: DictConfig) -> bool:
+    return bool(hydra.launcher[TARGET].endswith(".BasicLauncher"))
+
+
+def launch_as_jobs(config: DictConfig) -> None:
+    """Turn a study's command into a plain sweep, with one job for each worker.
+
+    A job is composed afresh from the command, so it still finds the study under `hydra.sweeper`.
+    """
+    hydra = config.hydra
+    try:
+        count = count_workers(hydra)
+    except InputError:  # Hydra would only warn of it here. The job meets it too, and raises.
+        count = 1
+    fixed = [one.input_line for one in parsed(words_in(hydra)) if not one.is_sweep_override()]
+    basic = OmegaConf.to_container(ConfigStore.instance().load("hydra/sweeper/basic.yaml").node)
+    folders = {"hydra.sweep.subdir": ",".join([WORKERS] * count)}
+    with flag_override(hydra, "readonly", False):
+        hydra.overrides.task = fixed
+        hydra.sweeper = OmegaConf.merge(basic, {"params": folders})
+
+
+def relay_winner(hydra: DictConfig) -> None:
+    """Print the winner's command after a launcher's workers, whose own output went to logs."""
+    file = Path(hydra.sweep.dir, RESULTS)
+    if not _is_in_this_process(hydra) and file.is_file():
+        results = yaml.safe_load(file.read_bytes())
+        print(f"The winner is trial {results['winner']}, as {file} says:\n{results['command']}")
+
+
+def require_optuna() -> None:
+    """Refuse a study if Optuna is missing, or too old for it."""
+    try:
+        version = importlib.metadata.version("optuna")
+    except importlib.metadata.PackageNotFoundError:
+        version = "0"
+    if int(version.partition(".")[0]) < _OLDEST_OPTUNA:
+        raise InputError(
+            f'A study needs Optuna {_OLDEST_OPTUNA} or later: pip install -e ".[optuna]".'
+        )
