@@ -282,3 +282,23 @@ def test_the_command_takes_the_ends_of_wandbs_sweep_for_the_soonest():
         )
         assert config.ranks_by_cost
         assert config.agent["optimizer"] == ranges["agent.optimizer"][end]
+
+
+@slow
+@guard
+def test_no_trials_more_gives_the_finals_of_a_stored_study(study):
+    shutil.copytree(DATA, ".", dirs_exist_ok=True)
+    best = results()["best_params"]
+    (plan,) = study.run(*keys(n_trials=0, storage=STORAGE, finalists=1, finalist_seeds=1))
+    assert plan.settings.agent["lr"] == pytest.approx(best["agent.lr"], rel=1e-3)
+
+
+@slow
+@guard
+@pytest.mark.parametrize("kind", ["HyperbandPruner", "SuccessiveHalvingPruner"])
+def test_optunas_pruners_by_rungs_stop_slow_trials(kind, study):
+    named = {"pruner._target_": f"optuna.pruners.{kind}", "pruner.min_resource": 320}
+    named |= {"pruner.max_resource": 640} if kind == "HyperbandPruner" else {}
+    study.run("agent.lr=0.01,1e-4", *keys(n_trials=4, **named, **{"start.agent.lr": 0.01}))
+    ends = {(trial.params["agent.lr"], trial.state.name) for trial in study.trials()}
+    assert ends == {(0.01, "COMPLETE"), (1e-4, "PRUNED")}
