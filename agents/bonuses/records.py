@@ -3,15 +3,11 @@
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from factoriax import Environment
-from factoriax.engine import EnvState, ItemType, Machine
+from factoriax.engine import EnvState
 from factoriax.training import Bonus, PyTree, require
-
-# For each kind of machine but `NONE`, the item that a player holds after picking one up.
-_AS_ITEM = np.array([ItemType[machine.name] for machine in list(Machine)[1:]])
 
 
 def _stock(states: EnvState) -> Array:
@@ -34,12 +30,7 @@ class Records(Bonus):
         return env.world(state)
 
     def initial_carry(self, states: EnvState) -> Array:
-        """Return the first records. Machines that are there at the start count as held.
-
-        Otherwise the agent would be paid to pick up a level's only lab, and then lose its use.
-        """
-        placed = jnp.log1p(states.machine_counts[:, 1:].astype(jnp.float32))
-        return jnp.zeros_like(_stock(states)).at[:, _AS_ITEM].set(placed)
+        return jnp.zeros_like(_stock(states))
 
     def step(
         self, carry: Array, before: EnvState, after: EnvState, ended: Array
