@@ -10,3 +10,7 @@ tuning:
   ppo:
     epochs: 1
     detail_radius: 1
+    # `records` pays at once for hoarding ore, and science pays much later.
+    # Without these two, some seeds stop feeding the lab, or never go beyond the first tier.
+    gae_lambda: 0.95
+    entropy: 0.02

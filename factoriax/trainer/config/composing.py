@@ -310,8 +310,8 @@ def explained() -> Iterator[None]:
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         if group.startswith("hydra/"):
             raise InputError(
-                f"Hydra has no {group} named {name!r}. Optuna needs the optuna extra, and submitit "
-                'the slurm extra: pip install ".[optuna,slurm]".'
+                f"Hydra has no {group} named {name!r}. Submitit's launchers need the slurm extra: "
+                'pip install ".[slurm]".'
             ) from None
         if group.partition("/")[0] == "level" and name.endswith((".yaml", ".yml", ".json")):
             raise InputError("A level file is given as level=file level.path=FILE.") from None
