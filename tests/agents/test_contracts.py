@@ -28,8 +28,8 @@ _TESTED_APART = {"ppo_search", "ppo_tiles"}  # in tests/search and test_encoders
 AGENTS = sorted(
     {file.name.removesuffix(".yaml") for file in FILES} - {"random", "scripted"} - _TESTED_APART
 )
-# Two need tiles, one needs a teacher, and one has no mask.
-_UNFIT_FOR_THE_TOY = "ppo_cnn", "ppo_attention", "ppo_designer", "ppo_plain"
+# Two need tiles, one needs a teacher, one has no mask, and one has a bonus that needs a map.
+_UNFIT_FOR_THE_TOY = "ppo_cnn", "ppo_attention", "ppo_designer", "ppo_plain", "ppo_long"
 ON_THE_TOY = [name for name in AGENTS if name not in _UNFIT_FOR_THE_TOY]
 OWN_NETWORK = "ppo agent.network._target_=own_network.ResidualMLP"
 A2C = "ppo agent._target_=own_algorithm.A2C ~agent.hidden ~agent.minibatches"

@@ -94,7 +94,7 @@ def test_each_edit_shows_in_the_next_run(command, tmp_path):
         "-2 * jnp.float32(cost)",
     )
     assert paid() == 8
-    patch = "from factoriax.engine.rewards import blocks\nblocks.time_cost.__defaults__ = (0.03,)\n"
+    patch = "from factoriax.engine.rewards import time_cost\ntime_cost.__defaults__ = (0.03,)\n"
     edit(tmp_path / "script.py", "main()\n", f"{patch}main()\n")
     assert paid() == 24
 

@@ -141,7 +141,8 @@ def test_a_trial_that_its_agent_stops_is_no_failure(monkeypatch):
 def test_a_signal_ends_a_search(command, tmp_path):
     program = f"""
 import os, signal
-from factoriax.tools.cli import main, train
+from factoriax.tools.cli import main
+from factoriax.trainer.command import train
 from factoriax.trainer.search.explorer import Explorer
 def endless(*_):
     os.kill(os.getpid(), signal.SIGTERM)
