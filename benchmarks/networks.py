@@ -1,7 +1,8 @@
 """What each network costs in training, beside the GRU: `python benchmarks/networks.py [WORD ...]`.
 
 The words are settings for every run, such as `level=easy_rocket`. A CPU is timed by the time that
-the process used, and an accelerator by the clock.
+the process used, and an accelerator by the clock. With `--optimisers` as the first word, it
+compares the optimisers with Adam instead.
 """
 
 import statistics
@@ -20,9 +21,15 @@ from factoriax.trainer.host.population import Population
 from factoriax.trainer.host.process import short_errors, use_compile_cache
 from factoriax.trainer.loop.contract import weights_like
 
-BASELINE = "agent=ppo_gru"
+# The first of each list is what the others are compared with.
+OPTIMISERS = (
+    "agent.optimizer=adam",
+    "agent.optimizer=adamw",
+    "agent.optimizer=muon",
+    "agent.optimizer._target_=optax.contrib.muon",
+)
 NETWORKS = (
-    BASELINE,
+    "agent=ppo_gru",
     "agent=ppo",
     "agent=ppo_mingru",
     "agent=ppo_lstm",
@@ -61,17 +68,21 @@ def prepared(words: list[str]) -> tuple[int, Callable[[], float]]:
 
 def main(words: list[str]) -> None:
     use_compile_cache()
-    networks = {name: prepared([*name.split(), *words]) for name in NETWORKS}
+    names, beside = NETWORKS, "the GRU"
+    if words[:1] == ["--optimisers"]:
+        names, beside, words = OPTIMISERS, "Adam", words[1:]
+    baseline = names[0]
+    networks = {name: prepared([*name.split(), *words]) for name in names}
     # They take turns, so that a change in the machine's load reaches them all.
     rounds = [{name: rate() for name, (_, rate) in networks.items()} for _ in range(ROUNDS)]
-    rate = statistics.median(rates[BASELINE] for rates in rounds)
+    rate = statistics.median(rates[baseline] for rates in rounds)
     hardware = ", ".join(f"{key}: {value}" for key, value in describe_hardware(1).items())
-    print(f"{hardware}\n`{BASELINE}` trains at {rate:,.0f} steps/s.\n")
-    print("| Network | Weights | Beside the GRU | Steps/s beside the GRU |\n|---|---|---|---|")
+    print(f"{hardware}\n`{baseline}` trains at {rate:,.0f} steps/s.\n")
+    print(f"| Settings | Weights | Beside {beside} | Steps/s beside {beside} |\n|---|---|---|---|")
     for name, (weights, _) in networks.items():
-        ratios = sorted(rates[name] / rates[BASELINE] for rates in rounds)
+        ratios = sorted(rates[name] / rates[baseline] for rates in rounds)
         speed = f"{statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-        print(f"| `{name}` | {weights:,} | {weights / networks[BASELINE][0]:.2f} | {speed} |")
+        print(f"| `{name}` | {weights:,} | {weights / networks[baseline][0]:.2f} | {speed} |")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ def test_the_receiver_of_the_relay_soon_learns_to_withdraw_on_every_seed(tmp_pat
         "devices": 1,
         "total_steps": 7e4,
         "agent.anneal_lr": False,
+        "agent.schedules.entropy": None,
         "log.every_steps": 16384,
         "eval.episodes": 64,
         "eval.every_steps": 7e4,
