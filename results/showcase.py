@@ -28,7 +28,10 @@ def export_policy(run: Path, to: Path) -> None:
     shutil.rmtree(to, ignore_errors=True)
     to.mkdir(parents=True)
     folder, seed = RunFolder(to), saved.members[index].seed
-    folder.write_config(dataclasses.replace(saved.config, seed=seed, num_seeds=1, run_dir=None))
+    words = tuple(word for word in saved.config.command.overrides if "run_dir=" not in word)
+    command = dataclasses.replace(saved.config.command, overrides=words)  # with no local path
+    alone = dataclasses.replace(saved.config, seed=seed, num_seeds=1, run_dir=None, command=command)
+    folder.write_config(alone)
     checkpoints.save(folder.checkpoints, dataclasses.replace(whole, arrays=arrays), keep=1)
     for mark in to.rglob("commit_success.txt"):  # Orbax writes the absolute path into these
         mark.write_text("Checkpoint commit was successful\n", "utf-8")
