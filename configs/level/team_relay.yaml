@@ -11,4 +11,4 @@ tuning:
     gae_lambda: 0.7
     advantage_floor: 0.3 # or the noise in a solved level's advantages undoes the policy
     schedules:
-      entropy: linear # once every episode is won, nothing else holds the policy against it
+      entropy: {shape: linear} # once every episode is won, nothing else holds the policy against it

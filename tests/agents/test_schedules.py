@@ -9,6 +9,9 @@ from factoriax.agents import PPO
 
 from factoriax import train
 from factoriax.errors import InputError
+from factoriax.trainer.config.loading import load_config
+from factoriax.trainer.runs.planning import request_for
+from factoriax.trainer.storage.folder import RunFolder
 from factoriax.training import hyperparameter
 from tests.toy import TOY, UPDATE
 
@@ -54,6 +57,20 @@ class Unset(PPO):
 def test_a_hyperparameter_with_no_number_is_refused(tmp_path):
     with pytest.raises(InputError, match="value_clip is a hyperparameter, so it must be a number"):
         train([*TOY, f"agent._target_={__name__}.Unset", f"run_dir={tmp_path}"])
+
+
+def test_a_shape_and_another_key_of_its_schedule_both_stay():
+    config = load_config(["agent.schedules.lr=cosine", "agent.schedules.lr.warmup=0.1"])
+    assert config.agent["schedules"] == {"lr": {"shape": "cosine", "warmup": 0.1}}
+
+
+def test_a_repeat_follows_no_schedule_that_its_level_has_gained(tmp_path):
+    config = load_config(["level=team_relay"])
+    assert config.agent["schedules"]["entropy"]
+    earlier = {key: value for key, value in config.agent.items() if key != "schedules"}
+    RunFolder(tmp_path).write_config(dataclasses.replace(config, agent=earlier))
+    repeat = load_config(*request_for([], tmp_path, "config"))
+    assert repeat.agent["schedules"] == {"entropy": None}
 
 
 def test_a_longer_budget_never_sends_one_back(tmp_path):

@@ -8,6 +8,7 @@ Hydra's own parser reads each word. Only these spellings are translated:
 | `level._target_=f`, with no `level=` | `level=custom level._target_=f` |
 | `level=Mining-v1`, `reward=mining_reward` | `level=mining`, `reward=mining` |
 | `reward.terms.a=2` | `++reward.terms.a.weight=2` |
+| `agent.schedules.lr=cosine` | `agent.schedules.lr.shape=cosine` |
 | `+agent.lr=1` | `++agent.lr=1` |
 | `run_dir=1e3` | `run_dir='1e3'` |
 | `--agent={'lr': None}`, from a W&B agent | `agent.lr=null` |
@@ -148,6 +149,9 @@ def _translated(word: str) -> list[str]:
     section, *rest = key.split(".")
     if override.is_add() and section in ("level", "observation", "agent"):  # these take any key
         return [f"+{word}"]
+    is_schedule = key.startswith("agent.schedules.") and len(rest) == 2
+    if is_plain and is_schedule and all(isinstance(one, str) for one in values):
+        return [f"{key}.shape={text}"]  # so that the schedule's other keys join it
     if is_plain and all(type(one) in (int, float) for one in values):
         if key in _TEXT_KEYS and not override.is_sweep_override():
             return [f"{key}='{text}'"]

@@ -220,10 +220,9 @@ class Algorithm(abc.ABC):
         bonus_weight: What the bonus is multiplied by before it is added to the scaled reward.
         curriculum: The settings of the built-in curriculum of start states.
         starts: Another source of start states, if any.
-        schedules: How hyperparameters change over the run, by their names. An entry is a shape
-            such as `cosine`, a mapping of `shape`, `end` and `warmup`, or an Optax schedule, whose
-            result for the steps so far multiplies the hyperparameter. Inside `update`, a field
-            holds its present value.
+        schedules: How hyperparameters change over the run, by their names. An entry is a mapping
+            of `shape`, `end` and `warmup`, or an Optax schedule, whose result for the steps so far
+            multiplies the hyperparameter. Inside `update`, a field holds its present value.
     """
 
     name: ClassVar[str] = "agent"

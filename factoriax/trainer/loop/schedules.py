@@ -60,9 +60,8 @@ def checked_schedules(algorithm: Algorithm) -> dict[str, Schedule | Factor]:
                 require_shapes(f"The factor of {key}", factor, _ONE_NUMBER)
             checked[name] = given
         elif given is not None:
-            settings = {"shape": given} if isinstance(given, str) else given
-            checked[name] = schedule = parse(Schedule, settings, f"{key}.")
-            _check_end(schedule, key, "end" in settings, *ranges[name])
+            checked[name] = schedule = parse(Schedule, given, f"{key}.")
+            _check_end(schedule, key, "end" in given, *ranges[name])
     return checked
 
 

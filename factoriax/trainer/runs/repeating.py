@@ -11,7 +11,7 @@ from hydra.core.override_parser.types import Override
 
 from factoriax.common.settings import flatten
 from factoriax.errors import InputError
-from factoriax.trainer.config.composing import CONFIG_MODULE, Request, explained
+from factoriax.trainer.config.composing import CONFIG_MODULE, Request, built_in, explained
 from factoriax.trainer.config.overrides import (
     as_hydra_takes_them,
     as_overrides,
@@ -75,6 +75,9 @@ def _stored_as_overrides(config: Config, file: Path, typed: Sequence[Override]) 
     data = settings_in_effect(without_destination(config, keys))
     level = "custom" if data["level"][TARGET] else data["level"]["name"]
     _check_names(file, level, data)
+    for key in built_in("level", level):  # it may have a schedule that the run did not follow
+        if tuned := re.match(rf"tuning\.{_NAME}\.schedules\.({_NAME})", key):
+            data["agent"].setdefault("schedules", {}).setdefault(tuned[1], None)
     paths = [key.split(".") for override in typed for key in settings_of(override)]
     named = [path[1] for path in paths if path[0] == "wrappers" and path[2:] == [TARGET]]
     added = {name: {TARGET: None} for name in named if name not in data["wrappers"]}

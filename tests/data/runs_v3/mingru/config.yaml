@@ -12,7 +12,7 @@ command:
   - agent.core.size=8
   - agent.torso=residual
   - agent.optimizer=muon
-  - agent.schedules.entropy=cosine
+  - agent.schedules.entropy.shape=cosine
   - agent.starts._target_=factoriax.agents.starts.Overtime
   - agent.num_envs=8
   - agent.rollout_steps=16
@@ -83,7 +83,8 @@ agent:
   starts:
     _target_: factoriax.agents.starts.Overtime
   schedules:
-    entropy: cosine
+    entropy:
+      shape: cosine
   network: null
   network_input: raw
   torso: residual
