@@ -68,7 +68,8 @@ def prepared(words: list[str]) -> tuple[int, Callable[[], float]]:
 
 def main(words: list[str]) -> None:
     use_compile_cache()
-    names, beside = NETWORKS, "the GRU"
+    names: tuple[str, ...] = NETWORKS
+    beside = "the GRU"
     if words[:1] == ["--optimisers"]:
         names, beside, words = OPTIMISERS, "Adam", words[1:]
     baseline = names[0]
