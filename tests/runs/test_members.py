@@ -62,10 +62,11 @@ def test_load_policy_takes_the_best_member(toy, grid):
 def test_the_objective_is_the_best_in_validation(grid):
     sweep = resources.files("factoriax.configs") / "sweep" / "wandb.yaml"
     metric = yaml.safe_load(sweep.read_bytes())["metric"]["name"]
+    assert grid.summary[metric] == grid.objective
     for row in grid.metrics:
-        assert row[metric] == pytest.approx(row["eval/success_rate"], abs=1e-6)
+        assert row[f"eval/{metric}"] == pytest.approx(row["eval/success_rate"], abs=1e-6)
     idle, learned = (
-        max(row[metric] for row in grid.metrics if row["seed"] == seed) for seed in (4, 6)
+        max(row[f"eval/{metric}"] for row in grid.metrics if row["seed"] == seed) for seed in (4, 6)
     )
     assert [member["validation"] for member in grid.summary["members"]] == [idle, None, learned]
     assert grid.objective == (idle + learned) / 2

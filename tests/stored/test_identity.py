@@ -78,7 +78,10 @@ def test_a_level_file_counts_by_its_contents(tmp_path):
 @pytest.mark.parametrize("file", SAMPLES, ids=lambda file: file.parent.name)
 def test_a_stored_run_is_the_same_as_its_own_config(file):
     folder = RunFolder(file.parent)
-    assert identity_of(folder.read_config()) == folder.identity()
+    today, stored = identity_of(folder.read_config()), folder.identity()
+    assert today.settings == stored.settings
+    assert today.code.keys() == stored.code.keys()  # a release stored a shorter digest of each
+    assert (today.digest, today.changes_from(stored)) == (stored.digest, [])
 
 
 def test_a_folder_refuses_its_wrappers_in_another_order(tmp_path):
